@@ -1,0 +1,45 @@
+cmake_minimum_required(VERSION 3.25)
+project(cuckood VERSION 0.1.0 LANGUAGES CXX
+        DESCRIPTION "An in-memory cache server that speaks memcached's protocol")
+
+option(BUILD_TESTING "Build the tests and benchmarks" ON)
+option(CUCKOOD_BUILD_CLIENT "Build the client library, cuckoo-cli and cuckoo-bench" ON)
+option(CUCKOOD_WERROR "Treat warnings as errors" OFF)
+set(CUCKOOD_SANITIZE "" CACHE STRING "Sanitizers to build with, as -fsanitize takes them")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+                    -Wno-missing-field-initializers $<$<BOOL:${CUCKOOD_WERROR}>:-Werror>)
+if(CUCKOOD_SANITIZE)
+  add_compile_options(-fsanitize=${CUCKOOD_SANITIZE} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -O1 -g1)
+  add_link_options(-fsanitize=${CUCKOOD_SANITIZE})
+endif()
+
+# Includes name their layer, as in "store/store.hpp".
+include_directories(${PROJECT_SOURCE_DIR})
+
+include(GNUInstallDirs)
+find_package(Threads REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(fmt REQUIRED)
+
+add_subdirectory(store)
+add_subdirectory(protocol)
+add_subdirectory(server)
+if(CUCKOOD_BUILD_CLIENT)
+  add_subdirectory(client)
+endif()
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,124 @@
+"""Starts a cache server on a free loopback port, and talks to it in raw bytes."""
+
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+BIN = Path(os.environ.get("CUCKOOD_TEST_BIN", Path(__file__).parents[2] / "build/release/bin"))
+CUCKOOD = BIN / "cuckood"
+TIMEOUT_SECONDS = 20
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return int(probe.getsockname()[1])
+
+
+class Wire:
+    """One connection, with no client library in between."""
+
+    def __init__(self, port: int, host: str = "127.0.0.1") -> None:
+        self.socket = socket.create_connection((host, port), TIMEOUT_SECONDS)
+        self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.reader = self.socket.makefile("rb")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.reader.close()
+        self.socket.close()
+
+    def send(self, data: bytes) -> None:
+        self.socket.sendall(data)
+
+    def line(self) -> bytes:
+        """The next line with its terminator, or b"" once the server has hung up."""
+        return self.reader.readline()
+
+    def ask(self, request: bytes) -> bytes:
+        """Sends a request and returns the first line of the reply."""
+        self.send(request)
+        return self.line()
+
+    def stats(self, group: str = "") -> dict[str, str]:
+        self.send(f"stats {group}\r\n".encode())
+        figures = {}
+        while (line := self.line()) != b"END\r\n":
+            _, name, value = line.decode().rstrip("\r\n").split(" ", 2)
+            figures[name] = value
+        return figures
+
+
+class Server:
+    """A running cuckood, or a peer that takes memcached's -p and -l. Stopped on leaving `with`."""
+
+    def __init__(
+        self,
+        *options: str,
+        command: Sequence[str | Path] = (CUCKOOD,),
+        port: int | None = None,
+        listen: Sequence[str] = ("-l", "127.0.0.1"),
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.port = port or free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        self._log = tempfile.NamedTemporaryFile()
+        self.process = subprocess.Popen(
+            [*command, "-p", str(self.port), *listen, *options],
+            stdout=self._log,
+            stderr=self._log,
+            env={**os.environ, **(environment or {})},
+        )
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                return self.connect().close()
+            except ConnectionRefusedError:
+                time.sleep(0.01)
+        self.process.kill()
+        raise RuntimeError(f"the server did not start:\n{self.log()}")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        # A sanitizer's finding shows only in the status, so a positive one must fail the test.
+        if self.stop() > 0:
+            raise RuntimeError(f"the server exited with {self.process.returncode}:\n{self.log()}")
+
+    def connect(self) -> Wire:
+        return Wire(self.port)
+
+    def stats(self, group: str = "") -> dict[str, str]:
+        with self.connect() as wire:
+            return wire.stats(group)
+
+    def log(self) -> str:
+        return Path(self._log.name).read_text(errors="replace")
+
+    def memory_mib(self, field: str = "VmHWM") -> float:
+        """Peak resident memory; with "VmRSS", the present figure."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+    def stop(self) -> int:
+        self.process.terminate()
+        try:
+            return self.process.wait(TIMEOUT_SECONDS)
+        finally:
+            self.process.kill()
+
+
+def memcached(*options: str, program: str | Path = "memcached") -> Server:
+    """A memcached to compare with. It refuses to run as root unless told to."""
+    return Server("-u", "root", *options, command=[program])
