@@ -1,0 +1,31 @@
+import pytest
+
+from support.binary import BinaryWire
+from support.server import Server
+
+
+@pytest.fixture(scope="module")
+def shared_server():
+    with Server() as running:
+        yield running
+
+
+@pytest.fixture
+def server(shared_server):
+    """Emptied, not restarted: there are hundreds of these tests."""
+    with shared_server.connect() as wire:
+        assert wire.ask(b"flush_all\r\n") == b"OK\r\n"
+        assert wire.ask(b"stats reset\r\n") == b"RESET\r\n"
+    return shared_server
+
+
+@pytest.fixture(params=[False, True], ids=["whole", "bytewise"])
+def binary(server, request):
+    with server.connect() as wire:
+        yield BinaryWire(wire, bytewise=request.param)
+
+
+@pytest.fixture
+def ttl(wire):
+    """Seconds that a key has left, or -1. The binary protocol has no way to ask."""
+    return lambda key: int(wire.ask(b"mg %s t\r\n" % key).removeprefix(b"HD t"))
