@@ -1,0 +1,41 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+
+add_library(cuckood_client STATIC library/address.cpp library/client.cpp library/reply.cpp
+            library/request.cpp library/socket.cpp library/text.cpp)
+add_library(cuckood::client ALIAS cuckood_client)
+target_compile_features(cuckood_client PUBLIC cxx_std_20)
+# Users link the installed archive with any compiler, and into shared objects too.
+set_target_properties(cuckood_client PROPERTIES EXPORT_NAME client PUBLIC_HEADER library/client.hpp
+                      POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
+target_compile_options(cuckood_client PRIVATE -fno-semantic-interposition)
+
+add_library(cuckood_terminal STATIC terminal/command_line.cpp terminal/table.cpp terminal/units.cpp)
+target_compile_definitions(cuckood_terminal PRIVATE CUCKOOD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(cuckood_terminal PUBLIC cuckood_client fmt::fmt PRIVATE CLI11::CLI11)
+
+# What runs for every request is optimised; what runs once is built quickly.
+set(bench_hot_sources bench/contents.cpp bench/dialect.cpp bench/driver.cpp bench/generator.cpp
+    bench/histogram.cpp bench/trace.cpp bench/worker.cpp)
+set(bench_cold_sources bench/experiment.cpp bench/html_report.cpp bench/json_report.cpp
+    bench/measurement.cpp bench/options.cpp bench/plot.cpp bench/run.cpp bench/summary.cpp)
+set_source_files_properties(${bench_cold_sources} terminal/command_line.cpp
+                            PROPERTIES COMPILE_OPTIONS -O1)
+add_library(cuckood_bench STATIC ${bench_hot_sources} ${bench_cold_sources})
+target_link_libraries(cuckood_bench PUBLIC cuckood_terminal PRIVATE Boost::json Threads::Threads)
+add_executable(cuckoo-bench bench/main.cpp)
+target_link_libraries(cuckoo-bench PRIVATE cuckood_bench)
+
+install(TARGETS cuckoo-bench COMPONENT client)
+install(TARGETS cuckood_client EXPORT cuckood
+        ARCHIVE COMPONENT client
+        PUBLIC_HEADER DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuckood COMPONENT client
+        INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+
+# The library depends on nothing, so its exported target is the whole package.
+set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/cuckood)
+install(EXPORT cuckood NAMESPACE cuckood:: FILE cuckoodConfig.cmake
+        DESTINATION ${package_directory} COMPONENT client)
+include(CMakePackageConfigHelpers)
+write_basic_package_version_file(cuckoodConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cuckoodConfigVersion.cmake
+        DESTINATION ${package_directory} COMPONENT client)

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "client/bench/settings.hpp"
+#include "client/library/client.hpp"
+#include "client/library/queue.hpp"
+
+namespace cuckood::bench {
+
+// A key's prefix leaves room for any number.
+inline constexpr std::size_t kMaxKeyPrefixBytes = client::kMaxKeyBytes - 20;
+
+// The bytes of keys and values. A value looks random and depends only on its key and its size, so
+// any later run can verify it with no record of what was written.
+class Contents {
+ public:
+  explicit Contents(const Workload& workload);
+
+  // The prefix and the key's number, padded with zeros. It lasts until the next call.
+  std::string_view key(const Operation& operation);
+
+  void append_value(client::Bytes& output, const Operation& operation);
+  [[nodiscard]] bool is_value_of(std::uint64_t key, std::string_view data);
+
+ private:
+  [[nodiscard]] std::uint64_t stamp(std::uint64_t key, std::size_t bytes) const;
+  const char* noise(std::uint64_t stamp, std::size_t bytes);
+
+  std::size_t prefix_bytes_;
+  std::uint64_t prefix_hash_ = 0;
+  std::array<char, client::kMaxKeyBytes> key_{};
+  std::string noise_;
+};
+
+}  // namespace cuckood::bench

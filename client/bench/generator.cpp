@@ -1,0 +1,72 @@
+#include "client/bench/generator.hpp"
+
+#include "client/library/request.hpp"
+
+namespace cuckood::bench {
+namespace {
+
+constexpr std::size_t kSizeQuantiles = 4096;
+constexpr std::uint64_t kNewKeysPerRun = 1'000'000'000'000;
+
+std::vector<std::uint32_t> size_quantiles(const Workload& workload) {
+  const double least = workload.min_value_bytes;
+  const double beyond = workload.max_value_bytes + 1.0;
+  std::vector<std::uint32_t> sizes;
+  for (std::size_t index = 0; index < kSizeQuantiles; ++index) {
+    const double share = (static_cast<double>(index) + 0.5) / kSizeQuantiles;
+    // Shifted by one, so that a range may start at 0.
+    const double size = workload.log_uniform_sizes
+                            ? (least + 1) * std::pow((beyond + 1) / (least + 1), share) - 1
+                            : least + share * (beyond - least);
+    sizes.push_back(static_cast<std::uint32_t>(size));
+  }
+  return sizes;
+}
+
+}  // namespace
+
+Generator::Generator(const Workload& workload, Share share)
+    : workload_{workload},
+      share_{share},
+      random_{scramble(scramble(workload.seed) + workload.run_number) + share.index},
+      zipf_{workload.keys, workload.zipf_exponent},
+      value_sizes_{size_quantiles(workload)} {}
+
+Operation Generator::next() {
+  if (workload_.trace) return (*workload_.trace)[take_position() % workload_.trace->size()];
+  return make(random_.chance(workload_.write_share) ? Verb::kSet : Verb::kGet);
+}
+
+Operation Generator::make(Verb verb) {
+  const std::uint64_t key = choose_key(verb);
+  std::int32_t exptime = 0;
+  if (workload_.max_ttl.count() > 0) {
+    const std::uint64_t choices = (workload_.max_ttl - workload_.min_ttl).count() + 1;
+    exptime = client::to_exptime(workload_.min_ttl + std::chrono::seconds{random_.below(choices)});
+  }
+  // The offset keeps key 0, the most popular, from always having the smallest size.
+  return {key, value_sizes_[scramble(key + 1) % kSizeQuantiles], exptime,
+          static_cast<std::uint8_t>(workload_.key_bytes), verb};
+}
+
+std::uint64_t Generator::choose_key(Verb verb) {
+  if (random_.chance(workload_.one_time_share)) return new_key(new_keys_++);
+  switch (workload_.distribution) {
+    case Distribution::kUniform:
+      return random_.below(workload_.keys);
+    case Distribution::kZipf:
+      return zipf_.draw(random_);
+    case Distribution::kSequential:
+      return take_position() % workload_.keys;
+    case Distribution::kNew:
+      break;
+  }
+  return new_key(verb == Verb::kSet ? new_keys_++ : random_.below(new_keys_));
+}
+
+std::uint64_t Generator::new_key(std::uint64_t ordinal) const {
+  return workload_.keys + workload_.run_number * kNewKeysPerRun + ordinal * share_.count +
+         share_.index;
+}
+
+}  // namespace cuckood::bench

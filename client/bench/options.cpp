@@ -1,0 +1,317 @@
+#include "client/bench/options.hpp"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+#include <fstream>
+#include <iostream>
+
+#include "client/bench/contents.hpp"
+#include "client/bench/rate_search.hpp"
+#include "client/bench/trace.hpp"
+#include "client/library/request.hpp"
+#include "client/library/text.hpp"
+#include "client/terminal/command_line.hpp"
+
+namespace cuckood::bench {
+namespace {
+
+using client::CommandLine;
+using client::parse_count;
+using client::parse_time;
+using Text = const std::string&;
+using namespace std::chrono_literals;
+
+constexpr std::size_t kMaxServers = 8;
+constexpr std::uint64_t kMaxKeys = 100'000'000'000;
+constexpr std::uint64_t kMaxRequests = 1'000'000'000'000;
+constexpr std::uint32_t kMaxConnections = 100'000;
+constexpr std::uint32_t kMaxThreads = 256;
+constexpr std::uint32_t kMaxPipeline = 65'536;
+constexpr std::uint32_t kMaxKeysPerRead = 10'000;
+constexpr std::uint32_t kMaxRounds = 100;
+constexpr Nanos kMaxRunTime = std::chrono::days{7};
+
+auto count_into(std::uint32_t& field, std::uint32_t most) {
+  return
+      [&field, most](Text text) { field = static_cast<std::uint32_t>(parse_count(text, 1, most)); };
+}
+
+// "a" or "a-b".
+template <typename Value, typename Parse>
+void parse_range(std::string_view text, const Parse& parse, Value& least, Value& most) {
+  const std::size_t dash = text.find('-', 1);
+  least = static_cast<Value>(parse(text.substr(0, dash)));
+  most = dash == std::string_view::npos ? least : static_cast<Value>(parse(text.substr(dash + 1)));
+  if (most < least) throw std::invalid_argument{client::quote(text) + " ends below its start"};
+}
+
+template <typename Value>
+auto choice_into(Value& field, std::vector<std::pair<std::string_view, Value>> choices) {
+  return [&field, choices = std::move(choices)](Text text) {
+    std::string names;
+    for (const auto& [name, value] : choices) {
+      if (name == client::lower_case(client::trim(text))) {
+        field = value;
+        return;
+      }
+      names += fmt::format("{}{}", names.empty() ? "" : ", ", name);
+    }
+    throw std::invalid_argument{client::quote(text) + " is not one of " + names};
+  };
+}
+
+Target parse_target(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  const std::string_view address =
+      equals == std::string_view::npos ? text : text.substr(equals + 1);
+  const std::string_view name = client::trim(text.substr(0, equals));
+  return {client::escape(name.empty() ? address : name), client::Address::parse(address)};
+}
+
+void require(bool condition, const std::string& complaint) {
+  if (!condition) throw std::invalid_argument{complaint};
+}
+
+class Parser {
+ public:
+  std::optional<Settings> parse(int argc, const char* const* argv) {
+    describe_servers();
+    describe_pace();
+    describe_workload();
+    describe_reports();
+    if (!line_.parse(argc, argv)) return std::nullopt;
+    settle_servers();
+    settle_pace();
+    settle_workload();
+    if (line_.given("--trace")) load_trace();
+    settings_.command_line = "cuckoo-bench";
+    for (int index = 1; index < argc; ++index) {
+      settings_.command_line += ' ' + client::escape(argv[index]);
+    }
+    return std::move(settings_);
+  }
+
+ private:
+  void describe_servers() {
+    line_.section("Servers");
+    line_.repeated("-s,--server", "[NAME=]ADDRESS",
+                   "host:port or a Unix socket; repeat it to compare servers (127.0.0.1:11211)",
+                   [this](Text text) { settings_.targets.push_back(parse_target(text)); });
+    line_.repeated("--server-pid", "PID",
+                   "Report this local process's CPU time; one for each server", [this](Text text) {
+                     process_ids_.push_back(static_cast<int>(parse_count(text, 1, 1 << 22)));
+                   });
+    line_.option("--protocol", "NAME",
+                 "text, gets (text, reading with gets), meta or binary (text)",
+                 choice_into(workload_.protocol, {{"text", Protocol::kText},
+                                                  {"gets", Protocol::kGets},
+                                                  {"meta", Protocol::kMeta},
+                                                  {"binary", Protocol::kBinary}}));
+    line_.option("-c,--connections", "N", "Connections in all (50)",
+                 count_into(pace_.connections, kMaxConnections));
+    line_.option("-t,--threads", "N", "Threads to send from (1)",
+                 count_into(pace_.threads, kMaxThreads));
+    line_.option("--timeout", "TIME", "Give up on a silent connection after this long (5s)",
+                 [this](Text text) { pace_.timeout = parse_time(text, 1ms, 1h); });
+  }
+
+  void describe_pace() {
+    line_.section("Load");
+    line_.option("-r,--rate", "N", "Requests a second, whatever the server does (10k)",
+                 [this](Text text) {
+                   pace_.rate = static_cast<double>(parse_count(text, 1, kMaxRequests));
+                 });
+    line_.option("--arrivals", "KIND", "poisson or even (poisson)",
+                 choice_into(pace_.poisson, {{"poisson", true}, {"even", false}}));
+    line_.option("--burst", "N", "Requests that arrive together, on one connection (1)",
+                 count_into(pace_.burst, kMaxPipeline));
+    line_.flag("--closed-loop", "Send as fast as the server answers, for peak throughput",
+               pace_.closed_loop);
+    line_.option("--pipeline", "N",
+                 "Requests in flight on a connection (closed loop 1, open loop up to 1024)",
+                 count_into(pace_.pipeline, kMaxPipeline));
+    line_.option("-d,--duration", "TIME", "How long to measure (10s; in a sweep 3s a step)",
+                 [this](Text text) { pace_.duration = parse_time(text, 1ms, kMaxRunTime); });
+    line_.option("-n,--requests", "N", "Measure this many requests instead",
+                 [this](Text text) { pace_.requests = parse_count(text, 1, kMaxRequests); });
+    line_.option("--warmup", "TIME",
+                 "Load that is not measured (1s; none with --requests or --trace)",
+                 [this](Text text) { pace_.warmup = parse_time(text, 0s, kMaxRunTime); });
+    line_.option("--warmup-requests", "N", "The same, as a count",
+                 [this](Text text) { pace_.warmup_requests = parse_count(text, 0, kMaxRequests); });
+    line_.option("--rounds", "N", "Runs for each server, taking turns (1; 3 with several servers)",
+                 count_into(settings_.rounds, kMaxRounds));
+    line_.flag("--sweep", "Starting at --rate, find the highest rate that keeps --max-p99",
+               settings_.sweep);
+  }
+
+  void describe_workload() {
+    line_.section("Workload");
+    line_.option("-k,--keys", "N", "Distinct keys (100k)",
+                 [this](Text text) { workload_.keys = parse_count(text, 1, kMaxKeys); });
+    line_.option("--distribution", "KIND",
+                 "uniform, zipf, sequential, or new: each write makes a key (uniform)",
+                 choice_into(workload_.distribution, {{"uniform", Distribution::kUniform},
+                                                      {"zipf", Distribution::kZipf},
+                                                      {"sequential", Distribution::kSequential},
+                                                      {"new", Distribution::kNew}}));
+    line_.option("--zipf", "EXPONENT", "Zipf's distribution with this skew (1)", [this](Text text) {
+      workload_.zipf_exponent = client::to_number<double>(client::trim(text)).value_or(0);
+      require(workload_.zipf_exponent > 0 && workload_.zipf_exponent <= 5,
+              client::quote(text) + " is not a number above 0 and up to 5");
+    });
+    line_.option("--one-time", "SHARE", "Requests for keys that are never used again (0%)",
+                 [this](Text text) { workload_.one_time_share = client::parse_share(text); });
+    line_.option("--key-prefix", "TEXT", "What every key starts with (key:)", [this](Text text) {
+      require(text.size() <= kMaxKeyPrefixBytes,
+              fmt::format("at most {} bytes", kMaxKeyPrefixBytes));
+      if (!text.empty()) client::check_key(text);
+      workload_.key_prefix = text;
+    });
+    line_.option("--key-size", "BYTES", "Keys are padded to this length (20)",
+                 count_into(workload_.key_bytes, client::kMaxKeyBytes));
+    line_.option("--value-size", "BYTES[-BYTES]",
+                 "A size, or a range in which each key has its own (100)", [this](Text text) {
+                   const auto parse = [](std::string_view size) {
+                     return client::parse_bytes(size, 0, kMaxBenchValueBytes);
+                   };
+                   parse_range(text, parse, workload_.min_value_bytes, workload_.max_value_bytes);
+                 });
+    line_.option(
+        "--value-spread", "KIND", "log-uniform or uniform, over that range (log-uniform)",
+        choice_into(workload_.log_uniform_sizes, {{"log-uniform", true}, {"uniform", false}}));
+    line_.option("--ttl", "TIME[-TIME]", "The TTL of writes, or a range to draw from (none)",
+                 [this](Text text) {
+                   parse_range(text, client::parse_ttl, workload_.min_ttl, workload_.max_ttl);
+                   client::to_exptime(workload_.max_ttl);
+                 });
+    line_.option("-w,--writes", "SHARE", "Requests that are sets (10%; 0% with --look-aside)",
+                 [this](Text text) { workload_.write_share = client::parse_share(text); });
+    line_.option("--multi-get", "N", "Keys in each read (1)",
+                 count_into(workload_.keys_per_read, kMaxKeysPerRead));
+    line_.flag("--look-aside", "Follow each miss with a set", workload_.look_aside);
+    line_.flag("--preload,!--no-preload",
+               "Store every key first (yes, unless look-aside, new keys or a trace)",
+               settings_.preload);
+    line_.flag("--verify", "Check every value read", workload_.verify);
+    line_.option("--seed", "N", "Chooses the keys and the arrivals (1)", [this](Text text) {
+      workload_.seed = parse_count(text, 0, std::uint64_t{1} << 53);
+    });
+    line_.option("--trace", "FILE", "Replay a CSV trace in Twitter's format; - is standard input",
+                 [this](Text text) { trace_path_ = text; });
+  }
+
+  void describe_reports() {
+    line_.section("Results");
+    line_.option("--max-p99", "TIME", "Exit with 1 if p99 is above this, as in 1ms",
+                 [this](Text text) {
+                   require(!client::to_number<double>(client::trim(text)),
+                           "give a unit, as in 1ms or 500us");
+                   settings_.max_p99 = parse_time(text, 1ns, 1h);
+                 });
+    line_.option("--json", "FILE", "Write the results as JSON; - is standard output",
+                 [this](Text text) { settings_.json_path = text; });
+    line_.option("--html", "FILE", "Write one page with tables and plots",
+                 [this](Text text) { settings_.html_path = text; });
+  }
+
+  void exclude(const char* option, std::initializer_list<const char*> others) const {
+    for (const char* other : others) {
+      require(!line_.given(option) || !line_.given(other),
+              fmt::format("{} cannot be used with {}", option, other));
+    }
+  }
+
+  void settle_servers() {
+    std::vector<Target>& targets = settings_.targets;
+    if (targets.empty()) targets.push_back(parse_target(client::kDefaultAddress));
+    require(targets.size() <= kMaxServers, fmt::format("at most {} servers", kMaxServers));
+    require(process_ids_.empty() || process_ids_.size() == targets.size(),
+            "give one --server-pid for each --server");
+    for (std::size_t index = 0; index < process_ids_.size(); ++index) {
+      targets[index].process_id = process_ids_[index];
+    }
+    if (targets.size() > 1 && !line_.given("--rounds") && !settings_.sweep) settings_.rounds = 3;
+  }
+
+  void settle_pace() {
+    exclude("--closed-loop", {"--rate", "--arrivals", "--burst", "--sweep"});
+    exclude("--sweep", {"--rounds", "--requests", "--trace"});
+    exclude("--warmup", {"--warmup-requests"});
+    require(!settings_.sweep || settings_.max_p99, "--sweep needs a limit, such as --max-p99 1ms");
+    require(pace_.threads <= pace_.connections,
+            "each thread needs a connection: raise --connections");
+    require(pace_.rate <= kMaxRatePerThread * pace_.threads,
+            "--rate is at most 10 million a thread; --closed-loop finds the peak");
+    if (!line_.given("--pipeline")) {
+      pace_.pipeline = pace_.closed_loop ? 1 : std::max(pace_.pipeline, pace_.burst);
+    }
+    require(pace_.burst <= pace_.pipeline, "a --burst must fit in the --pipeline");
+
+    const bool counted = pace_.requests || line_.given("--trace");
+    if (!line_.given("--duration")) {
+      if (counted) pace_.duration.reset();
+      if (settings_.sweep) pace_.duration = 3s;
+    }
+    if (!line_.given("--warmup") && (counted || line_.given("--warmup-requests")))
+      pace_.warmup = 0s;
+  }
+
+  void settle_workload() {
+    exclude("--trace",
+            {"--keys", "--distribution", "--zipf", "--one-time", "--key-size", "--value-size",
+             "--value-spread", "--ttl", "--writes", "--multi-get", "--warmup"});
+    if (line_.given("--zipf")) {
+      require(!line_.given("--distribution") || workload_.distribution == Distribution::kZipf,
+              "--zipf cannot be used with another --distribution");
+      workload_.distribution = Distribution::kZipf;
+    }
+    if (workload_.look_aside && !line_.given("--writes")) workload_.write_share = 0;
+    const bool has_key_set =
+        !line_.given("--trace") && workload_.distribution != Distribution::kNew;
+    if (!line_.given("--preload")) settings_.preload = has_key_set && !workload_.look_aside;
+    require(has_key_set || !settings_.preload, "--preload needs a fixed set of --keys");
+
+    if (line_.given("--trace") && !line_.given("--key-prefix")) workload_.key_prefix = "t:";
+    const std::size_t needed =
+        workload_.key_prefix.size() + std::to_string(workload_.keys - 1).size();
+    require(
+        !line_.given("--key-size") || needed <= workload_.key_bytes,
+        fmt::format("--key-size must be at least {} for this prefix and this many keys", needed));
+  }
+
+  void load_trace() {
+    std::optional<std::uint64_t> wanted;
+    if (pace_.requests) wanted = *pace_.requests + pace_.warmup_requests;
+    try {
+      std::ifstream file;
+      if (trace_path_ != "-") file.open(trace_path_, std::ios::binary);
+      require(!file.fail(), std::generic_category().message(errno));
+      workload_.trace = std::make_shared<const std::vector<Operation>>(
+          read_trace(trace_path_ == "-" ? std::cin : file, wanted));
+      require(workload_.trace->size() > pace_.warmup_requests, "it ends within the warm-up");
+    } catch (const std::exception& error) {
+      throw std::invalid_argument{client::escape(trace_path_) + ": " + error.what()};
+    }
+    pace_.requests = workload_.trace->size() - pace_.warmup_requests;
+  }
+
+  CommandLine line_{"cuckoo-bench",
+                    "Measures the latency and throughput of a memcached-compatible server.",
+                    "Exit status: 0 done, 1 over --max-p99, 2 bad options or trace, 3 requests "
+                    "failed.\nIt writes to the server, so do not aim it at a cache that matters."};
+  Settings settings_;
+  Workload& workload_ = settings_.workload;
+  Pace& pace_ = settings_.pace;
+  std::vector<int> process_ids_;
+  std::string trace_path_;
+};
+
+}  // namespace
+
+std::optional<Settings> parse_options(int argc, const char* const* argv) {
+  return Parser{}.parse(argc, argv);
+}
+
+}  // namespace cuckood::bench

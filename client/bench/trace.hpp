@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <iosfwd>
+#include <vector>
+
+#include "client/bench/settings.hpp"
+
+namespace cuckood::bench {
+
+// A trace is held in memory, at 24 bytes a request and about 80 a distinct key.
+inline constexpr std::uint64_t kMaxTraceRequests = 200'000'000;
+
+// Reads a trace in the CSV format of Twitter's cache traces, or only its first `wanted` requests:
+//   timestamp, key, key size, value size, client, operation, TTL
+// Throws std::runtime_error, naming the line, if it is malformed.
+std::vector<Operation> read_trace(std::istream& input, std::optional<std::uint64_t> wanted);
+
+}  // namespace cuckood::bench

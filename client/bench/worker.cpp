@@ -1,0 +1,156 @@
+#include "client/bench/worker.hpp"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/prctl.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+namespace cuckood::bench {
+namespace {
+
+using client::Clock;
+using client::Failure;
+using namespace std::chrono_literals;
+
+// Waking a sleeping thread takes tens of microseconds, which would be counted as the server's
+// latency and charged to its CPU time. So the loop spins this close to a send or after one.
+constexpr Nanos kSpinTime = 200us;
+constexpr Nanos kUpkeepInterval = 50ms;
+constexpr int kMaxEventsAtOnce = 64;
+
+int checked(int result, const char* call) {
+  if (result < 0) throw std::system_error{errno, std::generic_category(), call};
+  return result;
+}
+
+}  // namespace
+
+Worker::Worker(const client::Address& address, const Workload& workload, const Pace& pace,
+               Share share)
+    : address_{address},
+      pace_{pace},
+      driver_{workload, pace, share},
+      epoll_{checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")} {
+  for (Driver::Lane& lane : driver_.lanes()) {
+    const auto deadline = Clock::now() + pace.timeout;
+    links_.push_back({{address, deadline}});
+    write_greeting(lane.output, workload.protocol);
+    const client::Reply reply = links_.back().socket.await_reply(
+        lane.output, lane.input, parser_for(workload.protocol), deadline);
+    if (!answers_greeting(reply, workload.protocol)) throw client::unexpected_reply(reply.line);
+    watch(links_.size() - 1, EPOLL_CTL_ADD);
+  }
+}
+
+Measurement Worker::run(Clock::time_point start, const std::atomic<bool>& stop) {
+  ::prctl(PR_SET_TIMERSLACK, 1);  // Or every sleep may last 50 microseconds longer.
+  start_ = start;
+  Nanos busy{0};
+  Nanos last_active{0};
+  Nanos next_upkeep{0};
+  Nanos time = now();
+  while (!driver_.finished()) {
+    if (time >= next_upkeep) {
+      if (stop) driver_.stop(time);
+      check_timeouts(time);
+      publish_progress();
+      next_upkeep = time + kUpkeepInterval;
+    }
+    const std::vector<std::size_t>& to_send = driver_.issue(time);
+    for (const std::size_t index : to_send) exchange(index, false);
+    const bool active = serve_ready_links() || !to_send.empty();
+
+    const Nanos began = std::exchange(time, now());
+    if (active) {
+      busy += time - began;
+      last_active = time;
+    } else if (time - last_active > kSpinTime && !driver_.finished()) {
+      const auto due = driver_.next_due();
+      sleep_until(due ? std::min(*due - kSpinTime, next_upkeep) : next_upkeep);
+      time = now();
+    }
+  }
+  Measurement result = driver_.conclude(time);
+  result.busy_share = client::to_seconds(busy) / client::to_seconds(time);
+  return result;
+}
+
+void Worker::watch(std::size_t index, int change) {
+  const Link& link = links_[index];
+  epoll_event event{.events = link.awaits_room ? EPOLLIN | EPOLLOUT : EPOLLIN,
+                    .data = {.u64 = index}};
+  checked(::epoll_ctl(epoll_.get(), change, link.socket.descriptor(), &event), "epoll_ctl");
+}
+
+bool Worker::serve_ready_links() {
+  std::array<epoll_event, kMaxEventsAtOnce> events;
+  const int count = ::epoll_wait(epoll_.get(), events.data(), kMaxEventsAtOnce, 0);
+  for (int event = 0; event < count && !driver_.finished(); ++event) {
+    exchange(events[event].data.u64, events[event].events != EPOLLOUT);
+  }
+  return count > 0;
+}
+
+void Worker::exchange(std::size_t index, bool readable) {
+  Link& link = links_[index];
+  Driver::Lane& lane = driver_.lanes()[index];
+  try {
+    if (readable) {
+      link.socket.receive_some(lane.input);
+      driver_.receive(index, now());
+    }
+    link.socket.send_some(lane.output);
+  } catch (const Failure& failure) {
+    return replace(index, failure);
+  }
+  if (link.awaits_room == lane.output.empty()) {
+    link.awaits_room = !link.awaits_room;
+    watch(index, EPOLL_CTL_MOD);
+  }
+}
+
+void Worker::replace(std::size_t index, const Failure& failure) {
+  driver_.fail(index, failure, now());
+  if (driver_.finished()) return;
+  try {
+    links_[index] = {{address_, Clock::now() + pace_.timeout}};
+    watch(index, EPOLL_CTL_ADD);
+  } catch (const Failure& refusal) {
+    driver_.abort(refusal.what(), now());
+  }
+}
+
+void Worker::check_timeouts(Nanos time) {
+  for (std::size_t index = 0; index < links_.size(); ++index) {
+    if (!driver_.overdue(index, time)) continue;
+    // The reply may be waiting unread, if it was this process that stood still.
+    exchange(index, true);
+    if (!driver_.overdue(index, time)) continue;
+    replace(index,
+            {client::Status::kTimeout, "no reply within " + client::format_time(pace_.timeout)});
+  }
+}
+
+void Worker::publish_progress() {
+  const Measurement& so_far = driver_.so_far();
+  progress_.operations = so_far.counts.operations() + so_far.warmup_counts.operations();
+  progress_.failures = so_far.failures.total();
+  // The last interval is still filling.
+  if (const auto& intervals = so_far.timeline.intervals(); intervals.size() > 1) {
+    progress_.recent_p99_nanos = intervals[intervals.size() - 2].latency.percentile(99).count();
+  }
+}
+
+// Returns early if a socket is ready. epoll_wait itself counts only milliseconds.
+void Worker::sleep_until(Nanos time) {
+  const Nanos wait = time - now();
+  if (wait <= Nanos{0}) return;
+  pollfd watched{epoll_.get(), POLLIN, 0};
+  const timespec limit{wait / 1s, (wait % 1s).count()};
+  ::ppoll(&watched, 1, &limit, nullptr);
+}
+
+}  // namespace cuckood::bench

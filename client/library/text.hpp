@@ -1,0 +1,38 @@
+// Small helpers for text that comes from users and servers.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cuckood::client {
+
+// Printable ASCII: a backslash is doubled, and any other byte outside that range becomes \xNN.
+std::string escape(std::string_view bytes);
+
+// The start of `bytes`, escaped and in quotes, for a message.
+std::string quote(std::string_view bytes);
+
+std::string_view trim(std::string_view text);
+std::string lower_case(std::string_view text);
+
+// Removes from `text`, and returns, what precedes the first `separator`; all of it if there is
+// none.
+inline std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view piece = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(piece.size() + 1, text.size()));
+  return piece;
+}
+
+// The number that is the whole of `text`, if it is one and fits.
+template <typename Number>
+std::optional<Number> to_number(std::string_view text) {
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto [stop, error] = std::from_chars(end - text.size(), end, number);
+  if (error != std::errc{} || stop != end) return std::nullopt;
+  return number;
+}
+
+}  // namespace cuckood::client

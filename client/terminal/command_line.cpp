@@ -1,0 +1,87 @@
+#include "client/terminal/command_line.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "client/library/text.hpp"
+
+namespace cuckood::client {
+
+struct CommandLine::State {
+  CLI::Option* add(const std::string& names, const std::string& placeholder,
+                   const std::string& help, Reader read) {
+    const std::string name = names.substr(names.rfind(',') + 1);
+    const auto read_all = [name, read = std::move(read)](const CLI::results_t& texts) {
+      try {
+        for (const std::string& text : texts) read(text);
+      } catch (const std::exception& error) {
+        throw std::invalid_argument{name + ": " + error.what()};
+      }
+      return true;
+    };
+    return current->add_option(names, read_all, help)->option_text(placeholder)->group(section);
+  }
+
+  CLI::App program;
+  CLI::App* current = &program;
+  std::string section = "Options";
+};
+
+CommandLine::CommandLine(const std::string& program, const std::string& description,
+                         const std::string& footer)
+    : state_{std::make_unique<State>()} {
+  CLI::App& app = state_->program;
+  app.name(program)->description(description)->footer(footer);
+  app.ignore_case()->fallthrough()->require_subcommand(0, 1);
+  app.set_version_flag("--version", program + " " CUCKOOD_VERSION);
+  app.get_formatter()->column_width(32);
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::section(const std::string& title) { state_->section = title; }
+
+void CommandLine::subcommand(const std::string& name, const std::string& help) {
+  state_->current = state_->program.add_subcommand(name, help);
+}
+
+void CommandLine::option(const std::string& names, const std::string& placeholder,
+                         const std::string& help, Reader read) {
+  state_->add(names, placeholder, help, std::move(read))->take_last();
+}
+
+void CommandLine::required(const std::string& names, const std::string& placeholder,
+                           const std::string& help, Reader read) {
+  state_->add(names, placeholder, help, std::move(read))->required();
+}
+
+void CommandLine::repeated(const std::string& names, const std::string& placeholder,
+                           const std::string& help, Reader read) {
+  state_->add(names, placeholder, help, std::move(read))->take_all();
+}
+
+void CommandLine::flag(const std::string& names, const std::string& help, bool& value) {
+  state_->current->add_flag(names, value, help)->group(state_->section);
+}
+
+bool CommandLine::parse(int argc, const char* const* argv) {
+  try {
+    state_->program.parse(argc, argv);
+    return true;
+  } catch (const CLI::Success& request) {
+    state_->program.exit(request);
+    return false;
+  } catch (const CLI::ParseError& error) {
+    throw std::invalid_argument{escape(error.what()) + " (see --help)"};
+  }
+}
+
+bool CommandLine::given(const std::string& name) const { return state_->program.count(name) > 0; }
+
+std::string CommandLine::chosen_subcommand() const {
+  const auto chosen = state_->program.get_subcommands();
+  return chosen.empty() ? "" : chosen.front()->get_name();
+}
+
+}  // namespace cuckood::client
