@@ -157,10 +157,10 @@ class BinaryWire:
         value = self.wire.reader.read(size - extra_size - key_size)
         return Response(opcode, status, key, value, extras, cas, opaque)
 
-    def exchange(self, *requests: Request) -> list[Response]:
+    def exchange(self, *requests: Request | bytes) -> list[Response]:
         """Every response to a pipeline. A no-op marks its end, so silence takes no waiting."""
         self.send(*requests, self.LAST)
-        responses = []
+        responses: list[Response] = []
         while (response := self.receive()) != Response(Op.NOOP, opaque=self.LAST.opaque):
             if response is None:
                 raise ConnectionError(f"the server hung up after {responses}")
