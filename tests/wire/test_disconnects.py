@@ -2,6 +2,8 @@
 
 import socket
 
+from support.items import value_of
+
 
 def test_complete_commands_are_answered_after_a_half_close(wire):
     wire.send(b"set k 0 0 2\r\nab\r\n" + b"get k\r\n" * 500 + b"get unfinished")
@@ -23,7 +25,7 @@ def test_a_disconnect_inside_a_data_block_leaves_the_old_value(server, wire):
         leaver.send(b"set k 0 0 3\r\nnew\r")
         leaver.socket.shutdown(socket.SHUT_WR)
         assert leaver.line() == b""
-    assert [wire.ask(b"mg k v\r\n"), wire.line()] == [b"VA 3\r\n", b"old\r\n"]
+    assert value_of(wire, b"k") == b"old"
 
 
 def test_a_client_that_leaves_with_replies_unread_does_not_disturb_others(server, wire):

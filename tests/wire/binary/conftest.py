@@ -23,9 +23,3 @@ def server(shared_server):
 def binary(server, request):
     with server.connect() as wire:
         yield BinaryWire(wire, bytewise=request.param)
-
-
-@pytest.fixture
-def ttl(wire):
-    """Seconds that a key has left, or -1. The binary protocol has no way to ask."""
-    return lambda key: int(wire.ask(b"mg %s t\r\n" % key).removeprefix(b"HD t"))

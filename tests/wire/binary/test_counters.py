@@ -5,6 +5,7 @@ import pytest
 from support.binary import (
     DO_NOT_CREATE, Op, Request, Response, Status, count, error, store, u32, u64
 )
+from support.items import seconds_left
 
 LOUD = [Op.INCREMENT, Op.DECREMENT]
 ALL = [*LOUD, Op.INCREMENTQ, Op.DECREMENTQ]
@@ -12,12 +13,12 @@ LARGEST = 2**64 - 1
 
 
 @pytest.mark.parametrize("opcode", LOUD)
-def test_an_absent_counter_starts_at_its_initial_value_without_the_delta(binary, ttl, opcode):
+def test_an_absent_counter_starts_at_its_initial_value_without_the_delta(binary, wire, opcode):
     response = binary.ask(count(opcode, b"n", delta=5, initial=42, expiry=100))
     item = binary.ask(Request(Op.GET, b"n"))
     assert response == Response(opcode, value=u64(42), cas=item.cas)
     assert (item.value, item.extras) == (b"42", u32(0))
-    assert 50 < ttl(b"n") <= 100
+    assert 50 < seconds_left(wire, b"n") <= 100
 
 
 @pytest.mark.parametrize("opcode", ALL)
@@ -45,11 +46,11 @@ def test_counting_wraps_upwards_and_stops_at_zero(binary, opcode, start, delta, 
     assert int(item.value) == result
 
 
-def test_counting_keeps_the_flags_and_the_ttl(binary, ttl):
+def test_counting_keeps_the_flags_and_the_ttl(binary, wire):
     binary.ask(store(Op.SET, b"n", b"9", flags=7, expiry=100))
     binary.ask(count(Op.INCREMENT, b"n", expiry=5000))
     assert binary.ask(Request(Op.GET, b"n")).extras == u32(7)
-    assert 50 < ttl(b"n") <= 100
+    assert 50 < seconds_left(wire, b"n") <= 100
 
 
 def test_quiet_creation_and_counting_are_silent(binary):

@@ -8,6 +8,7 @@ import pytest
 from support.binary import (
     HEADER, BinaryWire, Op, Request, Response, Status, count, error, store, touch, u32, u64
 )
+from support.items import value_of
 
 NOOP = Request(Op.NOOP)
 
@@ -115,4 +116,4 @@ def test_a_disconnect_inside_a_value_leaves_the_old_one(binary, wire):
     binary.send(bytes(store(Op.SET, b"key", b"newer"))[:-1])
     binary.wire.socket.shutdown(socket.SHUT_WR)
     assert binary.receive() is None
-    assert [wire.ask(b"mg key v\r\n"), wire.line()] == [b"VA 3\r\n", b"old\r\n"]
+    assert value_of(wire, b"key") == b"old"

@@ -3,6 +3,7 @@
 import pytest
 
 from support.binary import LONG_AGO, Op, Request, Response, Status, error, store, touch, u32
+from support.items import seconds_left
 
 TOUCHES = [Op.TOUCH, Op.GAT, Op.GATQ, Op.GATK, Op.GATKQ]
 READS = [Op.GET, Op.GETQ, Op.GETK, Op.GETKQ, *TOUCHES]
@@ -46,12 +47,12 @@ def test_a_get_ignores_the_cas_in_its_header(binary):
 
 
 @pytest.mark.parametrize("opcode", TOUCHES)
-def test_a_touch_sets_and_removes_the_ttl(binary, ttl, opcode):
+def test_a_touch_sets_and_removes_the_ttl(binary, wire, opcode):
     binary.ask(store(Op.SET, b"key", b"value", expiry=5000))
     binary.ask(touch(opcode, b"key", 100))
-    assert 50 < ttl(b"key") <= 100
+    assert 50 < seconds_left(wire, b"key") <= 100
     binary.ask(touch(opcode, b"key", 0))
-    assert ttl(b"key") == -1
+    assert seconds_left(wire, b"key") == -1
 
 
 @pytest.mark.parametrize("opcode", TOUCHES)

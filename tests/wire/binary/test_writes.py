@@ -5,6 +5,7 @@ import time
 import pytest
 
 from support.binary import LONG_AGO, Op, Request, Response, Status, error, store, u32
+from support.items import seconds_left
 
 JOINS = [Op.APPEND, Op.APPENDQ, Op.PREPEND, Op.PREPENDQ]
 DELETES = [Op.DELETE, Op.DELETEQ]
@@ -112,18 +113,18 @@ def test_a_cas_for_an_absent_key_says_not_found(binary, opcode):
 
 
 @pytest.mark.parametrize("opcode", [Op.APPEND, Op.PREPEND])
-def test_joining_keeps_the_flags_and_the_ttl(binary, old_cas, ttl, opcode):
+def test_joining_keeps_the_flags_and_the_ttl(binary, old_cas, wire, opcode):
     binary.ask(write(opcode))
     assert binary.ask(Request(Op.GET, b"key")).extras == u32(7)
-    assert 50 < ttl(b"key") <= 100
+    assert 50 < seconds_left(wire, b"key") <= 100
 
 
-def test_an_expiry_over_thirty_days_is_a_unix_time(binary, ttl):
+def test_an_expiry_over_thirty_days_is_a_unix_time(binary, wire):
     binary.ask(store(Op.SET, b"relative", b"", expiry=LONG_AGO - 1))
     binary.ask(store(Op.SET, b"absolute", b"", expiry=int(time.time()) + 1000))
     assert binary.ask(store(Op.ADD, b"past", b"", expiry=LONG_AGO)).status == Status.OK
-    assert LONG_AGO - 50 < ttl(b"relative") < LONG_AGO
-    assert 950 < ttl(b"absolute") <= 1002
+    assert LONG_AGO - 50 < seconds_left(wire, b"relative") < LONG_AGO
+    assert 950 < seconds_left(wire, b"absolute") <= 1002
     assert binary.value_of(b"past") is None
 
 
