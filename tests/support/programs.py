@@ -1,0 +1,26 @@
+"""Runs other people's programs, and waits for what they do in their own time."""
+
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from support.server import TIMEOUT_SECONDS
+
+
+def output_of(*command: str | Path) -> str:
+    """What a program prints. It is an error if the program is missing or fails."""
+    result = subprocess.run(command, capture_output=True, timeout=2 * TIMEOUT_SECONDS)
+    output, errors = (stream.decode(errors="replace") for stream in (result.stdout, result.stderr))
+    if result.returncode != 0:
+        raise RuntimeError(f"{command[0]} exited with {result.returncode}:\n{output}{errors}")
+    return output
+
+
+def comes_true(condition: Callable[[], bool]) -> bool:
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
