@@ -1,0 +1,182 @@
+#include "store/eviction/reclaimer.hpp"
+
+#include <algorithm>
+#include <mutex>
+
+#include "store/eviction/harvest.hpp"
+#include "store/eviction/policy.hpp"
+
+namespace cuckood::store {
+namespace {
+
+// If a tenth of the pages are expired or largely dead, 32 of them nearly always include one.
+constexpr std::size_t kWriterSampleSize = 32;
+constexpr std::size_t kBackgroundSampleSize = 256;
+constexpr std::size_t kRecordsPerSweepStep = 2048;
+constexpr std::size_t kFlushedPagesPerStep = 16;
+
+// A writer's bounds, for each page that it makes up for.
+constexpr std::size_t kStepsWithinLimit = 4;
+constexpr std::size_t kStepsWithSweeps = 16;
+constexpr std::size_t kEvictionStepsPerBar = 8;
+constexpr std::size_t kMaxSteps = 96;
+
+// Compaction copies the live part of a page to gain the dead part. Below these it costs too much.
+constexpr std::size_t kCheapToCompact = kPageBytes / 2;
+constexpr std::size_t kWorthCompacting = kPageBytes / 32;
+
+}  // namespace
+
+template <class Work>
+std::ptrdiff_t Reclaimer::in_shard(std::size_t number, Work work) {
+  Shard& shard = *shards_[number];
+  const std::scoped_lock lock{shard.mutex};
+  const std::size_t before = shard.log.pages_given_up() - shard.log.pages_taken();
+  work(shard);
+  shard.settle();
+  return static_cast<std::ptrdiff_t>(shard.log.pages_given_up() - shard.log.pages_taken() - before);
+}
+
+template <class Work>
+std::ptrdiff_t Reclaimer::on_page(PageId page, Work work) {
+  const std::uint16_t number = commons_.pool[page].shard;
+  if (number == Page::kNoShard) return 0;
+  return in_shard(number, [&](Shard& shard) {
+    if (shard.log.holds(page)) work(shard);
+  });
+}
+
+std::ptrdiff_t Reclaimer::release_flushed_pages(std::size_t number) {
+  return in_shard(number, [](Shard& shard) {
+    const std::size_t goal = shard.log.pages_given_up() + kFlushedPagesPerStep;
+    while (shard.log.flushed_pages() != 0 && shard.log.pages_given_up() < goal) {
+      shard.log.release_flushed_page();
+    }
+  });
+}
+
+std::ptrdiff_t Reclaimer::compact_page(PageId page, Now now) {
+  return on_page(page, [&](Shard& shard) { compact(shard, page, now); });
+}
+
+std::ptrdiff_t Reclaimer::cushion_pages() const {
+  return static_cast<std::ptrdiff_t>(std::clamp<std::size_t>(commons_.pool.limit_pages() / 100, 8, 1024));
+}
+
+Reclaimer::Sample Reclaimer::sample(std::size_t size, Now now) const {
+  const PagePool& pool = commons_.pool;
+  const std::uint64_t pages = pool.known_pages();
+  Random random{pool.stamp() + (std::uint64_t{now.tick} << 32)};
+  Sample found;
+  // Evenly spaced from a random start: neighbouring pages are often alike.
+  const std::uint64_t start = random.next() % std::max<std::uint64_t>(pages, 1);
+  const std::uint64_t count = std::min<std::uint64_t>(size, pages);
+  for (std::uint64_t i = 0, at = start; i < count; ++i, at += pages / count) {
+    const auto id = static_cast<PageId>(at < pages ? at : at - pages);
+    if (pool[id].sweep_at <= now.tick) found.due = id;
+    if (const std::size_t dead = pool[id].dead_bytes; dead > found.dead_bytes) {
+      found.deadest = id;
+      found.dead_bytes = dead;
+    }
+  }
+  return found;
+}
+
+std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
+  const PagePool& pool = commons_.pool;
+  const Survey all = survey(commons_.ledger, pool.stamp());
+  if (all.flushed_shard) return Outcome{release_flushed_pages(*all.flushed_shard)};
+
+  const Sample pages = sample(effort.sample_size, now);
+  if (effort.sweeps && pages.due != kNoPage) {
+    return Outcome{on_page(pages.due, [&](Shard& shard) {
+      sweep(shard, pages.due, now);
+      // The pages not yet swept are probably like this one, whatever the ledger says.
+      if (shard.log.holds(pages.due) && pool[pages.due].dead_bytes > kPageBytes / 8) {
+        compact(shard, pages.due, now);
+      }
+    })};
+  }
+
+  const bool spares_live_items = !commons_.config.evicts || all.dead_bytes > pool.limit_bytes() / 10;
+  if (pages.dead_bytes >= (spares_live_items ? kWorthCompacting : kCheapToCompact)) {
+    return Outcome{compact_page(pages.deadest, now)};
+  }
+
+  const Queue queue = queue_to_evict(all[Queue::kSmall].pages, all[Queue::kMain].pages);
+  if (!commons_.config.evicts || all[queue].pages == 0) return std::nullopt;
+  return Outcome{in_shard(all[queue].oldest_shard,
+                          [&](Shard& shard) { evict_oldest(shard, queue, effort.bar, now); }),
+                 true};
+}
+
+void Reclaimer::make_up_for(std::size_t pages, Now now) {
+  const PagePool& pool = commons_.pool;
+  const std::ptrdiff_t cushion = cushion_pages();
+  if (pool.spare_pages() >= cushion * 3 / 4) return;
+  if (commons_.config.evicts) commons_.wakeup.signal();
+
+  // One page more than was taken, so that writers alone can win the cushion back.
+  auto owed = static_cast<std::ptrdiff_t>(pages) + 1;
+  std::size_t evictions = 0;
+  for (std::size_t steps = 0; steps < kMaxSteps * pages; ++steps) {
+    const std::ptrdiff_t spare = pool.spare_pages();
+    if (owed <= 0 || spare >= cushion / 2) return;
+    if (spare > 0 && steps >= kStepsWithinLimit * pages) return;
+    // When everything has been read lately, something that was read must go.
+    const auto bar = static_cast<unsigned>(kUsualBar + evictions / (kEvictionStepsPerBar * pages));
+    const auto outcome = step({steps < kStepsWithSweeps * pages, bar, kWriterSampleSize}, now);
+    if (!outcome) return;
+    owed -= outcome->pages_freed;
+    evictions += outcome->evicted ? 1 : 0;
+  }
+}
+
+bool Reclaimer::restore_cushion(Now now) {
+  if (commons_.pool.spare_pages() >= cushion_pages()) return false;
+  const std::size_t sample_size = commons_.config.evicts ? kWriterSampleSize : kBackgroundSampleSize;
+  return step({true, kUsualBar, sample_size}, now).has_value();
+}
+
+bool Reclaimer::release_flushed() {
+  const auto shard = survey(commons_.ledger, commons_.pool.stamp()).flushed_shard;
+  if (shard) release_flushed_pages(*shard);
+  return shard.has_value();
+}
+
+bool Reclaimer::sweep_expired(Now now) {
+  if (!sweep_cursor_) {
+    if (commons_.next_sweep > now.tick) return false;
+    commons_.next_sweep = kNeverTick;  // The round works it out afresh.
+    sweep_cursor_ = 0;
+  }
+  const PagePool& pool = commons_.pool;
+  Tick soonest = kNeverTick;
+  for (std::size_t looked = 0; looked < kRecordsPerSweepStep; ++looked) {
+    if (*sweep_cursor_ >= pool.known_pages()) {
+      sweep_cursor_.reset();
+      break;
+    }
+    const PageId page = (*sweep_cursor_)++;
+    if (const Tick due = pool[page].sweep_at; due > now.tick) {
+      soonest = std::min(soonest, due);
+      continue;
+    }
+    on_page(page, [&](Shard& shard) { sweep(shard, page, now); });
+    break;
+  }
+  bring_forward(commons_.next_sweep, soonest);
+  return true;
+}
+
+bool Reclaimer::compact_sparse_page(Now now) {
+  // With memory to spare, this only keeps the process from growing for nothing.
+  const std::size_t dead_pages = survey(commons_.ledger, commons_.pool.stamp()).dead_bytes / kPageBytes;
+  if (dead_pages <= commons_.pool.used_pages() / 3) return false;
+  const Sample pages = sample(kBackgroundSampleSize, now);
+  if (pages.dead_bytes < kPageBytes / 3) return false;
+  compact_page(pages.deadest, now);
+  return true;
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "store/shard.hpp"
+
+namespace cuckood::store {
+
+using Shards = std::vector<std::unique_ptr<Shard>>;
+
+// Decides, across all shards, where the next free page comes from: flushed pages first, then
+// expired items, then dead bytes if there are many, and only then the oldest live items.
+//
+// The background thread keeps a cushion of about 1% of the limit free. Writers do the same work
+// when it falls behind. Thread-safe; call it with no shard locked.
+class Reclaimer {
+ public:
+  Reclaimer(Commons& commons, const Shards& shards) : commons_{commons}, shards_{shards} {}
+
+  // For a writer that took, or is about to take, that many pages. It does nothing while most of the
+  // cushion is left, a few steps while some is, and past the limit frees as many as it took.
+  void make_up_for(std::size_t pages, Now now);
+
+  // Background steps, for one thread. Each returns whether it did anything.
+  bool restore_cushion(Now now);
+  bool release_flushed();
+  bool sweep_expired(Now now);
+  bool compact_sparse_page(Now now);
+
+ private:
+  struct Effort {
+    bool sweeps = true;
+    unsigned bar;
+    std::size_t sample_size;
+  };
+  struct Outcome {
+    std::ptrdiff_t pages_freed = 0;
+    bool evicted = false;
+  };
+  struct Sample {
+    PageId due = kNoPage;
+    PageId deadest = kNoPage;
+    std::size_t dead_bytes = 0;
+  };
+
+  [[nodiscard]] std::ptrdiff_t cushion_pages() const;
+  [[nodiscard]] Sample sample(std::size_t size, Now now) const;
+  // Returns nothing if there is nothing left to free.
+  std::optional<Outcome> step(Effort effort, Now now);
+
+  // These return the pages freed, less those taken.
+  template <class Work>
+  std::ptrdiff_t in_shard(std::size_t shard, Work work);
+  template <class Work>
+  std::ptrdiff_t on_page(PageId page, Work work);
+  std::ptrdiff_t release_flushed_pages(std::size_t shard);
+  std::ptrdiff_t compact_page(PageId page, Now now);
+
+  Commons& commons_;
+  const Shards& shards_;
+  std::optional<PageId> sweep_cursor_;  // Set while a round of sweeps is under way.
+};
+
+}  // namespace cuckood::store

@@ -1,0 +1,132 @@
+#include "store/index/cuckoo_index.hpp"
+
+#include <algorithm>
+#include <functional>
+
+namespace cuckood::store {
+namespace {
+
+// Even with one kick allowed, a search fails below this load only through colliding keys.
+constexpr std::size_t kSparseLoadPercent = 60;
+
+}  // namespace
+
+CuckooIndex::CuckooIndex(PagePool& pool, std::size_t max_kicks, std::uint64_t seed)
+    : max_kicks_{max_kicks}, pool_{pool}, seeds_{seed} {
+  current().seed = seeds_.next() | 1;
+}
+
+bool CuckooIndex::place(Hash hash, ItemRef item, std::size_t max_kicks) {
+  const auto kicks = current().insert(hash, item, max_kicks);
+  if (!kicks) return false;
+  ++size_;
+  if (*kicks != 0) {
+    counters_.kicks += *kicks;
+    counters_.longest_path = std::max<std::uint64_t>(counters_.longest_path, *kicks);
+  }
+  return true;
+}
+
+bool CuckooIndex::insert(Hash hash, ItemRef item) { return place(hash, item, max_kicks_); }
+
+bool CuckooIndex::stash(Hash hash, ItemRef item) {
+  for (Bucket& bucket : stash_) {
+    if (bucket.free_slots() == 0) continue;
+    bucket.put(first_slot(bucket.free_slots()), tag_of(hash), item);
+    ++stashed_;
+    ++size_;
+    return true;
+  }
+  return false;
+}
+
+void CuckooIndex::erase(Slot slot) {
+  slot.clear();
+  --size_;
+  if (stashed_ == 0) return;
+  for (const Bucket& bucket : stash_) {
+    if (&bucket == slot.bucket) --stashed_;
+  }
+}
+
+void CuckooIndex::clear() {
+  for (Table& table : tables_) table.buckets.plan(pool_, 0);
+  stash_ = {};
+  size_ = stashed_ = 0;
+  phase_ = Phase::kIdle;
+}
+
+std::optional<Rebuild> CuckooIndex::remedy() const {
+  if (size_ * 100 >= slots() * kSparseLoadPercent) return Rebuild::kGrow;
+  if (reseeding_is_futile_ && stashed_ != 0) return std::nullopt;
+  return Rebuild::kReseed;
+}
+
+void CuckooIndex::begin_rebuild(Rebuild kind) {
+  if (is_rebuilding()) return;
+  std::size_t pages = current().buckets.pages();
+  if (kind == Rebuild::kGrow) pages *= 2;
+  if (kind == Rebuild::kShrink) pages /= 2;
+  // With the same seed, migration writes the new table in nearly the order it reads the old.
+  other().seed = kind == Rebuild::kReseed ? seeds_.next() | 1 : current().seed.get();
+  other().buckets.plan(pool_, std::max<std::size_t>(pages, 1));
+  kind_ = kind;
+  phase_ = Phase::kGathering;
+}
+
+void CuckooIndex::add_page(PageId zeroed) {
+  other().buckets.add(pool_, zeroed);
+  if (!other().buckets.complete()) return;
+  current_ ^= 1;
+  migrated_buckets_ = 0;
+  const bool is_first_table = other().buckets.size() == 0;
+  phase_ = is_first_table ? Phase::kIdle : Phase::kMigrating;
+  if (is_first_table) return;
+  if (kind_ == Rebuild::kGrow) ++counters_.grows;
+  if (kind_ == Rebuild::kShrink) ++counters_.shrinks;
+  if (kind_ == Rebuild::kReseed) ++counters_.reseeds;
+}
+
+void CuckooIndex::abandon_rebuild(Items& items) { end_rebuild(items); }
+
+void CuckooIndex::migrate_step(Items& items) {
+  // The stash goes first, so that writers need not wait for the rest.
+  if (migrated_buckets_ == 0) rehome(stash_, items);
+  static_assert(PagedArray<Bucket>::kPerPage % kBucketsPerStep == 0);
+  rehome({&other().buckets[migrated_buckets_], kBucketsPerStep}, items);
+  migrated_buckets_ += kBucketsPerStep;
+  if (migrated_buckets_ == other().buckets.size()) end_rebuild(items);
+}
+
+void CuckooIndex::end_rebuild(Items& items) {
+  other().buckets.plan(pool_, 0);
+  phase_ = Phase::kIdle;
+  rehome(stash_, items);
+  reseeding_is_futile_ = kind_ == Rebuild::kReseed && stashed_ != 0;
+}
+
+// Three passes, so that the cache misses on the items overlap, and then those on the new buckets.
+void CuckooIndex::rehome(std::span<Bucket> buckets, Items& items) {
+  std::array<ItemRef, kBucketsPerStep * Bucket::kSlots> refs;
+  std::array<Hash, refs.size()> hashes;
+  std::size_t count = 0;
+  for (Bucket& bucket : buckets) {
+    for (std::uint32_t index = 0; index < Bucket::kSlots; ++index) {
+      if (bucket.tags[index] == 0) continue;
+      items.prefetch(refs[count++] = bucket.item(index));
+      erase({&bucket, index});
+    }
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    hashes[i] = items.hash(refs[i]);
+    for (const std::uint32_t home : homes(hashes[i])) __builtin_prefetch(&current().buckets[home]);
+  }
+  for (std::size_t i = 0; i < count; ++i) {
+    // Max-kicks decides when to rebuild. Finishing a rebuild must not depend on it.
+    if (!place(hashes[i], refs[i], kMaxKicksLimit) && !stash(hashes[i], refs[i])) {
+      items.lost(refs[i]);
+    }
+  }
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string_view>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+namespace cuckood::store {
+
+inline constexpr std::size_t kMaxKeyBytes = 250;
+
+using Hash = std::uint64_t;
+
+// A key and its hash. The hash depends on the store's seed alone, which never changes, so it may
+// be computed before any lock is taken. The text is borrowed.
+struct Key {
+  std::string_view text;
+  Hash hash = 0;
+};
+
+[[nodiscard]] inline Hash hash_of(std::string_view text, std::uint64_t seed) {
+  return XXH3_64bits_withSeed(text.data(), text.size(), seed);
+}
+
+// Picks a shard from the top 16 bits. The last shard gets twice the keys of the first, and the
+// rest lie between. Equal shards would all outgrow their tables at once; these take turns.
+[[nodiscard]] inline std::size_t shard_of(Hash hash, std::size_t shard_count) {
+  constexpr std::uint64_t kOne = 1 << 16;
+  const std::uint64_t x = hash >> 48;
+  const std::uint64_t bent = x + x * (kOne - 1 - x) / (3 * kOne);  // Slope 4/3 down to 2/3.
+  return bent * shard_count / kOne;
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "store/clock.hpp"
+#include "store/sync/relaxed.hpp"
+
+namespace cuckood::store {
+
+inline constexpr std::size_t kCacheLineBytes = 64;
+
+// Small enough that going through one takes microseconds, and that each shard can keep two open.
+inline constexpr std::size_t kPageBytes = 32 * 1024;
+
+using PageId = std::uint32_t;
+inline constexpr PageId kNoPage = UINT32_MAX;
+
+// An item's distance in bytes from the start of the pool. It fits in 48 bits.
+using ItemRef = std::uint64_t;
+inline constexpr ItemRef kNoItem = UINT64_MAX;
+
+[[nodiscard]] constexpr PageId page_of(ItemRef item) {
+  return static_cast<PageId>(item / kPageBytes);
+}
+[[nodiscard]] constexpr std::size_t offset_of(ItemRef item) { return item % kPageBytes; }
+[[nodiscard]] constexpr std::size_t pages_for(std::size_t bytes) {
+  return (bytes + kPageBytes - 1) / kPageBytes;
+}
+
+// Orders writes across shards: the number of pages that the pool has handed out. It wraps, so
+// compare ages (now - stamp) and not stamps.
+using Stamp = std::uint32_t;
+
+// The two queues of S3-FIFO. New items prove themselves in the small one.
+enum class Queue : std::uint8_t { kSmall, kMain };
+
+// What is known about one page, kept apart from its bytes. Whoever holds the page owns this.
+struct alignas(kCacheLineBytes) Page {
+  static constexpr std::uint16_t kNoShard = UINT16_MAX;
+
+  PageId next = kNoPage;
+  PageId previous = kNoPage;
+
+  // On the first page of a Chain.
+  std::atomic<std::uint32_t> chain_holders{0};
+  std::uint32_t chain_pages = 0;
+  PageId chain_last = kNoPage;
+
+  // On a page of items, guarded by the shard's lock. Reclaiming samples the Relaxed ones
+  // without it, and checks again once it has the lock.
+  Relaxed<std::uint16_t> shard = kNoShard;
+  Relaxed<std::uint16_t> dead_bytes = 0;
+  Relaxed<Tick> sweep_at = kNeverTick;  // When it is next worth looking for expired items.
+  std::uint32_t generation = 0;         // Behind the shard's once the page has been flushed.
+  Stamp opened_at = 0;
+  Stamp written_at = 0;
+  std::uint16_t begin = 0;  // No live item starts before this offset,
+  std::uint16_t end = 0;    // and none at or after this one.
+  PageId spill = kNoPage;   // Where the last item's value runs on.
+  ItemRef spilled_item = kNoItem;  // The live item of an earlier page that runs on here.
+  Queue queue = Queue::kSmall;
+  bool has_chains = false;
+};
+static_assert(sizeof(Page) == kCacheLineBytes, "neighbouring pages belong to different threads");
+
+}  // namespace cuckood::store

@@ -1,0 +1,129 @@
+#include "store/memory/page_pool.hpp"
+
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <memory>
+#include <mutex>
+#include <system_error>
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kHugePageBytes = 2 << 20;
+constexpr std::size_t kPagesPerHugePage = kHugePageBytes / kPageBytes;
+// Address space past the limit, for pages taken before they are made up for.
+constexpr std::size_t kHeadroomBytes = 256 << 20;
+
+std::size_t round_up(std::size_t bytes, std::size_t unit) {
+  return (bytes + unit - 1) / unit * unit;
+}
+
+// How far the limit may be raised later. Reserving address space costs nothing, unless it is
+// capped.
+std::size_t largest_useful_limit() {
+  rlimit address_space{};
+  getrlimit(RLIMIT_AS, &address_space);
+  const std::size_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::min<std::size_t>(installed, address_space.rlim_cur / 8);
+}
+
+// Appending to a large value copies it, so usage can pass the limit by a part of the limit.
+std::size_t with_headroom(std::size_t limit_bytes) {
+  return round_up(limit_bytes + limit_bytes / 2 + kHeadroomBytes, kHugePageBytes);
+}
+
+}  // namespace
+
+PagePool::PagePool(std::size_t limit_bytes, Wakeup& wakeup)
+    : reserved_bytes_{with_headroom(std::max(limit_bytes, largest_useful_limit()))},
+      wakeup_{wakeup} {
+  const std::size_t record_bytes =
+      round_up(reserved_bytes_ / kPageBytes * sizeof(Page), kHugePageBytes);
+  mapping_bytes_ = kHugePageBytes + record_bytes + reserved_bytes_;
+  mapping_ =
+      mmap(nullptr, mapping_bytes_, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (mapping_ != MAP_FAILED) {
+    void* start = mapping_;
+    std::size_t room = mapping_bytes_;
+    records_ = static_cast<Page*>(std::align(kHugePageBytes, 1, start, room));
+    bytes_ = static_cast<char*>(start) + record_bytes;
+    if (mprotect(records_, record_bytes, PROT_READ | PROT_WRITE) == 0 && set_limit(limit_bytes)) {
+      return;
+    }
+    munmap(mapping_, mapping_bytes_);
+  }
+  throw std::system_error{errno, std::generic_category(), "cannot reserve the cache's memory"};
+}
+
+PagePool::~PagePool() { munmap(mapping_, mapping_bytes_); }
+
+bool PagePool::set_limit(std::size_t limit_bytes) {
+  const std::size_t usable_bytes = with_headroom(limit_bytes);
+  if (usable_bytes > reserved_bytes_) return false;
+  if (mprotect(bytes_, usable_bytes, PROT_READ | PROT_WRITE) != 0) return false;
+  const std::size_t pages = limit_bytes / (kPageBytes + sizeof(Page));
+  // Below the high-water mark we give back scattered pages, and the kernel would fill those
+  // holes in again to make huge pages.
+  const bool leaves_holes = known_pages() > pages + kPagesPerHugePage;
+  madvise(bytes_, reserved_bytes_, leaves_holes ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+  const std::scoped_lock lock{mutex_};
+  limit_bytes_ = limit_bytes;
+  limit_pages_ = pages;
+  return true;
+}
+
+PageId PagePool::take() {
+  std::unique_lock lock{mutex_};
+  bool nears_unfaulted_memory = false;
+  PageId page = kNoPage;
+  if (!free_.empty()) {
+    page = free_.pop_back(records_);
+  } else if (!returned_.empty()) {
+    page = returned_.pop_back(records_);
+    ++resident_pages_;
+  } else {
+    page = known_pages();
+    std::construct_at(&records_[page]);
+    known_pages_.store(page + 1, std::memory_order_release);
+    ++resident_pages_;
+    nears_unfaulted_memory = page % kPagesPerHugePage == 1;
+  }
+  ++used_pages_;
+  records_[page].opened_at = ++stamp_;
+  lock.unlock();
+  if (nears_unfaulted_memory) wakeup_.signal();
+  return page;
+}
+
+void PagePool::release(PageList pages) {
+  const std::scoped_lock lock{mutex_};
+  used_pages_ -= pages.size;
+  free_.append(records_, pages);
+}
+
+bool PagePool::fault_in_ahead() {
+  constexpr std::size_t kLeadPages = 2 * kPagesPerHugePage;
+  const std::size_t known = known_pages();
+  const std::size_t start = std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
+  if (known == 0 || start >= std::min<std::size_t>(known + kLeadPages, limit_pages_)) return false;
+  madvise(bytes(static_cast<PageId>(start)), kHugePageBytes, MADV_POPULATE_WRITE);
+  faulted_pages_ = start + kPagesPerHugePage;
+  return true;
+}
+
+bool PagePool::return_free_page_to_system() {
+  std::unique_lock lock{mutex_};
+  if (free_.empty()) return false;
+  const PageId page = free_.pop_front(records_);
+  lock.unlock();
+  madvise(bytes(page), kPageBytes, MADV_DONTNEED);
+  lock.lock();
+  returned_.push_back(records_, page);
+  resident_pages_ -= 1;
+  return true;
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "store/memory/page.hpp"
+#include "store/memory/page_list.hpp"
+#include "store/sync/spin_mutex.hpp"
+#include "store/sync/wakeup.hpp"
+
+namespace cuckood::store {
+
+// All the memory that the limit pays for, as equal pages of one mapping. The mapping lives as long
+// as the pool, so an address in it is always safe to read, if not meaningful. Thread-safe; its
+// lock is the innermost one.
+//
+// take() does not check the limit, so that it can be called under a shard's lock. The caller
+// makes up for the page afterwards (see Reclaimer), which bounds the excess to a few pages a
+// thread.
+class PagePool {
+ public:
+  // Throws std::system_error if the address space cannot be had.
+  PagePool(std::size_t limit_bytes, Wakeup& wakeup);
+  ~PagePool();
+  PagePool(const PagePool&) = delete;
+  PagePool& operator=(const PagePool&) = delete;
+
+  // The page's bytes are arbitrary; its record's `opened_at` is a stamp of its own.
+  [[nodiscard]] PageId take();
+  void release(PageList pages);
+  void release(PageId page) { release(PageList::of(records_, page)); }
+
+  [[nodiscard]] char* bytes(PageId page) const { return bytes_ + std::size_t{page} * kPageBytes; }
+  [[nodiscard]] char* address(ItemRef item) const { return bytes_ + item; }
+  [[nodiscard]] Page& operator[](PageId page) const { return records_[page]; }
+  [[nodiscard]] Page* records() const { return records_; }
+
+  // Returns false, and changes nothing, if the machine does not have that much.
+  [[nodiscard]] bool set_limit(std::size_t limit_bytes);
+  [[nodiscard]] std::size_t limit_bytes() const { return limit_bytes_; }
+  [[nodiscard]] std::size_t limit_pages() const { return limit_pages_; }
+  [[nodiscard]] std::size_t used_pages() const { return used_pages_; }
+  [[nodiscard]] std::size_t resident_pages() const { return resident_pages_; }
+  // Negative while the pool is over its limit.
+  [[nodiscard]] std::ptrdiff_t spare_pages() const { return limit_pages_ - used_pages_; }
+  // Pages below this id have been used at some time, and have records.
+  [[nodiscard]] PageId known_pages() const { return known_pages_.load(std::memory_order_acquire); }
+  [[nodiscard]] Stamp stamp() const { return stamp_; }
+
+  // Pages that hold bytes on their way to or from a client, and are not part of a stored item.
+  [[nodiscard]] std::size_t transfer_pages() const { return transfer_pages_; }
+  void count_transfer(std::ptrdiff_t pages) { transfer_pages_ += pages; }
+
+  // Background steps. Each returns whether it did anything, and only one thread may call them.
+  bool fault_in_ahead();
+  bool return_free_page_to_system();
+
+ private:
+  char* bytes_ = nullptr;
+  Page* records_ = nullptr;
+  std::size_t reserved_bytes_ = 0;
+  void* mapping_ = nullptr;
+  std::size_t mapping_bytes_ = 0;
+  Wakeup& wakeup_;
+  Relaxed<std::size_t> limit_bytes_;
+  Relaxed<std::size_t> limit_pages_;
+
+  alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards the fields below.
+  PageList free_;      // Resident. The last is the most likely to be in the processor's cache.
+  PageList returned_;  // Free, and given back to the system.
+  Relaxed<std::size_t> used_pages_;
+  Relaxed<std::size_t> resident_pages_;
+  Relaxed<Stamp> stamp_;
+  Relaxed<std::size_t> faulted_pages_;
+  std::atomic<PageId> known_pages_{0};
+
+  alignas(kCacheLineBytes) std::atomic<std::size_t> transfer_pages_{0};
+};
+
+}  // namespace cuckood::store

@@ -1,0 +1,171 @@
+#include "store/shard.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "store/eviction/policy.hpp"
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kCrowdedLoadPercent = 95;
+constexpr std::size_t kDeadBytesPerSummary = 4096;
+constexpr std::size_t kMaxPagesAgainstDeadBytes = 64;
+constexpr std::size_t kUnsummarised = SIZE_MAX;
+
+}  // namespace
+
+Shard::Shard(Commons& commons, std::uint16_t number, std::uint64_t seed)
+    : index{commons.pool, commons.config.max_kicks, seed},
+      ghosts{commons.pool},
+      log{commons.pool, number, commons.next_sweep},
+      commons_{commons},
+      number_{number} {}
+
+bool Shard::can_afford(Queue queue, const Item& header) const {
+  if (commons_.config.evicts) return true;
+  const auto needed = static_cast<std::ptrdiff_t>(log.pages_needed(queue, header));
+  if (needed == 0 || pool().spare_pages() >= needed) return true;
+  // A few deletions free no whole page, but whoever made them expects room.
+  const std::size_t dead_pages = pages_for(survey(commons_.ledger, pool().stamp()).dead_bytes);
+  const auto credit = static_cast<std::ptrdiff_t>(std::min(dead_pages, kMaxPagesAgainstDeadBytes));
+  return pool().spare_pages() + credit >= needed;
+}
+
+bool Shard::link(Hash hash, ItemRef item) {
+  if (index.insert(hash, item)) return true;
+  if (!index.is_rebuilding()) {
+    const auto remedy = index.remedy();
+    if (remedy == Rebuild::kReseed || (remedy == Rebuild::kGrow && growth_pays())) {
+      index.begin_rebuild(*remedy);
+    }
+  }
+  if (index.is_rebuilding() && index.stash(hash, item)) return true;
+  if (!commons_.config.evicts) return false;
+  evict_neighbour(hash);
+  return index.insert(hash, item);
+}
+
+void Shard::evict_neighbour(Hash hash) {
+  const auto worth = [this](Slot slot) {
+    const Item& item = log[slot.item()];
+    return std::pair<unsigned, Tick>{+item.frequency, +item.accessed_at};
+  };
+  Slot victim;
+  index.for_each_home(hash, [&](Bucket& bucket) {
+    for (Slot slot{&bucket, 0}; slot.index < Bucket::kSlots; ++slot.index) {
+      if (!victim || worth(slot) < worth(victim)) victim = slot;
+    }
+    return true;
+  });
+  evict(victim);
+}
+
+// A larger table takes memory from items. In a full cache that is a loss, unless the table is small
+// beside its items, or is making this shard drop items much younger than other shards keep.
+bool Shard::growth_pays() const {
+  const auto new_pages = static_cast<std::ptrdiff_t>(2 * index.pages());
+  if (pool().spare_pages() >= new_pages) return true;
+  if (!commons_.config.evicts) return false;
+  const std::size_t small = log.pages(Queue::kSmall);
+  const std::size_t main = log.pages(Queue::kMain);
+  if (index.pages() * 32 < small + main) return true;
+  const Queue queue = queue_to_evict(small, main);
+  const Stamp now = pool().stamp();
+  return age_of(log.oldest_stamp(queue), now) < survey(commons_.ledger, now)[queue].oldest_age / 2;
+}
+
+bool Shard::is_crowded() {
+  if (index.size() * 100 <= index.slots() * kCrowdedLoadPercent) return false;
+  if (index.is_rebuilding() || !commons_.config.evicts) return false;
+  if (slots_worth_outgrowing_ == index.slots()) return false;
+  if (!growth_pays()) return true;
+  slots_worth_outgrowing_ = index.slots();
+  return false;
+}
+
+void Shard::remove(Slot slot) {
+  log.kill(slot.item());
+  index.erase(slot);
+}
+
+void Shard::count_eviction(const Item& item) {
+  ++counters.evictions;
+  if (!item.fetched) ++counters.evicted_unfetched;
+  if (!Expiry{item.expiry}.is_never()) ++counters.evicted_with_expiry;
+}
+
+void Shard::evict(Slot slot) {
+  count_eviction(log[slot.item()]);
+  remove(slot);
+}
+
+void Shard::lost(ItemRef item) {
+  count_eviction(log[item]);
+  log.kill(item);
+}
+
+void Shard::expire(Slot slot) {
+  ++counters.expired;
+  if (!log[slot.item()].fetched) ++counters.expired_unfetched;
+  remove(slot);
+}
+
+void Shard::flush() {
+  index.clear();
+  ghosts.resize(0);
+  log.flush();
+  summarised_turnover_ = kUnsummarised;
+  commons_.wakeup.signal();
+}
+
+void Shard::fit_ghosts() {
+  // Resizing forgets every ghost, so a rough fit is left alone.
+  const std::size_t window = ghost_window(index.size());
+  const std::size_t slots = ghosts.planned_pages() * GhostFilter::kSlotsPerPage;
+  if (window <= slots && window * 4 > slots) return;
+  const std::size_t pages = std::bit_ceil(window / GhostFilter::kSlotsPerPage + 1);
+  if (pages != ghosts.planned_pages()) ghosts.resize(pages);
+}
+
+void Shard::add_page(PageId page) {
+  if (index.wants_page()) return index.add_page(page);
+  if (ghosts.wants_page()) return ghosts.add_page(page);
+  pool().release(page);
+}
+
+void Shard::prefetch(ItemRef item) const {
+  __builtin_prefetch(pool().address(item));
+  __builtin_prefetch(pool().address(item) + kCacheLineBytes - 1);
+}
+
+void Shard::hide_from_evictors(Queue queue) {
+  commons_.ledger[number_][queue].oldest = pool().stamp();
+  summarised_turnover_ = kUnsummarised;
+}
+
+void Shard::settle() {
+  if (index.is_oversized() && !index.is_rebuilding()) {
+    index.begin_rebuild(Rebuild::kShrink);
+    if (ghosts.planned_pages() > 1) fit_ghosts();
+  }
+
+  ShardSummary& summary = commons_.ledger[number_];
+  if (const bool has_work = index.is_rebuilding() || wants_page();
+      has_work != summary.has_table_work) {
+    summary.has_table_work = has_work;
+    if (has_work) commons_.wakeup.signal();
+  }
+
+  const auto [fewer_dead, more_dead] = std::minmax({log.dead_bytes(), summary.dead_bytes.get()});
+  if (log.turnover() == summarised_turnover_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;
+  summarised_turnover_ = log.turnover();
+  summary.dead_bytes = log.dead_bytes();
+  summary.has_flushed_pages = log.flushed_pages() != 0;
+  for (const Queue queue : {Queue::kSmall, Queue::kMain}) {
+    summary[queue].pages = log.pages(queue);
+    if (log.pages(queue) != 0) summary[queue].oldest = log.oldest_stamp(queue);
+  }
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,59 @@
+#include "store/spool.hpp"
+
+#include <cassert>
+
+namespace cuckood::store {
+
+bool Spool::append(std::string_view bytes, bool may_refuse) {
+  PagePool& pool = store_.pool();
+  while (!bytes.empty()) {
+    const std::size_t offset = (consumed_ + size_) % kPageBytes;
+    if (offset == 0) {
+      const auto page = store_.take_transfer_page(may_refuse);
+      if (!page) return false;
+      pages_.push_back(pool.records(), *page);
+    }
+    const std::size_t copied = bytes.copy(pool.bytes(pages_.last) + offset, kPageBytes - offset);
+    bytes.remove_prefix(copied);
+    size_ += copied;
+  }
+  return true;
+}
+
+void Spool::release(PageList pages) {
+  if (pages.empty()) return;
+  store_.pool().count_transfer(-static_cast<std::ptrdiff_t>(pages.size));
+  store_.pool().release(pages);
+}
+
+void Spool::consume(std::size_t bytes) {
+  if (bytes == size_) return clear();
+  size_ -= bytes;
+  Page* records = store_.pool().records();
+  PageList spent;
+  for (consumed_ += bytes; consumed_ >= kPageBytes; consumed_ -= kPageBytes) {
+    spent.push_back(records, pages_.pop_front(records));
+  }
+  release(spent);
+}
+
+void Spool::clear() {
+  release(pages_.take());
+  consumed_ = size_ = 0;
+}
+
+Value Spool::take_value() {
+  assert(consumed_ == 0);
+  PagePool& pool = store_.pool();
+  PageList whole = pages_.take();
+  Value value;
+  size_ %= kPageBytes;
+  if (size_ != 0) {
+    pages_.push_back(pool.records(), whole.pop_back(pool.records()));
+    value.tail = {pool.bytes(pages_.last), size_};
+  }
+  if (!whole.empty()) value.chain = Chain{pool, whole};
+  return value;
+}
+
+}  // namespace cuckood::store

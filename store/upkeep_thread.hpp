@@ -1,0 +1,18 @@
+#pragma once
+
+#include <thread>
+
+#include "store/store.hpp"
+
+namespace cuckood::store {
+
+// Runs a store's background work for as long as it lives. The store must outlive it.
+class UpkeepThread {
+ public:
+  explicit UpkeepThread(Store& store);
+
+ private:
+  std::jthread thread_;
+};
+
+}  // namespace cuckood::store
