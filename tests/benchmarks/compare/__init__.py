@@ -1,0 +1,1 @@
+"""Measures cuckood beside memcached and Pogocache, with cuckoo-bench as the load."""

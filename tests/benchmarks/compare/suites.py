@@ -1,0 +1,80 @@
+"""The workloads, grouped as the report shows them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from benchmarks.compare import memory, speed
+from benchmarks.compare.workload import Workload
+
+
+@dataclass(frozen=True)
+class Suite:
+    name: str
+    title: str
+    method: str
+    workloads: Sequence[Workload]
+
+
+def all_suites(traces: Sequence[Path]) -> list[Suite]:
+    return [
+        Suite(
+            "cpu",
+            "Operations per CPU second",
+            "All the server's threads, user and kernel. Closed loop, 50 connections, 2 million "
+            "keys, uniform, 100-byte values.",
+            speed.CPU,
+        ),
+        Suite(
+            "p99",
+            "p99 latency",
+            "Open loop, Poisson arrivals in bursts of 16, counted from when a request was due.",
+            speed.LATENCY,
+        ),
+        Suite(
+            "edges",
+            "Off the common path",
+            "Operations per CPU second, or p99 where the figure is in µs. A full cache is -m 64.",
+            speed.EDGES,
+        ),
+        Suite(
+            "density",
+            "Items per MiB of peak resident memory",
+            "-m 256, written past full, every item with a TTL. Only items that read back count.",
+            memory.DENSITIES,
+        ),
+        Suite(
+            "misses",
+            "Miss ratio",
+            "-m 64. A miss is followed by a set, and the second half of the requests counts. Each "
+            "key has a fixed size, log-uniform from 20 to 500 bytes unless stated.",
+            [*memory.MISS_RATIOS, *map(memory.trace_workload, traces)],
+        ),
+        Suite(
+            "scale",
+            "Ten times the size",
+            "-m 2560 against -m 256: items per resident MiB, and writes per CPU second.",
+            memory.scale(),
+        ),
+    ]
+
+
+def select(suites: Sequence[Suite], names: Sequence[str]) -> list[Suite]:
+    """Keeps the suites and workloads named, or all if none is. Raises ValueError for a stranger."""
+    wanted = {name.strip().lower() for text in names for name in text.split(",")} - {""}
+    known = set()
+    chosen = []
+    for suite in suites:
+        kept = []
+        for workload in suite.workloads:
+            aliases = {suite.name, workload.name}
+            if workload.name.startswith("trace-"):
+                aliases.add("traces")
+            known |= aliases
+            if not wanted or aliases & wanted:
+                kept.append(workload)
+        if kept:
+            chosen.append(replace(suite, workloads=kept))
+    if unknown := wanted - known:
+        raise ValueError(f"no suite or workload is called {min(unknown)!r}; see --list")
+    return chosen

@@ -1,0 +1,111 @@
+"""What a workload is, and how its samples are judged."""
+
+import statistics
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from benchmarks.compare.rig import CUCKOOD, MEMCACHED, POGOCACHE, Rig, Setup
+from support.server import Server
+
+# In place of a peer's name: the same server under the workload's plain counterpart.
+BASELINE = "baseline"
+BOTH_PEERS = (MEMCACHED, POGOCACHE)
+
+
+@dataclass(frozen=True)
+class Metric:
+    unit: str
+    higher_is_better: bool
+    show: Callable[[float], str]
+
+
+SPEED = Metric("operations per CPU second", True, lambda v: f"{v:,.0f} ({1e9 / v:,.0f} ns)")
+P99 = Metric("p99 latency", False, lambda v: f"{v:,.0f} µs")
+DENSITY = Metric("items per resident MiB", True, lambda v: f"{v:,.0f}")
+MISSES = Metric("miss ratio", False, lambda v: f"{v:.3f}")
+
+
+@dataclass(frozen=True)
+class Sample:
+    value: float
+    baseline: float | None = None
+    peak_mib: float | None = None
+    failures: int = 0
+    generator_bound: bool = False
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    title: str
+    metric: Metric
+    # Given a server that was started as `setup` says.
+    measure: Callable[[Rig, Server], Sample]
+    setup: Setup
+    # cuckood's figure over a peer's, or over BASELINE's.
+    targets: Mapping[str, float] = field(default_factory=dict)
+    peers: tuple[str, ...] = (MEMCACHED,)
+    baseline_title: str = ""
+    # Otherwise one server does for every round, and for the next workloads with the same setup.
+    needs_fresh_server: bool = False
+    # Counts hardly vary between runs, so only times are worth several rounds.
+    timed: bool = True
+    # The most that cuckood's peak memory may be, over memcached's.
+    memory_allowance: float | None = None
+
+
+@dataclass(frozen=True)
+class Ratio:
+    against: str
+    median: float
+    least: float
+    most: float
+    target: float | None
+    met: bool | None
+
+
+@dataclass
+class Outcome:
+    workload: Workload
+    # For each server, by round.
+    samples: dict[str, dict[int, Sample]] = field(default_factory=dict)
+    errors: dict[str, str] = field(default_factory=dict)
+
+    def median(self, server: str) -> float:
+        return statistics.median(sample.value for sample in self.samples[server].values())
+
+    def failures(self, server: str) -> int:
+        return sum(sample.failures for sample in self.samples.get(server, {}).values())
+
+    def peak_mib(self, server: str) -> float:
+        return max((s.peak_mib or 0 for s in self.samples.get(server, {}).values()), default=0)
+
+    def ratios_to_baseline(self, server: str) -> list[float]:
+        return [s.value / s.baseline for s in self.samples.get(server, {}).values() if s.baseline]
+
+    def ratios(self) -> list[Ratio]:
+        """cuckood against each of the others, pairing the samples of the same round."""
+        own = self.samples.get(CUCKOOD, {})
+        pairs = {BASELINE: self.ratios_to_baseline(CUCKOOD)}
+        for peer in self.workload.peers:
+            theirs = self.samples.get(peer, {}).items()
+            pairs[peer] = [own[n].value / s.value for n, s in theirs if n in own and s.value]
+        return [self._judge(against, ratios) for against, ratios in pairs.items() if ratios]
+
+    def _judge(self, against: str, ratios: list[float]) -> Ratio:
+        median = statistics.median(ratios)
+        target = self.workload.targets.get(against)
+        met = None
+        if target is not None:
+            met = median >= target if self.workload.metric.higher_is_better else median <= target
+        return Ratio(against, median, min(ratios), max(ratios), target, met)
+
+    def shortfalls(self) -> list[str]:
+        """Why cuckood misses this workload's targets; empty if it does not."""
+        reasons = [f"against {ratio.against}" for ratio in self.ratios() if ratio.met is False]
+        if CUCKOOD in self.errors or self.failures(CUCKOOD):
+            reasons.append("requests failed")
+        allowed_mib = (self.workload.memory_allowance or 0) * self.peak_mib(MEMCACHED)
+        if allowed_mib and self.peak_mib(CUCKOOD) > allowed_mib:
+            reasons.append(f"over {self.workload.memory_allowance}× memcached's memory")
+        return reasons
