@@ -25,7 +25,13 @@ target_link_libraries(cuckood_bench PUBLIC cuckood_terminal PRIVATE Boost::json 
 add_executable(cuckoo-bench bench/main.cpp)
 target_link_libraries(cuckoo-bench PRIVATE cuckood_bench)
 
-install(TARGETS cuckoo-bench COMPONENT client)
+add_library(cuckood_cli STATIC cli/arguments.cpp cli/dashboard.cpp cli/statistics.cpp cli/top.cpp)
+target_link_libraries(cuckood_cli PUBLIC cuckood_terminal PRIVATE Boost::json)
+target_compile_options(cuckood_cli PRIVATE -O1)
+add_executable(cuckoo-cli cli/main.cpp)
+target_link_libraries(cuckoo-cli PRIVATE cuckood_cli)
+
+install(TARGETS cuckoo-bench cuckoo-cli COMPONENT client)
 install(TARGETS cuckood_client EXPORT cuckood
         ARCHIVE COMPONENT client
         PUBLIC_HEADER DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuckood COMPONENT client

@@ -27,12 +27,12 @@ class RateSearch {
     const double rate = *next_;
     (passed ? highest_pass_ : lowest_failure_) = rate;
     next_.reset();
-    if (!lowest_failure_) {
+    if (lowest_failure_ == 0) {
       if (rate < max_rate_) next_ = std::fmin(rate * 2, max_rate_);
-    } else if (!highest_pass_) {
+    } else if (highest_pass_ == 0) {
       if (++halvings_ <= kMaxHalvings && rate / 2 >= kMinRate) next_ = std::round(rate / 2);
-    } else if (*lowest_failure_ > *highest_pass_ * (1 + kPrecision) + 1) {
-      next_ = std::round((*highest_pass_ + *lowest_failure_) / 2);
+    } else if (lowest_failure_ > highest_pass_ * (1 + kPrecision) + 1) {
+      next_ = std::round((highest_pass_ + lowest_failure_) / 2);
     }
   }
 
@@ -42,8 +42,8 @@ class RateSearch {
 
   std::optional<double> next_;
   double max_rate_;
-  std::optional<double> highest_pass_;
-  std::optional<double> lowest_failure_;
+  double highest_pass_ = 0;  // Both are 0 until there is one.
+  double lowest_failure_ = 0;
   int halvings_ = 0;
   bool retrying_ = false;
 };

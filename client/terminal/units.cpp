@@ -122,15 +122,12 @@ std::string format_bytes(double bytes) {
       bytes, {{" B", 1}, {" KiB", 0x1p10}, {" MiB", 0x1p20}, {" GiB", 0x1p30}, {" TiB", 0x1p40}});
 }
 
-std::string format_time(Nanos time) {
-  if (time == Nanos{0}) return "0 s";
-  return format_quantity(static_cast<double>(time.count()), {{" ns", 1},
-                                                             {" µs", 1e3},
-                                                             {" ms", 1e6},
-                                                             {" s", 1e9},
-                                                             {" min", 60e9},
-                                                             {" h", 3600e9},
-                                                             {" d", 86400e9}});
+std::string format_time(Nanos time) { return format_seconds(to_seconds(time)); }
+
+std::string format_seconds(double seconds) {
+  const Units units = {{" ns", 1e-9}, {" µs", 1e-6}, {" ms", 1e-3}, {" s", 1},
+                       {" min", 60},  {" h", 3600},  {" d", 86400}};
+  return seconds == 0 ? "0 s" : format_quantity(seconds, units);
 }
 
 std::string format_share(double share) { return fmt::format("{:.1f}%", share * 100); }

@@ -26,10 +26,11 @@ std::chrono::seconds parse_ttl(std::string_view text);
 // "10%" or "0.1".
 double parse_share(std::string_view text);
 
-std::string format_count(double count);  // 1,234,567
-std::string format_short(double count);  // 1.23M
-std::string format_bytes(double bytes);  // 1.5 MiB
-std::string format_time(Nanos time);     // 1.25 ms
-std::string format_share(double share);  // 12.5%
+std::string format_count(double count);      // 1,234,567
+std::string format_short(double count);      // 1.23M
+std::string format_bytes(double bytes);      // 1.5 MiB
+std::string format_time(Nanos time);         // 1.25 ms
+std::string format_seconds(double seconds);  // 3.5 h
+std::string format_share(double share);      // 12.5%
 
 }  // namespace cuckood::client

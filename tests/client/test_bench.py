@@ -1,0 +1,170 @@
+"""cuckoo-bench against real servers and broken ones. Its timing is tested in driver_test.cpp."""
+
+import itertools
+import json
+import re
+import signal
+import subprocess
+from xml.etree import ElementTree
+
+import pytest
+
+from support.programs import comes_true
+from support.server import BIN, Server, free_port
+
+QUICK = "--closed-loop --connections 1 --no-preload"
+
+
+def run(address, options, *more):
+    command = [BIN / "cuckoo-bench", "--server", address, *options.split(), *more]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def bench(address, options, *more, status=0):
+    result = run(address, options + " --json -", *more)
+    assert result.returncode == status, result.stderr
+    return json.loads(result.stdout)
+
+
+def greeting_then(answer):
+    return lambda line: b"VERSION 1\r\n" if line.startswith(b"version") else answer(line)
+
+
+def test_open_loop_sends_its_schedule_and_reports_percentiles(server, tmp_path):
+    options = "--keys 1000 --rate 10000 --duration 200ms --warmup 0s --arrivals even --json"
+    result = run(server.address, options, tmp_path / "out.json")
+
+    report = json.loads((tmp_path / "out.json").read_text())
+    assert (result.returncode, report["requests"], report["hit_ratio"]) == (0, 2000, 1)
+    latency = [report["latency_us"][name] for name in ("p50", "p90", "p99", "p99.9", "max")]
+    assert latency == sorted(latency) and latency[0] > 0
+    assert re.search(rf"^{server.address} +[\d,]+ +100.0% ", result.stdout, re.M)
+
+
+@pytest.mark.parametrize("protocol", ["text", "gets", "meta", "binary"])
+def test_counts_agree_with_the_servers(server, protocol):
+    report = bench(
+        server.address,
+        f"--protocol {protocol} --closed-loop --pipeline 8 --threads 3 --connections 7 --verify "
+        "--requests 5000 --warmup-requests 1000 --multi-get 3 --look-aside --writes 5% "
+        "--zipf 0.9 --keys 5000 --one-time 10% --value-size 0-3kB --ttl 1h-2h",
+    )
+
+    assert report["requests"] == 5000
+    stats = server.stats()
+    for ours, theirs in [("hits", "get_hits"), ("misses", "get_misses"), ("writes", "cmd_set")]:
+        assert report["counts"][ours] + report["warmup_counts"][ours] == int(stats[theirs]) > 0
+
+
+def test_a_later_run_verifies_what_was_written_and_finds_a_changed_value(server, wire):
+    items = "--keys 20 --value-size 1MB --distribution sequential --requests 20 --pipeline 20"
+    bench(server.address, f"{QUICK} {items} --writes 100%")
+    assert wire.ask(b"append key:0000000000000007 0 0 1\r\nx\r\n") == b"STORED\r\n"
+
+    report = bench(server.address, f"{QUICK} {items} --writes 0 --verify", status=3)
+
+    assert (report["counts"]["hits"], report["failures"]["wrong_values"]) == (20, 1)
+    assert "key:0000000000000007" in report["failures"]["first"]
+
+
+def test_new_keys_stay_new_from_round_to_round(server):
+    options = "--closed-loop --distribution new --writes 100% -n 500 --threads 2 --rounds 2"
+    bench(server.address, options)
+    assert server.stats()["curr_items"] == "1000"
+
+
+@pytest.mark.parametrize("protocol", ["text", "meta", "binary"])
+def test_trace_is_replayed_in_order(server, tmp_path, protocol):
+    steps = ["replace", "get", "add", "add", "gets", "delete", "get", "incr", "get"]
+    (tmp_path / "trace.csv").write_text("".join(f"0,k,12,30,1,{step},60\r\n" for step in steps))
+
+    options = f"--connections 1 --verify --protocol {protocol}"
+    report = bench(server.address, options, "--trace", tmp_path / "trace.csv")
+
+    assert report["counts"] == dict(operations=9, reads=4, hits=2, misses=2, writes=4, deletes=1)
+
+
+def test_max_p99_sets_the_exit_status(server):
+    assert run(server.address, f"{QUICK} -n 10 --max-p99 1h").returncode == 0
+    result = run(server.address, f"{QUICK} -n 10 --max-p99 1ns")
+    assert result.returncode == 1
+    assert "over the limit" in result.stdout
+
+
+def test_sweep_steps_down_when_no_rate_keeps_the_limit(server, tmp_path):
+    options = "--sweep --max-p99 1ns --rate 16k --duration 20ms --warmup 0 --keys 10 -c 1"
+    report = bench(server.address, options, "--html", tmp_path / "sweep.html", status=1)
+    assert {step["rate"] for step in report["servers"][0]["runs"]} == {16e3, 8e3, 4e3, 2e3, 1e3}
+    assert "Latency against throughput" in (tmp_path / "sweep.html").read_text()
+
+
+def test_named_servers_share_one_self_contained_page(server, tmp_path):
+    with Server() as other:
+        options = f"--server <b>'&={other.address} --keys 10 --requests 200 --rounds 2"
+        report = bench(f"first={server.address}", options, "--html", tmp_path / "page.html")
+
+    rounds = {each["server"]: [r["requests"] for r in each["runs"]] for each in report["servers"]}
+    assert rounds == {"first": [200, 200], "<b>'&": [200, 200]}
+    page = (tmp_path / "page.html").read_text()
+    assert not re.search(r"<b>|<script|src=|href=|\bnan\b|\binf\b", page)
+    plots = [ElementTree.fromstring(svg) for svg in re.findall(r"<svg.*?</svg>", page, re.S)]
+    assert len(plots) == 3
+    assert all("<b>'&" in "".join(plot.itertext()) for plot in plots)
+
+
+def test_interrupt_still_reports(server):
+    command = [BIN / "cuckoo-bench", "-s", server.address, *"-d 1m --warmup 0 -k 10".split()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as running:
+        assert comes_true(lambda: server.stats()["cmd_get"] != "0")
+        running.send_signal(signal.SIGINT)
+        assert "stopped early: interrupted" in running.communicate(timeout=60)[0]
+    assert running.returncode == 3
+
+
+def test_refusals_are_counted(server):
+    report = bench(server.address, f"{QUICK} -n 3 --writes 100% --value-size 2MB", status=3)
+    assert (report["requests"], report["failures"]["errors"]) == (0, 3)
+
+
+def test_dropped_connections_are_counted_and_replaced(impostor):
+    replies = itertools.cycle([b"END\r\n"] * 9 + [None])
+    address = impostor(greeting_then(lambda _: next(replies)))
+    report = bench(address, f"{QUICK} -n 50 --writes 0", status=3)
+    failures = report["failures"]
+    assert (report["requests"], failures["disconnects"], failures["lost"]) == (45, 5, 5)
+
+
+@pytest.mark.parametrize(
+    "answer, timeout, complaint",
+    [
+        (lambda _: b"", "100ms", "timed out"),
+        (lambda _: b"HTTP/1.1 400\r\n", "20s", 'unexpected reply "HTTP/1.1 400"'),
+        (greeting_then(lambda _: b""), "500ms", "stopped early: no reply within 500 ms"),
+        (greeting_then(lambda _: b"\x1b[2J\r\n"), "20s", 'early: unexpected reply "\\x1b[2J"'),
+    ],
+)
+def test_silence_or_nonsense_ends_the_run_with_the_reason(impostor, answer, timeout, complaint):
+    result = run(impostor(answer), f"{QUICK} -n 1M --writes 0 --timeout {timeout}")
+    assert result.returncode == 3
+    assert complaint in result.stdout + result.stderr
+
+
+@pytest.mark.parametrize(
+    "options, status, complaint",
+    [
+        ("", 3, "cannot connect: Connection refused"),
+        ("--rate fast", 2, '--rate: "fast" is not a count'),
+        ("--closed-loop --rate 5", 2, "--closed-loop cannot be used with --rate"),
+        ("--max-p99 1", 2, "give a unit"),
+        ("--sweep", 2, "--sweep needs a limit"),
+        ("--value-size 9-3", 2, "ends below its start"),
+        ("--key-size 5", 2, "must be at least 9"),
+        ("--json /nowhere/out.json", 2, "cannot write"),
+        ("--trace /nowhere.csv", 2, "/nowhere.csv: No such file"),
+        ("--trace /dev/zero", 2, "/dev/zero: line 1: longer than"),
+    ],
+)
+def test_mistakes_are_explained(options, status, complaint):
+    result = run(f"127.0.0.1:{free_port()}", options)
+    assert result.returncode == status
+    assert complaint in result.stderr

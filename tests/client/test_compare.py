@@ -1,0 +1,56 @@
+"""The comparison with peers: how it judges, and that it runs."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+
+from benchmarks.compare.memory import MISS_RATIOS
+from benchmarks.compare.speed import CPU
+from benchmarks.compare.workload import Outcome, Sample
+
+
+def rounds(*values):
+    return {number: Sample(value) for number, value in enumerate(values) if value}
+
+
+def test_ratio_is_the_median_of_the_rounds_that_both_servers_finished():
+    samples = {"cuckood": rounds(30, 8, 26, None), "memcached": rounds(10, 4, 10, 1)}
+    outcome = Outcome(CPU[0], samples | {"Pogocache": rounds(20, None, 20, 20)})
+
+    memcached, pogocache = outcome.ratios()
+
+    assert (memcached.median, memcached.least, memcached.most) == (2.6, 2, 3)
+    assert pogocache.median == pytest.approx(1.4)
+    assert outcome.shortfalls() == ["against Pogocache"]
+
+
+def test_few_misses_do_not_count_with_more_memory_or_with_failures():
+    ours = Sample(0.1, peak_mib=80, failures=1)
+    samples = {"cuckood": {0: ours}, "memcached": {0: Sample(0.2, peak_mib=70)}}
+    shortfalls = Outcome(MISS_RATIOS[0], samples).shortfalls()
+    assert shortfalls == ["requests failed", "over 1.05× memcached's memory"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it pins to two cores")
+def test_trace_is_compared_with_memcached_and_reported(tmp_path):
+    # The second half reads 100 keys again and 100 new ones.
+    keys = [*range(200), *range(100, 300)]
+    (tmp_path / "tiny.csv").write_text("".join(f"0,{key},20,100,0,get,0\n" for key in keys))
+    command = [sys.executable, "-m", "benchmarks.compare", "traces"]
+
+    subprocess.run(
+        [*command, "--trace", tmp_path, "--out", tmp_path],
+        env={**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])},
+        check=True,
+        timeout=120,
+    )
+
+    samples = json.loads((tmp_path / "results.json").read_text())["workloads"]["trace-tiny"]
+    assert [each[0]["value"] for each in samples["samples"].values()] == [0.5, 0.5]
+    assert "**1.00×** memcached" in (tmp_path / "results.md").read_text()
+    assert "the trace tiny" in ElementTree.parse(tmp_path / "misses.svg").getroot().itertext()
