@@ -120,11 +120,13 @@ void Driver::schedule_next_burst() {
 }
 
 void Driver::issue_request(Lane& lane, Nanos due, Nanos now) {
-  Pending pending{.operation = generator_.next(), .due = due, .measured = count_request(due)};
-  const std::uint32_t keys = pending.operation.verb == Verb::kGet ? workload_.keys_per_read : 1;
+  const bool measured = count_request(due);
+  std::uint32_t keys = 1;
   for (std::uint32_t position = 0; position < keys; ++position) {
-    if (position > 0) pending.operation = generator_.next_read();
+    Pending pending{position == 0 ? generator_.next() : generator_.next_read(), due};
+    if (pending.operation.verb == Verb::kGet) keys = workload_.keys_per_read;
     pending.last = position + 1 == keys;
+    pending.measured = measured;
     enqueue(lane, pending, {position == 0, pending.last}, now);
   }
   ++lane.requests;
@@ -135,8 +137,9 @@ void Driver::enqueue(Lane& lane, const Pending& pending, Place place, Nanos now)
     ++busy_lanes_;
     lane.waiting_since = now;
   }
-  lane.pending.push(pending);
   write_operation(lane.output, workload_.protocol, pending.operation, place, contents_);
+  // Last, because copying fields that were only just stored stalls the processor.
+  lane.pending.push(pending);
 }
 
 void Driver::receive(std::size_t index, Nanos now) {
@@ -155,7 +158,7 @@ void Driver::receive(std::size_t index, Nanos now) {
 }
 
 void Driver::settle(Lane& lane, const Reply& reply, Nanos now) {
-  const Pending pending = lane.pending.front();
+  const Pending& pending = lane.pending.front();
   const Verb verb = pending.operation.verb;
   const bool named_read = verb == Verb::kGet && names_its_hits(workload_.protocol);
   const bool declined = reply.kind == Kind::kNotFound || reply.kind == Kind::kNotStored ||

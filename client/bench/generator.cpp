@@ -45,8 +45,10 @@ Operation Generator::make(Verb verb) {
     exptime = client::to_exptime(workload_.min_ttl + std::chrono::seconds{random_.below(choices)});
   }
   // The offset keeps key 0, the most popular, from always having the smallest size.
-  return {key, value_sizes_[scramble(key + 1) % kSizeQuantiles], exptime,
-          static_cast<std::uint8_t>(workload_.key_bytes), verb};
+  const std::uint32_t value_bytes = workload_.min_value_bytes == workload_.max_value_bytes
+                                        ? workload_.min_value_bytes
+                                        : value_sizes_[scramble(key + 1) % kSizeQuantiles];
+  return {key, value_bytes, exptime, static_cast<std::uint8_t>(workload_.key_bytes), verb};
 }
 
 std::uint64_t Generator::choose_key(Verb verb) {

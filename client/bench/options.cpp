@@ -191,9 +191,9 @@ class Parser {
     line_.option("--multi-get", "N", "Keys in each read (1)",
                  count_into(workload_.keys_per_read, kMaxKeysPerRead));
     line_.flag("--look-aside", "Follow each miss with a set", workload_.look_aside);
-    line_.flag("--preload,!--no-preload",
-               "Store every key first (yes, unless look-aside, new keys or a trace)",
+    line_.flag("--preload", "Store every key first (yes, unless look-aside, new keys or a trace)",
                settings_.preload);
+    line_.flag("--no-preload", "Start from what the server holds", no_preload_);
     line_.flag("--verify", "Check every value read", workload_.verify);
     line_.option("--seed", "N", "Chooses the keys and the arrivals (1)", [this](Text text) {
       workload_.seed = parse_count(text, 0, std::uint64_t{1} << 53);
@@ -262,6 +262,7 @@ class Parser {
     exclude("--trace",
             {"--keys", "--distribution", "--zipf", "--one-time", "--key-size", "--value-size",
              "--value-spread", "--ttl", "--writes", "--multi-get", "--warmup"});
+    exclude("--preload", {"--no-preload"});
     if (line_.given("--zipf")) {
       require(!line_.given("--distribution") || workload_.distribution == Distribution::kZipf,
               "--zipf cannot be used with another --distribution");
@@ -270,7 +271,8 @@ class Parser {
     if (workload_.look_aside && !line_.given("--writes")) workload_.write_share = 0;
     const bool has_key_set =
         !line_.given("--trace") && workload_.distribution != Distribution::kNew;
-    if (!line_.given("--preload")) settings_.preload = has_key_set && !workload_.look_aside;
+    if (!line_.given("--preload"))
+      settings_.preload = has_key_set && !workload_.look_aside && !no_preload_;
     require(has_key_set || !settings_.preload, "--preload needs a fixed set of --keys");
 
     if (line_.given("--trace") && !line_.given("--key-prefix")) workload_.key_prefix = "t:";
@@ -306,6 +308,7 @@ class Parser {
   Pace& pace_ = settings_.pace;
   std::vector<int> process_ids_;
   std::string trace_path_;
+  bool no_preload_ = false;
 };
 
 }  // namespace

@@ -11,7 +11,7 @@ namespace {
 
 constexpr double kWidth = 860;
 constexpr double kLeft = 84;
-constexpr double kRight = kWidth - 32;
+constexpr double kRight = kWidth - 40;
 constexpr double kTop = 14;
 constexpr double kBottom = 300;
 constexpr double kLegendTop = kBottom + 68;
@@ -125,7 +125,7 @@ std::string line_plot(const Axis& x, const Axis& y, const std::vector<Series>& a
     }
     body += line_through(pixels, series);
 
-    const double entry_width = 50 + 7 * static_cast<double>(series.name.size());
+    const double entry_width = 52 + 8 * static_cast<double>(series.name.size());
     if (legend_x > kLeft && legend_x + entry_width > kWidth) {
       legend_x = kLeft;
       legend_y += kLegendRowHeight;

@@ -8,7 +8,6 @@ namespace {
 using Kind = Reply::Kind;
 
 Kind kind_of(std::string_view word) {
-  if (word == "VALUE" || word == "VA") return Kind::kValue;
   if (word == "END" || word == "EN") return Kind::kEnd;
   if (word == "STORED" || word == "HD" || word == "DELETED" || word == "TOUCHED" || word == "OK") {
     return Kind::kDone;
@@ -22,16 +21,34 @@ Kind kind_of(std::string_view word) {
   return Kind::kOther;
 }
 
-// Takes a number, and the space after it, from `words`.
-template <typename Number>
-Number take_number(std::string_view& words, std::string_view line) {
-  Number number{};
-  const char* const end = words.data() + words.size();
-  const auto [stop, error] = std::from_chars(end - words.size(), end, number);
-  if (error != std::errc{} || (stop != end && *stop != ' ')) throw unexpected_reply(line);
-  words = {stop == end ? end : stop + 1, end};
-  return number;
-}
+// The words of one line, from left to right.
+class Words {
+ public:
+  explicit Words(std::string_view line) : line_{line}, rest_{line} {}
+
+  [[nodiscard]] bool empty() const { return rest_.empty(); }
+  std::string_view take() { return take_until(rest_, ' '); }
+
+  bool skip(std::string_view prefix) {
+    if (!rest_.starts_with(prefix)) return false;
+    rest_.remove_prefix(prefix.size());
+    return true;
+  }
+
+  template <typename Number>
+  [[gnu::always_inline]] Number take_number() {
+    Number number{};
+    const char* const end = rest_.data() + rest_.size();
+    const auto [stop, error] = std::from_chars(end - rest_.size(), end, number);
+    rest_ = {stop, end};
+    if (error != std::errc{} || !(empty() || skip(" "))) throw unexpected_reply(line_);
+    return number;
+  }
+
+ private:
+  std::string_view line_;
+  std::string_view rest_;
+};
 
 }  // namespace
 
@@ -44,30 +61,25 @@ Reply parse_text_reply(std::string_view input) {
     if (input.size() >= kMaxReplyLineBytes) throw unexpected_reply(input);
     return {};
   }
-  std::string_view words = input.substr(0, newline);
-  if (words.ends_with('\r')) words.remove_suffix(1);
-  Reply reply{.wire_bytes = newline + 1, .line = words};
-  const std::string_view first_word = take_until(words, ' ');
-  reply.kind = kind_of(first_word);
-  if (reply.kind != Kind::kValue) return reply;
+  std::string_view line = input.substr(0, newline);
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  Words words{line};
+  const bool classic = words.skip("VALUE ");
+  if (!classic && !words.skip("VA ")) return {kind_of(words.take()), newline + 1, line};
 
-  const bool classic = first_word == "VALUE";
-  if (classic) {
-    reply.key = take_until(words, ' ');
-    reply.flags = take_number<std::uint32_t>(words, reply.line);
-  }
-  const auto data_bytes = take_number<std::size_t>(words, reply.line);
-  if (data_bytes > kMaxValueBytes) throw unexpected_reply(reply.line);
-  if (classic && !words.empty()) reply.cas = take_number<std::uint64_t>(words, reply.line);
+  const std::string_view key = classic ? words.take() : std::string_view{};
+  const auto flags = classic ? words.take_number<std::uint32_t>() : 0;
+  const auto data_bytes = words.take_number<std::size_t>();
+  const auto cas = classic && !words.empty() ? words.take_number<std::uint64_t>() : 0;
+  if (data_bytes > kMaxValueBytes) throw unexpected_reply(line);
 
-  const std::string_view block = input.substr(reply.wire_bytes);
+  const std::string_view block = input.substr(newline + 1);
   if (block.size() < data_bytes + 2) return {};
   if (!block.substr(data_bytes).starts_with("\r\n")) {
-    throw Failure{Status::kBadReply, "the data after " + quote(reply.line) + " has another length"};
+    throw Failure{Status::kBadReply, "the data after " + quote(line) + " has another length"};
   }
-  reply.data = block.substr(0, data_bytes);
-  reply.wire_bytes += data_bytes + 2;
-  return reply;
+  return {Kind::kValue, newline + data_bytes + 3, line, key, block.substr(0, data_bytes), flags,
+          cas};
 }
 
 Failure unexpected_reply(std::string_view bytes) {
