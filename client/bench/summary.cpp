@@ -150,7 +150,8 @@ client::Table runs_table(const Settings& settings, const std::vector<ServerResul
     std::vector<const Run*> runs;
     runs.reserve(result.runs.size());
     for (const Run& run : result.runs) runs.push_back(&run);
-    std::ranges::stable_sort(runs, {}, &Run::rate);
+    // Runs at one rate stay in the order run, which is that of their addresses.
+    std::ranges::sort(runs, {}, [](const Run* run) { return std::pair{run->rate, run}; });
     double round = 0;
     for (const Run* run : runs) {
       table.push_back(with_figures(

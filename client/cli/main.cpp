@@ -41,7 +41,7 @@ std::string read_value(const std::optional<std::string>& path) {
 }
 
 Outcome get(Client& server, const Arguments& arguments) {
-  const auto item = server.get(arguments.key);
+  auto item = server.get(arguments.key);
   if (item) std::cout << (::isatty(STDOUT_FILENO) != 0 ? escape(item->data) + '\n' : item->data);
   return item;
 }
@@ -67,7 +67,7 @@ Outcome list_keys(Client& server, const Arguments& arguments) {
 }
 
 Outcome print_statistics(Client& server, const Arguments& arguments) {
-  const auto figures = server.stats(client::lower_case(arguments.group));
+  auto figures = server.stats(client::lower_case(arguments.group));
   if (figures)
     std::cout << (arguments.json ? statistics_json(*figures) : statistics_table(*figures));
   return figures;
@@ -75,7 +75,7 @@ Outcome print_statistics(Client& server, const Arguments& arguments) {
 
 Outcome ping(Client& server, const std::string& address) {
   const auto start = std::chrono::steady_clock::now();
-  const auto version = server.version();
+  auto version = server.version();
   const std::string took = client::format_time(std::chrono::steady_clock::now() - start);
   if (version) std::cout << address << " answered in " << took << '\n';
   return version;

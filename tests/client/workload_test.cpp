@@ -120,8 +120,7 @@ TEST(TraceTest, ReadThatMissedRefillsWithTheKeysLastSizeAndTtl) {
 TEST(TraceTest, FilesAsPeopleSaveThemReadLikeCleanOnes) {
   for (const char* text : {
            "0,a,9,50,1,add,60",
-           "\xEF\xBB\xBF"
-           "0,a,9,50,1,add,60\r\n\r\n",
+           "\uFEFF0,a,9,50,1,add,60\r\n\r\n",
            "timestamp,key,key size,value size,client,operation,TTL\n0,a,9,50,1,add,60\n,,,,,,\n",
            "# a comment\n 0.5 , a , 9 , 50 , 1 , ADD , 60 \n",
            "\"0\",\"a\",\"9\",\"50\",\"1\",\"add\",\"60\"\n",
