@@ -12,6 +12,8 @@ namespace cuckood::store {
 struct Value {
   Chain chain;
   std::string_view tail;
+
+  [[nodiscard]] std::size_t size() const { return chain.size() + tail.size(); }
 };
 
 // One key's place in the store, seen under its shard's lock. It holds a live item or none; an

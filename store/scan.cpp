@@ -26,7 +26,8 @@ PageId Scan::resume(const Shard& shard) {
   } else {
     // Our page has been freed, so go on from the first that is younger.
     const Stamp now = pool.stamp();
-    while (page != kNoPage && now - pool[page].opened_at > now - page_stamp_) page = pool[page].next;
+    while (page != kNoPage && now - pool[page].opened_at > now - page_stamp_)
+      page = pool[page].next;
   }
   if (page != kNoPage) enter(shard, page);
   return page;
@@ -39,12 +40,13 @@ void Scan::step(std::size_t max_items, Now now, const Visit& visit) {
 
   const Page& page = shard.pool()[page_];
   std::size_t visited = 0;
-  offset_ = shard.log.for_each_item(page_, std::max<std::size_t>(offset_, page.begin), [&](ItemRef ref) {
-    const Item& item = shard.log[ref];
-    if (Expiry{item.expiry}.has_passed(now)) return true;
-    visit(item, shard.log.value_size(item));
-    return ++visited < max_items;
-  });
+  offset_ =
+      shard.log.for_each_item(page_, std::max<std::size_t>(offset_, page.begin), [&](ItemRef ref) {
+        const Item& item = shard.log[ref];
+        if (Expiry{item.expiry}.has_passed(now)) return true;
+        visit(item, shard.log.value_size(item));
+        return ++visited < max_items;
+      });
   if (offset_ < page.end) return;
   if (page.next == kNoPage || --pages_left_ == 0) return next_queue();
   enter(shard, page.next);

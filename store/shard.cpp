@@ -158,7 +158,8 @@ void Shard::settle() {
   }
 
   const auto [fewer_dead, more_dead] = std::minmax({log.dead_bytes(), summary.dead_bytes.get()});
-  if (log.turnover() == summarised_turnover_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;
+  if (log.turnover() == summarised_turnover_ && more_dead - fewer_dead < kDeadBytesPerSummary)
+    return;
   summarised_turnover_ = log.turnover();
   summary.dead_bytes = log.dead_bytes();
   summary.has_flushed_pages = log.flushed_pages() != 0;

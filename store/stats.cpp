@@ -40,8 +40,8 @@ void add_log(Stats& sum, const Shard& shard, Now now) {
     const PageId oldest = log.oldest_page(queue);
     if (oldest == kNoPage) continue;
     log.for_each_item(oldest, shard.pool()[oldest].begin, [&](ItemRef item) {
-      sum.oldest_idle_seconds =
-          std::max<std::uint64_t>(sum.oldest_idle_seconds, now.seconds_since(log[item].accessed_at));
+      sum.oldest_idle_seconds = std::max<std::uint64_t>(sum.oldest_idle_seconds,
+                                                        now.seconds_since(log[item].accessed_at));
       return false;
     });
   }

@@ -84,7 +84,8 @@ void Store::finish_write(Shard& shard, std::unique_lock<SpinMutex>& lock, std::s
                          Now now) {
   const std::size_t pages_taken = shard.log.pages_taken() - pages_before;
   if (shard.is_crowded()) {
-    const Queue queue = queue_to_evict(shard.log.pages(Queue::kSmall), shard.log.pages(Queue::kMain));
+    const Queue queue =
+        queue_to_evict(shard.log.pages(Queue::kSmall), shard.log.pages(Queue::kMain));
     evict_oldest(shard, queue, kUsualBar, now);
   }
   shard.settle();

@@ -66,14 +66,15 @@ bool GhostFilter::recall(Hash hash) {
 void GhostFilter::age(std::size_t window) {
   const std::size_t half = buckets_.size() / 2;
   const std::size_t capacity = buckets_.size() * kSlots * 9 / 10;
-  const std::size_t epoch_length = std::max<std::size_t>(std::min(window, capacity) / kLiveEpochs, 1);
+  const std::size_t epoch_length =
+      std::max<std::size_t>(std::min(window, capacity) / kLiveEpochs, 1);
   if (added_in_epoch_ >= epoch_length && cleaned_in_epoch_ == half) {
     ++epoch_;
     added_in_epoch_ = cleaned_in_epoch_ = 0;
   }
   ++added_in_epoch_;
-  const std::size_t goal = std::min({half, half * added_in_epoch_ / epoch_length,
-                                     cleaned_in_epoch_ + kMaxBucketsCleanedPerCall});
+  const std::size_t goal = std::min(
+      {half, half * added_in_epoch_ / epoch_length, cleaned_in_epoch_ + kMaxBucketsCleanedPerCall});
   for (; cleaned_in_epoch_ < goal; ++cleaned_in_epoch_) {
     for (Ghost& each : buckets_[epoch_ % 2 * half + cleaned_in_epoch_]) {
       each = is_live(each) ? each : 0;

@@ -89,10 +89,11 @@ void evict_oldest(Shard& shard, Queue queue, unsigned bar, Now now) {
 
   Page& page = shard.pool()[id];
   Crop crop{shard};
-  page.begin = static_cast<std::uint16_t>(shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
-    crop.add(item);
-    return !shard.log[item].has_chain;
-  }));
+  page.begin =
+      static_cast<std::uint16_t>(shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
+        crop.add(item);
+        return !shard.log[item].has_chain;
+      }));
 
   const std::size_t window = ghost_window(shard.index.size());
   crop.for_each([&](Slot slot, Hash hash) {

@@ -60,7 +60,8 @@ std::ptrdiff_t Reclaimer::compact_page(PageId page, Now now) {
 }
 
 std::ptrdiff_t Reclaimer::cushion_pages() const {
-  return static_cast<std::ptrdiff_t>(std::clamp<std::size_t>(commons_.pool.limit_pages() / 100, 8, 1024));
+  return static_cast<std::ptrdiff_t>(
+      std::clamp<std::size_t>(commons_.pool.limit_pages() / 100, 8, 1024));
 }
 
 Reclaimer::Sample Reclaimer::sample(std::size_t size, Now now) const {
@@ -98,7 +99,8 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
     })};
   }
 
-  const bool spares_live_items = !commons_.config.evicts || all.dead_bytes > pool.limit_bytes() / 10;
+  const bool spares_live_items =
+      !commons_.config.evicts || all.dead_bytes > pool.limit_bytes() / 10;
   if (pages.dead_bytes >= (spares_live_items ? kWorthCompacting : kCheapToCompact)) {
     return Outcome{compact_page(pages.deadest, now)};
   }
@@ -134,7 +136,8 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
 
 bool Reclaimer::restore_cushion(Now now) {
   if (commons_.pool.spare_pages() >= cushion_pages()) return false;
-  const std::size_t sample_size = commons_.config.evicts ? kWriterSampleSize : kBackgroundSampleSize;
+  const std::size_t sample_size =
+      commons_.config.evicts ? kWriterSampleSize : kBackgroundSampleSize;
   return step({true, kUsualBar, sample_size}, now).has_value();
 }
 
@@ -171,7 +174,8 @@ bool Reclaimer::sweep_expired(Now now) {
 
 bool Reclaimer::compact_sparse_page(Now now) {
   // With memory to spare, this only keeps the process from growing for nothing.
-  const std::size_t dead_pages = survey(commons_.ledger, commons_.pool.stamp()).dead_bytes / kPageBytes;
+  const std::size_t dead_pages =
+      survey(commons_.ledger, commons_.pool.stamp()).dead_bytes / kPageBytes;
   if (dead_pages <= commons_.pool.used_pages() / 3) return false;
   const Sample pages = sample(kBackgroundSampleSize, now);
   if (pages.dead_bytes < kPageBytes / 3) return false;

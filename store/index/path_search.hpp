@@ -60,8 +60,10 @@ std::optional<FreedSlot> free_a_slot(Table& table, std::span<const std::uint32_t
     for (std::uint32_t slot = 0; slot < Table::kSlots; ++slot) {
       for (const std::uint32_t other : table.other_buckets({steps[step].bucket, slot})) {
         if (count - homes.size() == max_kicks) return std::nullopt;
-        if (const auto free = table.free_slot(other)) return shift_toward({other, *free}, step, slot);
-        steps[count++] = {other, static_cast<std::uint16_t>(step), static_cast<std::uint16_t>(slot)};
+        if (const auto free = table.free_slot(other))
+          return shift_toward({other, *free}, step, slot);
+        steps[count++] = {other, static_cast<std::uint16_t>(step),
+                          static_cast<std::uint16_t>(slot)};
       }
     }
   }

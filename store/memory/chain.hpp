@@ -55,11 +55,11 @@ class Chain {
   [[nodiscard]] std::size_t pages() const { return empty() ? 0 : (*pool_)[first_].chain_pages; }
   [[nodiscard]] std::size_t size() const { return pages() * kPageBytes; }
 
-  // Calls visit(std::string_view) with each page in order.
+  // Calls visit(std::string_view) with each page in order, while it returns true.
   template <class Visit>
-  void for_each_page(Visit visit) const {
+  void for_each_piece(Visit visit) const {
     for (PageId page = first_; page != kNoPage; page = (*pool_)[page].next) {
-      visit(std::string_view{pool_->bytes(page), kPageBytes});
+      if (!visit(std::string_view{pool_->bytes(page), kPageBytes})) return;
     }
   }
 

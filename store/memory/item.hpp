@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <cstring>
+#include <string>
 #include <string_view>
 
 #include "store/expiry.hpp"
@@ -73,6 +74,8 @@ inline constexpr std::size_t kMaxItemsPerPage = kPageBytes / (sizeof(Item) + 1) 
 struct Tail {
   std::string_view first;
   std::string_view second;
+
+  [[nodiscard]] std::string joined() const { return std::string{first}.append(second); }
 };
 
 }  // namespace cuckood::store

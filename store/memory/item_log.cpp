@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <memory>
 
-#include "store/memory/chain.hpp"
-
 namespace cuckood::store {
 
 std::size_t ItemLog::room(Queue queue) const {
@@ -64,7 +62,7 @@ void ItemLog::write_tail(ItemRef ref, std::size_t position, std::string_view byt
 void ItemLog::count_chain(ItemRef ref) {
   if (!(*this)[ref].has_chain) return;
   Page& page = pool_[page_of(ref)];
-  ++chains_added_;
+  ++chain_changes_;
   page.has_chains = true;
   page.written_at = pool_.stamp();
   lane(page.queue).chain_pages += chain_pages((*this)[ref]);
@@ -91,17 +89,23 @@ void ItemLog::overwrite(ItemRef ref, const Item& header, std::uint32_t flags, st
 ItemRef ItemLog::move(ItemRef ref, Queue queue, Now now) {
   const Item& item = (*this)[ref];
   const Tail pieces = tail(ref);
-  const ItemRef copy = append(queue, item, item.flags(), item.chain(), item.key(), pieces.first, now);
+  const ItemRef copy =
+      append(queue, item, item.flags(), item.chain(), item.key(), pieces.first, now);
   write_tail(copy, pieces.first.size(), pieces.second);
   retire(ref);
   return copy;
 }
 
+Chain ItemLog::take_chain(const Item& item) {
+  if (!item.has_chain) return {};
+  // While a reply is being sent from it, letting go frees nothing.
+  if (pool_[item.chain()].chain_holders == 1) pages_given_up_ += chain_pages(item);
+  ++chain_changes_;
+  return Chain::take_from_item(pool_, item.chain());
+}
+
 void ItemLog::kill(ItemRef ref) {
-  const Item& item = (*this)[ref];
-  pages_given_up_ += chain_pages(item);
-  const Chain let_go_on_return =
-      item.has_chain ? Chain::take_from_item(pool_, item.chain()) : Chain{};
+  const Chain let_go_on_return = take_chain((*this)[ref]);
   retire(ref);
 }
 
@@ -172,9 +176,7 @@ void ItemLog::release_flushed_page() {
   const PageId id = flushed_.pop_front(pool_.records());
   if (pool_[id].has_chains) {
     for_each_item(id, pool_[id].begin, [this](ItemRef ref) {
-      const Item& item = (*this)[ref];
-      pages_given_up_ += chain_pages(item);
-      if (item.has_chain) Chain::take_from_item(pool_, item.chain());
+      take_chain((*this)[ref]);
       return true;
     });
   }

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <optional>
 
+#include "store/memory/chain.hpp"
 #include "store/memory/item.hpp"
 #include "store/memory/page_pool.hpp"
 
@@ -93,7 +94,7 @@ class ItemLog {
   [[nodiscard]] std::size_t pages_given_up() const { return pages_given_up_; }
   // Changes whenever a queue gains or loses a page or a chain.
   [[nodiscard]] std::size_t turnover() const {
-    return pages_taken_ + pages_given_up_ + chains_added_;
+    return pages_taken_ + pages_given_up_ + chain_changes_;
   }
 
  private:
@@ -116,6 +117,7 @@ class ItemLog {
   PageId open_page(Queue queue);
   void write_tail(ItemRef ref, std::size_t position, std::string_view bytes);
   void count_chain(ItemRef ref);
+  Chain take_chain(const Item& item);
   void retire(ItemRef ref);
   void add_dead_bytes(PageId page, std::size_t bytes);
   void give_up(PageId page);
@@ -129,7 +131,7 @@ class ItemLog {
   std::size_t dead_bytes_ = 0;
   std::size_t pages_taken_ = 0;
   std::size_t pages_given_up_ = 0;  // Counting chains.
-  std::size_t chains_added_ = 0;
+  std::size_t chain_changes_ = 0;
   PageList flushed_;
 };
 

@@ -56,9 +56,9 @@ struct alignas(kCacheLineBytes) Page {
   std::uint32_t generation = 0;         // Behind the shard's once the page has been flushed.
   Stamp opened_at = 0;
   Stamp written_at = 0;
-  std::uint16_t begin = 0;  // No live item starts before this offset,
-  std::uint16_t end = 0;    // and none at or after this one.
-  PageId spill = kNoPage;   // Where the last item's value runs on.
+  std::uint16_t begin = 0;         // No live item starts before this offset,
+  std::uint16_t end = 0;           // and none at or after this one.
+  PageId spill = kNoPage;          // Where the last item's value runs on.
   ItemRef spilled_item = kNoItem;  // The live item of an earlier page that runs on here.
   Queue queue = Queue::kSmall;
   bool has_chains = false;

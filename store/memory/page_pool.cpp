@@ -107,7 +107,8 @@ void PagePool::release(PageList pages) {
 bool PagePool::fault_in_ahead() {
   constexpr std::size_t kLeadPages = 2 * kPagesPerHugePage;
   const std::size_t known = known_pages();
-  const std::size_t start = std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
+  const std::size_t start =
+      std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
   if (known == 0 || start >= std::min<std::size_t>(known + kLeadPages, limit_pages_)) return false;
   madvise(bytes(static_cast<PageId>(start)), kHugePageBytes, MADV_POPULATE_WRITE);
   faulted_pages_ = start + kPagesPerHugePage;

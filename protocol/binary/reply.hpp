@@ -1,0 +1,11 @@
+#pragma once
+
+#include "protocol/command.hpp"
+
+namespace cuckood::protocol {
+
+// A successful response that has a key and a value and nothing else, as statistics do.
+char* write_binary_pair(char* out, const Command& command, std::string_view key,
+                        std::string_view value);
+
+}  // namespace cuckood::protocol

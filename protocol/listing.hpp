@@ -1,0 +1,32 @@
+#pragma once
+
+#include "protocol/command.hpp"
+
+// Replies of many lines: statistics and dumps. Each function writes at most kMaxListingLineBytes,
+// and returns the end of what it wrote.
+
+namespace cuckood::protocol {
+
+inline constexpr std::size_t kMaxListingLineBytes = 1024;
+
+// memcached sorts items into classes by size, and its tools expect at least one.
+inline constexpr std::uint32_t kOnlyClass = 1;
+
+struct DumpedItem {
+  std::string_view key;
+  std::size_t value_size = 0;
+  std::size_t total_size = 0;
+  std::optional<std::int64_t> expires_at;  // Unix times.
+  std::int64_t accessed_at = 0;
+  std::uint64_t cas = 0;
+  std::uint32_t flags = 0;
+  bool was_fetched = false;
+};
+
+// A name or value is cut at 400 bytes.
+char* write_stat(char* out, const Command& command, std::string_view name, std::string_view value);
+char* write_dumped_item(char* out, Mode format, const DumpedItem& item);
+char* write_listing_start(char* out, const Command& command);
+char* write_listing_end(char* out, const Command& command);
+
+}  // namespace cuckood::protocol

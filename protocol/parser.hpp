@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string_view>
+
+#include "protocol/binary/parser.hpp"
+#include "protocol/command.hpp"
+#include "protocol/text/parser.hpp"
+
+namespace cuckood::protocol {
+
+// Which protocols a connection may speak. Classic and meta commands are both text.
+enum class Wire : std::uint8_t { kEither, kText, kBinary };
+
+// Turns one connection's bytes into commands. It is a small value: copy it to be able to go back.
+class Parser {
+ public:
+  explicit Parser(Wire allowed = Wire::kEither) : wire_{allowed} {}
+
+  // Reads one command from the front of `input` into a fresh `command`, and returns its length, or
+  // 0 if more bytes are needed; they are never needed past kMaxPartialLineBytes. A data block is
+  // not included: the caller takes it, with its terminator, before the next call.
+  [[nodiscard]] std::size_t parse(std::string_view input, Command& command, KeyBuffer& key) {
+    if (input.empty()) return 0;
+    if (wire_ == Wire::kEither)
+      wire_ = input[0] == kBinaryRequestMagic ? Wire::kBinary : Wire::kText;
+    return wire_ == Wire::kText ? text_.parse(input, command, key) : parse_binary(input, command);
+  }
+
+ private:
+  Wire wire_;
+  TextParser text_;
+};
+
+}  // namespace cuckood::protocol

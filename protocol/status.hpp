@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+
+namespace cuckood::protocol {
+
+// How a command ended, in terms that every dialect has a reply for.
+enum class Status : std::uint8_t {
+  kOk,
+  kNotFound,
+  kNotStored,
+  kExists,  // The CAS differs.
+
+  // The rest are errors. These come from running a command:
+  kNotNumeric,
+  kTooLarge,
+  kOutOfMemory,
+  kFlushDisabled,
+  kShutdownDisabled,
+  kMetadumpDisabled,
+  kKeyDumpDisabled,
+  kCachedumpDisabled,
+  kMetadumpInPipeline,
+  kKeyDumpInPipeline,
+  kUnknownStats,
+  kMemoryLimitUnavailable,
+
+  // And these from parsing one:
+  kUnknownCommand,
+  kBadFormat,
+  kBadDataChunk,
+  kBadExptime,
+  kBadDelta,
+  kBadMetaDelta,
+  kBadMetaInitial,
+  kBadToken,
+  kBadBase64,
+  kInvalidFlag,
+  kDuplicateFlag,
+  kInvalidOrDuplicateFlag,
+  kTooManyFlags,
+  kOpaqueTooLong,
+  kBadStoreMode,
+  kBadArithmeticMode,
+  kBadShutdownMode,
+  kMemoryLimitTooSmall,
+  kMemoryLimitInBytes,
+  kBadCachedumpLine,
+  kBadCachedumpClass,
+  kBadDumpClass,
+};
+
+[[nodiscard]] constexpr bool is_error(Status status) { return status > Status::kExists; }
+
+}  // namespace cuckood::protocol

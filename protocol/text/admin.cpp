@@ -1,0 +1,141 @@
+#include <algorithm>
+
+#include "protocol/listing.hpp"
+#include "protocol/text/commands.hpp"
+
+namespace cuckood::protocol {
+namespace {
+
+constexpr std::uint32_t kClassLimit = 64;
+constexpr std::uint64_t kAllItems = UINT64_MAX;
+
+void parse_flush(Words words, Command& command) {
+  command.verb = Verb::kFlush;
+  if (words.count() == (command.quiet ? 1 : 0)) return;
+  const auto delay = to_number<std::int32_t>(words.next());
+  if (!delay) return command.refuse(Status::kBadExptime);
+  command.ttl = *delay;
+}
+
+void parse_amount(Verb verb, Status if_bad, Words words, Command& command) {
+  const auto amount = to_number<std::uint32_t>(words.next());
+  if (!amount) return command.refuse(if_bad);
+  command.verb = verb;
+  command.amount = *amount;
+}
+
+void parse_memory_limit(Words words, Command& command) {
+  parse_amount(Verb::kMemoryLimit, Status::kUnknownCommand, words, command);
+  if (command.verb != Verb::kMemoryLimit) return;
+  if (command.amount < 8) command.refuse(Status::kMemoryLimitTooSmall);
+  if (command.amount > 1'000'000'000) command.refuse(Status::kMemoryLimitInBytes);
+}
+
+// <class> <limit>
+void parse_cachedump(Words words, Command& command) {
+  if (words.count() < 2) return command.refuse(Status::kBadCachedumpLine);
+  const auto item_class = to_number<std::uint32_t>(words.next());
+  const auto limit = to_number<std::uint32_t>(words.next());
+  if (!item_class || !limit) return command.refuse(Status::kBadFormat);
+  if (*item_class >= kClassLimit) return command.refuse(Status::kBadCachedumpClass);
+  command.verb = Verb::kDump;
+  command.mode = Mode::kCachedump;
+  command.amount = *item_class != kOnlyClass ? 0 : *limit == 0 ? kAllItems : *limit;
+}
+
+void parse_stats(Words words, Command& command) {
+  command.verb = Verb::kStats;
+  command.key = words.next();
+  if (command.key == "cachedump") parse_cachedump(words, command);
+}
+
+// all, hash, or class numbers between commas.
+void parse_dump(Mode mode, std::string_view classes, Command& command) {
+  command.verb = Verb::kDump;
+  command.mode = mode;
+  command.amount = kAllItems;
+  if (classes == "all" || classes == "hash") return;
+  command.amount = 0;
+  while (!classes.empty()) {
+    const std::string_view first = classes.substr(0, classes.find(','));
+    const auto item_class = to_number<std::uint32_t>(first).value_or(0);
+    if (item_class == 0 || item_class >= kClassLimit) return command.refuse(Status::kBadDumpClass);
+    if (item_class == kOnlyClass) command.amount = kAllItems;
+    classes.remove_prefix(std::min(first.size() + 1, classes.size()));
+  }
+}
+
+void parse_crawler(Words words, Command& command) {
+  const std::string_view action = words.next();
+  const bool has_argument = words.count() == 1;
+  if (words.empty() && (action == "enable" || action == "disable")) {
+    command.verb = Verb::kAcknowledge;
+  } else if (has_argument && (action == "sleep" || action == "tocrawl")) {
+    parse_amount(Verb::kAcknowledge, Status::kBadFormat, words, command);
+  } else if (has_argument && (action == "metadump" || action == "mgdump" || action == "crawl")) {
+    parse_dump(action == "mgdump" ? Mode::kKeyDump : Mode::kMetadump, words.next(), command);
+    if (action == "crawl" && command.verb == Verb::kDump) command.verb = Verb::kAcknowledge;
+  } else {
+    command.refuse(Status::kUnknownCommand);
+  }
+}
+
+bool are_numbers(Words words, std::size_t at_least) {
+  if (words.count() < at_least) return false;
+  for (std::size_t i = 0; i < at_least; ++i) {
+    if (!to_number<double>(words.next())) return false;
+  }
+  return true;
+}
+
+bool is_valid_tuning(std::string_view name, Words words) {
+  const std::string_view action = words.next();
+  if (name == "slabs") {
+    if (action != "automove") return false;
+    const std::string_view what = words.next();
+    if (what == "ratio" || what == "freeratio" || what == "window") return are_numbers(words, 1);
+    return what == "0" || what == "1" || what == "2";
+  }
+  if (action == "tune") return are_numbers(words, 4);
+  if (action == "temp_ttl") return are_numbers(words, 1);
+  const std::string_view mode = words.next();
+  return action == "mode" && (mode == "flat" || mode == "segmented");
+}
+
+}  // namespace
+
+bool parse_admin(std::string_view name, Words words, Command& command) {
+  if (name == "version") {
+    command.verb = Verb::kVersion;
+  } else if (name == "quit") {
+    command.verb = Verb::kQuit;
+  } else if (name == "stats") {
+    parse_stats(words, command);
+  } else if (name == "flush_all") {
+    command.quiet = words.ends_in_noreply();
+    parse_flush(words, command);
+  } else if (name == "verbosity") {
+    command.quiet = words.ends_in_noreply();
+    parse_amount(Verb::kVerbosity, Status::kBadFormat, words, command);
+  } else if (name == "cache_memlimit") {
+    command.quiet = words.ends_in_noreply();
+    parse_memory_limit(words, command);
+  } else if (name == "shutdown") {
+    // Whether it is allowed is asked first, so a bad mode is noted and not yet refused.
+    command.verb = Verb::kShutdown;
+    if (words.count() > 1 || (!words.empty() && words.next() != "graceful")) {
+      command.error = Status::kBadShutdownMode;
+    }
+  } else if (name == "lru_crawler") {
+    parse_crawler(words, command);
+  } else if (name == "lru" || name == "slabs") {
+    command.quiet = words.ends_in_noreply();
+    command.verb = Verb::kAcknowledge;
+    if (!is_valid_tuning(name, words)) command.refuse(Status::kUnknownCommand);
+  } else {
+    return false;
+  }
+  return true;
+}
+
+}  // namespace cuckood::protocol

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <string_view>
+
+#include "protocol/command.hpp"
+
+namespace cuckood::protocol {
+
+// Past these, the connection is closed. As in memcached, a line longer than the first works only if
+// it arrives at once. The keys of a get are read as they come, so those lines can be far longer.
+inline constexpr std::size_t kMaxPartialLineBytes = 2048;
+inline constexpr std::size_t kMaxLineBytes = 16 * 1024;
+inline constexpr std::size_t kMaxKeyListBytes = 16 * 1024 * 1024;
+
+// Splits text into lines, and a get into its keys. See Parser::parse().
+class TextParser {
+ public:
+  [[nodiscard]] std::size_t parse(std::string_view input, Command& command, KeyBuffer& key);
+
+ private:
+  enum class State : std::uint8_t { kLineStart, kInKeys, kSkippingKeys };
+
+  // `line` has no terminator, and may be only the start of the line. Returns the length of what
+  // comes before the keys, or 0 if it is not a retrieval.
+  std::size_t begin_keys(std::string_view line, bool is_whole, Command& command);
+  std::size_t next_key(std::string_view input, Command& command);
+  std::size_t continue_keys(std::string_view input, Command& command);
+
+  State state_ = State::kLineStart;
+  bool wants_cas_ = false;
+  bool touches_ = false;
+  std::int32_t exptime_ = 0;
+  std::uint32_t key_list_bytes_ = 0;
+};
+
+}  // namespace cuckood::protocol

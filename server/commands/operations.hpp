@@ -1,0 +1,69 @@
+#pragma once
+
+#include "protocol/command.hpp"
+#include "server/commands/output.hpp"
+#include "server/service.hpp"
+
+namespace cuckood::server {
+
+// memcached's operations on one key, for every dialect. Each runs a command, counts it, and writes
+// its reply. Made afresh for each turn, by one thread.
+class Operations {
+ public:
+  using Command = protocol::Command;
+
+  Operations(Service& service, Counters& counters, Output& output, store::Now now)
+      : store_{service.store},
+        options_{service.options},
+        counters_{counters},
+        output_{output},
+        now_{now} {}
+
+  void get(const Command& command, const store::Key& key);
+  void store(const Command& command, const store::Key& key, store::Value&& value);
+  void erase(const Command& command, const store::Key& key);
+  void arithmetic(const Command& command, const store::Key& key);
+  void inspect(const Command& command, const store::Key& key);
+
+  // Whether a value of that size is within -I.
+  [[nodiscard]] bool fits(std::size_t key_size, std::size_t value_size, std::uint32_t flags) const {
+    // memcached's overhead, and not ours, so that the same values fit.
+    constexpr std::size_t kOverheadBytes = 59;
+    return key_size + value_size + kOverheadBytes + (flags != 0 ? 4 : 0) <= options_.max_item_bytes;
+  }
+  // Answers a store whose value is too large, or has no room.
+  void refuse_value(const Command& command, const store::Key& key, protocol::Status why);
+
+  [[nodiscard]] store::Now now() const { return now_; }
+  [[nodiscard]] store::Expiry expiry_of(protocol::Exptime exptime) const;
+
+ private:
+  using Result = protocol::Result;
+  using Status = protocol::Status;
+
+  [[nodiscard]] bool cas_differs(const Command& command, const store::Entry& entry) const {
+    return command.cas && (!options_.uses_cas || *command.cas != entry.item().cas);
+  }
+  [[nodiscard]] std::uint64_t cas_of(const store::Entry& entry) const {
+    return options_.uses_cas ? entry.item().cas : 0;
+  }
+
+  void answer_hit(const Command& command, store::Entry& entry, bool created);
+  void apply_ttl_steps(const Command& command, store::Entry& entry, bool created, Result& result);
+  [[nodiscard]] Status put(const Command& command, store::Entry& entry, store::Value&& value,
+                           std::uint32_t flags, store::Expiry expiry, Result& result);
+  [[nodiscard]] Status replace(const Command& command, store::Entry& entry, store::Value&& value,
+                               Result& result);
+  [[nodiscard]] Status join(const Command& command, const store::Key& key, store::Value& value,
+                            Result& result);
+  [[nodiscard]] Status erase(const Command& command, store::Entry& entry);
+  [[nodiscard]] Status add_to(const Command& command, store::Entry& entry, Result& result);
+
+  store::Store& store_;
+  const Options& options_;
+  Counters& counters_;
+  Output& output_;
+  const store::Now now_;
+};
+
+}  // namespace cuckood::server

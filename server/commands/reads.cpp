@@ -1,0 +1,93 @@
+#include "server/commands/operations.hpp"
+
+namespace cuckood::server {
+
+using protocol::TtlStep;
+
+store::Expiry Operations::expiry_of(protocol::Exptime exptime) const {
+  if (exptime == 0) return store::Expiry::never();
+  if (exptime < 0) return store::Expiry::already();
+  if (exptime > protocol::kLongestLifetime) return store::Expiry::on_date(exptime);
+  return store::Expiry::after(static_cast<std::uint32_t>(exptime), now_);
+}
+
+void Operations::apply_ttl_steps(const Command& command, store::Entry& entry, bool created,
+                                 Result& result) {
+  for (const TtlStep step : command.ttl_steps) {
+    switch (step) {
+      case TtlStep::kEnd:
+        return;
+      case TtlStep::kSet:
+        entry.set_expiry(expiry_of(command.ttl));
+        break;
+      case TtlStep::kSetIfCreated:
+        if (created) entry.set_expiry(expiry_of(command.create_ttl));
+        break;
+      case TtlStep::kClaimIfEndingSoon: {
+        const auto left = entry.expiry().seconds_left(now_);
+        result.won_claim = left && *left < expiry_of(command.recache_ttl).seconds_left(now_);
+        break;
+      }
+      case TtlStep::kReport:
+        result.seconds_left = entry.expiry().seconds_left(now_).value_or(-1);
+        break;
+    }
+  }
+}
+
+void Operations::answer_hit(const Command& command, store::Entry& entry, bool created) {
+  const store::Item& item = entry.item();
+  Result result{.has_value = command.wants_value && (!command.cas || cas_differs(command, entry)),
+                .flags = item.flags(),
+                .cas = cas_of(entry),
+                .size = entry.value_size()};
+  if (command.ttl_steps[0] != TtlStep::kEnd) apply_ttl_steps(command, entry, created, result);
+
+  // Other dialects cannot be told of a claim, so they must not take it.
+  if (command.dialect == protocol::Dialect::kMeta) {
+    result.was_fetched = item.fetched;
+    result.idle_seconds = now_.seconds_since(item.accessed_at);
+    result.is_stale = item.stale;
+    result.was_claimed = item.claimed;
+    result.won_claim = !item.claimed && (result.won_claim || created || item.stale);
+    if (result.won_claim) entry.set_claimed(true);
+  }
+  if (command.counts_as_read) entry.count_read();
+  ++counters_[command.has_ttl ? Count::kTouchHits : Count::kGetHits];
+
+  if (result.has_value) return output_.reply_with_value(command, result, entry);
+  output_.reply(command, result);
+}
+
+void Operations::get(const Command& command, const store::Key& key) {
+  const auto answer = [&](store::Entry& entry) {
+    if (entry.found()) return answer_hit(command, entry, false);
+    if (entry.was_expired()) ++counters_[Count::kGetExpired];
+    if (command.creates && entry.store({}, 0, store::Expiry::never())) {
+      if (command.new_cas) entry.set_cas(*command.new_cas);
+      return answer_hit(command, entry, true);
+    }
+    const bool is_touch = command.has_ttl && command.dialect != protocol::Dialect::kMeta;
+    ++counters_[is_touch ? Count::kTouchMisses : Count::kGetMisses];
+    output_.reply(command, {Status::kNotFound});
+  };
+  if (command.creates) return store_.write(key, now_, answer);
+  store_.access(key, now_, answer);
+}
+
+void Operations::inspect(const Command& command, const store::Key& key) {
+  Result result{Status::kNotFound};
+  store_.access(key, now_, [&](store::Entry& entry) {
+    if (!entry.found()) return;
+    const store::Item& item = entry.item();
+    result = {.was_fetched = item.fetched,
+              .idle_seconds = now_.seconds_since(item.accessed_at),
+              .cas = cas_of(entry),
+              .size = item.tail_offset() + entry.value_size(),
+              .seconds_left = entry.expiry().seconds_left(now_).value_or(-1)};
+  });
+  ++counters_[Count::kInspections];
+  output_.reply(command, result);
+}
+
+}  // namespace cuckood::server

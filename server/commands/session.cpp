@@ -1,0 +1,132 @@
+#include "server/commands/session.hpp"
+
+#include "server/commands/admin.hpp"
+
+namespace cuckood::server {
+namespace {
+
+using protocol::Status;
+using protocol::Verb;
+
+// About a tenth of a millisecond, which is as long as a busy connection makes each other one wait.
+constexpr std::size_t kCommandsPerTurn = 512;
+constexpr std::size_t kCommandsPerListingStep = 32;
+
+}  // namespace
+
+Session::Progress Session::run(std::string_view input, store::Now now) {
+  Output& output = workspace_.output;
+  Operations operations{service_, workspace_.counters, output, now};
+  std::size_t at = 0;
+  for (std::size_t commands = 0; !ending_;) {
+    if (upload_ && upload_->must_wait()) return {at, State::kNeedsMemory};
+    if (at == input.size() && !listing_) return {at, State::kNeedsInput};
+    if (output.is_full() || commands >= kCommandsPerTurn) return {at, State::kHasMoreToDo};
+
+    if (listing_) {
+      if (!listing_->step(output, now)) listing_.reset();
+      commands += kCommandsPerListingStep;
+    } else if (bytes_to_skip_ != 0) {
+      const std::size_t skipped = std::min(bytes_to_skip_, input.size() - at);
+      bytes_to_skip_ -= skipped;
+      at += skipped;
+    } else if (upload_) {
+      at += upload_->feed(input.substr(at), operations, output);
+      if (upload_->is_done()) upload_.reset();
+    } else {
+      const std::span<Request> batch = parse_batch(input, at);
+      if (batch.empty()) return {at, State::kNeedsInput};
+      const std::size_t done = run_batch(batch, operations);
+      at = batch[done - 1].end;
+      parser_ = batch[done - 1].parser_after;
+      commands += done;
+    }
+  }
+  return {at, *ending_};
+}
+
+std::span<Request> Session::parse_batch(std::string_view input, std::size_t at) {
+  protocol::Parser parser = parser_;
+  std::size_t size = 0;
+  while (size < Workspace::kBatchSize && at < input.size()) {
+    Request& request = workspace_.batch[size];
+    protocol::Command& command = request.command = {};
+    const std::size_t length =
+        parser.parse(input.substr(at), command, workspace_.decoded_keys[size]);
+    request.end = at + length;
+    request.data_is_to_come = false;
+    if (length == 0 || (command.has_data && !take_data(request, input, at))) break;
+    request.parser_after = parser;
+    at = request.end;
+    ++size;
+    if (command.has_key()) {
+      request.key = service_.store.key(command.key);
+      service_.store.prefetch_buckets(request.key, command.verb == Verb::kStore);
+    }
+    if (request.data_is_to_come) break;
+  }
+  return {workspace_.batch.data(), size};
+}
+
+// Returns false if the request should be parsed again when more of it has come.
+bool Session::take_data(Request& request, std::string_view input, std::size_t start) const {
+  protocol::Command& command = request.command;
+  const std::size_t block_size = command.data_size + command.terminator_size();
+  const bool is_here = input.size() - request.end >= block_size;
+  if (command.verb == Verb::kStore && is_here && command.data_size < store::kPageBytes) {
+    request.data = input.substr(request.end, block_size);
+    request.end += block_size;
+    return true;
+  }
+  request.data_is_to_come = true;
+  return command.verb != Verb::kStore || request.end - start + block_size > kMaxPartialRequestBytes;
+}
+
+std::size_t Session::run_batch(std::span<Request> batch, Operations& operations) {
+  if (batch.size() > 1) {
+    for (const Request& request : batch) {
+      if (request.command.has_key()) service_.store.prefetch_item(request.key);
+    }
+  }
+  std::size_t done = 0;
+  while (execute(batch[done++], operations) && done < batch.size() &&
+         !workspace_.output.is_full()) {
+  }
+  return done;
+}
+
+bool Session::execute(const Request& request, Operations& operations) {
+  const protocol::Command& command = request.command;
+  // clang-format off
+  switch (command.verb) {
+    case Verb::kGet: operations.get(command, request.key); return true;
+    case Verb::kStore: execute_store(request, operations); return true;
+    case Verb::kDelete: operations.erase(command, request.key); return true;
+    case Verb::kArithmetic: operations.arithmetic(command, request.key); return true;
+    case Verb::kInspect: operations.inspect(command, request.key); return true;
+    default: break;
+  }
+  // clang-format on
+  if (command.has_data) bytes_to_skip_ = command.data_size + command.terminator_size();
+  AdminOutcome outcome =
+      run_admin(command, service_, workspace_.counters, workspace_.output, operations.now());
+  listing_ = std::move(outcome.rest_of_reply);
+  if (outcome.closes) ending_ = command.closes ? State::kBroken : State::kQuit;
+  return !listing_ && !ending_;
+}
+
+void Session::execute_store(const Request& request, Operations& operations) {
+  const protocol::Command& command = request.command;
+  if (!operations.fits(command.key.size(), command.data_size, command.flags)) {
+    if (request.data_is_to_come) bytes_to_skip_ = command.data_size + command.terminator_size();
+    operations.refuse_value(command, request.key, Status::kTooLarge);
+  } else if (request.data_is_to_come) {
+    upload_ = std::make_unique<Upload>(service_, command, wake_);
+  } else if (command.is_terminator(request.data.substr(command.data_size))) {
+    operations.store(command, request.key, {.tail = request.data.substr(0, command.data_size)});
+  } else {
+    workspace_.output.reply(command, {Status::kBadDataChunk});
+  }
+}
+
+}  // namespace cuckood::server

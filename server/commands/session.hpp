@@ -1,0 +1,88 @@
+#pragma once
+
+#include <array>
+#include <functional>
+#include <memory>
+#include <span>
+
+#include "protocol/parser.hpp"
+#include "server/commands/listings.hpp"
+#include "server/commands/upload.hpp"
+
+namespace cuckood::server {
+
+// A parsed command, waiting for its cache misses.
+struct Request {
+  protocol::Command command;
+  store::Key key;
+  std::string_view data;          // The data block, if it came with the command.
+  bool data_is_to_come = false;   // Such a request is the last of its batch.
+  std::size_t end = 0;            // Where parsing goes on after it,
+  protocol::Parser parser_after;  // and how.
+};
+
+// What a worker lends to each session in turn. Nothing in it outlasts a turn.
+struct Workspace {
+  // More than the processor has misses in flight, and few enough to stay in its first cache.
+  static constexpr std::size_t kBatchSize = 32;
+
+  explicit Workspace(Counters& worker_counters) : counters{worker_counters} {}
+
+  Counters& counters;
+  std::array<Request, kBatchSize> batch;
+  std::array<protocol::KeyBuffer, kBatchSize> decoded_keys;
+  Output output;
+};
+
+// One connection's conversation, with no socket: bytes go in, and replies come out in the
+// workspace. Commands are parsed a batch at a time, so that the store can fetch for all at once.
+class Session {
+ public:
+  // A request up to this size is left with the caller until it is whole.
+  static constexpr std::size_t kMaxPartialRequestBytes = 6 * 1024;
+
+  enum class State : std::uint8_t {
+    kNeedsInput,
+    kHasMoreToDo,  // Its turn is over: the output is full, or others have waited long enough.
+    kNeedsMemory,
+    kQuit,
+    kBroken,  // The client is out of step, or is no client.
+  };
+  struct Progress {
+    std::size_t consumed;
+    State state;
+  };
+
+  // `wake` is called, from any thread, when a session that needed memory may have it.
+  Session(Service& service, Workspace& workspace, std::function<void()> wake)
+      : service_{service},
+        workspace_{workspace},
+        wake_{std::move(wake)},
+        parser_{service.options.wire} {}
+
+  // Takes one turn. What it does not consume must start the input of the next.
+  [[nodiscard]] Progress run(std::string_view input, store::Now now);
+
+  [[nodiscard]] bool is_receiving_value() const { return upload_ != nullptr; }
+  [[nodiscard]] std::size_t bytes_to_come() const { return upload_->bytes_left(); }
+
+ private:
+  [[nodiscard]] std::span<Request> parse_batch(std::string_view input, std::size_t at);
+  [[nodiscard]] bool take_data(Request& request, std::string_view input, std::size_t start) const;
+  // Returns how many of the requests were run.
+  [[nodiscard]] std::size_t run_batch(std::span<Request> batch, Operations& operations);
+  // Returns whether the batch may go on.
+  [[nodiscard]] bool execute(const Request& request, Operations& operations);
+  void execute_store(const Request& request, Operations& operations);
+
+  Service& service_;
+  Workspace& workspace_;
+  const std::function<void()> wake_;
+  protocol::Parser parser_;
+  std::size_t bytes_to_skip_ = 0;
+  std::unique_ptr<Upload> upload_;
+  std::unique_ptr<Listing> listing_;
+  std::optional<State> ending_;
+};
+
+}  // namespace cuckood::server

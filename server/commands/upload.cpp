@@ -1,0 +1,48 @@
+#include "server/commands/upload.hpp"
+
+namespace cuckood::server {
+
+Upload::Upload(Service& service, const protocol::Command& command,
+               const std::function<void()>& wake)
+    : service_{service},
+      key_{command.key},
+      words_{command.words},
+      command_{command},
+      bytes_left_{command.data_size + command.terminator_size()},
+      value_{service.store} {
+  command_.key = key_;
+  command_.words = words_;
+  if (command.data_size > kUnreservedBytes || service.transfers.is_exhausted()) {
+    reservation_.emplace(service.transfers, store::pages_for(command.data_size), wake);
+  }
+}
+
+bool Upload::must_wait() const {
+  return reservation_ && (!reservation_->is_granted() || service_.transfers.is_exhausted());
+}
+
+std::size_t Upload::feed(std::string_view input, Operations& operations, Output& output) {
+  input = input.substr(0, bytes_left_);
+  const std::size_t value_left = bytes_left_ - std::min(bytes_left_, command_.terminator_size());
+  const std::string_view more_value = input.substr(0, value_left);
+  terminator_ += input.substr(more_value.size());
+  bytes_left_ -= input.size();
+
+  const store::Key key = service_.store.key(key_);
+  if (!is_refused_ && !value_.try_append(more_value)) {
+    is_refused_ = true;
+    value_.clear();
+    reservation_.reset();
+    operations.refuse_value(command_, key, protocol::Status::kOutOfMemory);
+  }
+  if (is_done() && !is_refused_) {
+    if (command_.is_terminator(terminator_)) {
+      operations.store(command_, key, value_.take_value());
+    } else {
+      output.reply(command_, {protocol::Status::kBadDataChunk});
+    }
+  }
+  return input.size();
+}
+
+}  // namespace cuckood::server

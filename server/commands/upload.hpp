@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "server/commands/operations.hpp"
+#include "store/spool.hpp"
+
+namespace cuckood::server {
+
+// A store command whose value is arriving. The value goes straight into pages, which the item then
+// takes over. Until all of it is here, nobody can see it.
+class Upload {
+ public:
+  // Values up to this size never wait for room, so that large ones cannot hold up ordinary clients.
+  static constexpr std::size_t kUnreservedBytes = 64 * 1024;
+
+  // `wake` is called, from any thread, when it need wait no longer.
+  Upload(Service& service, const protocol::Command& command, const std::function<void()>& wake);
+
+  [[nodiscard]] bool must_wait() const;
+  [[nodiscard]] std::size_t bytes_left() const { return bytes_left_; }
+  [[nodiscard]] bool is_done() const { return bytes_left_ == 0; }
+
+  // Takes what is its own from the front of `input`, and returns how much. With the last of it, the
+  // command is run.
+  std::size_t feed(std::string_view input, Operations& operations, Output& output);
+
+ private:
+  Service& service_;
+  const std::string key_;
+  const std::string words_;
+  protocol::Command command_;
+  std::size_t bytes_left_;  // With the terminator.
+  std::string terminator_;
+  bool is_refused_ = false;
+  std::optional<TransferBudget::Reservation> reservation_;
+  store::Spool value_;
+};
+
+}  // namespace cuckood::server

@@ -1,0 +1,163 @@
+#include "server/commands/operations.hpp"
+#include "store/spool.hpp"
+
+namespace cuckood::server {
+namespace {
+
+using protocol::Mode;
+
+// An item's value as it was at one moment, usable without the lock.
+struct Snapshot {
+  explicit Snapshot(const store::Entry& entry)
+      : chain{entry.chain()}, tail{entry.tail().joined()}, flags{entry.item().flags()} {}
+
+  // Holding the chain keeps its id from being reused.
+  [[nodiscard]] bool is_value_of(const store::Entry& entry) const {
+    return entry.item().chain() == chain.id() && entry.tail().joined() == tail;
+  }
+
+  store::Chain chain;
+  std::string tail;
+  std::uint32_t flags;
+};
+
+bool copy_into(store::Spool& spool, const store::Chain& chain, std::string_view tail) {
+  bool fits = true;
+  chain.for_each_piece([&](std::string_view page) { return fits = spool.try_append(page); });
+  return fits && spool.try_append(tail);
+}
+
+}  // namespace
+
+protocol::Status Operations::put(const Command& command, store::Entry& entry, store::Value&& value,
+                                 std::uint32_t flags, store::Expiry expiry, Result& result) {
+  if (!entry.store(std::move(value), flags, expiry)) {
+    ++counters_[Count::kNoMemory];
+    return Status::kOutOfMemory;
+  }
+  if (command.new_cas) entry.set_cas(*command.new_cas);
+  result.cas = cas_of(entry);
+  result.size = entry.value_size();
+  return Status::kOk;
+}
+
+protocol::Status Operations::replace(const Command& command, store::Entry& entry,
+                                     store::Value&& value, Result& result) {
+  if (command.cas) {
+    const bool differs = entry.found() && cas_differs(command, entry);
+    const bool is_late =
+        differs && command.invalidates && *command.cas != 0 && *command.cas < cas_of(entry);
+    ++counters_[!entry.found()        ? Count::kCasMisses
+                : differs && !is_late ? Count::kCasBadValue
+                                      : Count::kCasHits];
+    if (!entry.found()) return Status::kNotFound;
+    if (is_late) {
+      // It is better than nothing, but someone must still bring the newer value.
+      const bool claimed = entry.item().claimed;
+      const Status status =
+          put(command, entry, std::move(value), command.flags, entry.expiry(), result);
+      entry.set_stale(true);
+      entry.set_claimed(claimed);
+      return status;
+    }
+    if (differs) return Status::kExists;
+  } else if (command.mode == (entry.found() ? Mode::kAdd : Mode::kReplace)) {
+    return Status::kNotStored;
+  }
+  const Status status =
+      put(command, entry, std::move(value), command.flags, expiry_of(command.ttl), result);
+  // A client that meant to replace a value must not go on reading the old one.
+  if (status != Status::kOk && entry.found() && command.mode == Mode::kSet && !command.cas)
+    entry.erase();
+  return status;
+}
+
+// The values are joined outside the lock, since they may be large. If the item changes meanwhile,
+// it starts again.
+protocol::Status Operations::join(const Command& command, const store::Key& key,
+                                  store::Value& value, Result& result) {
+  std::optional<Snapshot> old;
+  store::Spool joined{store_};
+  std::optional<Status> status;
+  while (true) {
+    store_.write(key, now_, [&](store::Entry& entry) {
+      if (!entry.found()) {
+        status = command.creates ? put(command, entry, std::move(value), command.flags,
+                                       expiry_of(command.create_ttl), result)
+                                 : Status::kNotStored;
+      } else if (cas_differs(command, entry)) {
+        status = Status::kExists;
+      } else if (old && old->is_value_of(entry)) {
+        status =
+            put(command, entry, joined.take_value(), entry.item().flags(), entry.expiry(), result);
+      } else {
+        old.emplace(entry);
+      }
+    });
+    if (status) return *status;
+
+    const std::size_t size = old->chain.size() + old->tail.size() + value.size();
+    if (!fits(key.text.size(), size, old->flags)) return Status::kNotStored;
+    joined.clear();
+    const auto copy_old = [&] { return copy_into(joined, old->chain, old->tail); };
+    const auto copy_new = [&] { return copy_into(joined, value.chain, value.tail); };
+    if (!(command.mode == Mode::kAppend ? copy_old() && copy_new() : copy_new() && copy_old())) {
+      ++counters_[Count::kNoMemory];
+      return Status::kOutOfMemory;
+    }
+  }
+}
+
+void Operations::store(const Command& command, const store::Key& key, store::Value&& value) {
+  Result result{.size = value.size()};
+  if (command.mode == Mode::kAppend || command.mode == Mode::kPrepend) {
+    result.status = join(command, key, value, result);
+  } else {
+    store_.write(key, now_, [&](store::Entry& entry) {
+      result.status = replace(command, entry, std::move(value), result);
+    });
+  }
+  ++counters_[Count::kSets];
+  output_.reply(command, result);
+}
+
+void Operations::refuse_value(const Command& command, const store::Key& key, Status why) {
+  ++counters_[why == Status::kTooLarge ? Count::kTooLarge : Count::kNoMemory];
+  if (command.mode == Mode::kSet && !command.cas) {
+    store_.access(key, now_, [](store::Entry& entry) {
+      if (entry.found()) entry.erase();
+    });
+  }
+  output_.reply(command, {why});
+}
+
+protocol::Status Operations::erase(const Command& command, store::Entry& entry) {
+  if (!entry.found() || cas_differs(command, entry)) {
+    ++counters_[Count::kDeleteMisses];
+    return entry.found() ? Status::kExists : Status::kNotFound;
+  }
+  if (command.empties) {
+    const std::uint64_t cas = entry.item().cas;
+    if (!entry.store({}, command.flags, expiry_of(command.ttl))) return Status::kOutOfMemory;
+    entry.set_cas(command.new_cas.value_or(cas));
+  }
+  if (command.invalidates) {
+    if (command.has_ttl) entry.set_expiry(expiry_of(command.ttl));
+    entry.set_stale(true);
+    entry.set_claimed(false);
+    command.new_cas ? entry.set_cas(*command.new_cas) : entry.renew_cas();
+    return Status::kOk;
+  }
+  if (!command.empties) entry.erase();
+  ++counters_[Count::kDeleteHits];
+  return Status::kOk;
+}
+
+void Operations::erase(const Command& command, const store::Key& key) {
+  Result result;
+  const auto run = [&](store::Entry& entry) { result.status = erase(command, entry); };
+  command.empties ? store_.write(key, now_, run) : store_.access(key, now_, run);
+  output_.reply(command, result);
+}
+
+}  // namespace cuckood::server

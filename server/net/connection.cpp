@@ -1,0 +1,186 @@
+#include "server/net/connection.hpp"
+
+#include "server/log.hpp"
+
+namespace cuckood::server {
+namespace {
+
+constexpr std::size_t kUsualReadBytes = 64 * 1024;
+// What is left over from such a read needs no page.
+constexpr std::size_t kFrugalReadBytes = HeldBytes::kMaxHeapBytes;
+
+}  // namespace
+
+Connection::Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr<Client> client,
+                       std::function<void()> wake)
+    : service_{service},
+      buffers_{buffers},
+      counters_{buffers.workspace.counters},
+      client_{std::move(client)},
+      transport_{client_->socket()},
+      session_{service, buffers.workspace, std::move(wake)},
+      input_{service.store},
+      sender_{service.store} {
+  if (is_logged(Level::kVeryVerbose)) {
+    log(Level::kVeryVerbose, "connection {} opened from {}", socket(), peer_address(socket()));
+  }
+}
+
+Connection::~Connection() { log(Level::kVeryVerbose, "connection {} closed", socket()); }
+
+Connection::Wants Connection::take_turn() {
+  if (sender_.has_unsent()) count_sent(sender_.send_more(transport_));
+  if (is_dead_) return wants();
+  if (sender_.has_unsent()) {
+    hold_input();
+  } else if (is_lingering_) {
+    linger();
+  } else if (state_ != State::kQuit && state_ != State::kBroken) {
+    serve();
+  }
+  return wants();
+}
+
+std::size_t Connection::read(char* into, std::size_t most) {
+  const auto moved = transport_.read({into, most});
+  counters_[Count::kBytesRead] += moved.bytes;
+  input_has_ended_ = moved.is_over;
+  return moved.bytes;
+}
+
+void Connection::count_sent(Transport::Moved moved) {
+  counters_[Count::kBytesWritten] += moved.bytes;
+  moved_since_mark_ += moved.bytes;
+  if (moved.is_over) is_dead_ = true;
+}
+
+std::size_t Connection::read_size() const {
+  if (session_.is_receiving_value()) {
+    return std::min(buffers_.input.size(), session_.bytes_to_come() + kFrugalReadBytes);
+  }
+  return service_.transfers.is_tight() ? kFrugalReadBytes : kUsualReadBytes;
+}
+
+void Connection::serve() {
+  char* buffer = buffers_.input.data();
+  const std::size_t held = input_.empty() ? 0 : input_.copy_to(buffer, kUsualReadBytes);
+  const bool holds_more = held < input_.size();
+  std::size_t size = held;
+  if (state_ == State::kNeedsInput && !holds_more && !input_has_ended_) {
+    const std::size_t most = read_size();
+    size += read(buffer + held, most > held ? most - held : 1);
+  }
+
+  const store::Now now = service_.store.now();
+  if (size != held || state_ != State::kNeedsInput) client_->last_active = now.tick;
+  const auto [consumed, state] = session_.run({buffer, size}, now);
+  state_ = state == State::kNeedsInput && holds_more ? State::kHasMoreToDo : state;
+  moved_since_mark_ += consumed;
+  if (state == State::kHasMoreToDo) ++counters_[Count::kYields];
+  if (state == State::kBroken) log(Level::kVerbose, "connection {} broke the protocol", socket());
+
+  Output& output = buffers_.workspace.output;
+  if (!output.empty()) count_sent(sender_.send(output, transport_));
+  output.clear();
+  if (sender_.uses_pages() && service_.transfers.is_exhausted()) {
+    return drop(Count::kStalledKicks, "is not reading, and there is no memory to keep its reply");
+  }
+
+  input_.consume(std::min(consumed, held));
+  const std::size_t first_unheld = std::max(consumed, held);
+  if (state != State::kQuit && state != State::kBroken) {
+    input_.append({buffer + first_unheld, size - first_unheld});
+  }
+}
+
+bool Connection::may_hold_more_input() const {
+  return !input_has_ended_ && input_.size() < kMaxHeldInputBytes && !service_.transfers.is_tight();
+}
+
+void Connection::hold_input() {
+  if (!may_hold_more_input()) return;
+  char* buffer = buffers_.input.data();
+  input_.append({buffer, read(buffer, buffers_.input.size())});
+  if (state_ == State::kNeedsInput && !input_.empty()) state_ = State::kHasMoreToDo;
+}
+
+// Closing a socket with unread input resets it, and the client may lose replies that it has not yet
+// read. So the input is thrown away until the client closes too.
+void Connection::linger() {
+  static_cast<void>(read(buffers_.input.data(), buffers_.input.size()));
+  is_dead_ = input_has_ended_;
+}
+
+void Connection::drop(Count reason, std::string_view why) {
+  ++counters_[reason];
+  is_dead_ = true;
+  if (is_logged(Level::kVerbose)) {
+    log(Level::kVerbose, "dropped {}, which {}", peer_address(socket()), why);
+  }
+}
+
+bool Connection::is_transferring() const {
+  return sender_.has_unsent() || session_.is_receiving_value() || is_lingering_;
+}
+
+bool Connection::has_stalled(store::Now now) {
+  const bool is_our_doing =
+      state_ == State::kNeedsMemory && !sender_.has_unsent() && !service_.transfers.is_exhausted();
+  if (marked_at_ == 0 || is_our_doing || moved_since_mark_ >= store::kPageBytes) {
+    marked_at_ = now.tick;
+    moved_since_mark_ = 0;
+  }
+  // When memory has run out, others are waiting for what readers hold.
+  const bool is_urgent = sender_.uses_pages() && service_.transfers.is_exhausted();
+  return now.tick - marked_at_ > (is_urgent ? 1 : kStallTicks);
+}
+
+Connection::Wants Connection::check(store::Now now) {
+  if (is_transferring() && has_stalled(now)) {
+    const bool holds_pages =
+        sender_.uses_pages() || input_.uses_pages() || session_.is_receiving_value();
+    if (is_lingering_) {
+      is_dead_ = true;
+    } else if (input_.size() >= kMaxHeldInputBytes) {
+      drop(Count::kStalledKicks, "sent too much without reading");
+    } else if (holds_pages && service_.transfers.is_tight()) {
+      drop(Count::kStalledKicks, "stalled while holding memory that others need");
+    }
+  }
+  const auto idle_timeout = service_.options.idle_timeout.count();
+  if (idle_timeout != 0 && !is_transferring() &&
+      now.seconds_since(client_->last_active + 1) >= idle_timeout) {
+    drop(Count::kIdleKicks, "was idle");
+  }
+  Wants next = wants();
+  if (state_ == State::kNeedsMemory && !sender_.has_unsent()) next.another_turn = true;
+  return next;
+}
+
+Connection::Wants Connection::wants() {
+  if (is_dead_) return {.close = true};
+  if (!is_transferring()) marked_at_ = 0;
+  if (sender_.has_unsent()) {
+    client_->activity = Activity::kClientToRead;
+    return {.readable = may_hold_more_input(), .writable = true, .checks = true};
+  }
+  if (is_lingering_) return {.readable = true, .checks = true};
+  if (state_ == State::kHasMoreToDo) return {.another_turn = true};
+  if (state_ == State::kNeedsMemory) {
+    client_->activity = Activity::kMemory;
+    return {.checks = true};
+  }
+  if (state_ == State::kNeedsInput && !input_has_ended_) {
+    const bool is_receiving = session_.is_receiving_value();
+    client_->activity = is_receiving ? Activity::kRestOfValue : Activity::kRequest;
+    if (!is_draining_ || transport_.has_unread_input())
+      return {.readable = true, .checks = is_receiving};
+  }
+  if (state_ != State::kQuit || input_has_ended_ || !transport_.has_unread_input())
+    return {.close = true};
+  transport_.end_writing();
+  is_lingering_ = true;
+  return {.readable = true, .checks = true};
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,78 @@
+#include "server/net/sender.hpp"
+
+#include <array>
+
+namespace cuckood::server {
+namespace {
+
+struct Contiguous {
+  std::string_view bytes;
+
+  template <class Visit>
+  void for_each_piece(Visit visit) const {
+    visit(bytes);
+  }
+};
+
+// The pieces of one write: as much as a socket's buffer takes.
+class Gather {
+ public:
+  // Adds `count` bytes of a source, from `skip` on.
+  template <class Source>
+  void add(const Source& source, std::size_t skip, std::size_t count = SIZE_MAX) {
+    source.for_each_piece([&](std::string_view piece) {
+      if (count == 0 || size_ == pieces_.size()) return false;
+      const std::size_t skipped = std::min(skip, piece.size());
+      skip -= skipped;
+      piece = piece.substr(skipped, count);
+      count -= piece.size();
+      if (!piece.empty()) pieces_[size_++] = {const_cast<char*>(piece.data()), piece.size()};
+      return true;
+    });
+  }
+
+  [[nodiscard]] std::span<iovec> pieces() { return {pieces_.data(), size_}; }
+
+ private:
+  std::size_t size_ = 0;
+  std::array<iovec, 128> pieces_;
+};
+
+template <class Source>
+Transport::Moved write(const Source& bytes, std::size_t bytes_before_chain,
+                       const store::Chain& chain, std::size_t chain_sent, Transport& transport) {
+  Gather gather;
+  gather.add(bytes, 0, bytes_before_chain);
+  gather.add(chain, chain_sent);
+  gather.add(bytes, bytes_before_chain);
+  return transport.write(gather.pieces());
+}
+
+}  // namespace
+
+std::size_t Sender::advance(std::size_t sent) {
+  if (chain_.empty()) return sent;
+  const std::size_t before = std::min(sent, bytes_before_chain_);
+  const std::size_t within = std::min(sent - before, chain_.size() - chain_sent_);
+  bytes_before_chain_ -= before;
+  chain_sent_ += within;
+  if (chain_sent_ == chain_.size()) chain_ = {};
+  return sent - within;
+}
+
+Transport::Moved Sender::send(Output& output, Transport& transport) {
+  bytes_before_chain_ = output.chain().empty() ? 0 : output.chain_position();
+  chain_ = std::move(output.chain());
+  chain_sent_ = 0;
+  const auto moved = write(Contiguous{output.bytes()}, bytes_before_chain_, chain_, 0, transport);
+  if (!moved.is_over) bytes_.append(output.bytes().substr(advance(moved.bytes)));
+  return moved;
+}
+
+Transport::Moved Sender::send_more(Transport& transport) {
+  const auto moved = write(bytes_, bytes_before_chain_, chain_, chain_sent_, transport);
+  bytes_.consume(advance(moved.bytes));
+  return moved;
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "server/commands/output.hpp"
+#include "server/net/held_bytes.hpp"
+#include "server/net/transport.hpp"
+
+namespace cuckood::server {
+
+// Writes a turn's replies, and keeps what the socket would not take.
+class Sender {
+ public:
+  explicit Sender(store::Store& store) : bytes_{store} {}
+
+  // Nothing may be unsent. It leaves the output to be cleared.
+  [[nodiscard]] Transport::Moved send(Output& output, Transport& transport);
+  [[nodiscard]] Transport::Moved send_more(Transport& transport);
+
+  [[nodiscard]] bool has_unsent() const { return !bytes_.empty() || !chain_.empty(); }
+  [[nodiscard]] bool uses_pages() const { return bytes_.uses_pages() || !chain_.empty(); }
+
+ private:
+  // Notes that `sent` bytes have gone, and returns how many of them were not the chain's.
+  std::size_t advance(std::size_t sent);
+
+  HeldBytes bytes_;
+  store::Chain chain_;
+  std::size_t bytes_before_chain_ = 0;
+  std::size_t chain_sent_ = 0;
+};
+
+}  // namespace cuckood::server

@@ -1,0 +1,93 @@
+#include "server/options/command_line.hpp"
+
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+
+#include "server/options/values.hpp"
+#include "server/version.hpp"
+
+namespace cuckood::server {
+namespace {
+
+std::string variable_for(const OptionSpec& spec) {
+  std::string name{spec.names.substr(spec.names.rfind("--") + 2)};
+  std::ranges::transform(name, name.begin(), [](char letter) {
+    return letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
+  });
+  return "CUCKOOD_" + name;
+}
+
+// A switch's variable holds a yes or a no, or how often to count it.
+std::size_t times_switched(const OptionSpec& spec, const std::string& given) {
+  const std::string word = lowered(given);
+  if (word == "true" || word == "yes" || word == "on") return 1;
+  if (word == "false" || word == "no" || word == "off" || word.empty()) return 0;
+  if (word.size() == 1 && std::isdigit(word[0]) != 0) return word[0] - '0';
+  throw StartError{fmt::format("{} takes yes or no, not {}", variable_for(spec), in_quotes(word))};
+}
+
+CLI::Option* declare(CLI::App& app, const OptionSpec& spec) {
+  const std::string names{spec.names};
+  const std::string help{spec.help};
+  CLI::Option* option = spec.kind == OptionSpec::kSwitch
+                            ? app.add_flag(names, help)
+                            : app.add_option(names, help)->type_name(std::string{spec.value_name});
+  option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->group(std::string{spec.group});
+  return spec.group.empty() ? option : option->envname(variable_for(spec));
+}
+
+// Charts write an option and its value as one argument: "-m 64", or "--memory-limit 64".
+void split_off_values(std::vector<std::string>& arguments) {
+  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
+    *argument = trimmed(*argument);
+    const std::size_t gap = argument->find_first_of(" \t=");
+    if (!argument->starts_with('-') || gap == std::string::npos || (*argument)[gap] == '=')
+      continue;
+    std::string value = argument->substr(gap + 1);
+    argument->resize(gap);
+    argument = std::prev(arguments.insert(std::next(argument), std::move(value)));
+  }
+  std::erase(arguments, "");
+}
+
+}  // namespace
+
+std::optional<CommandLine> CommandLine::parse(std::span<const OptionSpec> specs,
+                                              std::vector<std::string> arguments) {
+  CLI::App app{"An in-memory cache server that speaks memcached's protocol.", "cuckood"};
+  app.set_version_flag("-V,--version", fmt::format("cuckood {}", kVersion));
+  app.footer("memcached's tuning options are accepted and ignored.");
+  std::vector<CLI::Option*> declared;
+  for (const OptionSpec& spec : specs) declared.push_back(declare(app, spec));
+
+  try {
+    split_off_values(arguments);
+    std::ranges::reverse(arguments);
+    app.parse(arguments);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return std::nullopt;
+  } catch (const CLI::ParseError& error) {
+    const std::string message = in_quotes(error.what());
+    throw StartError{fmt::format("{}; see --help", message.substr(1, message.size() - 2))};
+  }
+
+  CommandLine line;
+  for (std::size_t i = 0; i < specs.size(); ++i) {
+    auto& given = line.given_[specs[i].names.substr(0, specs[i].names.find(','))];
+    for (const std::string& value : declared[i]->results()) {
+      const bool is_switch = specs[i].kind == OptionSpec::kSwitch;
+      given.insert(given.end(), is_switch ? times_switched(specs[i], value) : 1, value);
+    }
+    if (specs[i].kind == OptionSpec::kList) given = split_lists(given);
+  }
+  return line;
+}
+
+std::optional<std::string> CommandLine::last(std::string_view name) const {
+  return has(name) ? std::optional{trimmed(all(name).back())} : std::nullopt;
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,116 @@
+#include "server/options/options.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "server/options/extended.hpp"
+#include "server/options/specs.hpp"
+#include "server/options/values.hpp"
+#include "server/process.hpp"
+#include "store/index/path_search.hpp"
+
+namespace cuckood::server {
+namespace {
+
+constexpr Range kMemoryBytes{2 * kMebibyte, std::uint64_t{64} << 40};
+constexpr Range kItemBytes{1024, 1024 * kMebibyte};
+constexpr Range kThreads{1, 256};
+constexpr Range kConnections{1, 1 << 24};
+constexpr std::size_t kMaxDefaultThreads = 16;
+
+template <class Number>
+void read_into(Number& number, const CommandLine& line, std::string_view name, Range range) {
+  if (const auto text = line.last(name))
+    number = static_cast<Number>(read_number(name, *text, range));
+}
+
+void refuse_missing_features(const CommandLine& line) {
+  if (line.last("-U").value_or("0") != "0") throw StartError{"-U: cuckood has no UDP; use -U 0"};
+  if (line.has("-S")) throw StartError{"-S: cuckood has no authentication"};
+  if (line.has("-Y")) throw StartError{"-Y: cuckood has no authentication"};
+  if (line.has("-Z")) throw StartError{"-Z: cuckood has no TLS"};
+  if (line.has("-e")) throw StartError{"-e: cuckood has no warm restart"};
+}
+
+protocol::Wire read_wire(const std::string& given) {
+  const std::string name = lowered(given);
+  if (name == "auto") return protocol::Wire::kEither;
+  if (name == "ascii") return protocol::Wire::kText;
+  if (name == "binary") return protocol::Wire::kBinary;
+  throw StartError{fmt::format("-B takes ascii, binary or auto, not {}", in_quotes(given))};
+}
+
+void read_network(const CommandLine& line, Options& options) {
+  read_into(options.port, line, "-p", {0, UINT16_MAX});
+  read_into(options.max_connections, line, "-c", kConnections);
+  read_into(options.backlog, line, "-b", kConnections);
+  options.wire = read_wire(line.last("-B").value_or("auto"));
+  if (const auto mask = line.last("-a")) {
+    options.unix_mask = static_cast<unsigned>(read_number("-a", *mask, {0, 0777}, 8));
+  }
+  options.unix_socket = line.last("-s").value_or("");
+  if (!options.unix_socket.empty()) return;
+
+  for (const std::string& address : line.all("-l")) {
+    options.listen.push_back(read_listen_address(address, options.port));
+  }
+  if (options.listen.empty()) {
+    options.listen.push_back({std::string{ListenAddress::kLoopback}, options.port});
+  }
+  if (std::ranges::count(options.listen, 0, &ListenAddress::port) != 0) {
+    throw StartError{"-p 0 turns TCP off, which leaves nothing to listen on; give a port or -s"};
+  }
+}
+
+void read_memory(const CommandLine& line, Options& options) {
+  store::Config& store = options.store;
+  if (const auto size = line.last("-m")) {
+    store.memory_bytes = read_size("-m", *size, kMebibyte, kMemoryBytes);
+  }
+  if (const auto size = line.last("-I"))
+    options.max_item_bytes = read_size("-I", *size, 1, kItemBytes);
+  if (options.max_item_bytes > store.memory_bytes / 2) {
+    throw StartError{fmt::format("-I may be at most half of -m, which is {} MB",
+                                 store.memory_bytes / kMebibyte)};
+  }
+  store.evicts = !line.has("-M");
+  read_into(store.max_kicks, line, "--max-kicks", {1, store::kMaxKicksLimit});
+  store.shards = store::default_shard_count(store.memory_bytes, options.threads);
+  read_into(store.shards, line, "--shards", {1, store::kMaxShards});
+  if (store.shards * kMinBytesPerShard > store.memory_bytes) {
+    throw StartError{fmt::format("--shards {} needs -m {} or more", store.shards,
+                                 (store.shards * kMinBytesPerShard + kMebibyte - 1) / kMebibyte)};
+  }
+}
+
+}  // namespace
+
+std::optional<Options> parse_options(std::vector<std::string> arguments) {
+  const auto line = CommandLine::parse(kOptionSpecs, std::move(arguments));
+  if (!line) return std::nullopt;
+  refuse_missing_features(*line);
+
+  Options options;
+  options.threads = std::min(usable_processors(), kMaxDefaultThreads);
+  read_into(options.threads, *line, "-t", kThreads);
+  read_network(*line, options);
+  read_memory(*line, options);
+
+  options.uses_cas = !line->has("-C");
+  options.allows_flush = !line->has("-F");
+  options.allows_dumps = !line->has("-X");
+  options.allows_shutdown = line->has("-A");
+  options.user = line->last("-u").value_or("");
+  options.pid_file = line->last("-P").value_or("");
+  options.daemonizes = line->has("-d");
+  options.verbosity = static_cast<unsigned>(line->count("-v"));
+
+  for (const std::string_view name : kIgnoredOptions) {
+    if (line->has(name)) options.ignored.emplace_back(name);
+  }
+  for (const std::string& setting : line->all("-o")) apply_extended_option(setting, options);
+  return options;
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "protocol/parser.hpp"
+#include "store/config.hpp"
+
+namespace cuckood::server {
+
+inline constexpr std::size_t kMebibyte = 1 << 20;
+// An index page, a ghost page and two open pages, and as much again for items.
+inline constexpr std::size_t kMinBytesPerShard = 256 * 1024;
+
+// A reason not to start, in one line for the person who started it.
+class StartError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct ListenAddress {
+  static constexpr std::string_view kLoopback = "";
+  static constexpr std::string_view kEverywhere = "*";
+
+  std::string host;
+  std::uint16_t port = 0;
+
+  friend bool operator==(const ListenAddress&, const ListenAddress&) = default;
+};
+
+struct Options {
+  std::uint16_t port = 11211;
+  std::vector<ListenAddress> listen;  // Empty if there is a Unix socket.
+  std::string unix_socket;
+  unsigned unix_mask = 0700;
+  int backlog = 1024;
+  protocol::Wire wire = protocol::Wire::kEither;
+
+  store::Config store;  // All but the seed.
+  std::size_t max_item_bytes = kMebibyte;
+  std::size_t threads = 1;
+  std::size_t max_connections = 1024;
+  std::chrono::seconds idle_timeout{0};
+
+  bool uses_cas = true;
+  bool allows_flush = true;
+  bool allows_dumps = true;
+  bool allows_shutdown = false;
+
+  std::string user;
+  std::string pid_file;
+  bool daemonizes = false;
+  unsigned verbosity = 0;
+
+  std::vector<std::string> ignored;  // Options that tune what only memcached has.
+};
+
+// Reads the command line and the CUCKOOD_* variables. Returns nothing if it has printed the help or
+// the version instead. Throws StartError.
+[[nodiscard]] std::optional<Options> parse_options(std::vector<std::string> arguments);
+
+}  // namespace cuckood::server

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <mutex>
+#include <vector>
+
+#include "store/memory/page.hpp"
+#include "store/sync/relaxed.hpp"
+
+namespace cuckood::server {
+
+enum class Count : std::uint8_t {
+  kGetHits,
+  kGetMisses,
+  kGetExpired,
+  kTouchHits,
+  kTouchMisses,
+  kSets,
+  kCasHits,
+  kCasMisses,
+  kCasBadValue,
+  kDeleteHits,
+  kDeleteMisses,
+  kIncrementHits,
+  kIncrementMisses,
+  kDecrementHits,
+  kDecrementMisses,
+  kInspections,
+  kFlushes,
+  kTooLarge,
+  kNoMemory,
+  kBytesRead,
+  kBytesWritten,
+  kConnections,
+  kRejectedConnections,
+  kAcceptPauses,
+  kYields,
+  kIdleKicks,
+  kStalledKicks,
+  kLast = kStalledKicks,
+};
+inline constexpr std::size_t kCounts = static_cast<std::size_t>(Count::kLast) + 1;
+
+template <class Number>
+class PerCount {
+ public:
+  Number& operator[](Count count) { return numbers_[static_cast<std::size_t>(count)]; }
+  const Number& operator[](Count count) const { return numbers_[static_cast<std::size_t>(count)]; }
+
+ private:
+  std::array<Number, kCounts> numbers_{};
+};
+
+// One thread's counts. Only it writes them, so counting is a plain addition.
+struct alignas(store::kCacheLineBytes) Counters : PerCount<store::Relaxed<std::uint64_t>> {};
+
+using Totals = PerCount<std::uint64_t>;
+
+// Every thread's counts. Thread-safe.
+class CounterBoard {
+ public:
+  explicit CounterBoard(std::size_t threads) : threads_(threads) {}
+
+  [[nodiscard]] Counters& of_thread(std::size_t thread) { return threads_[thread]; }
+
+  [[nodiscard]] Totals totals() const {
+    const std::scoped_lock lock{mutex_};
+    return sum_less(at_reset_);
+  }
+
+  // No thread may write another's counts, so this notes where they stood.
+  void reset() {
+    const std::scoped_lock lock{mutex_};
+    at_reset_ = sum_less({});
+  }
+
+ private:
+  [[nodiscard]] Totals sum_less(const Totals& base) const {
+    Totals sum;
+    for (std::size_t index = 0; index < kCounts; ++index) {
+      const auto count = static_cast<Count>(index);
+      for (const Counters& thread : threads_) sum[count] += thread[count];
+      sum[count] -= base[count];
+    }
+    return sum;
+  }
+
+  std::vector<Counters> threads_;
+  mutable std::mutex mutex_;
+  Totals at_reset_;
+};
+
+}  // namespace cuckood::server

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <mutex>
+
+#include "store/store.hpp"
+
+namespace cuckood::server {
+
+// Bytes on their way in or out live in the store's pages, and push items out. This keeps them to
+// half of the memory limit: past that, large values wait their turn and stalled transfers are
+// dropped. Thread-safe.
+class TransferBudget {
+ public:
+  // Room for a whole value, so that half-received values cannot all wait on each other. Granted in
+  // order of asking.
+  class Reservation {
+   public:
+    // If it is not granted at once, `on_granted` is called later, from any thread. It must not use
+    // the budget.
+    Reservation(TransferBudget& budget, std::size_t pages, std::function<void()> on_granted);
+    ~Reservation();
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+
+    [[nodiscard]] bool is_granted() const { return is_granted_; }
+
+   private:
+    friend class TransferBudget;
+
+    TransferBudget& budget_;
+    const std::size_t pages_;
+    const std::function<void()> on_granted_;
+    std::atomic<bool> is_granted_{false};
+    std::list<Reservation*>::iterator place_in_line_;
+  };
+
+  explicit TransferBudget(store::Store& store) : store_{store} {}
+
+  // Connections should take no more pages than they must.
+  [[nodiscard]] bool is_tight() const;
+  // Even what was reserved must wait, and a connection that needs more pages is dropped.
+  [[nodiscard]] bool is_exhausted() const;
+
+  // To be called now and then while a reservation waits, since pages also come free elsewhere.
+  void reconsider();
+
+ private:
+  [[nodiscard]] std::size_t share() const { return store_.pool().limit_pages() / 2; }
+  [[nodiscard]] bool is_overdrawn_by(std::ptrdiff_t pages) const;
+  [[nodiscard]] bool try_grant(Reservation& reservation);
+  void grant_waiting();
+
+  store::Store& store_;
+  std::atomic<bool> has_waiting_{false};
+  std::mutex mutex_;  // Guards the rest.
+  std::size_t reserved_pages_ = 0;
+  std::list<Reservation*> waiting_;
+};
+
+}  // namespace cuckood::server
