@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <cstdio>
 #include <istream>
 #include <stdexcept>
 #include <unordered_map>
@@ -26,6 +26,28 @@ constexpr std::string_view kColumns =
 struct Fields {
   std::string_view timestamp, key, key_size, value_size, operation, ttl;
 };
+
+// Takes LF, CRLF and CR alike. Returns false at the end of the input.
+bool read_line(std::streambuf& input, std::string& line) {
+  line.clear();
+  for (int byte = input.sbumpc(); byte != EOF; byte = input.sbumpc()) {
+    if (byte == '\r' && input.sgetc() == '\n') input.sbumpc();
+    if (byte == '\r' || byte == '\n') return true;
+    if (line.size() == kMaxLineBytes) {
+      throw std::invalid_argument{fmt::format("longer than {} bytes", kMaxLineBytes)};
+    }
+    line += static_cast<char>(byte);
+  }
+  return !line.empty();
+}
+
+// Empty for a comment or a blank row, and without the empty columns that may end a row.
+std::string_view content_of(std::string_view line) {
+  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  line = client::trim(line.substr(0, line.find_last_not_of(",;\t ") + 1));
+  // The space tells a comment from a spreadsheet's "#N/A".
+  return line == "#" || line.starts_with("# ") ? std::string_view{} : line;
+}
 
 std::string_view unquoted(std::string_view field) {
   field = client::trim(field);
@@ -70,6 +92,7 @@ bool is_header(const Fields& fields) {
 }
 
 std::uint32_t number_in(std::string_view column, std::string_view field, std::uint32_t most) {
+  if (field.ends_with(".0")) field.remove_suffix(2);
   const auto number = client::to_number<std::uint32_t>(field);
   if (number && *number <= most) return *number;
   throw std::invalid_argument{
@@ -129,20 +152,12 @@ class Translator {
 std::vector<Operation> read_trace(std::istream& input, std::optional<std::uint64_t> wanted) {
   std::vector<Operation> trace;
   Translator translator;
-  std::array<char, kMaxLineBytes + 1> buffer{};
-  for (std::uint64_t line_number = 1; trace.size() != wanted && !input.eof(); ++line_number) {
+  std::string buffer;
+  for (std::uint64_t line_number = 1; trace.size() != wanted; ++line_number) {
     try {
-      input.getline(buffer.data(), buffer.size());
-      if (input.bad()) throw std::invalid_argument{"cannot be read"};
-      if (input.fail() && !input.eof()) {
-        throw std::invalid_argument{fmt::format("longer than {} bytes", kMaxLineBytes)};
-      }
-      std::string_view line{buffer.data(),
-                            static_cast<std::size_t>(input.gcount()) - (input.eof() ? 0 : 1)};
-      if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-      line = client::trim(line);
-      if (line.find_first_not_of(",;\t \"") == std::string_view::npos || line.starts_with('#'))
-        continue;
+      if (!read_line(*input.rdbuf(), buffer)) break;
+      const std::string_view line = content_of(buffer);
+      if (line.empty()) continue;
       const Fields fields = split(line, separator_of(line));
       if (trace.empty() && is_header(fields)) continue;
       if (trace.size() == kMaxTraceRequests) {

@@ -124,7 +124,8 @@ TEST(TraceTest, FilesAsPeopleSaveThemReadLikeCleanOnes) {
            "timestamp,key,key size,value size,client,operation,TTL\n0,a,9,50,1,add,60\n,,,,,,\n",
            "# a comment\n 0.5 , a , 9 , 50 , 1 , ADD , 60 \n",
            "\"0\",\"a\",\"9\",\"50\",\"1\",\"add\",\"60\"\n",
-           "0;a;9;50;1;add;60\n",
+           "0;a;9;50;1;add;60;\n",
+           "\r0,a,9.0,50.0,1,add,60.0\r\r",
            "0\ta\t9\t50\t1\tadd\t60\n",
            "0,a,key,with,commas,9,50,1,add,60\n",
        }) {
@@ -133,7 +134,7 @@ TEST(TraceTest, FilesAsPeopleSaveThemReadLikeCleanOnes) {
 }
 
 TEST(TraceTest, MistakeIsReportedWithItsLine) {
-  const std::string good = "0,a,9,50,1,get,0\n\n";
+  const std::string good = "0,a,9,50,1,get,0\r\r\n";
   EXPECT_EQ(replay(good + "0,a,9,50,1,fetch,0\n"), "line 3: unknown operation \"fetch\"");
   EXPECT_EQ(replay(good + "0,a,251,5,1,get,0\n"),
             "line 3: the key size \"251\" is not a whole number from 0 to 250");
