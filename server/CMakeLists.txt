@@ -1,7 +1,9 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(spdlog REQUIRED)
 
 # All that tests can drive without a socket.
 add_library(cuckood_commands STATIC
+  cgroup.cpp
   commands/admin.cpp
   commands/arithmetic.cpp
   commands/listings.cpp
@@ -10,16 +12,18 @@ add_library(cuckood_commands STATIC
   commands/upload.cpp
   commands/writes.cpp
   log.cpp
+  metrics/page.cpp
   net/clients.cpp
   stats/figures.cpp
   transfer_budget.cpp)
 target_compile_definitions(cuckood_commands PUBLIC CUCKOOD_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(cuckood_commands
   PUBLIC cuckood_protocol cuckood_store fmt::fmt
-  PRIVATE spdlog::spdlog)
+  PRIVATE Boost::json spdlog::spdlog)
 
 add_executable(cuckood
   main.cpp
+  metrics/endpoint.cpp
   net/connection.cpp
   net/listen.cpp
   net/sender.cpp
@@ -32,4 +36,7 @@ add_executable(cuckood
   options/values.cpp
   process.cpp)
 target_link_libraries(cuckood PRIVATE cuckood_commands Boost::headers CLI11::CLI11)
+# These run once, or once a scrape, and the optimiser would double their build time.
+set_source_files_properties(cgroup.cpp metrics/endpoint.cpp metrics/page.cpp options/command_line.cpp
+                            PROPERTIES COMPILE_OPTIONS -O1)
 install(TARGETS cuckood)

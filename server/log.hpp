@@ -10,10 +10,12 @@
 namespace cuckood::server {
 
 enum class Level { kError, kWarning, kInfo, kVerbose, kVeryVerbose };
+enum class LogFormat { kText, kJson };
 
 inline constexpr unsigned kMaxVerbosity = 2;
 
 void start_log();
+void set_log_format(LogFormat format);
 void set_verbosity(unsigned verbosity);
 [[nodiscard]] unsigned verbosity();
 [[nodiscard]] bool is_logged(Level level);

@@ -5,8 +5,10 @@
 #include <random>
 
 #include "server/log.hpp"
+#include "server/metrics/endpoint.hpp"
 #include "server/net/listen.hpp"
 #include "server/net/serve.hpp"
+#include "server/options/sizing.hpp"
 #include "server/process.hpp"
 #include "server/version.hpp"
 
@@ -20,20 +22,36 @@ std::uint64_t secret_seed() {
 
 void make_room_for_connections(const Options& options) {
   // Each event loop has a few descriptors, and so do the log and the listeners.
-  const std::size_t own_files = 32 + 4 * options.threads;
+  const std::size_t own_files = 32 + 4 * options.threads + MetricsEndpoint::kMaxConnections;
   const std::size_t limit = raise_file_limit(options.max_connections + own_files);
   if (limit >= options.max_connections + own_files) return;
   log(Level::kWarning, "-c {} is more than the limit of {} open files allows",
       options.max_connections, limit);
 }
 
-void announce(const Options& options, const std::vector<Descriptor>& listeners) {
+void warn_if_memory_cannot_fit(const Options& options) {
+  const auto limit = options.cgroup_memory_bytes;
+  const std::uint64_t peak = peak_bytes(options.store.memory_bytes, options.max_connections);
+  if (!limit || peak <= *limit) return;
+  log(Level::kWarning,
+      "-m {} with -c {} can take {} MB, but the cgroup allows {} MB, so the kernel may kill the "
+      "server; lower one of them",
+      options.store.memory_bytes / kMebibyte, options.max_connections,
+      (peak + kMebibyte - 1) / kMebibyte, *limit / kMebibyte);
+}
+
+std::string addresses_of(const std::vector<Descriptor>& listeners) {
   std::vector<std::string> addresses;
+  addresses.reserve(listeners.size());
   for (const Descriptor& listener : listeners) addresses.push_back(local_address(listener.get()));
+  return fmt::to_string(fmt::join(addresses, " and "));
+}
+
+void announce(const Options& options, const std::vector<Descriptor>& listeners) {
   log(Level::kInfo,
       "cuckood {} listening on {} with {} MB of memory, items up to {} KB, {} connections, "
       "{} threads, {} shards, max-kicks {}",
-      kVersion, fmt::join(addresses, " and "), options.store.memory_bytes / kMebibyte,
+      kVersion, addresses_of(listeners), options.store.memory_bytes / kMebibyte,
       options.max_item_bytes / 1024, options.max_connections, options.threads, options.store.shards,
       options.store.max_kicks);
   if (options.ignored.empty()) return;
@@ -42,6 +60,7 @@ void announce(const Options& options, const std::vector<Descriptor>& listeners) 
 }
 
 void run(Options given) {
+  set_log_format(given.log_format);
   set_verbosity(given.verbosity);
   given.store.seed = secret_seed();
   const store::SystemClock clock;
@@ -55,6 +74,8 @@ void run(Options given) {
   // Root may be needed for the file limit and for low ports, but must not own our files.
   make_room_for_connections(options);
   std::vector<Descriptor> listeners = listen_on_tcp(options.listen, options.backlog);
+  std::vector<Descriptor> metrics_listeners =
+      listen_on_tcp(options.metrics_listen, options.backlog);
   become_user(options.user);
   if (!options.unix_socket.empty()) {
     listeners.push_back(
@@ -64,8 +85,14 @@ void run(Options given) {
   if (!options.pid_file.empty()) pid_file.emplace(options.pid_file);
 
   announce(options, listeners);
+  if (!metrics_listeners.empty()) {
+    log(Level::kInfo, "serving /metrics and /healthz on {}", addresses_of(metrics_listeners));
+  }
+  warn_if_memory_cannot_fit(options);
   if (options.daemonizes) daemonize(options.verbosity != 0);
   if (pid_file) pid_file->write_own_pid();
+  std::optional<MetricsEndpoint> metrics;
+  if (!metrics_listeners.empty()) metrics.emplace(service, std::move(metrics_listeners));
   serve(service, std::move(listeners));
   if (!options.unix_socket.empty()) unlink(options.unix_socket.c_str());
 }

@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "server/cgroup.hpp"
 #include "server/options/extended.hpp"
+#include "server/options/sizing.hpp"
 #include "server/options/specs.hpp"
 #include "server/options/values.hpp"
 #include "server/process.hpp"
@@ -13,7 +15,7 @@
 namespace cuckood::server {
 namespace {
 
-constexpr Range kMemoryBytes{2 * kMebibyte, std::uint64_t{64} << 40};
+constexpr Range kMemoryBytes{kMinMemoryBytes, std::uint64_t{64} << 40};
 constexpr Range kItemBytes{1024, 1024 * kMebibyte};
 constexpr Range kThreads{1, 256};
 constexpr Range kConnections{1, 1 << 24};
@@ -41,6 +43,22 @@ protocol::Wire read_wire(const std::string& given) {
   throw StartError{fmt::format("-B takes ascii, binary or auto, not {}", in_quotes(given))};
 }
 
+LogFormat read_log_format(const std::string& given) {
+  const std::string name = lowered(given);
+  if (name == "text") return LogFormat::kText;
+  if (name == "json") return LogFormat::kJson;
+  throw StartError{fmt::format("--log-format takes text or json, not {}", in_quotes(given))};
+}
+
+std::vector<ListenAddress> read_addresses(const CommandLine& line, std::uint16_t default_port) {
+  std::vector<ListenAddress> addresses;
+  for (const std::string& address : line.all("-l")) {
+    addresses.push_back(read_listen_address(address, default_port));
+  }
+  if (addresses.empty()) addresses.push_back({std::string{ListenAddress::kLoopback}, default_port});
+  return addresses;
+}
+
 void read_network(const CommandLine& line, Options& options) {
   read_into(options.port, line, "-p", {0, UINT16_MAX});
   read_into(options.max_connections, line, "-c", kConnections);
@@ -52,21 +70,30 @@ void read_network(const CommandLine& line, Options& options) {
   options.unix_socket = line.last("-s").value_or("");
   if (!options.unix_socket.empty()) return;
 
-  for (const std::string& address : line.all("-l")) {
-    options.listen.push_back(read_listen_address(address, options.port));
-  }
-  if (options.listen.empty()) {
-    options.listen.push_back({std::string{ListenAddress::kLoopback}, options.port});
-  }
+  options.listen = read_addresses(line, options.port);
   if (std::ranges::count(options.listen, 0, &ListenAddress::port) != 0) {
     throw StartError{"-p 0 turns TCP off, which leaves nothing to listen on; give a port or -s"};
   }
 }
 
+void read_metrics_port(const CommandLine& line, Options& options) {
+  std::uint16_t port = 0;
+  read_into(port, line, "--metrics-port", {0, UINT16_MAX});
+  if (port == 0) return;
+  if (std::ranges::count(options.listen, port, &ListenAddress::port) != 0) {
+    throw StartError{fmt::format("--metrics-port {} is the cache's own port", port)};
+  }
+  options.metrics_listen = read_addresses(line, port);
+  for (ListenAddress& address : options.metrics_listen) address.port = port;
+}
+
 void read_memory(const CommandLine& line, Options& options) {
   store::Config& store = options.store;
-  if (const auto size = line.last("-m")) {
+  if (const auto size = line.last("-m"); size && lowered(*size) != "auto") {
     store.memory_bytes = read_size("-m", *size, kMebibyte, kMemoryBytes);
+  } else if (size && options.cgroup_memory_bytes) {
+    store.memory_bytes =
+        automatic_memory_bytes(*options.cgroup_memory_bytes, options.max_connections);
   }
   if (const auto size = line.last("-I"))
     options.max_item_bytes = read_size("-I", *size, 1, kItemBytes);
@@ -92,9 +119,13 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   refuse_missing_features(*line);
 
   Options options;
-  options.threads = std::min(usable_processors(), kMaxDefaultThreads);
+  const CgroupLimits cgroup = read_cgroup_limits();
+  options.cgroup_memory_bytes = cgroup.memory_bytes;
+  options.threads = std::min<std::size_t>(
+      {usable_processors(), cgroup.processors.value_or(kMaxDefaultThreads), kMaxDefaultThreads});
   read_into(options.threads, *line, "-t", kThreads);
   read_network(*line, options);
+  read_metrics_port(*line, options);
   read_memory(*line, options);
 
   options.uses_cas = !line->has("-C");
@@ -105,6 +136,7 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   options.pid_file = line->last("-P").value_or("");
   options.daemonizes = line->has("-d");
   options.verbosity = static_cast<unsigned>(line->count("-v"));
+  options.log_format = read_log_format(line->last("--log-format").value_or("text"));
 
   for (const std::string_view name : kIgnoredOptions) {
     if (line->has(name)) options.ignored.emplace_back(name);

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protocol/parser.hpp"
+#include "server/log.hpp"
 #include "store/config.hpp"
 
 namespace cuckood::server {
@@ -39,8 +40,10 @@ struct Options {
   unsigned unix_mask = 0700;
   int backlog = 1024;
   protocol::Wire wire = protocol::Wire::kEither;
+  std::vector<ListenAddress> metrics_listen;  // Empty if there is no metrics port.
 
   store::Config store;  // All but the seed.
+  std::optional<std::uint64_t> cgroup_memory_bytes;
   std::size_t max_item_bytes = kMebibyte;
   std::size_t threads = 1;
   std::size_t max_connections = 1024;
@@ -55,6 +58,7 @@ struct Options {
   std::string pid_file;
   bool daemonizes = false;
   unsigned verbosity = 0;
+  LogFormat log_format = LogFormat::kText;
 
   std::vector<std::string> ignored;  // Options that tune what only memcached has.
 };

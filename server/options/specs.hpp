@@ -23,7 +23,8 @@ inline constexpr auto kOptionSpecs = [] {
      "Settings between commas. idle_timeout=SECONDS closes idle connections"},
 
     {"-m,--memory-limit", kValue, "SIZE", "Memory",
-     "Megabytes for items, index and transfers, or a size such as 2g (default: 64)"},
+     "Megabytes for items, index and transfers; a size such as 2g; or auto, to fit the "
+     "container's limit (default: 64)"},
     {"-I,--max-item-size", kValue, "SIZE", "Memory",
      "Largest item, from 1k to half of -m or 1g (default: 1m)"},
     {"-M,--disable-evictions", kSwitch, "", "Memory", "When full, refuse writes instead of evicting"},
@@ -38,11 +39,15 @@ inline constexpr auto kOptionSpecs = [] {
     {"-C,--disable-cas", kSwitch, "", "Commands", "Report every CAS as 0, and let none match"},
 
     {"-t,--threads", kValue, "COUNT", "Process",
-     "Worker threads (default: one for each processor, up to 16)"},
+     "Worker threads (default: one for each processor of the CPU quota, up to 16)"},
     {"-u,--user", kValue, "USER", "Process", "If started as root, run as this user"},
     {"-d,--daemon", kSwitch, "", "Process", "Run in the background"},
     {"-P,--pidfile", kValue, "PATH", "Process", "Keep the process id in this file"},
-    {"-v,--verbose", kSwitch, "", "Process",
+
+    {"--metrics-port", kValue, "PORT", "Monitoring",
+     "Serve /metrics and /healthz over HTTP, on the addresses of -l (default: 0, which is off)"},
+    {"--log-format", kValue, "NAME", "Monitoring", "text or json (default: text)"},
+    {"-v,--verbose", kSwitch, "", "Monitoring",
      "Log why connections are dropped; twice, log every connection"},
 
     // memcached's, for features that are not here. Each stops the start.

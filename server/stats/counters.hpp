@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include "server/stats/service_times.hpp"
 #include "store/memory/page.hpp"
 #include "store/sync/relaxed.hpp"
 
@@ -53,7 +54,14 @@ class PerCount {
 };
 
 // One thread's counts. Only it writes them, so counting is a plain addition.
-struct alignas(store::kCacheLineBytes) Counters : PerCount<store::Relaxed<std::uint64_t>> {};
+struct alignas(store::kCacheLineBytes) Counters : PerCount<store::Relaxed<std::uint64_t>> {
+  // That many commands were answered `turn` after their bytes were read.
+  void record_service(std::chrono::nanoseconds turn, std::uint64_t commands) {
+    service_times.record(turn, commands);
+  }
+
+  ServiceTimes service_times;
+};
 
 using Totals = PerCount<std::uint64_t>;
 
@@ -73,6 +81,19 @@ class CounterBoard {
   void reset() {
     const std::scoped_lock lock{mutex_};
     at_reset_ = sum_less({});
+    ++resets_;
+  }
+
+  [[nodiscard]] std::uint64_t resets() const {
+    const std::scoped_lock lock{mutex_};
+    return resets_;
+  }
+
+  // Since the start: no `stats` figure shows them, so reset() leaves them alone.
+  [[nodiscard]] ServiceTimes service_times() const {
+    ServiceTimes sum;
+    for (const Counters& thread : threads_) sum.add(thread.service_times);
+    return sum;
   }
 
  private:
@@ -89,6 +110,7 @@ class CounterBoard {
   std::vector<Counters> threads_;
   mutable std::mutex mutex_;
   Totals at_reset_;
+  std::uint64_t resets_ = 0;
 };
 
 }  // namespace cuckood::server

@@ -1,0 +1,122 @@
+#include "server/cgroup.hpp"
+
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <fstream>
+
+#include "server/options/sizing.hpp"
+
+namespace cuckood::server {
+namespace {
+
+namespace fs = std::filesystem;
+
+class CgroupTest : public testing::Test {
+ protected:
+  void TearDown() override { fs::remove_all(root_); }
+
+  void write(const fs::path& path, std::string_view text) const {
+    fs::create_directories((root_ / path).parent_path());
+    std::ofstream{root_ / path} << text << '\n';
+  }
+
+  void join_version_2(const std::string& cgroup) const {
+    write("proc/self/cgroup", "0::" + cgroup);
+    write("proc/self/mountinfo",
+          "22 1 8:1 / / rw - ext4 /dev/sda1 rw\n"
+          "30 22 0:26 / /sys/fs/cgroup rw,nosuid shared:4 - cgroup2 cgroup2 rw,nsdelegate");
+  }
+
+  // Docker mounts the container's own cgroup, but lists it by the host's name for it.
+  void join_version_1() const {
+    write("proc/self/cgroup", "5:cpuset:/\n4:memory:/docker/ab\n2:cpu,cpuacct:/docker/ab");
+    write("proc/self/mountinfo",
+          "31 30 0:27 / /sys/fs/cgroup/cpuset ro - cgroup cgroup rw,cpuset\n"
+          "32 30 0:28 /docker/ab /sys/fs/cgroup/memory ro master:9 - cgroup cgroup rw,memory\n"
+          "33 30 0:29 /docker/ab /sys/fs/cgroup/cpu,cpuacct ro - cgroup cgroup rw,cpu,cpuacct");
+    write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000");
+  }
+
+  [[nodiscard]] CgroupLimits limits() const { return read_cgroup_limits(root_); }
+
+ private:
+  const fs::path root_ = fs::temp_directory_path() / ("cuckood-cgroup-" + std::to_string(getpid()));
+};
+
+TEST_F(CgroupTest, SystemWithoutCgroupsHasNoLimits) {
+  EXPECT_EQ(limits().memory_bytes, std::nullopt);
+  EXPECT_EQ(limits().processors, std::nullopt);
+}
+
+TEST_F(CgroupTest, Version2ContainerGivesItsLimits) {
+  join_version_2("/");
+  write("sys/fs/cgroup/memory.max", "268435456");
+  write("sys/fs/cgroup/cpu.max", "250000 100000");
+  EXPECT_EQ(limits().memory_bytes, 256 * kMebibyte);
+  EXPECT_EQ(limits().processors, 3);
+}
+
+TEST_F(CgroupTest, Version2SaysMaxForNoLimit) {
+  join_version_2("/");
+  write("sys/fs/cgroup/memory.max", "max");
+  write("sys/fs/cgroup/cpu.max", "max 100000");
+  EXPECT_EQ(limits().memory_bytes, std::nullopt);
+  EXPECT_EQ(limits().processors, std::nullopt);
+}
+
+TEST_F(CgroupTest, TightestLimitOnTheWayUpWins) {
+  join_version_2("/system.slice/cuckood.service");
+  write("sys/fs/cgroup/system.slice/memory.max", "134217728");
+  write("sys/fs/cgroup/system.slice/cpu.max", "400000 100000");
+  write("sys/fs/cgroup/system.slice/cuckood.service/memory.max", "268435456");
+  write("sys/fs/cgroup/system.slice/cuckood.service/cpu.max", "50000 100000");
+  write("sys/fs/cgroup/system.slice/other.service/memory.max", "1048576");
+  EXPECT_EQ(limits().memory_bytes, 128 * kMebibyte);
+  EXPECT_EQ(limits().processors, 1);
+}
+
+TEST_F(CgroupTest, ThrottlingThresholdCountsAsALimit) {
+  join_version_2("/");
+  write("sys/fs/cgroup/memory.max", "268435456");
+  write("sys/fs/cgroup/memory.high", "134217728");
+  EXPECT_EQ(limits().memory_bytes, 128 * kMebibyte);
+}
+
+TEST_F(CgroupTest, Version1ContainerGivesItsLimits) {
+  join_version_1();
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "268435456");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000");
+  EXPECT_EQ(limits().memory_bytes, 256 * kMebibyte);
+  EXPECT_EQ(limits().processors, 2);
+}
+
+TEST_F(CgroupTest, Version1SaysAHugeNumberOrMinusOneForNoLimit) {
+  join_version_1();
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
+  write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1");
+  EXPECT_EQ(limits().memory_bytes, std::nullopt);
+  EXPECT_EQ(limits().processors, std::nullopt);
+}
+
+TEST(AutomaticMemory, TakesALargerShareOfLargerLimitsAndAlwaysFits) {
+  double last_share = 0.6;
+  for (std::uint64_t limit = 256 * kMebibyte; limit <= std::uint64_t{1} << 40; limit *= 2) {
+    const std::uint64_t memory = automatic_memory_bytes(limit, 1024);
+    const double share = static_cast<double>(memory) / static_cast<double>(limit);
+    EXPECT_GT(share, last_share) << limit;
+    EXPECT_LT(peak_bytes(memory, 1024), limit);
+    last_share = share;
+  }
+}
+
+TEST(AutomaticMemory, LeavesACacheWhateverTheConnectionLimit) {
+  EXPECT_GT(automatic_memory_bytes(256 * kMebibyte, 1'000'000), 128 * kMebibyte);
+}
+
+TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {
+  EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte, 1024), kMinMemoryBytes);
+}
+
+}  // namespace
+}  // namespace cuckood::server
