@@ -12,6 +12,7 @@
 #include <deque>
 #include <list>
 #include <thread>
+#include <tuple>
 
 #include "server/metrics/page.hpp"
 
@@ -74,14 +75,14 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
         [self = shared_from_this()](Error error, std::size_t) { self->respond(error); });
   }
 
-  void close() { socket_.close(ignored_); }
+  void close() { std::ignore = socket_.close(ignored_); }
 
  private:
   void respond(Error error) {
     response_ = error ? refuse(error) : answer(parser_.get(), page_);
     if (parser_.get().method() == http::verb::head) response_.body().clear();
     http::async_write(socket_, response_, [self = shared_from_this()](Error, std::size_t) {
-      self->socket_.shutdown(Protocol::socket::shutdown_send, self->ignored_);
+      std::ignore = self->socket_.shutdown(Protocol::socket::shutdown_send, self->ignored_);
       self->discard_input();
     });
   }
