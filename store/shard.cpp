@@ -36,7 +36,7 @@ bool Shard::link(Hash hash, ItemRef item) {
   if (index.insert(hash, item)) return true;
   if (!index.is_rebuilding()) {
     const auto remedy = index.remedy();
-    if (remedy == Rebuild::kReseed || (remedy == Rebuild::kGrow && growth_pays())) {
+    if (remedy == Rebuild::kReseed || (remedy == Rebuild::kGrow && may_grow())) {
       index.begin_rebuild(*remedy);
     }
   }
@@ -75,13 +75,16 @@ bool Shard::growth_pays() const {
   return age_of(log.oldest_stamp(queue), now) < survey(commons_.ledger, now)[queue].oldest_age / 2;
 }
 
+// A yes stands until the table has grown. A table that was let past 95% must not be refused later.
+bool Shard::may_grow() {
+  if (slots_worth_outgrowing_ != index.slots() && !growth_pays()) return false;
+  if (commons_.config.evicts) slots_worth_outgrowing_ = index.slots();
+  return true;
+}
+
 bool Shard::is_crowded() {
-  if (index.size() * 100 <= index.slots() * kCrowdedLoadPercent) return false;
-  if (index.is_rebuilding() || !commons_.config.evicts) return false;
-  if (slots_worth_outgrowing_ == index.slots()) return false;
-  if (!growth_pays()) return true;
-  slots_worth_outgrowing_ = index.slots();
-  return false;
+  return index.size() * 100 > index.slots() * kCrowdedLoadPercent && !index.is_rebuilding() &&
+         commons_.config.evicts && !may_grow();
 }
 
 void Shard::remove(Slot slot) {
@@ -115,6 +118,7 @@ void Shard::flush() {
   index.clear();
   ghosts.resize(0);
   log.flush();
+  slots_worth_outgrowing_ = 0;
   summarised_turnover_ = kUnsummarised;
   commons_.wakeup.signal();
 }
@@ -147,6 +151,7 @@ void Shard::hide_from_evictors(Queue queue) {
 void Shard::settle() {
   if (index.is_oversized() && !index.is_rebuilding()) {
     index.begin_rebuild(Rebuild::kShrink);
+    slots_worth_outgrowing_ = 0;
     if (ghosts.planned_pages() > 1) fit_ghosts();
   }
 

@@ -90,6 +90,7 @@ class Shard final : private CuckooIndex::Items {
   void count_eviction(const Item& item);
   void evict_neighbour(Hash hash);
   [[nodiscard]] bool growth_pays() const;
+  [[nodiscard]] bool may_grow();
 
   Commons& commons_;
   const std::uint16_t number_;

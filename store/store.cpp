@@ -128,7 +128,7 @@ bool Store::background_table_step(Now now) {
 bool Store::return_unneeded_memory(Now now) {
   constexpr Tick kPatience = 30 * kTicksPerSecond;
   constexpr std::size_t kKeptPages = (16 << 20) / kPageBytes;
-  constexpr std::size_t kOvershootPages = (2 << 20) / kPageBytes;
+  constexpr std::size_t kOvershootPages = Reclaimer::kOverdraftPages + 32;
   const std::size_t resident = pool().resident_pages();
   if (resident <= 2 * pool().used_pages() + kKeptPages) memory_last_needed_ = now.tick;
   const bool unneeded = resident > pool().limit_pages() + kOvershootPages ||

@@ -17,8 +17,8 @@ constexpr std::size_t kFlushedPagesPerStep = 16;
 
 // A writer's bounds, for each page that it makes up for.
 constexpr std::size_t kStepsWithinLimit = 4;
-constexpr std::size_t kStepsWithSweeps = 16;
-constexpr std::size_t kEvictionStepsPerBar = 8;
+constexpr std::size_t kStepsWithinOverdraft = 16;
+constexpr std::size_t kStepsPerBar = 4;  // After those.
 constexpr std::size_t kMaxSteps = 96;
 
 // Compaction copies the live part of a page to gain the dead part. Below these it costs too much.
@@ -120,17 +120,20 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
 
   // One page more than was taken, so that writers alone can win the cushion back.
   auto owed = static_cast<std::ptrdiff_t>(pages) + 1;
-  std::size_t evictions = 0;
+  std::size_t late_evictions = 0;
   for (std::size_t steps = 0; steps < kMaxSteps * pages; ++steps) {
     const std::ptrdiff_t spare = pool.spare_pages();
     if (owed <= 0 || spare >= cushion / 2) return;
     if (spare > 0 && steps >= kStepsWithinLimit * pages) return;
-    // When everything has been read lately, something that was read must go.
-    const auto bar = static_cast<unsigned>(kUsualBar + evictions / (kEvictionStepsPerBar * pages));
-    const auto outcome = step({steps < kStepsWithSweeps * pages, bar, kWriterSampleSize}, now);
+    // A long run of items that all deserve to stay frees nothing. We borrow to get past it, and
+    // only when that is not enough does something that was read have to go.
+    const bool is_late = steps >= kStepsWithinOverdraft * pages;
+    if (is_late && spare > -kOverdraftPages) return;
+    const auto bar = static_cast<unsigned>(kUsualBar + late_evictions / (kStepsPerBar * pages));
+    const auto outcome = step({!is_late, bar, kWriterSampleSize}, now);
     if (!outcome) return;
     owed -= outcome->pages_freed;
-    evictions += outcome->evicted ? 1 : 0;
+    late_evictions += is_late && outcome->evicted ? 1 : 0;
   }
 }
 

@@ -17,6 +17,9 @@ using Shards = std::vector<std::unique_ptr<Shard>>;
 // when it falls behind. Thread-safe; call it with no shard locked.
 class Reclaimer {
  public:
+  // How far past the limit writers go rather than evict items that have been read.
+  static constexpr std::ptrdiff_t kOverdraftPages = (2 << 20) / kPageBytes;
+
   Reclaimer(Commons& commons, const Shards& shards) : commons_{commons}, shards_{shards} {}
 
   // For a writer that took, or is about to take, that many pages. It does nothing while most of the

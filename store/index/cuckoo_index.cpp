@@ -56,14 +56,18 @@ void CuckooIndex::clear() {
   phase_ = Phase::kIdle;
 }
 
+bool CuckooIndex::is_sparse() const { return size_ * 100 < slots() * kSparseLoadPercent; }
+
 std::optional<Rebuild> CuckooIndex::remedy() const {
-  if (size_ * 100 >= slots() * kSparseLoadPercent) return Rebuild::kGrow;
+  if (!is_sparse()) return Rebuild::kGrow;
   if (reseeding_is_futile_ && stashed_ != 0) return std::nullopt;
   return Rebuild::kReseed;
 }
 
 void CuckooIndex::begin_rebuild(Rebuild kind) {
   if (is_rebuilding()) return;
+  // A full table of the same size would have no room for the writes that come meanwhile.
+  if (kind == Rebuild::kReseed && !is_sparse()) kind = Rebuild::kGrow;
   std::size_t pages = current().buckets.pages();
   if (kind == Rebuild::kGrow) pages *= 2;
   if (kind == Rebuild::kShrink) pages /= 2;

@@ -150,6 +150,7 @@ class CuckooIndex {
     }
   }
 
+  [[nodiscard]] bool is_sparse() const;
   bool place(Hash hash, ItemRef item, std::size_t max_kicks);
   void rehome(std::span<Bucket> buckets, Items& items);
   void end_rebuild(Items& items);

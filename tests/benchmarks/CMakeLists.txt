@@ -1,0 +1,7 @@
+find_package(absl REQUIRED)
+find_package(libcuckoo REQUIRED)
+
+add_executable(store-bench store/geometry.cpp store/locks.cpp store/lookups.cpp store/main.cpp
+                           store/scaling.cpp)
+target_link_libraries(store-bench
+  PRIVATE cuckood_store absl::flat_hash_map libcuckoo::libcuckoo fmt::fmt)

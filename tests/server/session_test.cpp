@@ -1,0 +1,197 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "tests/server/conversation.hpp"
+
+namespace cuckood::server {
+namespace {
+
+using store::key_for;
+using store::kMiB;
+using store::value_for;
+using testing::EndsWith;
+using testing::StartsWith;
+using State = Session::State;
+
+std::string repeated(std::string_view text, std::size_t times) {
+  std::string all;
+  while (times-- != 0) all += text;
+  return all;
+}
+
+class SessionTest : public testing::Test {
+ protected:
+  explicit SessionTest(Options options = {.store = {.memory_bytes = 8 * kMiB, .shards = 2}})
+      : service{std::move(options), clock} {}
+
+  store::ManualClock clock;
+  Service service;
+  Conversation client{service};
+};
+
+TEST_F(SessionTest, RepliesDoNotDependOnWhereTheInputIsSplit) {
+  std::string input;
+  for (std::size_t i = 0; i < 40; ++i) {
+    const std::string key = key_for(i % 3);
+    input += set_command(key, value_for(i, i * i * 50), i % 4 == 3 ? "append" : "set");
+    input += "get key:0  key:1 key:2 \r\nmg a2V5OjE= b s k v\nbogus\r\nset k x 0 2\r\nab\r\n";
+  }
+  input += "get" + repeated(" absent", 2000) + " key:1\r\nflush_all\r\n";
+  const std::string expected = client.say(input);
+
+  std::mt19937 random{1};
+  for (const std::size_t longest : {3, 100, 9000, 70'000}) {
+    std::string replies;
+    for (std::size_t at = 0, size = 0; at < input.size(); at += size) {
+      size = 1 + random() % longest;
+      replies += client.say(std::string_view{input}.substr(at, size));
+      ASSERT_LE(client.held.size(), Session::kMaxPartialRequestBytes);
+    }
+    EXPECT_TRUE(replies == expected) << "pieces of up to " << longest;
+  }
+}
+
+TEST_F(SessionTest, ALongPipelineGivesUpItsTurn) {
+  client.held = repeated("get k\r\n", 10'000);
+  EXPECT_EQ(client.take_turn(), repeated("END\r\n", 512));
+  EXPECT_EQ(client.state, State::kHasMoreToDo);
+}
+
+TEST_F(SessionTest, ATurnEndsWhenItsOutputIsFullAndTheRestFollows) {
+  const std::string value = value_for(1, 30'000);
+  client.say(set_command("k", value));
+  client.held = "get" + repeated(" k", 100) + "\r\n";
+  const std::string first = client.take_turn();
+
+  EXPECT_LT(first.size(), 200'000);
+  EXPECT_TRUE(first + client.say("") == repeated(value_reply("k", value), 100) + "END\r\n");
+}
+
+TEST_F(SessionTest, AnOverlongKeyInAStreamedGetSkipsTheRestOfItsLine) {
+  EXPECT_EQ(client.say("get" + repeated(" k", 2000)), "");
+  EXPECT_EQ(client.say(" " + std::string(300, 'x') + " k"),
+            "CLIENT_ERROR bad command line format\r\n");
+  EXPECT_EQ(client.say(" k\r\nmn\r\n"), "MN\r\n");
+}
+
+TEST_F(SessionTest, ABadExptimeInAStreamedGatSkipsTheRestOfItsLine) {
+  EXPECT_EQ(client.say("gat soon" + repeated(" k", 2000)),
+            "CLIENT_ERROR invalid exptime argument\r\n");
+  EXPECT_EQ(client.say(" k\r\nmn\r\n"), "MN\r\n");
+}
+
+TEST_F(SessionTest, AListOfKeysThatNeverEndsIsCutOff) {
+  const std::string keys = repeated(" " + std::string(199, 'k'), 500);
+  client.say("get");
+  std::size_t sent = 0;
+  for (; !client.is_over(); sent += keys.size()) client.say(keys);
+  EXPECT_EQ(sent / kMiB, protocol::kMaxKeyListBytes / kMiB);
+}
+
+TEST_F(SessionTest, ALengthOfTwoGigabytesIsRefusedBeforeItsData) {
+  EXPECT_EQ(client.say("set k 0 0 2000000000\r\n"), "SERVER_ERROR object too large for cache\r\n");
+  EXPECT_EQ(service.store.pool().used_pages(), 0);
+}
+
+TEST_F(SessionTest, LargeValuesAreJoinedInOrder) {
+  const std::string head = value_for(1, 70'001);
+  const std::string middle = value_for(2, 5);
+  const std::string tail = value_for(3, 65'536);
+  client.say(set_command("k", middle) + set_command("k", tail, "append") +
+             set_command("k", head, "prepend"));
+  EXPECT_TRUE(client.say("get k\r\n") == value_reply("k", head + middle + tail) + "END\r\n");
+  EXPECT_EQ(service.store.pool().transfer_pages(), 0);
+}
+
+TEST_F(SessionTest, ANumberThatRunsOnIntoAnotherPageStillCounts) {
+  const std::string padded = std::string(20'000, '0') + "41";
+  for (int round = 0; round < 4; ++round) {
+    EXPECT_EQ(client.say(set_command("n", padded) + "incr n 1\r\n"), "STORED\r\n42\r\n");
+  }
+}
+
+TEST_F(SessionTest, LargeValuesWaitInOrderOnceHalfTheMemoryIsPromised) {
+  const std::string request = set_command("k", value_for(1, 1'000'000));
+  const std::string_view first_half = std::string_view{request}.substr(0, 500'000);
+  std::vector<std::unique_ptr<Conversation>> senders;
+  for (int i = 0; i < 6; ++i) {
+    senders.push_back(std::make_unique<Conversation>(service));
+    senders.back()->say(first_half);
+    EXPECT_EQ(senders.back()->state, i < 4 ? State::kNeedsInput : State::kNeedsMemory);
+  }
+  EXPECT_EQ(client.say(set_command("small", value_for(2, 50'000))), "STORED\r\n");
+
+  EXPECT_EQ(senders[0]->say(request.substr(first_half.size())), "STORED\r\n");
+  EXPECT_EQ(senders[4]->wakes, 1);
+  EXPECT_EQ(senders[5]->wakes, 0);
+  EXPECT_EQ(senders[4]->say(request.substr(first_half.size())), "STORED\r\n");
+  senders.clear();
+  EXPECT_EQ(service.store.pool().transfer_pages(), 0);
+  EXPECT_FALSE(service.transfers.is_tight());
+}
+
+TEST_F(SessionTest, ADumpComesInBoundedStepsAndHoldsUpOnlyItsOwnConnection) {
+  for (std::size_t i = 0; i < 20'000; ++i) client.say(set_command(key_for(i), "v"));
+  client.held = "lru_crawler mgdump all\r\nmn\r\n";
+  const std::string first = client.take_turn();
+  EXPECT_LT(first.size(), 20'000);
+  EXPECT_EQ(Conversation{service}.say("mn\r\n"), "MN\r\n");
+
+  const std::string all = first + client.say("");
+  EXPECT_THAT(all, EndsWith("\r\nEN\r\nMN\r\n"));
+  EXPECT_EQ(std::ranges::count(all, '\n'), 20'003);
+}
+
+TEST_F(SessionTest, AKeyCannotBreakOutOfItsLineInADump) {
+  client.say("ms YQ0KRU5E 1 b\r\nv\r\n");  // "a\r\nEND"
+  EXPECT_EQ(client.say("stats cachedump 1 0\r\n"), "END\r\n");
+  EXPECT_EQ(client.say("lru_crawler mgdump all\r\n"), "OK\r\nmg YQ0KRU5E b\r\nEN\r\n");
+  EXPECT_THAT(client.say("lru_crawler metadump all\r\n"),
+              StartsWith("OK\r\nkey=a%0D%0AEND exp=-1 "));
+}
+
+TEST_F(SessionTest, ADelayedFlushHasHappenedWhenItsDelayIsOver) {
+  client.say(set_command("k", "v") + "flush_all 3\r\n");
+  clock.advance_ticks(3 * store::kTicksPerSecond - 1);
+  EXPECT_EQ(client.say("mg k\r\n"), "HD\r\n");
+  clock.advance_ticks(1);
+  EXPECT_EQ(client.say("mg k\r\n"), "EN\r\n");
+}
+
+TEST_F(SessionTest, TheMemoryLimitCannotBeSetBeyondTheMachine) {
+  EXPECT_THAT(client.say("cache_memlimit 999999999\r\n"), StartsWith("MEMLIMIT_ADJUST_FAILED"));
+}
+
+class FullSessionTest : public SessionTest {
+ protected:
+  FullSessionTest()
+      : SessionTest{{.store = {.memory_bytes = 4 * kMiB, .shards = 1, .evicts = false}}} {
+    client.say(set_command("old", "value"));
+    for (std::size_t i = 0; client.say(set_command(key_for(i), value_for(i, 900))) == "STORED\r\n";)
+      ++i;
+  }
+
+  static constexpr std::string_view kRefusal = "SERVER_ERROR out of memory storing object\r\n";
+};
+
+TEST_F(FullSessionTest, ARefusedSetRemovesTheOldValue) {
+  EXPECT_EQ(client.say(set_command("old", value_for(1, 5000))), kRefusal);
+  EXPECT_EQ(client.say("mg old\r\n"), "EN\r\n");
+}
+
+TEST_F(FullSessionTest, OtherRefusedWritesKeepIt) {
+  for (const std::size_t size : {5000, 500'000}) {
+    EXPECT_EQ(client.say(set_command("old", value_for(1, size), "replace")), kRefusal);
+    EXPECT_EQ(client.say(set_command("old", value_for(1, size), "append")), kRefusal);
+  }
+  EXPECT_EQ(client.say("get old\r\n"), value_reply("old", "value") + "END\r\n");
+}
+
+TEST_F(FullSessionTest, AFlushMakesRoomAtOnce) {
+  EXPECT_EQ(client.say("flush_all\r\n" + set_command("k", value_for(1, 900'000))),
+            "OK\r\nSTORED\r\n");
+}
+
+}  // namespace
+}  // namespace cuckood::server

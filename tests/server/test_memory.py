@@ -1,0 +1,99 @@
+"""The memory limit, as the operating system sees it."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from support.bulk import count_stored, set_request, store_all
+from support.server import Server
+from support.waiting import eventually
+
+MB = 1_000_000
+ALLOWANCE_MIB = 16
+
+
+def test_the_limit_holds_while_sizes_shift_both_ways():
+    with Server("-m", "64") as server, server.connect() as wire:
+        for size in 10, 1_000_000, 300, 20_000, 10:
+            store_all(wire, b"%d:" % size, range(90 * MB // (size + 40)), size)
+            assert int(wire.stats()["bytes"]) > 45 * MB
+        assert server.memory_mib() <= 64 + ALLOWANCE_MIB
+
+
+def test_a_server_that_holds_little_uses_little():
+    with Server("-m", "16384") as server, server.connect() as wire:
+        store_all(wire, b"k", range(1000), 100)
+        assert server.memory_mib() <= 24
+
+
+def test_unread_items_survive_while_others_expire_or_are_overwritten():
+    with Server("-m", "64") as server, server.connect() as wire:
+        store_all(wire, b"kept", range(20_000), 1000)
+        for size in 200, 90_000, 3000:
+            store_all(wire, b"%d:" % size, range(24 * MB // size), size, ttl=1)
+            time.sleep(1.3)
+        for size in 2400, 1700, 2100, 1500, 2300, 1900, 2200:
+            store_all(wire, b"changing", range(10_000), size)
+        assert count_stored(wire, b"kept", range(20_000)) >= 19_800
+
+
+def test_many_clients_store_large_values_in_a_cache_full_of_small_ones():
+    with Server("-m", "64") as server:
+        def store_large_values(client):
+            with server.connect() as wire:
+                store_all(wire, b"large%d:" % client, range(20), 500_000)
+
+        with server.connect() as wire:
+            store_all(wire, b"small", range(1_000_000), 50)
+        assert int(server.stats()["evictions"]) > 0
+        with ThreadPoolExecutor(20) as clients:
+            list(clients.map(store_large_values, range(20)))
+        assert server.stats()["total_items"] == "1000400"
+        assert server.memory_mib() <= 64 + ALLOWANCE_MIB
+
+
+def test_a_value_of_half_the_memory_is_stored_in_a_full_cache():
+    with Server("-m", "64", "-I", "32m") as server, server.connect() as wire:
+        store_all(wire, b"small", range(1_200_000), 20)
+        store_all(wire, b"huge", range(3), 33_000_000)
+        assert wire.ask(b"mg huge2 s\r\n") == b"HD s33000000\r\n"
+        assert server.memory_mib() <= 64 + ALLOWANCE_MIB
+
+
+def test_without_eviction_a_full_cache_refuses_and_keeps_everything():
+    with Server("-m", "16", "-M") as server, server.connect() as wire:
+        replies = [wire.ask(set_request(b"k%d" % n, b"v" * 2000)) for n in range(10_000)]
+        stored = replies.count(b"STORED\r\n")
+        assert replies.count(b"SERVER_ERROR out of memory storing object\r\n") == 10_000 - stored
+        assert 7500 < stored == count_stored(wire, b"k", range(10_000))
+
+
+def test_expired_items_go_with_nobody_reading_them(wire):
+    store_all(wire, b"k", range(100_000), 100, ttl=1)
+    eventually(lambda: wire.stats()["bytes"] == "0")
+    assert wire.stats()["reclaimed"] == "100000"
+
+
+def test_lowering_the_limit_gives_memory_back_and_raising_it_makes_room():
+    with Server("-m", "128") as server, server.connect() as wire:
+        store_all(wire, b"k", range(150_000), 1000)
+        assert wire.ask(b"cache_memlimit 32\r\n") == b"OK\r\n"
+        eventually(lambda: server.memory_mib("VmRSS") <= 32 + ALLOWANCE_MIB)
+        assert int(wire.stats()["curr_items"]) > 20_000
+
+        assert wire.ask(b"cache_memlimit 256\r\n") == b"OK\r\n"
+        store_all(wire, b"k", range(200_000), 1000)
+        assert count_stored(wire, b"k", range(200_000)) == 200_000
+
+
+def test_an_idle_server_hardly_wakes(server, wire):
+    def wakes():
+        statuses = Path(f"/proc/{server.process.pid}/task").glob("*/status")
+        return sum(int(line.split()[1]) for status in statuses
+                   for line in status.read_text().splitlines() if "ctxt_switches" in line)
+
+    store_all(wire, b"k", range(100_000), 1000, ttl=1000)
+    time.sleep(0.5)
+    before, started = wakes(), time.monotonic()
+    time.sleep(1)
+    assert wakes() - before <= 10 * (time.monotonic() - started)

@@ -1,0 +1,263 @@
+"""How the server starts and stops, and what it makes of memcached's command lines."""
+
+import os
+import pwd
+import signal
+import socket
+import stat
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from support.binary import Op
+from support.server import CUCKOOD, Server, Wire, free_port
+from support.waiting import eventually
+
+MB = 1 << 20
+needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
+
+
+def run(*options, **variables):
+    return subprocess.run(
+        [CUCKOOD, *options], capture_output=True, text=True, timeout=20,
+        env={**os.environ, **variables},
+    )
+
+
+@pytest.fixture
+def open_folder():
+    """Unlike tmp_path, a folder that another user can write to."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)
+
+
+@pytest.mark.parametrize("options, expected", [
+    ([], {"maxbytes": 64 * MB, "maxconns": 1024, "item_size_max": MB}),
+    (["-m 8192", "--extended=modern,track_sizes", "-I 5m", "-c 16384", "-v", "-u 11211"],
+     {"maxbytes": 8192 * MB, "item_size_max": 5 * MB, "maxconns": 16384, "verbosity": 1}),
+    (["-m 1024", "-I 1m", "-c 1024", "-v", "--extended="], {"maxbytes": 1024 * MB}),
+    (["-v", "-c", "5000", "-U", "0", "-m", "256"], {"maxconns": 5000, "udpport": 0}),
+    (["-c", "2500", "-f", "1.15", "-n", "5", "-L", "-R1000", "-vv"], {"verbosity": 2}),
+    (["-m", "32", "-m128", "--threads=3", "-t", "2"], {"maxbytes": 128 * MB, "num_threads": 2}),
+    (["--memory-limit 2G", "-I", " 512K\r"], {"maxbytes": 2048 * MB, "item_size_max": MB // 2}),
+    (["-m", "200m", "-B", "ASCII"], {"maxbytes": 200 * MB, "binding_protocol": "ascii"}),
+    (["-MFXAC", "-b", "77"],
+     {"evictions": "off", "flush_enabled": "no", "dump_enabled": "no", "shutdown_command": "yes",
+      "cas_enabled": "no", "tcp_backlog": 77}),
+    (["-o", "idle_timeout=9", "-o", " no_lru_crawler, hashpower=20,"], {"idle_timeout": 9}),
+    (["--shards", "3", "--max-kicks", "500"], {"shards": 3, "max_kicks": 500}),
+])
+def test_a_command_line_gives_its_settings(options, expected):
+    with Server(*options) as server:
+        settings = server.stats("settings")
+    assert {name: settings[name] for name in expected} == {n: str(v) for n, v in expected.items()}
+
+
+def test_variables_hold_until_an_option_replaces_them():
+    variables = {"CUCKOOD_MEMORY_LIMIT": " 32 ", "CUCKOOD_CONN_LIMIT": "50",
+                 "CUCKOOD_DISABLE_EVICTIONS": "Yes", "CUCKOOD_DISABLE_CAS": "false",
+                 "CUCKOOD_VERBOSE": "2", "CUCKOOD_LISTEN": "127.0.0.2", "CUCKOOD_SHARDS": ""}
+    with Server("-c", "60", environment=variables) as server:
+        settings = server.stats("settings")
+    assert [settings[name] for name in
+            ("maxbytes", "maxconns", "evictions", "cas_enabled", "verbosity", "inter")
+            ] == [str(32 * MB), "60", "off", "yes", "2", "127.0.0.1"]
+
+
+@pytest.mark.parametrize("options, cause", [
+    (["-m", "lots"], '-m takes a whole size from 2m to 64t, not "lots"'),
+    (["-m", "1.5g"], '"1.5g"'),
+    (["-m", "99999999999999999999"], "-m takes"),
+    (["-I", "40m"], "-I may be at most half of -m"),
+    (["-t", "0"], "-t takes a whole number from 1 to 256"),
+    (["-p", "70000"], "-p takes"),
+    (["-p", "0"], "nothing to listen on"),
+    (["-p", "1\n\x1b[2J2"], r'"1\n\x1b[2J2"'),
+    (["--shards", "1024"], "--shards 1024 needs -m 256 or more"),
+    (["--max-kicks", "0"], "--max-kicks takes"),
+    (["-a", "999"], "-a takes an octal number"),
+    (["-B", "morse"], "-B takes ascii, binary or auto"),
+    (["-l", "127.0.0.1:http"], "the port in -l"),
+    (["-l", "[::1"], "-l takes"),
+    (["--bogus"], "--bogus"),
+    (["-m"], "--memory-limit"),
+    (["-o", "bogus=1"], "no such setting"),
+    (["-o", "modern,ext_path=/data/file:1G"], "external storage"),
+    (["-o", "proxy_config=routes.lua"], "proxy"),
+    (["-U", "11211"], "no UDP"),
+    (["-s", "/no/such/folder/socket"], "No such file or directory"),
+])
+def test_a_bad_option_gets_one_line_and_a_failure(options, cause):
+    result = run(*options)
+    assert result.returncode == 1
+    assert cause in result.stderr
+    assert result.stderr.count("\n") == 1
+
+
+def test_a_bad_variable_is_named():
+    result = run(CUCKOOD_DISABLE_EVICTIONS="perhaps")
+    assert result.returncode == 1
+    assert 'CUCKOOD_DISABLE_EVICTIONS takes yes or no, not "perhaps"' in result.stderr
+
+
+def test_a_taken_port_gets_one_line_and_a_failure(server):
+    result = run("-p", str(server.port))
+    assert result.returncode == 1
+    assert result.stderr.endswith(f"port {server.port} of loopback: Address already in use\n")
+    assert result.stderr.count("\n") == 1
+
+
+def test_the_version_is_ours_but_the_protocol_level_is_memcacheds(wire):
+    assert run("-V").stdout == f"cuckood {wire.stats()['cuckood_version']}\n"
+    assert wire.ask(b"version\r\n") == b"VERSION 1.6.45\r\n"
+
+
+def test_it_listens_on_loopback_alone_and_says_so():
+    with Server("-m", "32", listen=()) as server:
+        server.stats()
+        assert f"tcp:127.0.0.1:{server.port}" in server.log()
+        assert "32 MB" in server.log()
+        with pytest.raises(ConnectionRefusedError):
+            Wire(server.port, "127.0.0.2")
+
+
+def test_ignored_options_share_one_log_line():
+    with Server("-f", "1.1", "-o", "modern", "-L") as server:
+        server.stats()
+        assert "ignoring -f, -L, -o modern," in server.log()
+
+
+def test_listen_addresses_add_up_and_may_have_ports():
+    other = free_port()
+    with Server("-l", f"127.0.0.2, notls:127.0.0.3:{other},localhost") as server:
+        for host, port in ("127.0.0.1", server.port), ("127.0.0.2", server.port), \
+                ("127.0.0.3", other):
+            with Wire(port, host) as wire:
+                assert wire.ask(b"mn\r\n") == b"MN\r\n"
+
+
+@pytest.mark.skipif(b"0" * 31 + b"1" not in (
+    Path("/proc/net/if_inet6").read_bytes() if Path("/proc/net/if_inet6").exists() else b""),
+    reason="this machine has no IPv6 loopback")
+def test_it_listens_on_ipv6():
+    other = free_port()
+    with Server("-l", f"[::1],[::1]:{other}") as server:
+        for port in server.port, other:
+            with Wire(port, "::1") as wire:
+                assert wire.ask(b"mn\r\n") == b"MN\r\n"
+
+
+def ask_unix_socket(path):
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(path))
+        client.sendall(b"mn\r\n")
+        return client.recv(100)
+
+
+def test_a_daemon_on_a_unix_socket_replaces_a_stale_one_and_cleans_up(tmp_path):
+    path, pid_file = tmp_path / "cache.sock", tmp_path / "pid"
+    with socket.socket(socket.AF_UNIX) as stale:
+        stale.bind(str(path))
+
+    assert run("-d", "-s", path, "-a", "0666", "-P", pid_file).returncode == 0
+    pid = int(eventually(pid_file.read_text))
+    try:
+        assert stat.S_IMODE(path.stat().st_mode) == 0o666
+        assert "Address already in use" in run("-s", path).stderr
+        assert ask_unix_socket(path) == b"MN\r\n"
+    finally:
+        os.kill(pid, signal.SIGTERM)
+    eventually(lambda: not list(tmp_path.iterdir()))
+
+
+def test_a_unix_socket_never_replaces_an_ordinary_file(tmp_path):
+    (tmp_path / "notes").write_text("precious")
+    assert run("-s", tmp_path / "notes").returncode == 1
+    assert (tmp_path / "notes").read_text() == "precious"
+
+
+@needs_root
+def test_root_becomes_the_user_before_writing_files(open_folder):
+    nobody = pwd.getpwnam("nobody").pw_uid
+    with Server("-u", "nobody", "-P", str(open_folder / "pid")) as server:
+        server.stats()
+        status = Path(f"/proc/{server.process.pid}/status").read_text()
+        assert f"Uid:\t{nobody}\t{nobody}\t{nobody}" in status
+        assert (open_folder / "pid").stat().st_uid == nobody
+
+
+@needs_root
+def test_an_unknown_user_stops_the_start():
+    assert 'there is no user "nemo"' in run("-p", str(free_port()), "-u", "nemo").stderr
+
+
+@pytest.mark.parametrize("option, request_line, reply", [
+    ("-F", b"flush_all", b"CLIENT_ERROR flush_all not allowed"),
+    ("-X", b"lru_crawler metadump all", b"ERROR metadump not allowed"),
+    ("-X", b"lru_crawler mgdump all", b"ERROR key dump not allowed"),
+    ("-X", b"stats cachedump 1 0", b"CLIENT_ERROR stats cachedump not allowed"),
+    ("-A", b"shutdown rudely", b"CLIENT_ERROR invalid shutdown mode"),
+    ("-C", b"mg k c", b"HD c0"),
+    ("-C", b"cas k 0 0 1 0\r\nw", b"EXISTS"),
+    ("-I1k", b"set k 0 0 1000\r\n" + b"v" * 1000, b"SERVER_ERROR object too large for cache"),
+])
+def test_an_option_changes_what_clients_see(option, request_line, reply):
+    with Server(option) as server, server.connect() as wire:
+        assert wire.ask(b"set k 0 0 1\r\nv\r\n") == b"STORED\r\n"
+        assert wire.ask(request_line + b"\r\n") == reply + b"\r\n"
+
+
+def test_a_port_bound_to_one_protocol_does_not_speak_the_other():
+    with Server("-B", "binary") as server, server.connect() as wire:
+        assert wire.ask(b"version\r\n") == b""
+    with Server("-B", "ascii") as server, server.connect() as wire:
+        assert wire.ask(bytes([0x80, Op.NOOP]) + bytes(22) + b"\r\n") == b"ERROR\r\n"
+
+
+def test_a_connection_past_the_limit_is_told_and_closed():
+    with Server("-c", "2") as server:
+        def admitted():
+            wire = server.connect()
+            try:
+                return wire if wire.ask(b"mn\r\n") == b"MN\r\n" else wire.close()
+            except ConnectionError:
+                return wire.close()
+
+        with eventually(admitted) as first, eventually(admitted), server.connect() as surplus:
+            assert surplus.line() == b"ERROR Too many open connections\r\n"
+            assert surplus.line() == b""
+            assert int(first.stats()["rejected_connections"]) >= 1
+
+
+def test_an_idle_connection_is_closed_and_a_busy_one_is_not():
+    with Server("-o", "idle_timeout=1") as server, server.connect(), server.connect() as busy:
+        eventually(lambda: busy.stats()["idle_kicks"] == "1")
+        assert busy.stats()["curr_connections"] == "1"
+
+
+def test_the_shutdown_command_exits_with_success():
+    with Server("-A") as server, server.connect() as wire:
+        assert wire.ask(b"shutdown\r\n") == b""
+        assert server.process.wait(20) == 0
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_a_signal_finishes_the_replies_owed_and_exits_with_success(server, wire, stop):
+    value = b"v" * 500_000
+    wire.ask(b"set k 0 0 500000\r\n" + value + b"\r\n")
+    reply = b"VALUE k 0 500000\r\n" + value + b"\r\nEND\r\n"
+    wire.send(b"get k\r\n" * 100)
+    first = wire.reader.read(1)
+    server.process.send_signal(stop)
+
+    assert first + wire.reader.read() == reply * 100
+    assert server.process.wait(20) == 0
+
+
+def test_a_client_that_never_reads_cannot_hold_up_the_exit(server, wire):
+    wire.ask(b"set k 0 0 500000\r\n" + b"v" * 500_000 + b"\r\n")
+    wire.ask(b"get k\r\n" * 100)
+    assert server.stop() == 0

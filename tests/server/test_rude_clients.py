@@ -1,0 +1,163 @@
+"""Whatever some clients do, memory stays within the promise and the others are served."""
+
+import resource
+import socket
+import struct
+import time
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from support.bulk import set_request, store_all
+from support.server import Server
+from support.waiting import eventually
+
+LARGE = b"v" * 1_000_000
+
+
+def promised_mib(limit, connections):
+    return limit + 16 + connections * 16 / 1024
+
+
+@pytest.fixture
+def crowd():
+    """Opens sockets that do not block, and closes them all afterwards."""
+    hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
+    with ExitStack() as sockets:
+        def connect(server, count):
+            opened = [sockets.enter_context(socket.socket()) for _ in range(count)]
+            for each in opened:
+                each.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+                each.connect(("127.0.0.1", server.port))
+                each.setblocking(False)
+            return opened
+        yield connect
+
+
+def offer(client, data):
+    with suppress(BlockingIOError, ConnectionError):
+        client.send(data)
+
+
+def assert_is_served(wire):
+    assert wire.ask(set_request(b"polite", b"p" * 20_000)) == b"STORED\r\n"
+    assert wire.ask(b"mg polite s\r\n") == b"HD s20000\r\n"
+
+
+def test_half_sent_values_and_unread_replies_stay_within_the_limit(crowd):
+    with Server("-m", "128") as server, server.connect() as polite:
+        store_all(polite, b"big", range(140), len(LARGE))
+        for number, reader in enumerate(crowd(server, 400)):
+            offer(reader, b"".join(b"get big%d\r\n" % (20 + (number + n) % 120) for n in range(50)))
+        for number, sender in enumerate(crowd(server, 400)):
+            offer(sender, set_request(b"half%d" % number, LARGE)[:500_000])
+
+        def stalled_clients_were_dropped():
+            assert_is_served(polite)
+            store_all(polite, b"%f" % time.monotonic(), range(1000), 1000)
+            return int(polite.stats()["stalled_kicks"]) >= 100
+
+        eventually(stalled_clients_were_dropped)
+        assert polite.ask(set_request(b"patient", LARGE)) == b"STORED\r\n"
+        assert server.memory_mib() <= promised_mib(128, 801)
+
+
+@pytest.mark.parametrize("options", [[], ["-M"]])
+def test_clients_that_pipeline_and_never_read_stay_within_the_limit(crowd, options):
+    with Server("-m", "32", *options) as server, server.connect() as polite:
+        store_all(polite, b"k", range(1000), 30_000)
+        polite.send(b"".join(set_request(b"f%d" % n, b"v" * 900, 0, b" noreply")
+                             for n in range(3000)))
+        readers = crowd(server, 300)
+        for _ in range(5):
+            for reader in readers:
+                offer(reader, b"get k999\r\n" * 20_000)
+        eventually(lambda: int(polite.stats()["stalled_kicks"]) > 0)
+        assert polite.ask(b"mn\r\n") == b"MN\r\n"
+        assert server.memory_mib() <= promised_mib(32, 301)
+
+
+def test_idle_connections_give_their_buffers_back(crowd):
+    with Server("-c", "2000") as server, server.connect() as polite:
+        before = server.memory_mib("VmRSS")
+        request = b"get" + b"".join(b" %019d" % n for n in range(5000)) + b"\r\n"
+        for client in crowd(server, 1000):
+            client.setblocking(True)
+            client.sendall(request)
+            assert client.recv(100) == b"END\r\n"
+        assert polite.stats()["transfer_bytes"] == "0"
+        assert server.memory_mib("VmRSS") - before <= 8 + 1000 * 2 / 1024
+
+
+def test_a_client_may_write_its_whole_pipeline_before_it_reads(wire):
+    key = b"k" * 60
+    wire.ask(set_request(key, b"v" * 100))
+    wire.send(b"get %s\r\n" % key * 200_000)
+    reply = b"VALUE %s 0 100\r\n%s\r\nEND\r\n" % (key, b"v" * 100)
+    assert wire.reader.read(len(reply) * 200_000) == reply * 200_000
+
+
+def test_a_client_that_writes_without_end_and_never_reads_is_dropped():
+    with Server("-m", "256") as server, server.connect() as wire:
+        wire.ask(set_request(b"k", b"v" * 1000))
+        with pytest.raises(ConnectionError):
+            for _ in range(100):
+                wire.send(b"get k\r\n" * 150_000)
+        assert server.stats()["stalled_kicks"] == "1"
+
+
+@pytest.mark.parametrize("start", [b"", b"get ", b"set k 0 0 "])
+def test_an_endless_line_is_cut_off(wire, start):
+    with pytest.raises(ConnectionError):
+        wire.send(start + b"x" * 100_000)
+        for _ in range(100):
+            wire.send(b"x" * 100_000)
+
+
+def test_after_a_half_close_every_complete_command_is_answered(wire):
+    wire.send(set_request(b"k", LARGE) + b"get k\r\n" * 20 + b"get unfinished")
+    wire.socket.shutdown(socket.SHUT_WR)
+    reply = b"VALUE k 0 1000000\r\n" + LARGE + b"\r\nEND\r\n"
+    assert wire.reader.read() == b"STORED\r\n" + reply * 20
+
+
+def test_replies_before_quit_arrive_though_more_input_follows(wire):
+    wire.ask(set_request(b"k", LARGE))
+    wire.send(b"get k\r\nquit\r\n" + b"get k\r\n" * 30_000)
+    time.sleep(0.1)
+    assert wire.reader.read() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\nEND\r\n"
+
+
+def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind(server, wire):
+    wire.ask(set_request(b"k", LARGE))
+    requests = [set_request(b"k", b"w" * 900_000)[:100_000], b"get k\r\n" * 20, b"get", b""]
+    for number in range(1200):
+        with socket.create_connection(("127.0.0.1", server.port)) as client:
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            offer(client, requests[number % len(requests)])
+
+    eventually(lambda: wire.stats()["curr_connections"] == "1")
+    assert wire.stats()["transfer_bytes"] == "0"
+    assert wire.ask(b"get k\r\n") + wire.line() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\n"
+
+
+def test_out_of_descriptors_it_waits_without_spinning_and_recovers(crowd):
+    with Server("-t", "1") as server, server.connect() as polite:
+        polite.stats()
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (40, 40))
+        clients = crowd(server, 60)
+        eventually(lambda: polite.stats()["accepting_conns"] == "0")
+
+        def cpu_seconds():
+            stats = polite.stats()
+            return float(stats["rusage_user"]) + float(stats["rusage_system"])
+
+        before = cpu_seconds()
+        time.sleep(1)
+        assert cpu_seconds() - before < 0.3
+        for client in clients:
+            client.close()
+        with server.connect() as newcomer:
+            assert_is_served(newcomer)
+        assert server.log().count("cannot accept") <= 3

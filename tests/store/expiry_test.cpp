@@ -1,0 +1,110 @@
+#include <gtest/gtest.h>
+
+#include "tests/store/fixture.hpp"
+
+namespace cuckood::store {
+namespace {
+
+class ExpiryTest : public testing::Test, public Cache {};
+
+TEST_F(ExpiryTest, AnItemGoesNeverEarlyAndAtMostATickLate) {
+  set("pear", "green", in_seconds(10));
+  clock.advance_seconds(10);
+  EXPECT_TRUE(contains("pear"));
+  clock.advance_ticks(1);
+  EXPECT_FALSE(contains("pear"));
+}
+
+TEST_F(ExpiryTest, ALifetimeReadsBackAsGivenForAWholeSecond) {
+  const Expiry expiry = in_seconds(100);
+  clock.advance_ticks(kTicksPerSecond - 1);
+  EXPECT_EQ(expiry.seconds_left(clock.read()), 100);
+  clock.advance_ticks(1);
+  EXPECT_EQ(expiry.seconds_left(clock.read()), 99);
+}
+
+TEST_F(ExpiryTest, SteppingTheWallClockForwardMovesDatesButNotLifetimes) {
+  set("lifetime", "v", in_seconds(60));
+  set("date", "v", Expiry::on_date(clock.read().unix_seconds + 60));
+  clock.step_wall_clock(3600);
+
+  EXPECT_TRUE(contains("lifetime"));
+  EXPECT_FALSE(contains("date"));
+}
+
+TEST_F(ExpiryTest, SteppingTheWallClockBackMovesDatesButNotLifetimes) {
+  set("lifetime", "v", in_seconds(60));
+  set("date", "v", Expiry::on_date(clock.read().unix_seconds + 60));
+  clock.step_wall_clock(-3600);
+  clock.advance_seconds(61);
+  finish_upkeep();
+
+  EXPECT_EQ(stats().items, 1);
+  EXPECT_TRUE(contains("date"));
+  clock.advance_seconds(3601);
+  finish_upkeep();
+  EXPECT_EQ(stats().items, 0);
+}
+
+TEST_F(ExpiryTest, ExpiredItemsAreReclaimedWithoutBeingRead) {
+  set_range(0, 50'000, 100, in_seconds(5));
+  set_range(50'000, 50'010, 200'000, in_seconds(5));
+  clock.advance_seconds(6);
+  finish_upkeep();
+
+  EXPECT_EQ(stats().counters.expired_unfetched, 50'010);
+  EXPECT_EQ(stats().item_pages, 0);
+}
+
+TEST_F(ExpiryTest, MixedLifetimesAreReclaimedAsTheyEnd) {
+  for (std::uint32_t i = 0; i < 40'000; ++i) {
+    set(key_for(i), value_for(i, 100), i % 5 == 4 ? Expiry::never() : in_seconds(10 + i % 5 * 10));
+  }
+  clock.advance_seconds(1);
+  for (std::size_t left = 32'000; left >= 8000; left -= 8000) {
+    clock.advance_seconds(10);
+    finish_upkeep();
+    // A page is not swept for less than a sixteenth of itself.
+    EXPECT_NEAR(static_cast<double>(stats().items), static_cast<double>(left), 200);
+  }
+  EXPECT_EQ(stats().items, 8000);
+}
+
+TEST_F(ExpiryTest, AShortenedLifetimeIsSweptInTime) {
+  set("pear", "green");
+  with_item("pear", [&](Entry& entry) { entry.set_expiry(in_seconds(1)); });
+  clock.advance_seconds(2);
+  finish_upkeep();
+  EXPECT_EQ(stats().items, 0);
+}
+
+TEST_F(ExpiryTest, AnIdleStoreHasNoUpkeepToDo) {
+  set_range(0, 10'000, 100, in_seconds(1000));
+  finish_upkeep();
+  clock.advance_seconds(10);
+  EXPECT_FALSE(store.upkeep_step());
+}
+
+TEST_F(ExpiryTest, ADelayedFlushTakesWhatWasStoredUntilThen) {
+  set("before", "v");
+  store.flush_at(in_seconds(5));
+  set("during", "v");
+  EXPECT_TRUE(contains("before"));
+  clock.advance_seconds(6);
+  set("after", "v");
+
+  EXPECT_FALSE(contains("before"));
+  EXPECT_FALSE(contains("during"));
+  EXPECT_TRUE(contains("after"));
+}
+
+TEST_F(ExpiryTest, AFlushCancelsADelayedOne) {
+  store.flush_at(in_seconds(5));
+  store.flush();
+  set("pear", "green");
+  clock.advance_seconds(6);
+  EXPECT_TRUE(contains("pear"));
+}
+
+}  // namespace
+}  // namespace cuckood::store

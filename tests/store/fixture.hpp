@@ -1,0 +1,127 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <string>
+
+#include "store/spool.hpp"
+#include "store/store.hpp"
+
+namespace cuckood::store {
+
+inline constexpr std::size_t kMiB = 1 << 20;
+inline constexpr std::size_t kOverdraftBytes = (Reclaimer::kOverdraftPages + 8) * kPageBytes;
+
+class ManualClock final : public Clock {
+ public:
+  [[nodiscard]] Now read() const override {
+    const Tick tick = tick_;
+    return {tick, date_at_start_ + tick / kTicksPerSecond};
+  }
+
+  void advance_ticks(Tick ticks) { tick_ += ticks; }
+  void advance_seconds(Tick seconds) { tick_ += seconds * kTicksPerSecond; }
+  void step_wall_clock(std::int64_t seconds) { date_at_start_ += seconds; }
+
+ private:
+  std::atomic<Tick> tick_{1};
+  std::atomic<std::int64_t> date_at_start_{1'800'000'000};
+};
+
+inline std::string key_for(std::size_t number) { return "key:" + std::to_string(number); }
+
+// Bytes in which a torn, shifted or foreign piece would show.
+inline std::string value_for(std::uint64_t version, std::size_t size) {
+  std::string value(size + sizeof version, '\0');
+  std::uint64_t word = version * 0x9e3779b97f4a7c15;
+  for (std::size_t at = 0; at < size; at += sizeof word, word += 0x0101010101010103) {
+    std::memcpy(&value[at], &word, sizeof word);
+  }
+  value.resize(size);
+  return value;
+}
+
+inline std::string value_of(const Entry& entry) {
+  std::string value;
+  entry.chain().for_each_piece([&](std::string_view page) {
+    value += page;
+    return true;
+  });
+  return value + entry.tail().joined();
+}
+
+// A store with a clock that tests move, and plain calls for what they do most.
+struct Cache {
+  explicit Cache(const Config& config = {}) : store{config, clock} {}
+
+  bool set(std::string_view key, std::string_view value, Expiry expiry = Expiry::never(),
+           std::uint32_t flags = 0) {
+    Spool spool{store};
+    const bool is_large = value.size() >= kPageBytes;
+    if (is_large && !spool.try_append(value)) return false;
+    bool stored = false;
+    store.write(store.key(key), store.now(), [&](Entry& entry) {
+      stored = entry.store(is_large ? spool.take_value() : Value{.tail = value}, flags, expiry);
+    });
+    return stored;
+  }
+
+  std::optional<std::string> get(std::string_view key) {
+    std::optional<std::string> value;
+    with_item(key, [&](Entry& entry) {
+      entry.count_read();
+      value = value_of(entry);
+    });
+    return value;
+  }
+
+  bool erase(std::string_view key) {
+    return with_item(key, [](Entry& entry) { entry.erase(); });
+  }
+
+  // Does not count as a read.
+  bool contains(std::string_view key) {
+    return with_item(key, [](Entry&) {});
+  }
+
+  template <class Use>
+  bool with_item(std::string_view key, Use use) {
+    bool found = false;
+    store.access(store.key(key), store.now(), [&](Entry& entry) {
+      found = entry.found();
+      if (found) use(entry);
+    });
+    return found;
+  }
+
+  void set_range(std::size_t first, std::size_t end, std::size_t size,
+                 Expiry expiry = Expiry::never()) {
+    for (std::size_t i = first; i < end; ++i) set(key_for(i), value_for(i, size), expiry);
+  }
+
+  std::size_t count_range(std::size_t first, std::size_t end) {
+    std::size_t found = 0;
+    for (std::size_t i = first; i < end; ++i) found += contains(key_for(i)) ? 1 : 0;
+    return found;
+  }
+
+  void begin_rebuild(std::size_t shard_number, Rebuild kind) {
+    Shard& shard = store.shard(shard_number);
+    const std::scoped_lock lock{shard.mutex};
+    shard.index.begin_rebuild(kind);
+    shard.settle();
+  }
+
+  void finish_upkeep() {
+    while (store.upkeep_step()) {
+    }
+  }
+
+  Expiry in_seconds(std::uint32_t seconds) const { return Expiry::after(seconds, clock.read()); }
+  Stats stats() { return store.stats(store.now()); }
+
+  ManualClock clock;
+  Store store;
+};
+
+}  // namespace cuckood::store

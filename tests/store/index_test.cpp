@@ -1,0 +1,224 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "tests/store/fixture.hpp"
+#include "tests/store/geometry.hpp"
+
+namespace cuckood::store {
+namespace {
+
+// Two tables of 11 cells, side by side.
+auto textbook_table() {
+  const auto homes = [](std::uint64_t key) {
+    return std::array{static_cast<std::uint32_t>(key % 11),
+                      static_cast<std::uint32_t>(11 + key / 11 % 11)};
+  };
+  return Geometry<2, 1, decltype(homes)>{22, homes};
+}
+
+TEST(PathSearch, TheTextbookKeysAllFit) {
+  auto table = textbook_table();
+  const std::array keys{20, 50, 53, 75, 100, 67, 105, 3, 36, 39};
+  for (const int key : keys) EXPECT_TRUE(table.insert(key, 64)) << key;
+  for (const int key : keys) EXPECT_TRUE(table.contains(key)) << key;
+}
+
+TEST(PathSearch, AThirdKeyForTheSameTwoCellsFailsAndChangesNothing) {
+  auto table = textbook_table();
+  ASSERT_TRUE(table.insert(6, 64));
+  ASSERT_TRUE(table.insert(127, 64));
+  const auto before = table.cells();
+
+  EXPECT_FALSE(table.insert(248, kMaxKicksLimit));
+  EXPECT_EQ(table.cells(), before);
+}
+
+TEST(PathSearch, TriesNoMoreDisplacementsThanMaxKicks) {
+  for (const std::size_t max_kicks : {1, 7, 500}) {
+    auto table = textbook_table();
+    ASSERT_TRUE(table.insert(6, 64) && table.insert(127, 64));
+    table.displacements_tried = 0;
+
+    ASSERT_FALSE(table.insert(248, max_kicks));
+    EXPECT_EQ(table.displacements_tried, 2 + max_kicks);  // It looks in its own two cells first.
+  }
+}
+
+class IndexTest : public testing::Test, public Cache {
+ protected:
+  IndexTest() : Cache{{.shards = 1}} {}
+
+  CuckooIndex& index() { return store.shard(0).index; }
+
+  std::size_t most_buckets_examined(std::size_t keys) {
+    std::size_t most = 0;
+    for (std::size_t i = 0; i < keys; ++i) {
+      std::size_t examined = 0;
+      index().for_each_home(store.key(key_for(i)).hash, [&](Bucket&) { return ++examined == 0; });
+      most = std::max(most, examined);
+    }
+    return most;
+  }
+
+  // Keys whose two buckets are the same in the present table.
+  std::vector<std::string> colliding_keys(std::size_t count) {
+    std::vector<std::string> keys;
+    for (std::size_t i = 0; keys.size() < count; ++i) {
+      const auto homes = index().homes(store.key(key_for(i)).hash);
+      if (homes[0] + homes[1] == 1) keys.push_back(key_for(i));
+    }
+    return keys;
+  }
+
+  void advance_to_mid_migration(Rebuild kind) {
+    begin_rebuild(0, kind);
+    while (!index().is_migrating()) store.upkeep_step();
+    for (int step = 0; step < 20; ++step) store.upkeep_step();
+    ASSERT_TRUE(index().is_migrating());
+  }
+};
+
+TEST_F(IndexTest, ALookupExaminesTwoBuckets) {
+  set_range(0, 30'000, 8);
+  finish_upkeep();
+  EXPECT_EQ(most_buckets_examined(60'000), 2);
+}
+
+TEST_F(IndexTest, ALookupExaminesAtMostSixBucketsWhileTheTableGrows) {
+  std::size_t most = 0;
+  for (std::size_t i = 0; i < 40'000; ++i) {
+    set(key_for(i), "v");
+    most = std::max(most, most_buckets_examined(1));
+  }
+  EXPECT_GE(most, 4);
+  EXPECT_LE(most, 6);
+}
+
+TEST_F(IndexTest, ATableIsAtLeastNinetyPercentFullWhenItGrows) {
+  std::size_t growths = 0;
+  for (std::size_t i = 0; i < 300'000; ++i) {
+    set(key_for(i), "");
+    if (!index().is_rebuilding()) continue;
+    EXPECT_GE(index().size() * 100, index().slots() * 90) << index().slots() << " slots";
+    finish_upkeep();
+    ++growths;
+  }
+  EXPECT_EQ(growths, 7);
+  EXPECT_EQ(stats().reseeds, 0);
+}
+
+TEST_F(IndexTest, WritersFinishAResizeThatNobodyElseAdvances) {
+  set_range(0, 50'000, 8);
+  EXPECT_FALSE(index().is_rebuilding());
+  EXPECT_EQ(stats().grows, 4);
+  EXPECT_EQ(count_range(0, 50'000), 50'000);
+}
+
+TEST_F(IndexTest, EveryKeyIsVisibleAfterEveryStepOfAResize) {
+  set_range(0, 2000, 8);
+  begin_rebuild(0, Rebuild::kReseed);
+  while (store.upkeep_step()) ASSERT_EQ(count_range(0, 2000), 2000);
+  EXPECT_EQ(stats().reseeds, 1);
+  EXPECT_EQ(stats().items, 2000);
+}
+
+TEST_F(IndexTest, KeysErasedDuringAResizeStayErased) {
+  set_range(0, 3000, 8);
+  advance_to_mid_migration(Rebuild::kGrow);
+  for (std::size_t i = 0; i < 300; ++i) erase(key_for(i));
+  finish_upkeep();
+
+  EXPECT_EQ(count_range(0, 300), 0);
+  EXPECT_EQ(count_range(300, 3000), 2700);
+}
+
+TEST_F(IndexTest, AFlushDuringAResizeEmptiesBothTables) {
+  set_range(0, 3000, 8);
+  advance_to_mid_migration(Rebuild::kGrow);
+  store.flush();
+
+  EXPECT_EQ(count_range(0, 3000), 0);
+  finish_upkeep();
+  EXPECT_EQ(stats().used_bytes, 0);
+}
+
+TEST_F(IndexTest, AScanDuringAResizeSeesEveryKeyOnce) {
+  set_range(0, 3000, 8);
+  advance_to_mid_migration(Rebuild::kGrow);
+  std::multiset<std::string> seen;
+  for (Scan scan = store.scan(); !scan.done(); store.upkeep_step()) {
+    scan.step(50, store.now(), [&](const Item& item, std::size_t) { seen.emplace(item.key()); });
+  }
+  EXPECT_EQ(seen.size(), 3000);
+  EXPECT_EQ(std::set(seen.begin(), seen.end()).size(), 3000);
+}
+
+TEST_F(IndexTest, KeysChosenToCollideCostOneReseedAndNoGrowth) {
+  set("first", "makes the table");
+  const std::vector<std::string> keys = colliding_keys(60);
+  for (const std::string& key : keys) set(key, key);
+  finish_upkeep();
+
+  EXPECT_EQ(stats().reseeds, 1);
+  EXPECT_EQ(stats().grows, 0);
+  for (const std::string& key : keys) EXPECT_EQ(get(key), key);
+}
+
+// Real keys cannot be made to share a whole hash, so this drives the index directly.
+TEST_F(IndexTest, HashesThatNoSeedSeparatesAreReseededOnlyOnce) {
+  struct Twins final : CuckooIndex::Items {
+    void prefetch(ItemRef) const override {}
+    [[nodiscard]] Hash hash(ItemRef) const override { return 42; }
+    void lost(ItemRef) override { ADD_FAILURE() << "the stash had room"; }
+  } twins;
+  CuckooIndex alone{store.pool(), 64, 1};
+  const auto rebuild = [&](Rebuild kind) {
+    alone.begin_rebuild(kind);
+    const PageId page = store.pool().take();
+    std::memset(store.pool().bytes(page), 0, kPageBytes);
+    alone.add_page(page);
+    while (alone.is_migrating()) alone.migrate_step(twins);
+  };
+  rebuild(Rebuild::kGrow);
+  for (ItemRef item = 0; item < 16; ++item) ASSERT_TRUE(alone.insert(42, item));
+  ASSERT_FALSE(alone.insert(42, 16));
+  ASSERT_TRUE(alone.stash(42, 16));
+
+  EXPECT_EQ(alone.remedy(), Rebuild::kReseed);
+  rebuild(Rebuild::kReseed);
+  EXPECT_EQ(alone.size(), 17);
+  EXPECT_EQ(alone.remedy(), std::nullopt);
+}
+
+TEST_F(IndexTest, ATableThatHasEmptiedShrinks) {
+  set_range(0, 100'000, 8);
+  const std::uint64_t grown = stats().index_bytes;
+  for (std::size_t i = 500; i < 100'000; ++i) erase(key_for(i));
+  finish_upkeep();
+
+  EXPECT_GE(grown, 32 * kPageBytes);
+  EXPECT_EQ(stats().index_bytes, kPageBytes);
+  EXPECT_EQ(count_range(0, 500), 500);
+}
+
+TEST(Index, LosesNothingWithASingleKickAllowed) {
+  Cache cache{{.shards = 2, .max_kicks = 1}};
+  cache.set_range(0, 60'000, 8);
+  EXPECT_EQ(cache.count_range(0, 60'000), 60'000);
+  EXPECT_EQ(cache.stats().counters.evictions, 0);
+}
+
+TEST(Shards, TakeTurnsToGrow) {
+  Cache cache{{.shards = 16}};
+  std::uint64_t most_at_once = 0;
+  for (std::size_t thousands = 0; thousands < 200; ++thousands) {
+    cache.set_range(thousands * 1000, thousands * 1000 + 1000, 0);
+    most_at_once = std::max(most_at_once, cache.stats().rebuilds_active);
+  }
+  EXPECT_GE(cache.stats().grows, 32);
+  EXPECT_LE(most_at_once, 6);
+}
+
+}  // namespace
+}  // namespace cuckood::store

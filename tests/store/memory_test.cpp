@@ -1,0 +1,239 @@
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "tests/store/fixture.hpp"
+
+namespace cuckood::store {
+namespace {
+
+class MemoryTest : public testing::Test, public Cache {
+ protected:
+  static constexpr std::size_t kLimit = 16 * kMiB;
+  MemoryTest() : Cache{{.memory_bytes = kLimit, .shards = 4}} {}
+
+  void read_range(std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) get(key_for(i));
+  }
+};
+
+TEST_F(MemoryTest, ValuesOfEverySizeAroundAPageReadBack) {
+  for (const std::size_t pages : {0, 1, 3}) {
+    for (std::size_t size = pages * kPageBytes + kPageBytes - 70; size % kPageBytes != 3; ++size) {
+      const std::string key(1 + size % kMaxKeyBytes, 'k');
+      ASSERT_TRUE(set(key, value_for(size, size), Expiry::never(), size % 2));
+      ASSERT_EQ(get(key), value_for(size, size)) << size;
+    }
+  }
+}
+
+TEST_F(MemoryTest, ItemsOfAnySizeFillNearlyAllOfTheLimit) {
+  for (const std::size_t size : {300, 4000, 17'000, 33'000, 700'000}) {
+    store.flush();
+    set_range(0, 3 * kLimit / size, size);
+    EXPECT_GT(stats().item_bytes, kLimit * 89 / 100) << size;
+    EXPECT_LE(stats().resident_bytes, kLimit + 4 * kPageBytes) << size;
+  }
+}
+
+TEST_F(MemoryTest, ASameSizeOverwriteTakesNoNewMemory) {
+  for (std::size_t version = 0; version < 10'000; ++version) set("pear", value_for(version, 100));
+  EXPECT_EQ(stats().dead_bytes, 0);
+  EXPECT_EQ(get("pear"), value_for(9999, 100));
+}
+
+TEST_F(MemoryTest, AValueBeingSentOutlivesItsItem) {
+  set("pear", value_for(1, 2 * kPageBytes));
+  Chain being_sent;
+  with_item("pear", [&](Entry& entry) { being_sent = entry.chain(); });
+  set("pear", value_for(2, 2 * kPageBytes));
+  set_range(0, 400, 100'000);
+
+  std::string sent;
+  being_sent.for_each_piece([&](std::string_view page) { return !(sent += page).empty(); });
+  EXPECT_EQ(sent, value_for(1, 2 * kPageBytes));
+  EXPECT_EQ(stats().transfer_bytes, 2 * kPageBytes);
+  being_sent = {};
+  EXPECT_EQ(stats().transfer_bytes, 0);
+}
+
+TEST_F(MemoryTest, AScanDoesNotPushOutItemsThatAreRead) {
+  set_range(0, 20'000, 200);
+  read_range(0, 20'000);
+  set_range(100'000, 400'000, 200);
+  EXPECT_EQ(count_range(0, 20'000), 20'000);
+}
+
+TEST_F(MemoryTest, AKeyThatReturnsSoonAfterEvictionIsKept) {
+  set_range(0, 100'000, 200);
+  ASSERT_EQ(count_range(20'000, 21'000), 0);
+  set_range(20'000, 21'000, 200);
+  set_range(200'000, 400'000, 200);
+  EXPECT_EQ(count_range(20'000, 21'000), 1000);
+}
+
+TEST_F(MemoryTest, AWriterMakesRoomEvenWhenEveryItemHasBeenRead) {
+  for (std::size_t i = 0; i < 200'000; ++i) {
+    set(key_for(i), value_for(i, 200));
+    for (int reads = 0; reads < 3; ++reads) ASSERT_TRUE(get(key_for(i)));
+  }
+  EXPECT_LE(stats().resident_bytes, kLimit + kOverdraftBytes);
+}
+
+TEST_F(MemoryTest, UnreadItemsSurviveWhileOthersAreOverwrittenOrExpire) {
+  set_range(0, 20'000, 230);
+  std::mt19937 random{1};
+  for (std::size_t round = 0; round < 12; ++round) {
+    const std::size_t mean_size = std::size_t{100} << round;
+    const bool expires = round % 2 == 0;
+    const std::size_t keys = 5 * kMiB / (mean_size + 50);
+    for (std::size_t i = 0; i < 2 * keys; ++i) {
+      set(key_for(100'000 + i % keys), value_for(i, mean_size / 2 + random() % mean_size),
+          expires ? in_seconds(1) : Expiry::never());
+    }
+    clock.advance_seconds(2);
+    for (std::size_t i = 0; !expires && i < keys; ++i) erase(key_for(100'000 + i));
+  }
+  EXPECT_EQ(count_range(0, 20'000), 20'000);
+  EXPECT_EQ(stats().counters.evictions, 0);
+}
+
+TEST_F(MemoryTest, DeletedBytesAreReclaimedInTheBackground) {
+  set_range(0, 50'000, 200);
+  const std::uint64_t pages_before = stats().item_pages;
+  for (std::size_t i = 0; i < 50'000; ++i) {
+    if (i % 5 != 0) erase(key_for(i));
+  }
+  finish_upkeep();
+  EXPECT_LT(stats().item_pages, pages_before * 2 / 5);
+  EXPECT_EQ(stats().items, 10'000);
+}
+
+TEST_F(MemoryTest, MemoryMovesFromSmallItemsToLargeOnesAndBack) {
+  set_range(0, 500'000, 8);
+  const Stats small = stats();
+  set_range(1'000'000, 1'000'100, 500'000);
+  finish_upkeep();
+  EXPECT_LT(stats().index_bytes, small.index_bytes / 8);
+  EXPECT_GE(stats().items, 29);
+
+  set_range(2'000'000, 2'600'000, 8);
+  EXPECT_GT(stats().items, small.items * 9 / 10);
+}
+
+TEST_F(MemoryTest, ASkewedShardIsNotStarved) {
+  set_range(0, 100'000, 300);
+  std::size_t written = 0;
+  for (std::size_t i = 1'000'000; written < 250'000; ++i) {
+    if (shard_of(store.key(key_for(i)).hash, 4) == 0) written += set(key_for(i), value_for(i, 60));
+  }
+  EXPECT_GT(store.shard(0).log.live_bytes(), kLimit * 2 / 3);
+}
+
+TEST_F(MemoryTest, AFullCacheEvictsRatherThanDoubleItsTables) {
+  // Items of this size fill the memory just as the larger shards' tables fill.
+  std::size_t fullest_percent = 0;
+  for (std::size_t size = 20; size <= 60; size += 10) {
+    store.flush();
+    set_range(0, 500'000, size);
+    for (std::size_t shard = 0; shard < 4; ++shard) {
+      const CuckooIndex& index = store.shard(shard).index;
+      fullest_percent = std::max(fullest_percent, index.size() * 100 / index.slots());
+    }
+    EXPECT_GT(stats().used_bytes, kLimit * 9 / 10);
+  }
+  EXPECT_GE(fullest_percent, 93);
+  EXPECT_LE(fullest_percent, 95);
+}
+
+TEST_F(MemoryTest, AFlushFreesNoItemsAtOnceAndAllOfThemLater) {
+  set_range(0, 30'000, 200);
+  set_range(50'000, 50'020, 100'000);
+  const std::uint64_t item_bytes = stats().item_bytes;
+  store.flush();
+  EXPECT_EQ(stats().items, 0);
+  EXPECT_GE(stats().used_bytes, item_bytes);
+
+  finish_upkeep();
+  EXPECT_EQ(stats().used_bytes, 0);
+}
+
+TEST_F(MemoryTest, LoweringTheLimitGivesMemoryBack) {
+  set_range(0, 100'000, 200);
+  ASSERT_TRUE(store.set_memory_limit(4 * kMiB));
+  finish_upkeep();
+  EXPECT_LE(stats().used_bytes, 4 * kMiB);
+  EXPECT_LE(stats().resident_bytes, 7 * kMiB);
+  EXPECT_GT(stats().items, 10'000);
+
+  ASSERT_TRUE(store.set_memory_limit(32 * kMiB));
+  set_range(0, 100'000, 200);
+  EXPECT_EQ(count_range(0, 100'000), 100'000);
+}
+
+TEST_F(MemoryTest, ALimitBeyondTheMachineIsRefused) {
+  EXPECT_FALSE(store.set_memory_limit(std::size_t{1} << 48));
+  EXPECT_EQ(stats().limit_bytes, kLimit);
+}
+
+TEST(Memory, WhatHasLongLainFreeIsGivenBack) {
+  Cache cache;
+  cache.set_range(0, 600, 100'000);
+  cache.finish_upkeep();
+  cache.store.flush();
+  cache.finish_upkeep();
+  EXPECT_GT(cache.stats().resident_bytes, 55 * kMiB);
+
+  cache.clock.advance_seconds(31);
+  cache.finish_upkeep();
+  EXPECT_LE(cache.stats().resident_bytes, 16 * kMiB);
+}
+
+class NoEvictionTest : public testing::Test, public Cache {
+ protected:
+  NoEvictionTest() : Cache{{.memory_bytes = 8 * kMiB, .shards = 2, .evicts = false}} {}
+
+  // Until every shard refuses.
+  std::size_t fill(std::size_t first, std::size_t size) {
+    std::size_t stored = 0;
+    for (std::size_t i = first, refused = 0; refused < 3000; ++i) {
+      ++(set(key_for(i), value_for(i, size)) ? stored : refused);
+    }
+    return stored;
+  }
+};
+
+TEST_F(NoEvictionTest, AFullStoreRefusesAndLosesNothing) {
+  for (const std::size_t size : {0, 10, 20, 30, 500, 100'000}) {
+    store.flush();
+    const std::size_t stored = fill(0, size);
+    EXPECT_EQ(stats().items, stored) << size;
+    EXPECT_EQ(stats().counters.evictions, 0);
+    EXPECT_GT(stats().used_bytes, 6 * kMiB) << size;
+    EXPECT_LE(stats().used_bytes, 8 * kMiB + 2 * kPageBytes) << size;
+  }
+}
+
+TEST_F(NoEvictionTest, DeletingMakesRoom) {
+  const std::size_t stored = fill(0, 200);
+  for (std::size_t i = 0; i < stored; i += 4) erase(key_for(i));
+  EXPECT_GT(fill(1'000'000, 200), stored / 5);
+}
+
+TEST_F(NoEvictionTest, DeletingAFewMakesRoomForAFew) {
+  fill(0, 200);
+  for (std::size_t i = 0; i < 20'000; i += 200) erase(key_for(i));
+  EXPECT_GE(fill(1'000'000, 200), 50);
+}
+
+TEST(Shards, ByDefaultTheirOpenPagesTakeUnderTwoPercent) {
+  for (std::size_t megabytes = 8; megabytes <= 1 << 20; megabytes *= 2) {
+    const std::size_t shards = default_shard_count(megabytes * kMiB, 256);
+    EXPECT_LE(shards * 2 * kPageBytes * 50, megabytes * kMiB);
+    EXPECT_LE(shards, kMaxShards);
+  }
+  EXPECT_EQ(default_shard_count(2 * kMiB, 4), 1);
+}
+
+}  // namespace
+}  // namespace cuckood::store

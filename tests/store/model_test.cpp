@@ -1,0 +1,198 @@
+#include <gtest/gtest.h>
+
+#include <map>
+#include <random>
+#include <set>
+
+#include "tests/store/fixture.hpp"
+
+namespace cuckood::store {
+namespace {
+
+// Runs random operations on a store and on a plain map, and compares what they say.
+class ModelCheck {
+ public:
+  struct Shape {
+    std::size_t keys;
+    std::size_t largest_value;
+    bool may_lose_items;
+  };
+
+  ModelCheck(const Config& config, Shape shape)
+      : cache_{config}, shape_{shape}, random_{config.seed} {}
+
+  void run(std::size_t operations) {
+    for (std::size_t step = 1; step <= operations && !testing::Test::HasFailure(); ++step) {
+      operate();
+      if (step % 10'000 == 0) audit();
+    }
+    seen_ = cache_.stats();
+    cache_.store.flush();
+    cache_.finish_upkeep();
+    EXPECT_EQ(cache_.stats().used_bytes, 0);
+  }
+
+  [[nodiscard]] const Stats& seen() const { return seen_; }
+
+ private:
+  struct Modelled {
+    std::uint64_t version;
+    std::size_t size;
+    std::uint32_t flags;
+    Expiry expiry;
+    std::uint64_t cas;
+  };
+
+  std::size_t below(std::size_t limit) { return random_() % limit; }
+
+  std::string some_key() {
+    const std::size_t number = below(1 + below(shape_.keys));
+    return key_for(number) + std::string(number % 97 == 0 ? 230 : 0, '.');
+  }
+
+  std::size_t some_size() {
+    if (below(4) == 0) return 40;  // Often the same, so that it is overwritten in place.
+    return below(1 + (below(20) == 0 ? shape_.largest_value : 300));
+  }
+
+  Expiry some_expiry() {
+    return below(4) == 0 ? cache_.in_seconds(static_cast<std::uint32_t>(below(20)))
+                         : Expiry::never();
+  }
+
+  void operate() {
+    const std::string key = some_key();
+    const std::size_t dice = below(100'000);
+    if (dice < 45'000) return set(key);
+    if (dice < 75'000) return check(key, [](Entry& entry, Modelled&) { entry.count_read(); });
+    if (dice < 80'000) {
+      return check(key, [&](Entry& entry, Modelled& item) {
+        entry.set_expiry(item.expiry = some_expiry());
+      });
+    }
+    if (dice < 90'000) {
+      check(key, [](Entry& entry, Modelled&) { entry.erase(); });
+      model_.erase(key);
+    } else if (dice < 99'700) {
+      cache_.store.upkeep_step();
+    } else if (dice < 99'900) {
+      cache_.clock.advance_ticks(1);
+    } else if (dice < 99'999) {
+      const std::size_t shard = below(cache_.store.config().shards);
+      const bool is_small = cache_.store.shard(shard).index.pages() < 8;
+      cache_.begin_rebuild(shard, below(2) == 0 && is_small ? Rebuild::kGrow : Rebuild::kReseed);
+    } else {
+      cache_.store.flush();
+      model_.clear();
+    }
+  }
+
+  void set(const std::string& key) {
+    Modelled item{++versions_, some_size(), static_cast<std::uint32_t>(below(2) * versions_),
+                  some_expiry(), 0};
+    ASSERT_TRUE(cache_.set(key, value_for(item.version, item.size), item.expiry, item.flags));
+    cache_.with_item(key, [&](Entry& entry) { item.cas = entry.item().cas; });
+    if (item.cas != 0) {
+      EXPECT_GT(item.cas, std::exchange(last_cas_[key], item.cas));
+    }
+    model_.insert_or_assign(key, item);
+  }
+
+  template <class Then>
+  void check(const std::string& key, Then then) {
+    auto expected = model_.find(key);
+    const bool is_live =
+        expected != model_.end() && !expected->second.expiry.has_passed(cache_.clock.read());
+    const bool found = cache_.with_item(key, [&](Entry& entry) {
+      ASSERT_TRUE(is_live) << key << " came back";
+      Modelled& item = expected->second;
+      ASSERT_TRUE(value_of(entry) == value_for(item.version, item.size))
+          << key << " is old or torn";
+      ASSERT_EQ(entry.item().flags(), item.flags);
+      ASSERT_EQ(entry.expiry(), item.expiry);
+      ASSERT_EQ(std::uint64_t{entry.item().cas}, item.cas);
+      then(entry, item);
+    });
+    EXPECT_TRUE(found || !is_live || shape_.may_lose_items) << key << " was lost";
+    if (!found) model_.erase(key);
+  }
+
+  void audit() {
+    std::vector<std::string> keys;
+    for (const auto& [key, item] : model_) keys.push_back(key);
+    std::size_t bytes = 0;
+    std::set<std::uint64_t> cas_values;
+    for (const std::string& key : keys) {
+      check(key, [&](Entry& entry, Modelled& item) {
+        bytes += entry.item().tail_offset() + item.size;
+        cas_values.insert(item.cas);
+      });
+    }
+    std::size_t scanned = 0;
+    for (Scan scan = cache_.store.scan(); !scan.done();) {
+      scan.step(100, cache_.store.now(), [&](const Item&, std::size_t) { ++scanned; });
+    }
+    EXPECT_EQ(cas_values.size(), model_.size());
+    EXPECT_EQ(scanned, model_.size());
+    audit_accounts(bytes);
+  }
+
+  void audit_accounts(std::size_t item_bytes) {
+    while (has_flushed_pages()) cache_.store.upkeep_step();
+    const Stats stats = cache_.stats();
+    if (stats.items == model_.size()) {
+      EXPECT_EQ(stats.item_bytes, item_bytes);
+    } else {
+      EXPECT_TRUE(shape_.may_lose_items && stats.items < model_.size());
+    }
+    EXPECT_EQ(stats.transfer_bytes, 0);
+    EXPECT_EQ(stats.used_bytes,
+              stats.item_pages * kPageBytes + stats.index_bytes + stats.ghost_bytes);
+    EXPECT_LE(stats.item_bytes + stats.dead_bytes, stats.item_pages * kPageBytes);
+    EXPECT_LE(stats.resident_bytes, stats.limit_bytes + kOverdraftBytes);
+  }
+
+  bool has_flushed_pages() {
+    for (std::size_t shard = 0; shard < cache_.store.config().shards; ++shard) {
+      if (cache_.store.shard(shard).log.flushed_pages() != 0) return true;
+    }
+    return false;
+  }
+
+  Cache cache_;
+  const Shape shape_;
+  std::mt19937_64 random_;
+  std::map<std::string, Modelled> model_;
+  std::map<std::string, std::uint64_t> last_cas_;
+  std::uint64_t versions_ = 0;
+  Stats seen_;
+};
+
+class ModelTest : public testing::TestWithParam<std::uint64_t> {};
+
+TEST_P(ModelTest, WithRoomToSpareItIsAMapAcrossResizesAndReseeds) {
+  const std::uint64_t seed = GetParam();
+  ModelCheck check{{.shards = 1 + seed % 3, .max_kicks = seed % 2 == 0 ? 1U : 64U, .seed = seed},
+                   {.keys = 20'000, .largest_value = 2000, .may_lose_items = false}};
+  check.run(60'000);
+  EXPECT_GT(check.seen().grows, 0);
+  EXPECT_GT(check.seen().reseeds, 0);
+  EXPECT_GT(check.seen().shrinks, 0);
+}
+
+TEST_P(ModelTest, WhenFullAReadGivesTheLastValueWrittenOrAMiss) {
+  const std::uint64_t seed = GetParam();
+  ModelCheck check{{.memory_bytes = 4 * kMiB, .shards = 1 + seed % 4, .seed = seed},
+                   {.keys = 6000, .largest_value = 3 * kPageBytes, .may_lose_items = true}};
+  check.run(60'000);
+  const Counters& counters = check.seen().counters;
+  EXPECT_GT(counters.evictions, 0);
+  EXPECT_GT(counters.promotions, 0);
+  EXPECT_GT(counters.ghost_hits, 0);
+  EXPECT_GT(counters.expired, 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Seeds, ModelTest, testing::Range<std::uint64_t>(1, 7));
+
+}  // namespace
+}  // namespace cuckood::store

@@ -1,0 +1,110 @@
+#include <gtest/gtest.h>
+
+#include <random>
+#include <thread>
+#include <vector>
+
+#include "store/upkeep_thread.hpp"
+#include "tests/store/fixture.hpp"
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kThreads = 4;
+
+// Runs work(thread number) in several threads, while tables are rebuilt again and again.
+template <class Work>
+void race(Cache& cache, Work work) {
+  const UpkeepThread upkeep{cache.store};
+  const std::jthread rebuilder{[&](const std::stop_token& stop) {
+    for (std::size_t turn = 0; !stop.stop_requested(); ++turn) {
+      cache.begin_rebuild(turn % cache.store.config().shards, Rebuild::kReseed);
+      std::this_thread::sleep_for(std::chrono::microseconds{200});
+    }
+  }};
+  std::vector<std::jthread> threads;
+  for (std::size_t thread = 0; thread < kThreads; ++thread) threads.emplace_back(work, thread);
+}
+
+TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
+  constexpr std::size_t kKeysEach = 15'000;
+  Cache cache{{.shards = 2, .max_kicks = 8}};
+  race(cache, [&](std::size_t thread) {
+    const std::size_t first = thread * kKeysEach;
+    for (std::size_t count = 1; count <= kKeysEach; ++count) {
+      cache.set_range(first + count - 1, first + count, 16);
+      const std::size_t earlier = first + count * 7919 % 10'007 % count;
+      const std::string key = key_for(earlier);
+      cache.store.prefetch_buckets(cache.store.key(key), true);
+      cache.store.prefetch_item(cache.store.key(key));
+      ASSERT_EQ(cache.get(key), value_for(earlier, 16));
+    }
+  });
+  EXPECT_EQ(cache.stats().items, kThreads * kKeysEach);
+  EXPECT_GT(cache.stats().grows, 4);
+  EXPECT_GT(cache.stats().reseeds, 0);
+}
+
+TEST(Threads, NoIncrementIsLost) {
+  constexpr std::size_t kEach = 10'000;
+  Cache cache{{.shards = 1}};
+  cache.set("count", "0");
+  race(cache, [&](std::size_t) {
+    for (std::size_t i = 0; i < kEach; ++i) {
+      cache.store.write(cache.store.key("count"), cache.store.now(), [](Entry& entry) {
+        const std::string next = std::to_string(std::stoul(value_of(entry)) + 1);
+        ASSERT_TRUE(entry.store({.tail = next}, 0, Expiry::never()));
+      });
+    }
+  });
+  EXPECT_EQ(cache.get("count"), std::to_string(kThreads * kEach));
+}
+
+void read_whole_value_after_unlocking(Cache& cache, const std::string& key) {
+  Chain chain;
+  std::string tail;
+  std::uint32_t version = 0;
+  const bool found = cache.with_item(key, [&](Entry& entry) {
+    entry.count_read();
+    chain = entry.chain();
+    tail = entry.tail().joined();
+    version = entry.item().flags();
+  });
+  if (!found) return;
+  std::string value;
+  chain.for_each_piece([&](std::string_view page) { return !(value += page).empty(); });
+  value += tail;
+  ASSERT_TRUE(value == value_for(version, value.size())) << key << " is torn";
+}
+
+TEST(Threads, NoValueIsTornByEvictionExpiryScansOrFlushes) {
+  Cache cache{{.memory_bytes = 6 * kMiB, .shards = 4}};
+  race(cache, [&](std::size_t thread) {
+    std::mt19937 random{static_cast<unsigned>(thread)};
+    std::optional<Scan> scan;
+    for (std::size_t step = 1; step <= 12'000; ++step) {
+      const std::string key = key_for(random() % 4000);
+      const auto version = static_cast<std::uint32_t>(random());
+      const std::size_t size = random() % (step % 16 == 1 ? 100'000 : 400);
+      if (step % 2 == 0) read_whole_value_after_unlocking(cache, key);
+      if (step % 2 == 1)
+        cache.set(key, value_for(version, size), cache.in_seconds(version % 30), version);
+      if (step % 23 == 0) cache.erase(key);
+      if (step % 200 == 0) cache.clock.advance_ticks(1);
+      if (step % 1000 == 0) cache.stats();
+      if (step == 6000 && thread == 0) cache.store.flush();
+      if (!scan || scan->done()) scan.emplace(cache.store.scan());
+      scan->step(4, cache.store.now(),
+                 [](const Item& item, std::size_t) { ASSERT_FALSE(item.dead); });
+    }
+  });
+  EXPECT_GT(cache.stats().counters.evictions, 0);
+  EXPECT_LE(cache.stats().resident_bytes, 7 * kMiB + kOverdraftBytes);
+  cache.store.flush();
+  cache.finish_upkeep();
+  EXPECT_EQ(cache.stats().used_bytes, 0);
+  EXPECT_EQ(cache.stats().transfer_bytes, 0);
+}
+
+}  // namespace
+}  // namespace cuckood::store

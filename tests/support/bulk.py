@@ -1,0 +1,28 @@
+"""Writes and reads many numbered keys over one connection."""
+
+from collections.abc import Iterable
+from itertools import islice
+
+from support.server import Wire
+
+
+def set_request(key: bytes, value: bytes, ttl: int = 0, suffix: bytes = b"") -> bytes:
+    return b"set %s 0 %d %d%s\r\n%s\r\n" % (key, ttl, len(value), suffix, value)
+
+
+def store_all(wire: Wire, prefix: bytes, numbers: Iterable[int], size: int, ttl: int = 0) -> None:
+    value = b"v" * size
+    remaining = iter(numbers)
+    while batch := list(islice(remaining, 1 + 1_000_000 // (size + 50))):
+        wire.send(b"".join(set_request(b"%s%d" % (prefix, n), value, ttl) for n in batch))
+        assert wire.reader.read(8 * len(batch)) == b"STORED\r\n" * len(batch)
+
+
+def count_stored(wire: Wire, prefix: bytes, numbers: Iterable[int]) -> int:
+    """Does not count as reading them."""
+    found = 0
+    remaining = iter(numbers)
+    while batch := list(islice(remaining, 10_000)):
+        wire.send(b"".join(b"mg %s%d u\r\n" % (prefix, n) for n in batch))
+        found += wire.reader.read(4 * len(batch)).count(b"HD")
+    return found
