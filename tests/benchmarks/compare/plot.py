@@ -9,7 +9,7 @@ from benchmarks.compare.workload import Outcome
 COLOURS = {CUCKOOD: "#0072b2", MEMCACHED: "#a9b1ba", POGOCACHE: "#e6b566"}
 WIDTH = 760
 MARGIN = 16
-BARS_LEFT = 100
+BARS_LEFT = 108
 LONGEST_BAR = 480
 ROW_HEIGHT = 21
 
@@ -56,6 +56,6 @@ def bar_plot(title: str, outcomes: Sequence[Outcome]) -> str:
         y += len(rows) * ROW_HEIGHT + 34
     return (
         f"<svg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 {WIDTH} {y - 14}' width='{WIDTH}'"
-        " font-family='system-ui, sans-serif' font-size='13' fill='#1c2630'>\n"
+        f" height='{y - 14}' font-family='system-ui, sans-serif' font-size='13' fill='#1c2630'>\n"
         "<rect width='100%' height='100%' fill='#fff'/>\n" + "\n".join(parts) + "\n</svg>\n"
     )

@@ -33,7 +33,7 @@ def figure_cell(outcome: Outcome, server: str) -> str:
     if peak_mib := outcome.peak_mib(server):
         parts.append(f"in {peak_mib:,.0f} MiB")
     if failures := outcome.failures(server):
-        parts.append(f"{failures:,} requests failed")
+        parts.append(f"{failures:,} of its requests failed")
     if bound := sum(sample.generator_bound for sample in outcome.samples[server].values()):
         parts.append(f"load generator late in {bound} of {len(outcome.samples[server])}")
     if server in outcome.errors:
