@@ -1,24 +1,17 @@
 """The metrics port, as Prometheus, a probe and a careless client meet it."""
 
 import contextlib
-import http.client
 import json
 import subprocess
 import urllib.parse
 
 import pytest
 
-from support.programs import comes_true
+from support.programs import comes_true, running
 from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, Wire, free_port
+from support.web import fetch
 
 MAX_CONNECTIONS = 16
-
-
-def fetch(port, path, method="GET", host="127.0.0.1"):
-    with contextlib.closing(http.client.HTTPConnection(host, port, TIMEOUT_SECONDS)) as connection:
-        connection.request(method, path)
-        response = connection.getresponse()
-        return response.status, response.read().decode()
 
 
 def scrape(port):
@@ -38,12 +31,12 @@ def port():
 
 @pytest.fixture
 def server(port):
-    with Server("--metrics-port", str(port), "-m", "32") as running:
-        with running.connect() as wire:
+    with Server("--metrics-port", str(port), "-m", "32") as started:
+        with started.connect() as wire:
             assert wire.ask(b"set pear 0 0 5\r\ngreen\r\n") == b"STORED\r\n"
             assert wire.ask(b"cas plum 0 0 3 1\r\nred\r\n") == b"NOT_FOUND\r\n"
             assert wire.ask(b"get pear plum fig\r\n") == b"VALUE pear 0 5\r\n"
-        yield running
+        yield started
 
 
 def test_series_show_the_figures_of_stats(server, port):
@@ -95,14 +88,11 @@ def test_prometheus_scrapes_it(server, port, tmp_path):
             found = json.loads(body)["data"]["result"] if status == 200 else []
             return [sample["value"][1] for sample in found] == ["2"]
 
-    with subprocess.Popen(
-        ["prometheus", f"--config.file={config}", f"--storage.tsdb.path={tmp_path / 'data'}",
-         f"--web.listen-address=127.0.0.1:{web_port}"]
-    ) as prometheus:
-        try:
-            assert comes_true(has_counted_the_misses)
-        finally:
-            prometheus.kill()
+    with running(
+        "prometheus", f"--config.file={config}", f"--storage.tsdb.path={tmp_path / 'data'}",
+        f"--web.listen-address=127.0.0.1:{web_port}",
+    ):
+        assert comes_true(has_counted_the_misses)
 
 
 def test_it_answers_at_the_connection_limit(port):

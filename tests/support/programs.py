@@ -2,7 +2,8 @@
 
 import subprocess
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from support.server import TIMEOUT_SECONDS
@@ -15,6 +16,16 @@ def output_of(*command: str | Path) -> str:
     if result.returncode != 0:
         raise RuntimeError(f"{command[0]} exited with {result.returncode}:\n{output}{errors}")
     return output
+
+
+@contextmanager
+def running(*command: str | Path) -> Iterator[subprocess.Popen[bytes]]:
+    """A program in the background, which is killed on leaving `with`."""
+    with subprocess.Popen(command) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def comes_true(condition: Callable[[], bool]) -> bool:

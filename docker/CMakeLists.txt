@@ -1,0 +1,1 @@
+add_executable(docker-entrypoint EXCLUDE_FROM_ALL entrypoint.cpp)

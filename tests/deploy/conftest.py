@@ -1,0 +1,64 @@
+import contextlib
+import os
+import subprocess
+
+import pytest
+import yaml
+from pymemcache.client.base import Client
+
+from support.containers import BUILD_TIMEOUT_SECONDS, PODMAN, ROOT, build_image, podman
+from support.programs import output_of
+from support.server import TIMEOUT_SECONDS
+
+
+@pytest.fixture(scope="session")
+def debian(tmp_path_factory):
+    """A bare Debian 12, made from the package archive and kept for later runs."""
+    name = "localhost/cuckood-test-base"
+    if subprocess.run([*PODMAN, "image", "exists", name]).returncode != 0:
+        archive = tmp_path_factory.mktemp("debian") / "base.tar"
+        subprocess.run(
+            ["mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "bookworm", archive],
+            check=True,
+            timeout=BUILD_TIMEOUT_SECONDS,
+        )
+        podman("import", archive, name)
+        archive.unlink()
+    return name
+
+
+@pytest.fixture(scope="session")
+def image(request):
+    """Built from the real Dockerfile, unless CUCKOOD_TEST_IMAGE names one that is ready."""
+    if ready := os.environ.get("CUCKOOD_TEST_IMAGE"):
+        yield ready
+        return
+    base = request.getfixturevalue("debian")
+    name = build_image("localhost/cuckood-test", ROOT / "docker/Dockerfile", ROOT, base)
+    yield name
+    podman("rmi", name)
+
+
+@pytest.fixture
+def use_as_a_cache():
+    """The main job, done by a real client."""
+
+    def use(host="127.0.0.1", port=11211):
+        client = Client((host, port), default_noreply=False, timeout=TIMEOUT_SECONDS)
+        with contextlib.closing(client):
+            items = {f"fruit:{number}": b"%d" % number * 50 for number in range(1000)}
+            assert client.set_many(items) == []
+            assert client.get_many([*items, "absent"]) == items
+            _, cas = client.gets("fruit:1")
+            assert client.cas("fruit:1", b"41", cas)
+            assert client.incr("fruit:1", 1) == 42
+
+    return use
+
+
+@pytest.fixture(scope="session")
+def compose():
+    """The services of the Compose file, once docker-compose has accepted it."""
+    file = ROOT / "docker/compose/compose.yaml"
+    settled = output_of("docker-compose", "--file", file, "--profile", "load", "config")
+    return yaml.safe_load(settled)["services"]

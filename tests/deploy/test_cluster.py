@@ -1,0 +1,101 @@
+"""The Compose file's cluster, with its proxy's settings and its load, as local processes."""
+
+import json
+import signal
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+from support.containers import ROOT, is_serving
+from support.programs import comes_true, output_of, running
+from support.server import BIN, TIMEOUT_SECONDS, Server, Wire, free_port
+
+COMPOSE = ROOT / "docker/compose"
+KEYS = {b"fruit:%d" % number for number in range(3000)}
+
+
+@pytest.fixture
+def nodes():
+    with ExitStack() as stack:
+        yield {f"cache-{number}": stack.enter_context(Server()) for number in (1, 2, 3)}
+
+
+@pytest.fixture
+def proxy_port(nodes, tmp_path):
+    port = free_port()
+    settings = (COMPOSE / "nutcracker.yml").read_text()
+    settings = settings.replace("0.0.0.0:11211", f"127.0.0.1:{port}")
+    for name, node in nodes.items():
+        settings = settings.replace(f"{name}:11211", node.address)
+    (tmp_path / "nutcracker.yml").write_text(settings)
+    with running(
+        "/usr/sbin/nutcracker", f"--conf-file={tmp_path / 'nutcracker.yml'}", "--verbose=0",
+        "--stats-addr=127.0.0.1", f"--stats-port={free_port()}",
+    ):
+        assert comes_true(lambda: is_serving(port))
+        yield port
+
+
+def write(port, keys, version):
+    with Wire(port) as wire:
+        for key in keys:
+            value = key + version
+            assert wire.ask(b"set %s 0 0 %d\r\n%s\r\n" % (key, len(value), value)) == b"STORED\r\n"
+
+
+def hits(port, version):
+    """The keys that are found, each of which must have that version's value."""
+    found = set()
+    with Wire(port) as wire:
+        for key in KEYS:
+            if wire.ask(b"get %s\r\n" % key).startswith(b"VALUE"):
+                assert (wire.line(), wire.line()) == (key + version + b"\r\n", b"END\r\n")
+                found.add(key)
+    return found
+
+
+def serves_load(node):
+    before = int(node.stats()["get_hits"])
+    return comes_true(lambda: int(node.stats()["get_hits"]) > before + 100)
+
+
+def test_lost_node_costs_only_its_own_keys(compose, nodes, proxy_port, tmp_path):
+    victim = nodes["cache-2"]
+    write(proxy_port, KEYS, b"/1")
+    share = hits(victim.port, b"/1")
+    assert 0.25 < len(share) / len(KEYS) < 0.42
+
+    program, *options = compose["load"]["command"]
+    options[options.index("twemproxy:11211")] = f"127.0.0.1:{proxy_port}"
+    # The test ends the load, when it has seen enough.
+    options[options.index("--duration") + 1] = "5m"
+    report = tmp_path / "load.json"
+    with running(BIN / program, *options, "--keys=3k", "--warmup=0s", f"--json={report}") as load:
+        assert serves_load(victim)
+        victim.process.kill()
+        victim.process.wait()
+        assert hits(proxy_port, b"/1") == KEYS - share
+        write(proxy_port, KEYS - share, b"/2")
+
+        with Server(port=victim.port) as returned:
+            assert serves_load(returned)
+            assert hits(proxy_port, b"/2") == KEYS - share
+            write(proxy_port, share, b"/2")
+            assert hits(proxy_port, b"/2") == KEYS
+            load.send_signal(signal.SIGINT)
+            load.wait(TIMEOUT_SECONDS)
+
+    result = json.loads(report.read_text())
+    print(f"{len(share)} of {len(KEYS)} keys lost;", result["counts"], result["failures"])
+    assert result["counts"]["hits"] > 0 and result["failures"]["errors"] > 0
+    assert result["failures"]["wrong_values"] == 0
+
+
+def test_prometheus_is_told_of_every_node(compose):
+    output_of("promtool", "check", "config", COMPOSE / "prometheus.yml")
+    job, = yaml.safe_load((COMPOSE / "prometheus.yml").read_text())["scrape_configs"]
+    nodes = {name: service["command"] for name, service in compose.items() if "cache" in name}
+    assert job["static_configs"][0]["targets"] == [
+        f"{name}:{command[command.index('--metrics-port') + 1]}" for name, command in nodes.items()
+    ]

@@ -1,0 +1,123 @@
+"""The image, run as memcached's official one is."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.containers import PODMAN, Container, podman
+from support.programs import output_of
+from support.server import BIN, Wire
+from support.web import fetch
+
+MIB = 1 << 20
+LOCKED_DOWN = ["--read-only", "--read-only-tmpfs=false", "--cap-drop=all"]
+LIMITED = [*LOCKED_DOWN, "--memory=256m", "--memory-swap=256m"]
+
+
+def stats_of(container, group=""):
+    with container.serving(), Wire(11211) as wire:
+        return wire.stats(group)
+
+
+def status_of(container):
+    lines = Path(f"/proc/{container.state()['Pid']}/status").read_text().splitlines()
+    return {name: value.strip() for name, value in (line.split(":", 1) for line in lines)}
+
+
+def is_healthy(container):
+    return subprocess.run([*PODMAN, "healthcheck", "run", container.id]).returncode == 0
+
+
+def test_it_is_under_30_mb(image):
+    size = int(podman("image", "inspect", "--format={{.Size}}", image))
+    print(f"the image takes {size / 1e6:.1f} MB")
+    assert size < 30e6
+
+
+def test_it_survives_a_gigabyte_in_256_mb_and_stops_cleanly(image, use_as_a_cache):
+    with Container(image, options=LIMITED) as container:
+        with container.serving():
+            use_as_a_cache()
+            # Many small items fill the index, and large ones the socket buffers.
+            for count, size in [("2500k", "200"), ("2k", "262144")]:
+                output_of(
+                    BIN / "cuckoo-bench", "--closed-loop", "--pipeline=32", "--connections=200",
+                    "--distribution=new", "--writes=100%", "--timeout=30s", f"--key-prefix={size}:",
+                    f"--requests={count}", f"--value-size={size}",
+                )
+            use_as_a_cache()
+        stats = stats_of(container)
+        print(f"{stats['bytes_read']} bytes written,", status_of(container)["VmHWM"], "at the peak")
+        assert int(stats["bytes_read"]) > 1 << 30
+        assert int(stats["limit_maxbytes"]) >= int(stats["bytes"]) >= 0.6 * 256 * MIB
+        assert is_healthy(container)
+        podman("stop", container.id)
+        assert container.state()["ExitCode"] == 0
+        assert "warning" not in container.log()
+
+
+def test_health_check_fails_while_the_server_hangs(image):
+    with Container(image) as container, container.serving():
+        podman("kill", "--signal=STOP", container.id)
+        assert not is_healthy(container)
+
+
+def test_defaults_are_the_official_images(image, use_as_a_cache):
+    with Container(image) as container:
+        with container.serving():
+            use_as_a_cache("127.0.0.2")
+        assert stats_of(container)["pid"] == "1"
+        status = status_of(container)
+        assert status["Name"] == "memcached"
+        assert {*status["Uid"].split(), *status["Gid"].split()} == {"11211"}
+
+
+@pytest.mark.parametrize(
+    "arguments, limit, megabytes",
+    [
+        (["-m", "48"], "256m", 48),
+        (["memcached", "-m", "48"], "256m", 48),
+        (["-m 48", "--extended=modern", "-I 1m", "-c 1024", "-v", "-u 11211"], "256m", 48),
+        (["-v"], "256m", 191),
+        (["-m", "Auto"], "1g", 860),
+        ([], "0", 64),
+    ],
+)
+def test_memory_follows_the_arguments_and_else_the_limit(image, arguments, limit, megabytes):
+    with Container(image, *arguments, options=[f"--memory={limit}"]) as container:
+        assert int(stats_of(container)["limit_maxbytes"]) == megabytes * MIB
+        assert "warning" not in container.log()
+
+
+def test_memory_that_cannot_fit_gets_a_warning(image):
+    with Container(image, "-m", "256", options=LIMITED) as container, container.serving():
+        assert "can take 288 MB, but the cgroup allows 256 MB" in container.log()
+
+
+def test_threads_follow_the_cpu_quota(image):
+    with Container(image, options=["--cpus=0.5"]) as container:
+        assert stats_of(container)["threads"] == "1"
+
+
+def test_explicit_address_replaces_the_default(image):
+    with Container(image, "-l", "localhost") as container, container.serving():
+        with pytest.raises(ConnectionRefusedError):
+            Wire(11211, "127.0.0.2")
+
+
+def test_other_commands_run_and_a_missing_one_is_explained(image):
+    with Container(image, "cuckoo-bench", "--version") as container:
+        assert podman("wait", container.id) == "0"
+    with Container(image, "sh") as container:
+        assert podman("wait", container.id) == "127"
+        assert "no shell" in container.log()
+
+
+def test_compose_files_node_serves_json_logs_and_metrics(image, compose, use_as_a_cache):
+    with Container(image, *compose["cache-1"]["command"], options=LIMITED) as container:
+        with container.serving():
+            use_as_a_cache()
+            assert "\nmemcached_current_items 1000\n" in fetch(9150, "/metrics")[1]
+        assert {json.loads(line)["level"] for line in container.log().splitlines()} == {"info"}

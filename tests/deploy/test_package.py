@@ -1,0 +1,76 @@
+"""The package that `./dev package` built, installed in a bare Debian and run by its systemd."""
+
+import pytest
+
+from support.containers import ROOT, Container, build_image, podman
+from support.programs import comes_true
+from support.server import Wire
+
+INSTALLATION = """
+ARG BASE
+FROM $BASE
+COPY *.deb /
+RUN apt-get update && apt-get install -y --no-install-recommends /*.deb && cuckood --version
+RUN apt-get install -y --no-install-recommends systemd && systemctl enable cuckood
+"""
+
+
+@pytest.fixture(scope="module")
+def installed(debian, tmp_path_factory):
+    dockerfile = tmp_path_factory.mktemp("package") / "Dockerfile"
+    dockerfile.write_text(INSTALLATION)
+    name = build_image("localhost/cuckood-test-package", dockerfile, ROOT / "build/package", debian)
+    yield name
+    podman("rmi", name)
+
+
+@pytest.fixture
+def machine(installed):
+    # systemd needs this capability to build the unit's sandbox, and would skip it silently.
+    options = ["--systemd=always", "--cap-add=SYS_ADMIN", "--memory=256m"]
+    with Container(installed, "/lib/systemd/systemd", options=options) as container:
+        with container.serving():
+            yield container
+
+
+def test_service_serves_from_its_sandbox(machine, use_as_a_cache):
+    use_as_a_cache()
+    assert machine.run("cuckoo-cli", "get", "fruit:1").strip() == "42"
+    machine.run("cuckoo-bench", "--requests=1000", "--keys=1000", "--verify")
+
+    pid = machine.run("systemctl", "show", "--property=MainPID", "--value", "cuckood")
+    status = machine.run("cat", f"/proc/{pid}/status")
+    assert {"Seccomp:\t2", "NoNewPrivs:\t1", "CapBnd:\t" + "0" * 16} <= set(status.splitlines())
+    assert "Uid:\t0\t" not in status
+    machine.run("systemctl", "stop", "cuckood")
+    assert machine.run("systemctl", "show", "--property=Result", "--value", "cuckood") == "success"
+
+
+def test_service_reads_its_settings_and_sees_the_memory_limit(machine):
+    machine.run("sed", "-i", "s/^OPTIONS=/&-m auto -c 512/", "/etc/default/cuckood")
+    machine.run("systemctl", "restart", "cuckood")
+    with machine.serving(), Wire(11211) as wire:
+        assert int(wire.stats()["limit_maxbytes"]) == 199 << 20
+
+
+def test_removal_stops_the_service(machine):
+    machine.run("dpkg", "--purge", "cuckood")
+    state = ["systemctl", "show", "--property=ActiveState", "--value", "cuckood"]
+    assert comes_true(lambda: machine.run(*state) == "inactive")
+
+
+def test_systemd_rates_the_unit_as_hardened(machine):
+    rating = machine.run("systemd-analyze", "security", "--offline=true", "--threshold=15",
+                         "/lib/systemd/system/cuckood.service").splitlines()[-1]
+    print(rating)
+    assert " OK " in rating
+
+
+@pytest.mark.parametrize(
+    "program, option",
+    [("cuckood", r"\-\-max\-kicks"), ("cuckoo-cli", "--ttl"), ("cuckoo-bench", r"\-\-sweep")],
+)
+def test_manual_lists_the_options(installed, program, option):
+    with Container(installed, "zcat", f"/usr/share/man/man1/{program}.1.gz") as container:
+        assert podman("wait", container.id) == "0"
+        assert option in container.log()

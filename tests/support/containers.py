@@ -1,0 +1,88 @@
+"""Builds and runs containers with podman, as root, with no registry."""
+
+import ctypes
+import json
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+from support.programs import comes_true, output_of
+from support.server import Wire
+
+ROOT = Path(__file__).parents[2]
+BUILD_TIMEOUT_SECONDS = 1800
+# crun refuses hosts that mix cgroup versions, and podman's own limits can be above the host's.
+PODMAN = ("podman", "--runtime", "runc")
+LIMITS = ("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096")
+
+
+def podman(*arguments: str | Path) -> str:
+    return output_of(*PODMAN, *arguments).strip()
+
+
+def build_image(name: str, dockerfile: Path, context: Path, base: str) -> str:
+    subprocess.run(
+        [*PODMAN, "build", "--format=docker", "--layers=false", "--network=host", "--pull-never",
+         f"--build-arg=BASE={base}", f"--file={dockerfile}", f"--tag={name}", context],
+        check=True,
+        timeout=BUILD_TIMEOUT_SECONDS,
+    )
+    return name
+
+
+def enter_network(namespace: int) -> None:
+    if ctypes.CDLL(None, use_errno=True).setns(namespace, 0) != 0:
+        raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
+
+
+def is_serving(port: int = 11211) -> bool:
+    try:
+        with Wire(port) as wire:
+            return wire.ask(b"version\r\n").startswith(b"VERSION")
+    except ConnectionRefusedError:
+        return False
+
+
+class Container:
+    """Removed on leaving `with`. Unless `options` say otherwise, its network is a bare loopback."""
+
+    def __init__(self, image: str, *arguments: str, options: Sequence[str] = ()) -> None:
+        shares_network = any(option.startswith("--network") for option in options)
+        network = [] if shares_network else ["--network=none"]
+        self.id = podman(
+            "run", "--detach", "--pull=never", *LIMITS, *network, *options, image, *arguments
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        print(self.log())  # pytest shows it if the test fails.
+        podman("rm", "--force", "--time=0", self.id)
+
+    def state(self) -> Any:
+        return json.loads(podman("inspect", self.id))[0]["State"]
+
+    def log(self) -> str:
+        result = subprocess.run([*PODMAN, "logs", self.id], capture_output=True, text=True)
+        return result.stdout + result.stderr
+
+    def run(self, *command: str) -> str:
+        return podman("exec", self.id, *command)
+
+    @contextmanager
+    def serving(self, port: int = 11211) -> Iterator[None]:
+        """Moves this thread into the container's network, and waits for a cache to answer there."""
+        with (
+            open("/proc/thread-self/ns/net") as ours,
+            open(f"/proc/{self.state()['Pid']}/ns/net") as theirs,
+        ):
+            enter_network(theirs.fileno())
+            try:
+                if not comes_true(lambda: is_serving(port)):
+                    raise RuntimeError(f"nothing answers on port {port}")
+                yield
+            finally:
+                enter_network(ours.fileno())
