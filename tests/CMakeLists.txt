@@ -20,6 +20,7 @@ function(add_unit_tests name)
 endfunction()
 
 add_subdirectory(benchmarks)
+add_subdirectory(operations)
 add_subdirectory(server)
 add_subdirectory(store)
 

@@ -1,2 +1,1 @@
-find_package(GTest REQUIRED)
 add_unit_tests(operations_tests SOURCES cgroup_test.cpp metrics_test.cpp LIBRARIES cuckood_commands)
