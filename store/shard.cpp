@@ -65,14 +65,21 @@ void Shard::evict_neighbour(Hash hash) {
 // beside its items, or is making this shard drop items much younger than other shards keep.
 bool Shard::growth_pays() const {
   const auto new_pages = static_cast<std::ptrdiff_t>(2 * index.pages());
-  if (pool().spare_pages() >= new_pages) return true;
-  if (!commons_.config.evicts) return false;
+  if (!commons_.config.evicts) return pool().spare_pages() >= new_pages;
+
+  const Stamp now = pool().stamp();
+  const Survey all = survey(commons_.ledger, now);
+  // The last twentieth of the memory is better spent on items in shards that have free slots.
+  const auto plenty = static_cast<std::ptrdiff_t>(pool().limit_pages() / 20);
+  const auto dead_pages = static_cast<std::ptrdiff_t>(all.dead_bytes / kPageBytes);
+  if (all.flushed_shard || pool().spare_pages() + dead_pages >= std::max(new_pages, plenty))
+    return true;
+
   const std::size_t small = log.pages(Queue::kSmall);
   const std::size_t main = log.pages(Queue::kMain);
   if (index.pages() * 32 < small + main) return true;
   const Queue queue = queue_to_evict(small, main);
-  const Stamp now = pool().stamp();
-  return age_of(log.oldest_stamp(queue), now) < survey(commons_.ledger, now)[queue].oldest_age / 2;
+  return age_of(log.oldest_stamp(queue), now) < all[queue].oldest_age / 2;
 }
 
 // A yes stands until the table has grown. A table that was let past 95% must not be refused later.
@@ -125,10 +132,10 @@ void Shard::flush() {
 
 void Shard::fit_ghosts() {
   // Resizing forgets every ghost, so a rough fit is left alone.
-  const std::size_t window = ghost_window(index.size());
+  const std::size_t wanted = ghost_window(index.size()) * 2 / 3;
   const std::size_t slots = ghosts.planned_pages() * GhostFilter::kSlotsPerPage;
-  if (window <= slots && window * 4 > slots) return;
-  const std::size_t pages = std::bit_ceil(window / GhostFilter::kSlotsPerPage + 1);
+  if (wanted <= slots && wanted * 3 > slots) return;
+  const std::size_t pages = std::bit_ceil(wanted / GhostFilter::kSlotsPerPage + 1);
   if (pages != ghosts.planned_pages()) ghosts.resize(pages);
 }
 
