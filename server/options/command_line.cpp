@@ -49,7 +49,12 @@ void split_off_values(std::vector<std::string>& arguments) {
     argument->resize(gap);
     argument = std::prev(arguments.insert(std::next(argument), std::move(value)));
   }
-  std::erase(arguments, "");
+  // A template leaves "--extended=" when it has nothing to put there.
+  std::erase_if(arguments, [](const std::string& argument) {
+    const bool has_no_value =
+        argument.starts_with("--") && argument.find('=') + 1 == argument.size();
+    return argument.empty() || has_no_value;
+  });
 }
 
 }  // namespace

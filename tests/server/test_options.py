@@ -214,7 +214,7 @@ def test_a_port_bound_to_one_protocol_does_not_speak_the_other():
     with Server("-B", "binary") as server, server.connect() as wire:
         assert wire.ask(b"version\r\n") == b""
     with Server("-B", "ascii") as server, server.connect() as wire:
-        assert wire.ask(bytes([0x80, Op.NOOP]) + bytes(22) + b"\r\n") == b"ERROR\r\n"
+        assert wire.ask(bytes([0x80, Op.VERSION]) + bytes(22) + b"\r\n") == b"ERROR\r\n"
 
 
 def test_a_connection_past_the_limit_is_told_and_closed():
