@@ -54,8 +54,12 @@ void run_batch(store::Store& store, const Batch& batch, bool writes, Use use) {
   for (std::size_t i = 0; i < kBatch; ++i) {
     store.prefetch_buckets(keys[i] = store.key(batch[i].view()), writes);
   }
-  for (const store::Key& key : keys) store.prefetch_item(key);
-  for (const store::Key& key : keys) use(key);
+  store.for_each_prefetched(
+      kBatch, [&](std::size_t i) { return &keys[i]; },
+      [&](std::size_t i) {
+        use(keys[i]);
+        return true;
+      });
 }
 
 inline void put(store::Store& store, const store::Key& key, std::string_view value) {
@@ -65,7 +69,11 @@ inline void put(store::Store& store, const store::Key& key, std::string_view val
 }
 
 inline void fill(store::Store& store, std::size_t keys, std::string_view value) {
-  for (std::size_t i = 0; i < keys; ++i) put(store, store.key(KeyText{i}.view()), value);
+  for (std::size_t first = 0; first < keys; first += kBatch) {
+    Batch batch;
+    for (std::size_t i = 0; i < kBatch; ++i) batch[i] = KeyText{first + i};
+    run_batch(store, batch, true, [&](const store::Key& key) { put(store, key, value); });
+  }
   while (store.upkeep_step()) {
   }
 }

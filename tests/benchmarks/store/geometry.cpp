@@ -5,7 +5,7 @@
 namespace cuckood::bench {
 namespace {
 
-constexpr std::size_t kCells = 1 << 20;
+constexpr std::size_t kCells = 1 << 18;
 
 template <std::size_t kChoices, std::uint32_t kSlots>
 void report(std::string_view theory, std::size_t max_kicks = store::kMaxKicksLimit) {

@@ -8,7 +8,7 @@
 namespace cuckood::bench {
 namespace {
 
-constexpr std::size_t kBatchesPerRound = 50'000;
+constexpr std::size_t kBatchesPerRound = 20'000;
 
 // All three tables hash alike, and are searched without building a string.
 struct TextHash {

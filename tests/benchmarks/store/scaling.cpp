@@ -8,7 +8,7 @@ namespace cuckood::bench {
 namespace {
 
 constexpr std::size_t kKeys = 2'000'000;
-constexpr std::size_t kBatchesPerThread = 150'000;
+constexpr std::size_t kBatchesPerThread = 30'000;
 constexpr std::size_t kValueBytes = 100;
 
 enum class Load : std::uint8_t { kReads, kOverwrites, kEvictingWrites };
