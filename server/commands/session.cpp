@@ -40,6 +40,7 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
       at = batch[done - 1].end;
       parser_ = batch[done - 1].parser_after;
       commands += done;
+      workspace_.commands_run += done;
     }
   }
   return {at, *ending_};
@@ -50,7 +51,7 @@ std::span<Request> Session::parse_batch(std::string_view input, std::size_t at) 
   std::size_t size = 0;
   while (size < Workspace::kBatchSize && at < input.size()) {
     Request& request = workspace_.batch[size];
-    protocol::Command& command = request.command = {};
+    protocol::Command& command = request.command = workspace_.blank;
     const std::size_t length =
         parser.parse(input.substr(at), command, workspace_.decoded_keys[size]);
     request.end = at + length;
@@ -83,16 +84,10 @@ bool Session::take_data(Request& request, std::string_view input, std::size_t st
 }
 
 std::size_t Session::run_batch(std::span<Request> batch, Operations& operations) {
-  if (batch.size() > 1) {
-    for (const Request& request : batch) {
-      if (request.command.has_key()) service_.store.prefetch_item(request.key);
-    }
-  }
-  std::size_t done = 0;
-  while (execute(batch[done++], operations) && done < batch.size() &&
-         !workspace_.output.is_full()) {
-  }
-  return done;
+  return service_.store.for_each_prefetched(
+      batch.size(),
+      [&](std::size_t i) { return batch[i].command.has_key() ? &batch[i].key : nullptr; },
+      [&](std::size_t i) { return execute(batch[i], operations) && !workspace_.output.is_full(); });
 }
 
 bool Session::execute(const Request& request, Operations& operations) {

@@ -29,6 +29,9 @@ struct Workspace {
   explicit Workspace(Counters& worker_counters) : counters{worker_counters} {}
 
   Counters& counters;
+  std::size_t commands_run = 0;
+  // Copying this takes a few vector moves. Assigning {} compiles to a slow string instruction.
+  const protocol::Command blank{};
   std::array<Request, kBatchSize> batch;
   std::array<protocol::KeyBuffer, kBatchSize> decoded_keys;
   Output output;

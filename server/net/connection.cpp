@@ -71,6 +71,10 @@ void Connection::serve() {
     size += read(buffer + held, most > held ? most - held : 1);
   }
 
+  // Only the metrics show service times, and reading the clock twice is not free.
+  using Stopwatch = std::chrono::steady_clock;
+  const bool is_timed = !service_.options.metrics_listen.empty();
+  const auto started = is_timed ? Stopwatch::now() : Stopwatch::time_point{};
   const store::Now now = service_.store.now();
   if (size != held || state_ != State::kNeedsInput) client_->last_active = now.tick;
   const auto [consumed, state] = session_.run({buffer, size}, now);
@@ -82,6 +86,8 @@ void Connection::serve() {
   Output& output = buffers_.workspace.output;
   if (!output.empty()) count_sent(sender_.send(output, transport_));
   output.clear();
+  const std::size_t commands = std::exchange(buffers_.workspace.commands_run, 0);
+  if (is_timed && commands != 0) counters_.record_service(Stopwatch::now() - started, commands);
   if (sender_.uses_pages() && service_.transfers.is_exhausted()) {
     return drop(Count::kStalledKicks, "is not reading, and there is no memory to keep its reply");
   }

@@ -18,6 +18,16 @@ class SpinMutex {
     return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
   }
 
+  // Asks for the cache line as a writer would.
+  void prefetch() const {
+#if defined(__x86_64__)
+    // Compilers emit this only for named processors, though every x86-64 in use accepts it.
+    asm("prefetchw %0" : : "m"(state_));
+#else
+    __builtin_prefetch(&state_, 1);
+#endif
+  }
+
   void unlock() {
     if (state_.exchange(kFree, std::memory_order_release) == kHeldWithSleepers) state_.notify_one();
   }

@@ -36,7 +36,6 @@ TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
       const std::size_t earlier = first + count * 7919 % 10'007 % count;
       const std::string key = key_for(earlier);
       cache.store.prefetch_buckets(cache.store.key(key), true);
-      cache.store.prefetch_item(cache.store.key(key));
       ASSERT_EQ(cache.get(key), value_for(earlier, 16));
     }
   });
