@@ -15,7 +15,7 @@ namespace cuckood::store {
 // What the shards of one store have in common.
 struct Commons {
   explicit Commons(const Config& settings)
-      : config{settings}, pool{settings.memory_bytes, wakeup}, ledger(settings.shards) {}
+      : config{settings}, pool{settings.memory_bytes}, ledger(settings.shards) {}
 
   const Config config;
   Wakeup wakeup;

@@ -4,20 +4,35 @@
 
 namespace cuckood::store {
 
-bool Spool::append(std::string_view bytes, bool may_refuse) {
+std::span<char> Spool::room_at(std::size_t position, bool may_refuse) {
   PagePool& pool = store_.pool();
+  const std::size_t offset = (consumed_ + position) % kPageBytes;
+  if (offset == 0) {
+    const auto page = store_.take_transfer_page(may_refuse);
+    if (!page) return {};
+    pages_.push_back(pool.records(), *page);
+  }
+  return {pool.bytes(pages_.last) + offset, kPageBytes - offset};
+}
+
+bool Spool::append(std::string_view bytes, bool may_refuse) {
   while (!bytes.empty()) {
-    const std::size_t offset = (consumed_ + size_) % kPageBytes;
-    if (offset == 0) {
-      const auto page = store_.take_transfer_page(may_refuse);
-      if (!page) return false;
-      pages_.push_back(pool.records(), *page);
-    }
-    const std::size_t copied = bytes.copy(pool.bytes(pages_.last) + offset, kPageBytes - offset);
+    const std::span<char> room = room_at(size_, may_refuse);
+    if (room.empty()) return false;
+    const std::size_t copied = bytes.copy(room.data(), room.size());
     bytes.remove_prefix(copied);
     size_ += copied;
   }
   return true;
+}
+
+void Spool::release_unused_room() {
+  Page* records = store_.pool().records();
+  PageList unused;
+  while (pages_.size > pages_for(consumed_ + size_)) {
+    unused.push_back(records, pages_.pop_back(records));
+  }
+  release(unused);
 }
 
 void Spool::release(PageList pages) {

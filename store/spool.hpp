@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 #include <string_view>
 
@@ -25,6 +26,26 @@ class Spool {
   // not evict.
   [[nodiscard]] bool try_append(std::string_view bytes) { return append(bytes, true); }
 
+  // Like try_append(), for a source that can write into the pages itself. Calls fill(room, size)
+  // once, with up to `most` bytes of room in pieces; it returns how many it wrote, as does this.
+  static constexpr std::size_t kMaxRoomPieces = 16;
+  template <class Fill>
+  std::size_t append_in_place(std::size_t most, Fill fill) {
+    std::array<std::span<char>, kMaxRoomPieces> room;
+    std::size_t pieces = 0;
+    std::size_t room_bytes = 0;
+    for (; pieces < room.size() && room_bytes < most; ++pieces) {
+      const std::span<char> piece = room_at(size_ + room_bytes, true);
+      if (piece.empty()) break;
+      room[pieces] = piece.first(std::min(piece.size(), most - room_bytes));
+      room_bytes += room[pieces].size();
+    }
+    const std::size_t written = fill(std::span{room}.first(pieces), room_bytes);
+    size_ += written;
+    release_unused_room();
+    return written;
+  }
+
   // Calls visit(std::string_view) with each piece in order, while it returns true.
   template <class Visit>
   void for_each_piece(Visit visit) const {
@@ -46,6 +67,10 @@ class Spool {
 
  private:
   [[nodiscard]] bool append(std::string_view bytes, bool may_refuse);
+  // The rest of the page for the byte at `position`, which is in the last page or starts a new one.
+  // Empty if the page is refused.
+  [[nodiscard]] std::span<char> room_at(std::size_t position, bool may_refuse);
+  void release_unused_room();
   void release(PageList pages);
 
   Store& store_;

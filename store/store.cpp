@@ -139,8 +139,7 @@ bool Store::return_unneeded_memory(Now now) {
 bool Store::upkeep_step() {
   const Now time = now();
   // The urgent kinds each get a turn, so that a stream of one cannot starve another.
-  bool worked = pool().fault_in_ahead();
-  worked = reclaimer_.restore_cushion(time) || worked;
+  bool worked = reclaimer_.restore_cushion(time);
   worked = background_table_step(time) || worked;
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = return_unneeded_memory(time) || worked;

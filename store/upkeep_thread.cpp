@@ -5,24 +5,40 @@
 namespace cuckood::store {
 namespace {
 
-// Nothing signals that an item has expired or that dead bytes have piled up.
-constexpr std::chrono::milliseconds kLongestSleep{250};
+using namespace std::chrono_literals;
 
-void run(const std::stop_token& stop, Store& store) {
-  pthread_setname_np(pthread_self(), "upkeep");
-  const std::stop_callback wake_to_stop{stop, [&] { store.wakeup().signal(); }};
+template <class Step>
+void repeat(const std::stop_token& stop, Wakeup& wakeup, std::chrono::milliseconds longest_sleep,
+            Step step) {
+  const std::stop_callback wake_to_stop{stop, [&] { wakeup.signal(); }};
   while (!stop.stop_requested()) {
-    if (store.upkeep_step()) {
+    if (step()) {
       // A worker that shares this core should wait for one step, not for a whole time slice.
       std::this_thread::yield();
     } else {
-      store.wakeup().wait_for(kLongestSleep);
+      wakeup.wait_for(longest_sleep);
     }
   }
 }
 
+void keep_up(const std::stop_token& stop, Store& store) {
+  pthread_setname_np(pthread_self(), "upkeep");
+  // Nothing signals that an item has expired or that dead bytes have piled up.
+  repeat(stop, store.wakeup(), 250ms, [&] { return store.upkeep_step(); });
+}
+
+// A virtual machine can take 3 ms over one huge page, which cannot be split into steps. Only at
+// idle priority does a worker interrupt it. The other work holds locks, so it cannot run that low.
+void fault_in(const std::stop_token& stop, PagePool& pool) {
+  pthread_setname_np(pthread_self(), "prefault");
+  const sched_param no_priority{};
+  pthread_setschedparam(pthread_self(), SCHED_IDLE, &no_priority);
+  repeat(stop, pool.growth(), 1h, [&] { return pool.fault_in_ahead(); });
+}
+
 }  // namespace
 
-UpkeepThread::UpkeepThread(Store& store) : thread_{run, std::ref(store)} {}
+UpkeepThread::UpkeepThread(Store& store)
+    : upkeep_{keep_up, std::ref(store)}, prefault_{fault_in, std::ref(store.pool())} {}
 
 }  // namespace cuckood::store

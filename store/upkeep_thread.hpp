@@ -12,7 +12,8 @@ class UpkeepThread {
   explicit UpkeepThread(Store& store);
 
  private:
-  std::jthread thread_;
+  std::jthread upkeep_;
+  std::jthread prefault_;
 };
 
 }  // namespace cuckood::store

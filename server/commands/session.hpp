@@ -67,7 +67,8 @@ class Session {
   [[nodiscard]] Progress run(std::string_view input, store::Now now);
 
   [[nodiscard]] bool is_receiving_value() const { return upload_ != nullptr; }
-  [[nodiscard]] std::size_t bytes_to_come() const { return upload_->bytes_left(); }
+  // The value that is arriving, or null.
+  [[nodiscard]] Upload* upload() const { return upload_.get(); }
 
  private:
   [[nodiscard]] std::span<Request> parse_batch(std::string_view input, std::size_t at);

@@ -12,7 +12,7 @@ Upload::Upload(Service& service, const protocol::Command& command,
       value_{service.store} {
   command_.key = key_;
   command_.words = words_;
-  if (command.data_size > kUnreservedBytes || service.transfers.is_exhausted()) {
+  if (is_large() || service.transfers.is_exhausted()) {
     reservation_.emplace(service.transfers, store::pages_for(command.data_size), wake);
   }
 }
@@ -23,8 +23,7 @@ bool Upload::must_wait() const {
 
 std::size_t Upload::feed(std::string_view input, Operations& operations, Output& output) {
   input = input.substr(0, bytes_left_);
-  const std::size_t value_left = bytes_left_ - std::min(bytes_left_, command_.terminator_size());
-  const std::string_view more_value = input.substr(0, value_left);
+  const std::string_view more_value = input.substr(0, value_left());
   terminator_ += input.substr(more_value.size());
   bytes_left_ -= input.size();
 

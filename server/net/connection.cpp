@@ -41,11 +41,17 @@ Connection::Wants Connection::take_turn() {
   return wants();
 }
 
-std::size_t Connection::read(char* into, std::size_t most) {
-  const auto moved = transport_.read({into, most});
+std::size_t Connection::read(std::span<iovec> pieces) {
+  const auto moved = transport_.read(pieces);
   counters_[Count::kBytesRead] += moved.bytes;
   input_has_ended_ = moved.is_over;
+  eagerness_.note_read(moved.bytes != 0);
   return moved.bytes;
+}
+
+std::size_t Connection::read(char* into, std::size_t most) {
+  iovec piece{into, most};
+  return read({&piece, 1});
 }
 
 void Connection::count_sent(Transport::Moved moved) {
@@ -54,11 +60,38 @@ void Connection::count_sent(Transport::Moved moved) {
   if (moved.is_over) is_dead_ = true;
 }
 
-std::size_t Connection::read_size() const {
-  if (session_.is_receiving_value()) {
-    return std::min(buffers_.input.size(), session_.bytes_to_come() + kFrugalReadBytes);
-  }
-  return service_.transfers.is_tight() ? kFrugalReadBytes : kUsualReadBytes;
+// Reads into the worker's buffer, after the `held` bytes that are there, and returns how many.
+std::size_t Connection::read_requests(std::size_t held) {
+  Upload* upload = session_.upload();
+  if (upload != nullptr && held == 0 && !upload->must_wait()) return read_value(*upload);
+
+  // What a large read took of a large value would have to be copied into its pages.
+  const bool is_frugal = sends_large_values_ || service_.transfers.is_tight();
+  const std::size_t most = is_frugal ? kFrugalReadBytes : kUsualReadBytes;
+  const std::size_t size = read(buffers_.input.data() + held, most > held ? most - held : 1);
+  if (held + size >= most) sends_large_values_ = false;  // Unless a value turns out to start here.
+  return size;
+}
+
+// The value goes straight into its pages, which saves a tenth of the time for one of 100 kB. Only
+// what follows it lands in the worker's buffer.
+std::size_t Connection::read_value(Upload& upload) {
+  std::size_t overflow = 0;
+  upload.receive([&](std::span<const std::span<char>> room, bool is_the_rest) {
+    std::array<iovec, store::Spool::kMaxRoomPieces + 1> pieces;
+    std::size_t count = 0;
+    std::size_t room_bytes = 0;
+    for (const std::span<char> piece : room) {
+      pieces[count++] = {piece.data(), piece.size()};
+      room_bytes += piece.size();
+    }
+    if (is_the_rest || room.empty()) pieces[count++] = {buffers_.input.data(), kFrugalReadBytes};
+    const std::size_t size = read({pieces.data(), count});
+    overflow = size - std::min(size, room_bytes);
+    moved_since_mark_ += size - overflow;
+    return size - overflow;
+  });
+  return overflow;
 }
 
 void Connection::serve() {
@@ -66,10 +99,7 @@ void Connection::serve() {
   const std::size_t held = input_.empty() ? 0 : input_.copy_to(buffer, kUsualReadBytes);
   const bool holds_more = held < input_.size();
   std::size_t size = held;
-  if (state_ == State::kNeedsInput && !holds_more && !input_has_ended_) {
-    const std::size_t most = read_size();
-    size += read(buffer + held, most > held ? most - held : 1);
-  }
+  if (state_ == State::kNeedsInput && !holds_more && !input_has_ended_) size += read_requests(held);
 
   // Only the metrics show service times, and reading the clock twice is not free.
   using Stopwatch = std::chrono::steady_clock;
@@ -80,6 +110,9 @@ void Connection::serve() {
   const auto [consumed, state] = session_.run({buffer, size}, now);
   state_ = state == State::kNeedsInput && holds_more ? State::kHasMoreToDo : state;
   moved_since_mark_ += consumed;
+  if (const Upload* upload = session_.upload(); upload != nullptr && upload->is_large()) {
+    sends_large_values_ = true;
+  }
   if (state == State::kHasMoreToDo) ++counters_[Count::kYields];
   if (state == State::kBroken) log(Level::kVerbose, "connection {} broke the protocol", socket());
 
@@ -179,8 +212,10 @@ Connection::Wants Connection::wants() {
   if (state_ == State::kNeedsInput && !input_has_ended_) {
     const bool is_receiving = session_.is_receiving_value();
     client_->activity = is_receiving ? Activity::kRestOfValue : Activity::kRequest;
-    if (!is_draining_ || transport_.has_unread_input())
-      return {.readable = true, .checks = is_receiving};
+    if (!is_draining_ || transport_.has_unread_input()) {
+      const bool is_eager = eagerness_.is_eager();
+      return {.readable = !is_eager, .another_turn = is_eager, .checks = is_receiving};
+    }
   }
   if (state_ != State::kQuit || input_has_ended_ || !transport_.has_unread_input())
     return {.close = true};

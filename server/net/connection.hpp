@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "server/commands/session.hpp"
+#include "server/net/eagerness.hpp"
 #include "server/net/sender.hpp"
 
 namespace cuckood::server {
@@ -14,7 +15,7 @@ struct WorkerBuffers {
   explicit WorkerBuffers(Counters& counters) : workspace{counters} {}
 
   Workspace workspace;
-  std::array<char, 256 * 1024> input;
+  std::array<char, 128 * 1024> input;
 };
 
 // Moves bytes between one socket and its session, a bounded turn at a time. It never waits: it
@@ -55,8 +56,10 @@ class Connection {
   void serve();
   void hold_input();
   void linger();
+  [[nodiscard]] std::size_t read(std::span<iovec> pieces);
   [[nodiscard]] std::size_t read(char* into, std::size_t most);
-  [[nodiscard]] std::size_t read_size() const;
+  [[nodiscard]] std::size_t read_requests(std::size_t held);
+  [[nodiscard]] std::size_t read_value(Upload& upload);
   void count_sent(Transport::Moved moved);
   void drop(Count reason, std::string_view why);
   [[nodiscard]] bool may_hold_more_input() const;
@@ -72,7 +75,9 @@ class Connection {
   Session session_;
   HeldBytes input_;
   Sender sender_;
+  Eagerness eagerness_;
   State state_ = State::kNeedsInput;
+  bool sends_large_values_ = false;
   bool input_has_ended_ = false;
   bool is_draining_ = false;
   bool is_lingering_ = false;

@@ -15,8 +15,11 @@ Transport::Moved outcome_of(ssize_t returned) {
 
 }  // namespace
 
-Transport::Moved Transport::read(std::span<char> buffer) const {
-  return outcome_of(recv(socket_, buffer.data(), buffer.size(), 0));
+Transport::Moved Transport::read(std::span<iovec> pieces) const {
+  if (pieces.size() == 1)
+    return outcome_of(recv(socket_, pieces[0].iov_base, pieces[0].iov_len, 0));
+  msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  return outcome_of(recvmsg(socket_, &message, 0));
 }
 
 Transport::Moved Transport::write(std::span<iovec> pieces) const {

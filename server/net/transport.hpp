@@ -17,7 +17,7 @@ class Transport {
 
   explicit Transport(int socket) : socket_{socket} {}
 
-  [[nodiscard]] Moved read(std::span<char> buffer) const;
+  [[nodiscard]] Moved read(std::span<iovec> pieces) const;
   [[nodiscard]] Moved write(std::span<iovec> pieces) const;
   [[nodiscard]] bool has_unread_input() const;
   void end_writing() const;

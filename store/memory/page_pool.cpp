@@ -37,9 +37,8 @@ std::size_t with_headroom(std::size_t limit_bytes) {
 
 }  // namespace
 
-PagePool::PagePool(std::size_t limit_bytes, Wakeup& wakeup)
-    : reserved_bytes_{with_headroom(std::max(limit_bytes, largest_useful_limit()))},
-      wakeup_{wakeup} {
+PagePool::PagePool(std::size_t limit_bytes)
+    : reserved_bytes_{with_headroom(std::max(limit_bytes, largest_useful_limit()))} {
   const std::size_t record_bytes =
       round_up(reserved_bytes_ / kPageBytes * sizeof(Page), kHugePageBytes);
   mapping_bytes_ = kHugePageBytes + record_bytes + reserved_bytes_;
@@ -94,7 +93,7 @@ PageId PagePool::take() {
   ++used_pages_;
   records_[page].opened_at = ++stamp_;
   lock.unlock();
-  if (nears_unfaulted_memory) wakeup_.signal();
+  if (nears_unfaulted_memory) growth_.signal();
   return page;
 }
 

@@ -20,7 +20,7 @@ namespace cuckood::store {
 class PagePool {
  public:
   // Throws std::system_error if the address space cannot be had.
-  PagePool(std::size_t limit_bytes, Wakeup& wakeup);
+  explicit PagePool(std::size_t limit_bytes);
   ~PagePool();
   PagePool(const PagePool&) = delete;
   PagePool& operator=(const PagePool&) = delete;
@@ -51,9 +51,11 @@ class PagePool {
   [[nodiscard]] std::size_t transfer_pages() const { return transfer_pages_; }
   void count_transfer(std::ptrdiff_t pages) { transfer_pages_ += pages; }
 
-  // Background steps. Each returns whether it did anything, and only one thread may call them.
+  // Background steps. Each returns whether it did anything, and is for one thread only.
   bool fault_in_ahead();
   bool return_free_page_to_system();
+  // Signalled when fault_in_ahead() has work.
+  [[nodiscard]] Wakeup& growth() { return growth_; }
 
  private:
   char* bytes_ = nullptr;
@@ -61,7 +63,6 @@ class PagePool {
   std::size_t reserved_bytes_ = 0;
   void* mapping_ = nullptr;
   std::size_t mapping_bytes_ = 0;
-  Wakeup& wakeup_;
   Relaxed<std::size_t> limit_bytes_;
   Relaxed<std::size_t> limit_pages_;
 
@@ -75,6 +76,7 @@ class PagePool {
   std::atomic<PageId> known_pages_{0};
 
   alignas(kCacheLineBytes) std::atomic<std::size_t> transfer_pages_{0};
+  Wakeup growth_;
 };
 
 }  // namespace cuckood::store

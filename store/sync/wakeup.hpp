@@ -1,34 +1,33 @@
 #pragma once
 
+#include <semaphore.h>
+
 #include <atomic>
 #include <chrono>
-#include <condition_variable>
-#include <mutex>
 
 namespace cuckood::store {
 
-// Tells the background thread that there is work. Signalling again before it has woken is a load.
+// Tells one background thread that there is work. Signalling never waits for that thread, and doing
+// it again before it has woken is a load.
 class Wakeup {
  public:
+  Wakeup() { sem_init(&semaphore_, 0, 0); }
+  ~Wakeup() { sem_destroy(&semaphore_); }
+
   void signal() {
-    if (signalled_.load(std::memory_order_relaxed)) return;
-    {
-      const std::scoped_lock lock{mutex_};
-      signalled_ = true;
-    }
-    changed_.notify_one();
+    if (!signalled_.load() && !signalled_.exchange(true)) sem_post(&semaphore_);
   }
 
   void wait_for(std::chrono::milliseconds longest) {
-    std::unique_lock lock{mutex_};
-    changed_.wait_for(lock, longest, [this] { return signalled_.load(); });
-    signalled_ = false;
+    const auto until = (std::chrono::steady_clock::now() + longest).time_since_epoch();
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(until);
+    const timespec deadline{seconds.count(), std::chrono::nanoseconds{until - seconds}.count()};
+    if (sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &deadline) == 0) signalled_ = false;
   }
 
  private:
   std::atomic<bool> signalled_{false};
-  std::mutex mutex_;
-  std::condition_variable changed_;
+  sem_t semaphore_;
 };
 
 }  // namespace cuckood::store

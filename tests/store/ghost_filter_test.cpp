@@ -31,8 +31,7 @@ class GhostFilterTest : public testing::Test {
     return recalled;
   }
 
-  Wakeup wakeup;
-  PagePool pool{8 * kMiB, wakeup};
+  PagePool pool{8 * kMiB};
   GhostFilter filter{pool};
 };
 
