@@ -1,7 +1,9 @@
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+find_package(OpenSSL 3 REQUIRED)
 
-add_library(cuckood_client STATIC library/address.cpp library/client.cpp library/reply.cpp
-            library/request.cpp library/socket.cpp library/text.cpp)
+add_library(cuckood_client STATIC library/address.cpp library/client.cpp library/login.cpp
+            library/reply.cpp library/request.cpp library/socket.cpp library/text.cpp library/tls.cpp)
+target_link_libraries(cuckood_client PRIVATE OpenSSL::SSL)
 add_library(cuckood::client ALIAS cuckood_client)
 target_compile_features(cuckood_client PUBLIC cxx_std_20)
 # Users link the installed archive with any compiler, and into shared objects too.
@@ -9,7 +11,8 @@ set_target_properties(cuckood_client PROPERTIES EXPORT_NAME client PUBLIC_HEADER
                       POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF)
 target_compile_options(cuckood_client PRIVATE -fno-semantic-interposition)
 
-add_library(cuckood_terminal STATIC terminal/command_line.cpp terminal/table.cpp terminal/units.cpp)
+add_library(cuckood_terminal STATIC terminal/command_line.cpp terminal/security_options.cpp
+            terminal/table.cpp terminal/units.cpp)
 target_compile_definitions(cuckood_terminal PRIVATE CUCKOOD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(cuckood_terminal PUBLIC cuckood_client fmt::fmt PRIVATE CLI11::CLI11)
 
@@ -37,11 +40,10 @@ install(TARGETS cuckood_client EXPORT cuckood
         PUBLIC_HEADER DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/cuckood COMPONENT client
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
-# The library depends on nothing, so its exported target is the whole package.
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/cuckood)
-install(EXPORT cuckood NAMESPACE cuckood:: FILE cuckoodConfig.cmake
+install(EXPORT cuckood NAMESPACE cuckood:: FILE cuckoodTargets.cmake
         DESTINATION ${package_directory} COMPONENT client)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(cuckoodConfigVersion.cmake COMPATIBILITY SameMinorVersion)
-install(FILES ${CMAKE_CURRENT_BINARY_DIR}/cuckoodConfigVersion.cmake
+install(FILES cuckoodConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/cuckoodConfigVersion.cmake
         DESTINATION ${package_directory} COMPONENT client)

@@ -26,6 +26,6 @@ ENV PATH=/usr/local/bin CUCKOOD_LISTEN=* CUCKOOD_MEMORY_LIMIT=auto
 # By number, which Kubernetes needs for runAsNonRoot.
 USER 11211:11211
 EXPOSE 11211
-HEALTHCHECK --interval=10s --timeout=3s CMD ["cuckoo-cli", "ping"]
+HEALTHCHECK --interval=10s --timeout=3s CMD ["cuckoo-cli", "ping", "--alive"]
 ENTRYPOINT ["docker-entrypoint"]
 CMD ["memcached"]

@@ -12,6 +12,7 @@ namespace cuckood::protocol {
 inline constexpr std::size_t kMaxReplyFrameBytes = 1024;
 
 inline constexpr std::string_view kTooManyConnections = "ERROR Too many open connections\r\n";
+inline constexpr std::string_view kTlsRequired = "CLIENT_ERROR this port needs TLS\r\n";
 
 char* write_classic_head(char* out, const Command& command, const Result& result);
 char* write_meta_head(char* out, const Command& command, const Result& result);

@@ -2,6 +2,7 @@
 
 #include <endian.h>
 
+#include "client/library/login.hpp"
 #include "client/library/request.hpp"
 
 namespace cuckood::bench {
@@ -15,6 +16,7 @@ constexpr std::uint8_t kRequestMagic = 0x80;
 constexpr std::uint8_t kResponseMagic = 0x81;
 constexpr std::uint8_t kGetOpcode = 0x00;
 constexpr std::uint8_t kVersionOpcode = 0x0b;
+constexpr std::uint8_t kSaslAuthOpcode = 0x21;
 
 struct BinaryHeader {
   std::uint8_t magic;
@@ -144,6 +146,18 @@ void write_operation(Bytes& output, Protocol protocol, const Operation& operatio
   if (!carries_value(operation.verb)) return;
   contents.append_value(output, operation);
   if (protocol != Protocol::kBinary) write(output, "\r\n");
+}
+
+void write_login(Bytes& output, Protocol protocol, const client::Security& security) {
+  if (protocol != Protocol::kBinary) return client::write_text_login(output, security);
+  constexpr std::string_view kMechanism = "PLAIN";
+  const std::string token = '\0' + security.user + '\0' + security.password;
+  const BinaryHeader header{
+      .magic = kRequestMagic,
+      .opcode = kSaslAuthOpcode,
+      .key_bytes = htobe16(static_cast<std::uint16_t>(kMechanism.size())),
+      .body_bytes = htobe32(static_cast<std::uint32_t>(kMechanism.size() + token.size()))};
+  write(output, raw(header), kMechanism, token);
 }
 
 void write_greeting(Bytes& output, Protocol protocol) {

@@ -15,6 +15,8 @@ struct Place {
 void write_operation(client::Bytes& output, Protocol protocol, const Operation& operation,
                      Place place, Contents& contents);
 
+void write_login(client::Bytes& output, Protocol protocol, const client::Security& security);
+
 // A request that changes nothing and counts in no statistic, and the check of its reply.
 void write_greeting(client::Bytes& output, Protocol protocol);
 bool answers_greeting(const client::Reply& reply, Protocol protocol);

@@ -12,6 +12,7 @@
 #include "client/library/request.hpp"
 #include "client/library/text.hpp"
 #include "client/terminal/command_line.hpp"
+#include "client/terminal/security_options.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -77,6 +78,7 @@ class Parser {
  public:
   std::optional<Settings> parse(int argc, const char* const* argv) {
     describe_servers();
+    security_.describe(line_);
     describe_pace();
     describe_workload();
     describe_reports();
@@ -232,6 +234,12 @@ class Parser {
     for (std::size_t index = 0; index < process_ids_.size(); ++index) {
       targets[index].process_id = process_ids_[index];
     }
+    const client::Security security = security_.settle();
+    const auto tls = security.tls ? std::make_shared<client::TlsContext>(*security.tls) : nullptr;
+    for (Target& target : targets) {
+      target.security = security;
+      target.tls = tls;
+    }
     if (targets.size() > 1 && !line_.given("--rounds") && !settings_.sweep) settings_.rounds = 3;
   }
 
@@ -306,6 +314,7 @@ class Parser {
   Settings settings_;
   Workload& workload_ = settings_.workload;
   Pace& pace_ = settings_.pace;
+  client::SecurityOptions security_;
   std::vector<int> process_ids_;
   std::string trace_path_;
   bool no_preload_ = false;

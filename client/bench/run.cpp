@@ -90,7 +90,7 @@ Measurement run_load(const Target& target, const Workload& workload, const Pace&
   std::deque<Worker> workers;
   try {
     for (std::uint32_t index = 0; index < pace.threads; ++index) {
-      workers.emplace_back(target.address, workload, pace, Share{index, pace.threads});
+      workers.emplace_back(target, workload, pace, Share{index, pace.threads});
     }
   } catch (const client::Failure& failure) {
     throw std::runtime_error{target.name + ": " + failure.what()};

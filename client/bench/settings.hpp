@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/library/address.hpp"
+#include "client/library/tls.hpp"
 #include "client/terminal/units.hpp"
 
 namespace cuckood::bench {
@@ -75,6 +76,8 @@ struct Target {
   std::string name;  // Escaped.
   client::Address address;
   std::optional<int> process_id;
+  client::Security security;
+  std::shared_ptr<const client::TlsContext> tls;  // Made once from `security`, or null.
 };
 
 struct Settings {

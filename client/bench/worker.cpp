@@ -8,6 +8,8 @@
 #include <cerrno>
 #include <system_error>
 
+#include "client/library/login.hpp"
+
 namespace cuckood::bench {
 namespace {
 
@@ -28,21 +30,33 @@ int checked(int result, const char* call) {
 
 }  // namespace
 
-Worker::Worker(const client::Address& address, const Workload& workload, const Pace& pace,
-               Share share)
-    : address_{address},
+Worker::Worker(const Target& target, const Workload& workload, const Pace& pace, Share share)
+    : target_{target},
+      protocol_{workload.protocol},
       pace_{pace},
       driver_{workload, pace, share},
       epoll_{checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")} {
   for (Driver::Lane& lane : driver_.lanes()) {
-    const auto deadline = Clock::now() + pace.timeout;
-    links_.push_back({{address, deadline}});
+    links_.push_back(connect());
     write_greeting(lane.output, workload.protocol);
     const client::Reply reply = links_.back().socket.await_reply(
-        lane.output, lane.input, parser_for(workload.protocol), deadline);
+        lane.output, lane.input, parser_for(workload.protocol), Clock::now() + pace.timeout);
+    client::expect_admitted(reply);
     if (!answers_greeting(reply, workload.protocol)) throw client::unexpected_reply(reply.line);
     watch(links_.size() - 1, EPOLL_CTL_ADD);
   }
+}
+
+Worker::Link Worker::connect() const {
+  const auto deadline = Clock::now() + pace_.timeout;
+  client::Socket socket{target_.address, target_.tls.get(), deadline};
+  if (!target_.security.user.empty()) {
+    client::Bytes output;
+    client::Bytes input;
+    write_login(output, protocol_, target_.security);
+    client::expect_logged_in(socket.await_reply(output, input, parser_for(protocol_), deadline));
+  }
+  return {std::move(socket)};
 }
 
 Measurement Worker::run(Clock::time_point start, const std::atomic<bool>& stop) {
@@ -106,7 +120,7 @@ void Worker::exchange(std::size_t index, bool readable) {
   } catch (const Failure& failure) {
     return replace(index, failure);
   }
-  if (link.awaits_room == lane.output.empty()) {
+  if (link.awaits_room != link.socket.has_unsent(lane.output)) {
     link.awaits_room = !link.awaits_room;
     watch(index, EPOLL_CTL_MOD);
   }
@@ -116,7 +130,7 @@ void Worker::replace(std::size_t index, const Failure& failure) {
   driver_.fail(index, failure, now());
   if (driver_.finished()) return;
   try {
-    links_[index] = {{address_, Clock::now() + pace_.timeout}};
+    links_[index] = connect();
     watch(index, EPOLL_CTL_ADD);
   } catch (const Failure& refusal) {
     driver_.abort(refusal.what(), now());

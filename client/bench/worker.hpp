@@ -21,7 +21,7 @@ class Worker {
 
   // Opens the connections and checks that each is answered, or throws client::Failure.
   // The arguments must outlive it.
-  Worker(const client::Address& address, const Workload& workload, const Pace& pace, Share share);
+  Worker(const Target& target, const Workload& workload, const Pace& pace, Share share);
 
   // Runs to the end, or winds down once `stop` is set. Call it once.
   Measurement run(client::Clock::time_point start, const std::atomic<bool>& stop);
@@ -35,6 +35,7 @@ class Worker {
   };
 
   [[nodiscard]] Nanos now() const { return client::Clock::now() - start_; }
+  [[nodiscard]] Link connect() const;
   void watch(std::size_t index, int change);
   bool serve_ready_links();
   void exchange(std::size_t index, bool readable);
@@ -43,7 +44,8 @@ class Worker {
   void publish_progress();
   void sleep_until(Nanos time);
 
-  const client::Address& address_;
+  const Target& target_;
+  const Protocol protocol_;
   const Pace& pace_;
   Driver driver_;
   client::Descriptor epoll_;

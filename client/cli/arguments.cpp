@@ -5,6 +5,7 @@
 
 #include "client/library/text.hpp"
 #include "client/terminal/command_line.hpp"
+#include "client/terminal/security_options.hpp"
 
 namespace cuckood::cli {
 namespace {
@@ -72,6 +73,8 @@ void describe_server_commands(CommandLine& line, Arguments& arguments) {
   line.option("group", "NAME", "Such as settings", text_into(arguments.group));
   line.flag("--json", "As one JSON object", arguments.json);
   line.subcommand("ping", "Check that the server answers");
+  line.flag("--alive", "Without --user, pass even if the answer is a demand for a login or TLS",
+            arguments.alive_is_enough);
   line.subcommand("top", "Watch rates, hit ratio, memory, table load and resizes");
   line.option("-i,--interval", "TIME", "Between screens (1s)",
               [&arguments](Text text) { arguments.interval = client::parse_time(text, 10ms, 1h); });
@@ -86,8 +89,11 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
                    "Exit status: 0 done, 1 no such key, 2 bad arguments, 3 failure."};
   line.option("-s,--server", "ADDRESS", "host:port or a Unix socket (127.0.0.1:11211)",
               text_into(arguments.address));
+  line.fall_back_on("CUCKOO_SERVER");
   line.option("--timeout", "TIME", "Give up after this long (2s)",
               [&arguments](Text text) { arguments.timeout = client::parse_time(text, 1ms, 1h); });
+  client::SecurityOptions security;
+  security.describe(line);
   describe_item_commands(line, arguments);
   describe_server_commands(line, arguments);
   if (!line.parse(argc, argv)) return std::nullopt;
@@ -96,6 +102,7 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     throw std::invalid_argument{"name a command, such as ping (see --help)"};
   if (arguments.value && arguments.file)
     throw std::invalid_argument{"give a value or --file, not both"};
+  arguments.security = security.settle();
   return arguments;
 }
 

@@ -12,6 +12,7 @@ namespace cuckood::cli {
 struct Arguments {
   std::string address{client::kDefaultAddress};
   client::Nanos timeout = std::chrono::seconds{2};
+  client::Security security;
   std::string command;
 
   // Each command uses a few of these.
@@ -27,6 +28,7 @@ struct Arguments {
   client::Nanos interval = std::chrono::seconds{1};
   bool detailed = false;
   bool json = false;
+  bool alive_is_enough = false;
 };
 
 // Returns nothing if it printed the help or the version. Throws std::invalid_argument.

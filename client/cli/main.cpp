@@ -73,16 +73,20 @@ Outcome print_statistics(Client& server, const Arguments& arguments) {
   return figures;
 }
 
-Outcome ping(Client& server, const std::string& address) {
+Outcome ping(Client& server, const Arguments& arguments, const std::string& address) {
   const auto start = std::chrono::steady_clock::now();
   auto version = server.version();
   const std::string took = client::format_time(std::chrono::steady_clock::now() - start);
-  if (version) std::cout << address << " answered in " << took << '\n';
-  return version;
+  const bool is_alive = version.status == Status::kDenied && arguments.security.user.empty();
+  if (!version && !(is_alive && arguments.alive_is_enough)) return version;
+  std::cout << address << " answered in " << took << (version ? "" : "; ") << version.message
+            << '\n';
+  return {};
 }
 
 Outcome run_command(const Arguments& arguments, const std::string& address) {
-  Client server{arguments.address, ceil<std::chrono::milliseconds>(arguments.timeout)};
+  Client server{arguments.address, ceil<std::chrono::milliseconds>(arguments.timeout),
+                arguments.security};
   const std::string& command = arguments.command;
   const std::string& key = arguments.key;
   if (command == "get") return get(server, arguments);
@@ -97,7 +101,7 @@ Outcome run_command(const Arguments& arguments, const std::string& address) {
   if (command == "flush") return server.flush(arguments.delay);
   if (command == "keys") return list_keys(server, arguments);
   if (command == "stats") return print_statistics(server, arguments);
-  if (command == "ping") return ping(server, address);
+  if (command == "ping") return ping(server, arguments, address);
   return run_top(server, address, arguments.interval, arguments.limit);
 }
 

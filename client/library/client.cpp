@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "client/library/login.hpp"
 #include "client/library/request.hpp"
 #include "client/library/socket.hpp"
 #include "client/library/text.hpp"
@@ -77,8 +78,10 @@ KeyInfo parse_key_info(std::string_view line) {
 
 class Client::Connection {
  public:
-  Connection(std::string_view address, std::chrono::milliseconds timeout)
-      : address_{address}, timeout_{std::clamp(timeout, {}, kMaxTimeout)} {}
+  Connection(std::string_view address, std::chrono::milliseconds timeout, Security security)
+      : address_{address},
+        timeout_{std::clamp(timeout, {}, kMaxTimeout)},
+        security_{std::move(security)} {}
 
   // Runs `exchange`, which queues requests and reads their replies, and makes a value of a Failure.
   template <typename Exchange>
@@ -123,8 +126,10 @@ class Client::Connection {
   }
 
   Reply read() {
-    if (!socket_) socket_.emplace(Address::parse(address_), deadline_);
-    return socket_->await_reply(output_, input_, parse_text_reply, deadline_);
+    if (!socket_) connect();
+    const Reply reply = socket_->await_reply(output_, input_, parse_text_reply, deadline_);
+    expect_admitted(reply);
+    return reply;
   }
 
   Result<Item> read_item(std::string_view key) {
@@ -157,8 +162,21 @@ class Client::Connection {
   }
 
  private:
+  void connect() {
+    check_login(security_);
+    std::optional<TlsContext> tls;
+    if (security_.tls) tls.emplace(*security_.tls);
+    socket_.emplace(Address::parse(address_), tls ? &*tls : nullptr, deadline_);
+    if (security_.user.empty()) return;
+    // The requests wait for its answer: after a refusal, a set would be taken for another login.
+    Bytes login;
+    write_text_login(login, security_);
+    expect_logged_in(socket_->await_reply(login, input_, parse_text_reply, deadline_));
+  }
+
   std::string address_;
   std::chrono::milliseconds timeout_;
+  Security security_;
   Clock::time_point deadline_;
   bool unfinished_ = false;
   std::optional<Socket> socket_;
@@ -186,8 +204,8 @@ Pipeline& Pipeline::touch(std::string_view key, std::chrono::seconds ttl) {
   return *this;
 }
 
-Client::Client(std::string_view address, std::chrono::milliseconds timeout)
-    : connection_{std::make_unique<Connection>(address, timeout)} {}
+Client::Client(std::string_view address, std::chrono::milliseconds timeout, Security security)
+    : connection_{std::make_unique<Connection>(address, timeout, std::move(security))} {}
 Client::Client(Client&&) noexcept = default;
 Client& Client::operator=(Client&&) noexcept = default;
 Client::~Client() = default;

@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -26,6 +27,7 @@ enum class Status {
   // The rest are failures, and come with a message.
   kInvalidArgument,  // Nothing was sent.
   kUnreachable,      // Nothing was sent.
+  kDenied,           // The server wants a login or TLS, or refused the login.
   kServerError,      // The server refused the request.
   kTimeout,          // After these last three, a write may or may not have happened.
   kDisconnected,
@@ -69,6 +71,20 @@ struct KeyInfo {
   std::uint64_t bytes = 0;      // With the server's overhead.
 };
 
+// The files are PEM, and are read each time the client connects.
+struct TlsOptions {
+  std::string ca_file;           // The authorities to trust; if empty, the system's.
+  std::string certificate_file;  // For a server that asks for one.
+  std::string key_file;          // If the key is not in `certificate_file`.
+  std::string server_name;       // What the server's certificate must name; if empty, the host.
+};
+
+struct Security {
+  std::string user;  // If it is not empty, each connection starts with a login.
+  std::string password;
+  std::optional<TlsOptions> tls;
+};
+
 // Requests to send together with Client::run. Keys and values are copied in.
 class Pipeline {
  public:
@@ -97,7 +113,8 @@ class Client {
   // `address` is "host", "host:port", "[IPv6]:port" or the path of a Unix socket. `timeout` bounds
   // each call as a whole, apart from looking up a host's name.
   explicit Client(std::string_view address = kDefaultAddress,
-                  std::chrono::milliseconds timeout = std::chrono::seconds{2});
+                  std::chrono::milliseconds timeout = std::chrono::seconds{2},
+                  Security security = {});
   Client(Client&&) noexcept;
   Client& operator=(Client&&) noexcept;
   ~Client();

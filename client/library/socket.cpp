@@ -15,6 +15,8 @@ namespace cuckood::client {
 namespace {
 
 constexpr std::size_t kMinReadBytes = 16 * 1024;
+// No more is encrypted while this much waits for the kernel.
+constexpr std::size_t kMaxUnsentTlsBytes = 16 * 1024;
 
 Failure system_failure(Status status, const char* what, int error) {
   return {status, what + (": " + std::generic_category().message(error))};
@@ -77,29 +79,62 @@ void throw_unless_transient(int error) {
   throw system_failure(Status::kDisconnected, "lost the connection", error);
 }
 
+void send_raw(int descriptor, Bytes& output) {
+  if (output.empty()) return;
+  const ssize_t sent = ::send(descriptor, output.data(), output.size(), MSG_NOSIGNAL);
+  if (sent < 0) return throw_unless_transient(errno);
+  output.consume(sent);
+}
+
+void receive_raw(int descriptor, Bytes& input) {
+  char* const room = input.prepare(kMinReadBytes);
+  const ssize_t received = ::recv(descriptor, room, input.room(), 0);
+  if (received < 0) return throw_unless_transient(errno);
+  if (received == 0) throw Failure{Status::kDisconnected, "the server closed the connection"};
+  input.commit(room + received);
+}
+
+short await_traffic(int descriptor, bool has_unsent, Clock::time_point deadline) {
+  const short events = wait_for(descriptor, has_unsent ? POLLIN | POLLOUT : POLLIN, deadline);
+  if (events == 0) throw Failure{Status::kTimeout, "timed out waiting for a reply"};
+  return events;
+}
+
 }  // namespace
 
 Descriptor::~Descriptor() {
   if (number_ >= 0) ::close(number_);
 }
 
-Socket::Socket(const Address& address, Clock::time_point deadline)
+Socket::Socket(const Address& address, const TlsContext* tls, Clock::time_point deadline)
     : descriptor_{address.path.empty() ? connect_tcp(address, deadline)
-                                       : connect_unix(address, deadline)} {}
+                                       : connect_unix(address, deadline)} {
+  if (tls == nullptr) return;
+  tls_ = std::make_unique<TlsChannel>(*tls, address.host);
+  shake_hands(deadline);
+}
+
+void Socket::shake_hands(Clock::time_point deadline) try {
+  while (!tls_->shake_hands()) {
+    send_raw(descriptor(), tls_->outgoing);
+    const short events = await_traffic(descriptor(), !tls_->outgoing.empty(), deadline);
+    if (events != POLLOUT) receive_raw(descriptor(), tls_->incoming);
+  }
+} catch (const Failure& failure) {
+  throw Failure{Status::kUnreachable, std::string{"the TLS handshake failed: "} + failure.what()};
+}
 
 void Socket::send_some(Bytes& output) {
-  if (output.empty()) return;
-  const ssize_t sent = ::send(descriptor(), output.data(), output.size(), MSG_NOSIGNAL);
-  if (sent < 0) return throw_unless_transient(errno);
-  output.consume(sent);
+  if (!tls_) return send_raw(descriptor(), output);
+  do {
+    if (tls_->outgoing.size() < kMaxUnsentTlsBytes) tls_->encrypt_some(output);
+    send_raw(descriptor(), tls_->outgoing);
+  } while (tls_->outgoing.empty() && !output.empty());
 }
 
 void Socket::receive_some(Bytes& input) {
-  char* const room = input.prepare(kMinReadBytes);
-  const ssize_t received = ::recv(descriptor(), room, input.room(), 0);
-  if (received < 0) return throw_unless_transient(errno);
-  if (received == 0) throw Failure{Status::kDisconnected, "the server closed the connection"};
-  input.commit(room + received);
+  receive_raw(descriptor(), tls_ ? tls_->incoming : input);
+  if (tls_) tls_->decrypt(input);
 }
 
 Reply Socket::await_reply(Bytes& output, Bytes& input, ReplyParser parse,
@@ -111,10 +146,7 @@ Reply Socket::await_reply(Bytes& output, Bytes& input, ReplyParser parse,
       return reply;
     }
     send_some(output);
-    const short events =
-        wait_for(descriptor(), output.empty() ? POLLIN : POLLIN | POLLOUT, deadline);
-    if (events == 0) throw Failure{Status::kTimeout, "timed out waiting for a reply"};
-    if (events != POLLOUT) receive_some(input);
+    if (await_traffic(descriptor(), has_unsent(output), deadline) != POLLOUT) receive_some(input);
   }
 }
 

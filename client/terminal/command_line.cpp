@@ -20,11 +20,13 @@ struct CommandLine::State {
       }
       return true;
     };
-    return current->add_option(names, read_all, help)->option_text(placeholder)->group(section);
+    latest = current->add_option(names, read_all, help)->option_text(placeholder)->group(section);
+    return latest;
   }
 
   CLI::App program;
   CLI::App* current = &program;
+  CLI::Option* latest = nullptr;
   std::string section = "Options";
 };
 
@@ -62,7 +64,14 @@ void CommandLine::repeated(const std::string& names, const std::string& placehol
 }
 
 void CommandLine::flag(const std::string& names, const std::string& help, bool& value) {
-  state_->current->add_flag(names, value, help)->group(state_->section);
+  state_->latest = state_->current->add_flag(names, value, help)->group(state_->section);
+}
+
+void CommandLine::fall_back_on(const std::string& variable) {
+  CLI::Option* option = state_->latest;
+  option->envname(variable)->description(option->get_description() + " [$" + variable + "]");
+  // A flag with no text of its own would show the variable a second time.
+  if (option->get_option_text().empty()) option->option_text(" ");
 }
 
 bool CommandLine::parse(int argc, const char* const* argv) {

@@ -28,6 +28,8 @@ class CommandLine {
   void repeated(const std::string& names, const std::string& placeholder, const std::string& help,
                 Reader read);
   void flag(const std::string& names, const std::string& help, bool& value);
+  // If the option or flag described last is not given, this environment variable stands for it.
+  void fall_back_on(const std::string& variable);
 
   // Returns false if it printed the help or the version. Throws std::invalid_argument.
   [[nodiscard]] bool parse(int argc, const char* const* argv);

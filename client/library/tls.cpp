@@ -1,0 +1,152 @@
+#include "client/library/tls.hpp"
+
+#include <openssl/x509v3.h>
+
+#include "client/library/failure.hpp"
+#include "client/library/text.hpp"
+#include "protocol/tls.hpp"
+
+namespace cuckood::client {
+namespace {
+
+using protocol::kMaxTlsRecordBytes;
+using protocol::take_tls_error;
+
+constexpr std::size_t kMaxBytesEncryptedAtOnce = 4 * kMaxTlsRecordBytes;
+
+Failure bad_file(const std::string& what, const std::string& path, const std::string& why) {
+  return {Status::kInvalidArgument, "cannot use the " + what + " in " + quote(path) + ": " + why};
+}
+
+void trust(SSL_CTX* context, const std::string& ca_file) {
+  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
+  if (ca_file.empty()) {
+    SSL_CTX_set_default_verify_paths(context);
+  } else if (SSL_CTX_load_verify_file(context, ca_file.c_str()) != 1) {
+    throw bad_file("authorities", ca_file, take_tls_error());
+  }
+}
+
+void present(SSL_CTX* context, const std::string& certificate_file, const std::string& key_file) {
+  if (SSL_CTX_use_certificate_chain_file(context, certificate_file.c_str()) != 1) {
+    throw bad_file("certificate", certificate_file, take_tls_error());
+  }
+  const std::string problem = protocol::use_private_key(context, key_file);
+  if (!problem.empty()) throw bad_file("key", key_file, problem);
+}
+
+void expect_name(SSL* session, const std::string& name) {
+  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name.c_str()) == 1) return;
+  SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
+  // An empty name would turn the check off.
+  if (name.empty() || SSL_set1_host(session, name.c_str()) != 1 ||
+      SSL_set_tlsext_host_name(session, name.c_str()) != 1) {
+    throw Failure{Status::kInvalidArgument,
+                  "TLS needs a name for the server, and " + quote(name) + " is not one"};
+  }
+}
+
+void feed(SSL* session, Bytes& incoming) {
+  ERR_clear_error();
+  std::size_t written = 0;
+  BIO_write_ex(SSL_get_rbio(session), incoming.data(), incoming.size(), &written);
+  incoming.consume(written);
+}
+
+void collect(SSL* session, Bytes& outgoing) {
+  BIO* records = SSL_get_wbio(session);
+  const std::size_t size = BIO_ctrl_pending(records);
+  char* const room = outgoing.prepare(size);
+  std::size_t read = 0;
+  BIO_read_ex(records, room, size, &read);
+  outgoing.commit(room + read);
+}
+
+}  // namespace
+
+struct TlsContext::State {
+  protocol::TlsContextPointer context;
+  std::string server_name;
+};
+
+TlsContext::TlsContext(const TlsOptions& options) : state_{std::make_unique<State>()} {
+  ERR_clear_error();
+  state_->server_name = options.server_name;
+  state_->context.reset(SSL_CTX_new(TLS_client_method()));
+  SSL_CTX* context = state_->context.get();
+  if (context == nullptr) throw Failure{Status::kUnreachable, "no TLS: " + take_tls_error()};
+  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
+  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
+  trust(context, options.ca_file);
+  if (!options.certificate_file.empty()) {
+    present(context, options.certificate_file,
+            options.key_file.empty() ? options.certificate_file : options.key_file);
+  } else if (!options.key_file.empty()) {
+    throw bad_file("key", options.key_file, "no certificate was given");
+  }
+}
+
+TlsContext::~TlsContext() = default;
+
+struct TlsChannel::State {
+  protocol::TlsSessionPointer session;
+};
+
+TlsChannel::TlsChannel(const TlsContext& context, const std::string& host)
+    : state_{std::make_unique<State>()} {
+  state_->session.reset(SSL_new(context.state_->context.get()));
+  SSL* session = state_->session.get();
+  if (session == nullptr) throw std::bad_alloc{};
+  SSL_set_bio(session, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
+  const std::string& name = context.state_->server_name;
+  expect_name(session, name.empty() ? host : name);
+}
+
+TlsChannel::~TlsChannel() = default;
+
+bool TlsChannel::shake_hands() {
+  SSL* session = state_->session.get();
+  feed(session, incoming);
+  const int error = SSL_get_error(session, SSL_connect(session));
+  collect(session, outgoing);
+  if (error == SSL_ERROR_NONE || error == SSL_ERROR_WANT_READ) return error == SSL_ERROR_NONE;
+  std::string why = take_tls_error();
+  if (const long verdict = SSL_get_verify_result(session); verdict != X509_V_OK) {
+    why = std::string{"the server's certificate was refused: "} +
+          X509_verify_cert_error_string(verdict);
+  }
+  throw Failure{Status::kUnreachable, why};
+}
+
+void TlsChannel::encrypt_some(Bytes& plain) {
+  if (plain.empty()) return;
+  SSL* session = state_->session.get();
+  const std::size_t size = std::min(plain.size(), kMaxBytesEncryptedAtOnce);
+  std::size_t written = 0;
+  if (SSL_write_ex(session, plain.data(), size, &written) != 1) {
+    throw Failure{Status::kDisconnected, "TLS failed: " + take_tls_error()};
+  }
+  plain.consume(written);
+  collect(session, outgoing);
+}
+
+void TlsChannel::decrypt(Bytes& plain) {
+  SSL* session = state_->session.get();
+  feed(session, incoming);
+  const std::size_t size_before = plain.size();
+  while (true) {
+    char* const room = plain.prepare(kMaxTlsRecordBytes);
+    std::size_t read = 0;
+    if (SSL_read_ex(session, room, plain.room(), &read) != 1) break;
+    plain.commit(room + read);
+  }
+  const int error = SSL_get_error(session, 0);
+  if (error == SSL_ERROR_WANT_READ) return;
+  // The server's last words come first. The next read finds the socket closed.
+  if (error == SSL_ERROR_ZERO_RETURN && plain.size() > size_before) return;
+  throw Failure{Status::kDisconnected, error == SSL_ERROR_ZERO_RETURN
+                                           ? "the server closed the connection"
+                                           : "TLS failed: " + take_tls_error()};
+}
+
+}  // namespace cuckood::client

@@ -1,0 +1,75 @@
+#include "client/terminal/security_options.hpp"
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <fstream>
+#include <system_error>
+
+#include "client/library/login.hpp"
+#include "client/library/text.hpp"
+
+namespace cuckood::client {
+namespace {
+
+constexpr std::size_t kMaxPasswordFileBytes = 1024;
+
+std::string read_password(const std::string& path) {
+  std::ifstream file{path, std::ios::binary};
+  std::array<char, kMaxPasswordFileBytes + 1> bytes{};
+  file.read(bytes.data(), bytes.size());
+  if (!file && !file.eof()) {
+    throw std::system_error{errno, std::generic_category(), "cannot read " + quote(path)};
+  }
+  std::string_view text{bytes.data(), static_cast<std::size_t>(file.gcount())};
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = trim(text);
+  if (!file.eof() || text.empty() || text.find('\n') != std::string_view::npos) {
+    throw std::invalid_argument{quote(path) + " must hold a password on one line, within 1 KiB"};
+  }
+  return std::string{text};
+}
+
+}  // namespace
+
+void SecurityOptions::describe(CommandLine& line) {
+  const auto option = [&line](const char* name, const char* placeholder, const char* help,
+                              const char* variable, std::string& field) {
+    line.option(name, placeholder, help, [&field](const std::string& text) { field = trim(text); });
+    line.fall_back_on(variable);
+  };
+  line.section("Login and TLS");
+  option("--user", "NAME", "Log in, with the password in $CUCKOO_PASSWORD", "CUCKOO_USER", user_);
+  option("--password-file", "FILE", "Read the password from this file", "CUCKOO_PASSWORD_FILE",
+         password_file_);
+  line.flag("--tls", "Speak TLS, as each option below implies", wants_tls_);
+  line.fall_back_on("CUCKOO_TLS");
+  option("--tls-ca", "FILE", "Trust these authorities instead of the system's", "CUCKOO_TLS_CA",
+         tls_.ca_file);
+  option("--tls-cert", "FILE", "Present this certificate", "CUCKOO_TLS_CERT",
+         tls_.certificate_file);
+  option("--tls-key", "FILE", "Its key, if that is in another file", "CUCKOO_TLS_KEY",
+         tls_.key_file);
+  option("--tls-name", "NAME", "The name in the server's certificate, if not the host",
+         "CUCKOO_TLS_NAME", tls_.server_name);
+  line.section("Options");
+}
+
+Security SecurityOptions::settle() const {
+  Security security{.user = user_};
+  if (!password_file_.empty()) {
+    security.password = read_password(password_file_);
+  } else if (const char* password = std::getenv("CUCKOO_PASSWORD")) {
+    security.password = trim(password);
+  }
+  if (!user_.empty() && security.password.empty()) {
+    throw std::invalid_argument{"--user needs --password-file or the variable CUCKOO_PASSWORD"};
+  }
+  check_login(security);
+  const bool implies_tls =
+      !(tls_.ca_file + tls_.certificate_file + tls_.key_file + tls_.server_name).empty();
+  if (wants_tls_ || implies_tls) security.tls = tls_;
+  return security;
+}
+
+}  // namespace cuckood::client
