@@ -32,9 +32,11 @@ class Shard final : private CuckooIndex::Items {
 
   CuckooIndex index;
   GhostFilter ghosts;
+  // An overwrite writes to one line of the shard, which it gets with the lock.
   alignas(kCacheLineBytes) SpinMutex mutex;
-  ItemLog log;
+  std::uint64_t cas_count = 0;
   Counters counters;
+  alignas(kCacheLineBytes) ItemLog log;
 
   [[nodiscard]] Slot find(const Key& key) {
     return index.find(key.hash, [&](ItemRef item) { return log[item].key() == key.text; });
@@ -44,7 +46,7 @@ class Shard final : private CuckooIndex::Items {
   }
 
   // Unique across the store, and rising within the shard.
-  [[nodiscard]] std::uint64_t next_cas() { return ++cas_count_ * commons_.config.shards + number_; }
+  [[nodiscard]] std::uint64_t next_cas() { return ++cas_count * commons_.config.shards + number_; }
 
   // Whether the item may take the pages that it needs. Always so if the store evicts.
   [[nodiscard]] bool can_afford(Queue queue, const Item& header) const;
@@ -92,9 +94,8 @@ class Shard final : private CuckooIndex::Items {
   [[nodiscard]] bool growth_pays() const;
   [[nodiscard]] bool may_grow();
 
-  Commons& commons_;
+  alignas(kCacheLineBytes) Commons& commons_;
   const std::uint16_t number_;
-  std::uint64_t cas_count_ = 0;
   std::size_t writes_while_migrating_ = 0;
   std::size_t slots_worth_outgrowing_ = 0;  // The table size at which growth_pays() last said so.
   std::size_t summarised_turnover_ = 0;

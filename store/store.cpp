@@ -83,16 +83,18 @@ void Store::make_ready(Shard& shard, std::unique_lock<SpinMutex>& lock, Now now)
 void Store::finish_write(Shard& shard, std::unique_lock<SpinMutex>& lock, std::size_t pages_before,
                          Now now) {
   const std::size_t pages_taken = shard.log.pages_taken() - pages_before;
-  if (shard.is_crowded()) {
-    const Queue queue =
-        queue_to_evict(shard.log.pages(Queue::kSmall), shard.log.pages(Queue::kMain));
-    evict_oldest(shard, queue, kUsualBar, now);
-  }
+  const bool is_crowded = shard.is_crowded();
   shard.settle();
   if (shard.is_writers_turn_to_migrate() || (shard.wants_page() && !shard.index.is_migrating())) {
     table_step(shard, lock, now);
   }
   lock.unlock();
+  if (is_crowded) {
+    ShardHold hold{shard};
+    const Queue queue =
+        queue_to_evict(shard.log.pages(Queue::kSmall), shard.log.pages(Queue::kMain));
+    evict_oldest(hold, queue, kUsualBar, now);
+  }
   if (pages_taken != 0) reclaimer_.make_up_for(pages_taken, now);
 }
 

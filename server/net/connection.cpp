@@ -36,7 +36,11 @@ Connection::Wants Connection::take_turn() {
   } else if (is_lingering_) {
     linger();
   } else if (state_ != State::kQuit && state_ != State::kBroken) {
+    const bool was_receiving = session_.is_receiving_value();
     serve();
+    // The rest of a value is usually close behind its start.
+    const bool began_value = !was_receiving && session_.is_receiving_value();
+    if (began_value && state_ == State::kNeedsInput && !sender_.has_unsent() && !is_dead_) serve();
   }
   return wants();
 }

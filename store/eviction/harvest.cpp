@@ -16,22 +16,35 @@ class Crop {
 
   void add(ItemRef item) { picks_[size_++] = {item, shard_.hash(item)}; }
 
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  // Needs no lock.
+  void prefetch_all() { prefetch_up_to(size_); }
+
+  // For when the lock has been away, but the page is still the same.
+  void forget_dead() {
+    const auto is_dead = [this](const Pick& pick) { return shard_.log[pick.item].dead; };
+    size_ = std::remove_if(picks_.begin(), picks_.begin() + size_, is_dead) - picks_.begin();
+  }
+
   // Calls handle(Slot, Hash) for each item, with its buckets prefetched a few items ahead.
   template <class Handle>
   void for_each(Handle handle) {
     constexpr std::size_t kLookahead = 8;
-    for (std::size_t ahead = 0; ahead < size_ + kLookahead; ++ahead) {
-      if (ahead < size_) {
-        shard_.index.prefetch_buckets(picks_[ahead].hash);
-        shard_.ghosts.prefetch(picks_[ahead].hash);
-      }
-      if (ahead < kLookahead) continue;
-      const auto [item, hash] = picks_[ahead - kLookahead];
-      handle(shard_.slot_of(hash, item), hash);
+    for (std::size_t i = 0; i < size_; ++i) {
+      prefetch_up_to(std::min(i + kLookahead, size_));
+      handle(shard_.slot_of(picks_[i].hash, picks_[i].item), picks_[i].hash);
     }
   }
 
  private:
+  void prefetch_up_to(std::size_t count) {
+    for (; prefetched_ < count; ++prefetched_) {
+      shard_.index.prefetch_buckets(picks_[prefetched_].hash);
+      shard_.ghosts.prefetch(picks_[prefetched_].hash);
+    }
+  }
+
   struct Pick {
     ItemRef item;
     Hash hash;
@@ -39,6 +52,7 @@ class Crop {
 
   Shard& shard_;
   std::size_t size_ = 0;
+  std::size_t prefetched_ = 0;
   std::array<Pick, kMaxItemsPerPage + 1> picks_;  // One more may have spilled into the page.
 };
 
@@ -47,6 +61,19 @@ bool has_expired(const Item& item, Now now) { return Expiry{item.expiry}.has_pas
 void move_to(Queue queue, Shard& shard, Slot slot, Now now) {
   shard.counters.bytes_moved += shard.log[slot.item()].size();
   slot.point_to(shard.log.move(slot.item(), queue, now));
+}
+
+// For the item at the head of a queue.
+void judge(Shard& shard, Slot slot, Hash hash, Queue queue, unsigned bar, Now now) {
+  Item& item = shard.log[slot.item()];
+  if (has_expired(item, now)) return shard.expire(slot);
+  if (const auto frequency = second_chance(item, queue, bar)) {
+    item.frequency = *frequency & Item::kMaxFrequency;
+    if (queue == Queue::kSmall) ++shard.counters.promotions;
+    return move_to(Queue::kMain, shard, slot, now);
+  }
+  if (queue == Queue::kSmall) shard.ghosts.remember(hash, ghost_window(shard.index.size()));
+  shard.evict(slot);
 }
 
 // The expiry times in a page, for choosing when a sweep would next be worth its cost.
@@ -81,32 +108,34 @@ class Deadlines {
 
 }  // namespace
 
-void evict_oldest(Shard& shard, Queue queue, unsigned bar, Now now) {
+void evict_oldest(ShardHold& hold, Queue queue, unsigned bar, Now now) {
+  // Other workers reach any one shard within microseconds, and a whole page takes tens of them.
+  constexpr std::size_t kItemsPerSlice = 24;
+  Shard& shard = hold.shard;
   const PageId id = shard.log.oldest_page(queue);
   if (id == kNoPage) return;
   shard.hide_from_evictors(queue);
   shard.fit_ghosts();
 
   Page& page = shard.pool()[id];
-  Crop crop{shard};
-  page.begin =
-      static_cast<std::uint16_t>(shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
-        crop.add(item);
-        return !shard.log[item].has_chain;
-      }));
-
-  const std::size_t window = ghost_window(shard.index.size());
-  crop.for_each([&](Slot slot, Hash hash) {
-    Item& item = shard.log[slot.item()];
-    if (has_expired(item, now)) return shard.expire(slot);
-    if (const auto frequency = second_chance(item, queue, bar)) {
-      item.frequency = *frequency & Item::kMaxFrequency;
-      if (queue == Queue::kSmall) ++shard.counters.promotions;
-      return move_to(Queue::kMain, shard, slot, now);
-    }
-    if (queue == Queue::kSmall) shard.ghosts.remember(hash, window);
-    shard.evict(slot);
-  });
+  const auto is_still_there = [&, stamp = page.opened_at] {
+    return shard.log.holds(id) && page.opened_at == stamp;
+  };
+  // If the page is still open, items that deserve to stay may come round to it again.
+  const std::size_t end = page.end;
+  for (bool met_large_value = false; !met_large_value && is_still_there() && page.begin < end;) {
+    Crop crop{shard};
+    const std::size_t slice_end = shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
+      if (offset_of(item) < end) crop.add(item);
+      met_large_value = shard.log[item].has_chain;
+      return !met_large_value && crop.size() < kItemsPerSlice;
+    });
+    hold.let_others_in([&] { crop.prefetch_all(); });
+    if (!is_still_there()) return;
+    crop.forget_dead();
+    page.begin = std::max(page.begin, static_cast<std::uint16_t>(std::min(slice_end, end)));
+    crop.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, queue, bar, now); });
+  }
 }
 
 void compact(Shard& shard, PageId id, Now now) {

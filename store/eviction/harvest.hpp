@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/shard.hpp"
+#include "store/eviction/shard_hold.hpp"
 
 // The three ways to get memory back from a page of items. Each handles one page at most, under
 // the shard's lock, and each removes the expired items that it meets.
@@ -8,8 +8,8 @@
 namespace cuckood::store {
 
 // Evicts from the head of a queue, keeping items whose frequency reaches `bar`. It stops after the
-// first large value.
-void evict_oldest(Shard& shard, Queue queue, unsigned bar, Now now);
+// first large value. Being by far the most frequent, it lets others have the lock as it goes.
+void evict_oldest(ShardHold& hold, Queue queue, unsigned bar, Now now);
 
 // Frees a page by moving its live items to the end of their queue.
 void compact(Shard& shard, PageId page, Now now);

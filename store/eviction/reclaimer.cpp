@@ -1,7 +1,6 @@
 #include "store/eviction/reclaimer.hpp"
 
 #include <algorithm>
-#include <mutex>
 
 #include "store/eviction/harvest.hpp"
 #include "store/eviction/policy.hpp"
@@ -13,7 +12,7 @@ namespace {
 constexpr std::size_t kWriterSampleSize = 32;
 constexpr std::size_t kBackgroundSampleSize = 256;
 constexpr std::size_t kRecordsPerSweepStep = 2048;
-constexpr std::size_t kFlushedPagesPerStep = 16;
+constexpr std::ptrdiff_t kFlushedPagesPerStep = 16;
 
 // A writer's bounds, for each page that it makes up for.
 constexpr std::size_t kStepsWithinLimit = 4;
@@ -28,31 +27,20 @@ constexpr std::size_t kWorthCompacting = kPageBytes / 32;
 }  // namespace
 
 template <class Work>
-std::ptrdiff_t Reclaimer::in_shard(std::size_t number, Work work) {
-  Shard& shard = *shards_[number];
-  const std::scoped_lock lock{shard.mutex};
-  const std::size_t before = shard.log.pages_given_up() - shard.log.pages_taken();
-  work(shard);
-  shard.settle();
-  return static_cast<std::ptrdiff_t>(shard.log.pages_given_up() - shard.log.pages_taken() - before);
-}
-
-template <class Work>
 std::ptrdiff_t Reclaimer::on_page(PageId page, Work work) {
   const std::uint16_t number = commons_.pool[page].shard;
   if (number == Page::kNoShard) return 0;
-  return in_shard(number, [&](Shard& shard) {
-    if (shard.log.holds(page)) work(shard);
-  });
+  const ShardHold hold{*shards_[number]};
+  if (hold.shard.log.holds(page)) work(hold.shard);
+  return hold.pages_freed();
 }
 
 std::ptrdiff_t Reclaimer::release_flushed_pages(std::size_t number) {
-  return in_shard(number, [](Shard& shard) {
-    const std::size_t goal = shard.log.pages_given_up() + kFlushedPagesPerStep;
-    while (shard.log.flushed_pages() != 0 && shard.log.pages_given_up() < goal) {
-      shard.log.release_flushed_page();
-    }
-  });
+  const ShardHold hold{*shards_[number]};
+  while (hold.shard.log.flushed_pages() != 0 && hold.pages_freed() < kFlushedPagesPerStep) {
+    hold.shard.log.release_flushed_page();
+  }
+  return hold.pages_freed();
 }
 
 std::ptrdiff_t Reclaimer::compact_page(PageId page, Now now) {
@@ -107,9 +95,9 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
 
   const Queue queue = queue_to_evict(all[Queue::kSmall].pages, all[Queue::kMain].pages);
   if (!commons_.config.evicts || all[queue].pages == 0) return std::nullopt;
-  return Outcome{in_shard(all[queue].oldest_shard,
-                          [&](Shard& shard) { evict_oldest(shard, queue, effort.bar, now); }),
-                 true};
+  ShardHold hold{*shards_[all[queue].oldest_shard]};
+  evict_oldest(hold, queue, effort.bar, now);
+  return Outcome{hold.pages_freed(), true};
 }
 
 void Reclaimer::make_up_for(std::size_t pages, Now now) {

@@ -55,8 +55,6 @@ class Reclaimer {
 
   // These return the pages freed, less those taken.
   template <class Work>
-  std::ptrdiff_t in_shard(std::size_t shard, Work work);
-  template <class Work>
   std::ptrdiff_t on_page(PageId page, Work work);
   std::ptrdiff_t release_flushed_pages(std::size_t shard);
   std::ptrdiff_t compact_page(PageId page, Now now);

@@ -135,6 +135,7 @@ TEST_F(MemoryTest, AFullCacheEvictsRatherThanDoubleItsTables) {
   std::size_t fullest_percent = 0;
   for (std::size_t size = 20; size <= 60; size += 10) {
     store.flush();
+    finish_upkeep();
     set_range(0, 500'000, size);
     for (std::size_t shard = 0; shard < 4; ++shard) {
       const CuckooIndex& index = store.shard(shard).index;
