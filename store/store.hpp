@@ -30,38 +30,6 @@ class Store {
     return {text, hash_of(text, commons_.config.seed)};
   }
 
-  // Hints that let a batch's cache misses overlap. Call the first for every key, then go through
-  // the keys with for_each_prefetched().
-  void prefetch_buckets(const Key& key, bool may_create) const {
-    const Shard& shard = shard_for(key);
-    shard.index.prefetch_buckets(key.hash);
-    if (may_create) shard.ghosts.prefetch(key.hash);
-  }
-
-  // Calls use(i) for i from 0, while it returns true, and returns how many calls it made. Meanwhile
-  // it fetches the items and locks that come next. key_at(i) is a Key pointer, or null.
-  template <class KeyAt, class Use>
-  std::size_t for_each_prefetched(std::size_t count, KeyAt key_at, Use use) const {
-    // Running ahead by a few keys hides the wait behind the work on earlier ones. A lock is fetched
-    // late, or another worker would take its cache line back first.
-    constexpr std::size_t kItemLead = 6;
-    constexpr std::size_t kLockLead = 2;
-    const auto fetch_item = [&](std::size_t i) {
-      if (const Key* key = i < count ? key_at(i) : nullptr) prefetch_item(*key);
-    };
-    const auto fetch_lock = [&](std::size_t i) {
-      if (const Key* key = i < count ? key_at(i) : nullptr) shard_for(*key).mutex.prefetch();
-    };
-    for (std::size_t i = 0; i < kLockLead; ++i) fetch_lock(i);
-    for (std::size_t i = 0; i < kItemLead; ++i) fetch_item(i);
-    for (std::size_t i = 0; i < count; ++i) {
-      fetch_item(i + kItemLead);
-      fetch_lock(i + kLockLead);
-      if (!use(i)) return i + 1;
-    }
-    return count;
-  }
-
   // Calls use(Entry&) once, under the key's lock, so `use` must not call the store. Under access()
   // it may do anything but store().
   template <class Use>
@@ -108,20 +76,11 @@ class Store {
   // For tests and benchmarks that look inside, or start a rebuild by hand.
   [[nodiscard]] Shard& shard(std::size_t number) const { return *shards_[number]; }
 
- private:
   [[nodiscard]] Shard& shard_for(const Key& key) const {
     return *shards_[shard_of(key.hash, commons_.config.shards)];
   }
 
-  void prefetch_item(const Key& key) const {
-    shard_for(key).index.guess_items(key.hash, [this](ItemRef item) {
-      // The size is not known yet. Three lines hold a typical item.
-      for (std::size_t line = 0; line < 3; ++line) {
-        __builtin_prefetch(commons_.pool.address(item) + line * kCacheLineBytes);
-      }
-    });
-  }
-
+ private:
   void make_ready(Shard& shard, std::unique_lock<SpinMutex>& lock, Now now);
   void finish_write(Shard& shard, std::unique_lock<SpinMutex>& lock, std::size_t pages_before,
                     Now now);

@@ -60,10 +60,7 @@ std::span<Request> Session::parse_batch(std::string_view input, std::size_t at) 
     request.parser_after = parser;
     at = request.end;
     ++size;
-    if (command.has_key()) {
-      request.key = service_.store.key(command.key);
-      service_.store.prefetch_buckets(request.key, command.verb == Verb::kStore);
-    }
+    if (command.has_key()) request.key = service_.store.key(command.key);
     if (request.data_is_to_come) break;
   }
   return {workspace_.batch.data(), size};
@@ -84,10 +81,18 @@ bool Session::take_data(Request& request, std::string_view input, std::size_t st
 }
 
 std::size_t Session::run_batch(std::span<Request> batch, Operations& operations) {
-  return service_.store.for_each_prefetched(
-      batch.size(),
-      [&](std::size_t i) { return batch[i].command.has_key() ? &batch[i].key : nullptr; },
-      [&](std::size_t i) { return execute(batch[i], operations) && !workspace_.output.is_full(); });
+  store::Lookahead lookahead{service_.store};
+  for (const Request& request : batch) {
+    if (request.command.has_key()) lookahead.add(request.key, request.command.verb == Verb::kStore);
+  }
+  lookahead.start();
+  std::size_t done = 0;
+  for (const Request& request : batch) {
+    ++done;
+    lookahead.advance();
+    if (!execute(request, operations) || workspace_.output.is_full()) break;
+  }
+  return done;
 }
 
 bool Session::execute(const Request& request, Operations& operations) {

@@ -8,6 +8,7 @@
 #include "protocol/parser.hpp"
 #include "server/commands/listings.hpp"
 #include "server/commands/upload.hpp"
+#include "store/lookahead.hpp"
 
 namespace cuckood::server {
 
@@ -23,8 +24,7 @@ struct Request {
 
 // What a worker lends to each session in turn. Nothing in it outlasts a turn.
 struct Workspace {
-  // More than the processor has misses in flight, and few enough to stay in its first cache.
-  static constexpr std::size_t kBatchSize = 32;
+  static constexpr std::size_t kBatchSize = store::Lookahead::kMaxKeys;
 
   explicit Workspace(Counters& worker_counters) : counters{worker_counters} {}
 

@@ -40,8 +40,9 @@ class Crop {
  private:
   void prefetch_up_to(std::size_t count) {
     for (; prefetched_ < count; ++prefetched_) {
-      shard_.index.prefetch_buckets(picks_[prefetched_].hash);
-      shard_.ghosts.prefetch(picks_[prefetched_].hash);
+      const Hash hash = picks_[prefetched_].hash;
+      for (const Bucket* bucket : shard_.index.likely_buckets(hash)) __builtin_prefetch(bucket);
+      shard_.ghosts.prefetch(hash);
     }
   }
 

@@ -70,20 +70,18 @@ class CuckooIndex {
     return found;
   }
 
-  // Hints, which need no lock. The second reads the buckets, so it should come well after the
-  // first. It calls visit(ItemRef) with likely items, which may be garbage: only prefetch them.
-  void prefetch_buckets(Hash hash) const {
-    for_each_unlocked_home(hash, [](const Bucket* bucket) { __builtin_prefetch(bucket); });
-  }
-  template <class Visit>
-  void guess_items([[maybe_unused]] Hash hash, [[maybe_unused]] Visit visit) const {
-    // This read races with writers by design, so it is left out of ThreadSanitizer's builds.
-#if !defined(__SANITIZE_THREAD__)
-    for_each_unlocked_home(hash, [&](const Bucket* bucket) {
-      const SlotSet slots = bucket->matching(tag_of(hash));
-      if (slots != 0) visit(bucket->item(first_slot(slots)));
-    });
-#endif
+  // A hint, which needs no lock: the hash's buckets in one of the tables. They are always safe to
+  // read, though their pages may since have been put to other use.
+  using LikelyBuckets = std::array<const Bucket*, 2>;
+  [[nodiscard]] LikelyBuckets likely_buckets(Hash hash) const {
+    for (const Table& table : tables_) {
+      const std::size_t size = table.buckets.size();
+      if (size == 0) continue;
+      const Table::Homes both = table.homes(hash, size);
+      const LikelyBuckets buckets{table.buckets.find(both[0]), table.buckets.find(both[1])};
+      if (buckets[0] != nullptr && buckets[1] != nullptr) return buckets;
+    }
+    return {stash_.data(), stash_.data()};
   }
 
   // Whether an insertion can succeed with no further rebuild step.
@@ -137,17 +135,6 @@ class CuckooIndex {
   static bool visit_homes(Table& table, Hash hash, Visit& visit) {
     const Table::Homes both = table.homes(hash);
     return visit(table.buckets[both[0]]) || visit(table.buckets[both[1]]);
-  }
-
-  template <class Visit>
-  void for_each_unlocked_home(Hash hash, Visit visit) const {
-    for (const Table& table : tables_) {
-      const std::size_t size = table.buckets.size();
-      if (size == 0) continue;
-      for (const std::uint32_t home : table.homes(hash, size)) {
-        if (const Bucket* bucket = table.buckets.find(home)) visit(bucket);
-      }
-    }
   }
 
   [[nodiscard]] bool is_sparse() const;

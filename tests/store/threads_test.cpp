@@ -4,6 +4,7 @@
 #include <thread>
 #include <vector>
 
+#include "store/lookahead.hpp"
 #include "store/upkeep_thread.hpp"
 #include "tests/store/fixture.hpp"
 
@@ -35,7 +36,9 @@ TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
       cache.set_range(first + count - 1, first + count, 16);
       const std::size_t earlier = first + count * 7919 % 10'007 % count;
       const std::string key = key_for(earlier);
-      cache.store.prefetch_buckets(cache.store.key(key), true);
+      Lookahead lookahead{cache.store};
+      lookahead.add(cache.store.key(key), true);
+      lookahead.start();
       ASSERT_EQ(cache.get(key), value_for(earlier, 16));
     }
   });

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "store/store.hpp"
+#include "store/lookahead.hpp"
 
 // Measurements of the store in process. Each prints a Markdown table.
 
@@ -51,15 +51,14 @@ inline Batch random_batch(store::Random& random, std::size_t keys) {
 template <class Use>
 void run_batch(store::Store& store, const Batch& batch, bool writes, Use use) {
   std::array<store::Key, kBatch> keys;
-  for (std::size_t i = 0; i < kBatch; ++i) {
-    store.prefetch_buckets(keys[i] = store.key(batch[i].view()), writes);
+  store::Lookahead lookahead{store};
+  for (std::size_t i = 0; i < kBatch; ++i)
+    lookahead.add(keys[i] = store.key(batch[i].view()), writes);
+  lookahead.start();
+  for (const store::Key& key : keys) {
+    lookahead.advance();
+    use(key);
   }
-  store.for_each_prefetched(
-      kBatch, [&](std::size_t i) { return &keys[i]; },
-      [&](std::size_t i) {
-        use(keys[i]);
-        return true;
-      });
 }
 
 inline void put(store::Store& store, const store::Key& key, std::string_view value) {
