@@ -18,6 +18,13 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers $<$<BOOL:${CUCKOOD_WERROR}>:-Werror>)
+# Most of a file's build time goes on its headers, so builds that run only once compile each target
+# as one file. A name in an anonymous namespace must therefore be unique within its target.
+if(CMAKE_UNITY_BUILD)
+  set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+  # GCC takes an included source file for a header that other files might share.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
 if(CUCKOOD_SANITIZE)
   add_compile_options(-fsanitize=${CUCKOOD_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1 -g1)

@@ -7,7 +7,7 @@ RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive xargs apt-get install -y --no-install-recommends \
       </build-packages.txt
 COPY . /source
-RUN cmake -G Ninja -S /source -B /build -DBUILD_TESTING=OFF \
+RUN cmake -G Ninja -S /source -B /build -DBUILD_TESTING=OFF -DCMAKE_UNITY_BUILD=ON \
  && ninja -C /build cuckood cuckoo-cli cuckoo-bench docker-entrypoint
 
 WORKDIR /image
