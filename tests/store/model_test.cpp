@@ -119,6 +119,7 @@ class ModelCheck {
 
   void audit() {
     std::vector<std::string> keys;
+    keys.reserve(model_.size());
     for (const auto& [key, item] : model_) keys.push_back(key);
     std::size_t bytes = 0;
     std::set<std::uint64_t> cas_values;

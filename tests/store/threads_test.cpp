@@ -24,6 +24,7 @@ void race(Cache& cache, Work work) {
     }
   }};
   std::vector<std::jthread> threads;
+  threads.reserve(kThreads);
   for (std::size_t thread = 0; thread < kThreads; ++thread) threads.emplace_back(work, thread);
 }
 

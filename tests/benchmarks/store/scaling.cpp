@@ -41,6 +41,7 @@ double operations_per_second(const std::vector<store::Store*>& stores, Load load
                              store::Random& seeds) {
   const double seconds = seconds_for([&] {
     std::vector<std::jthread> threads;
+    threads.reserve(stores.size());
     for (store::Store* store : stores) {
       threads.emplace_back([store, load, processor = threads.size(), seed = seeds.next()] {
         pin_to(processor);
