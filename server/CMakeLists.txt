@@ -34,7 +34,8 @@ add_executable(cuckood
   options/extended.cpp
   options/options.cpp
   options/values.cpp
-  process.cpp)
+  process.cpp
+  snapshot_file.cpp)
 target_link_libraries(cuckood PRIVATE cuckood_commands Boost::headers CLI11::CLI11)
 # These run once, or once a scrape, and the optimiser would double their build time.
 set_source_files_properties(cgroup.cpp metrics/endpoint.cpp metrics/page.cpp options/command_line.cpp

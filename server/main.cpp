@@ -10,6 +10,7 @@
 #include "server/net/serve.hpp"
 #include "server/options/sizing.hpp"
 #include "server/process.hpp"
+#include "server/snapshot_file.hpp"
 #include "server/version.hpp"
 
 namespace cuckood::server {
@@ -69,6 +70,7 @@ void run(Options given) {
 
   block_stop_signals();
   std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
   std::signal(SIGHUP, SIG_IGN);
 
   // Root may be needed for the file limit and for low ports, but must not own our files.
@@ -84,6 +86,11 @@ void run(Options given) {
   std::optional<PidFile> pid_file;
   if (!options.pid_file.empty()) pid_file.emplace(options.pid_file);
 
+  // Only now that nothing else can stop the start, since loading uses the file up.
+  std::optional<SnapshotFile> snapshot;
+  if (!options.snapshot_file.empty())
+    snapshot.emplace(options.snapshot_file).consume(service.store);
+
   announce(options, listeners);
   if (!metrics_listeners.empty()) {
     log(Level::kInfo, "serving /metrics and /healthz on {}", addresses_of(metrics_listeners));
@@ -95,6 +102,8 @@ void run(Options given) {
   if (!metrics_listeners.empty()) metrics.emplace(service, std::move(metrics_listeners));
   serve(service, std::move(listeners));
   if (!options.unix_socket.empty()) unlink(options.unix_socket.c_str());
+  metrics.reset();
+  if (snapshot) snapshot->save(service.store);
 }
 
 }  // namespace

@@ -10,6 +10,9 @@ add_library(cuckood_store STATIC
   memory/page_pool.cpp
   scan.cpp
   shard.cpp
+  snapshot/blocks.cpp
+  snapshot/load.cpp
+  snapshot/save.cpp
   spool.cpp
   stats.cpp
   store.cpp

@@ -8,6 +8,7 @@ namespace cuckood::store {
 // Monotonic time since the clock was made. 31 bits of ticks last 17 years.
 using Tick = std::uint32_t;
 inline constexpr Tick kTicksPerSecond = 4;
+inline constexpr std::int64_t kMillisecondsPerTick = 1000 / kTicksPerSecond;
 inline constexpr Tick kNeverTick = UINT32_MAX;
 
 // One reading of both clocks, shared by a whole batch of requests.
@@ -26,6 +27,11 @@ class Clock {
   virtual ~Clock() = default;
   // Thread-safe. The tick is at least 1.
   [[nodiscard]] virtual Now read() const = 0;
+  // When a tick begins, by the wall clock as it stands now. This default is good to a second.
+  [[nodiscard]] virtual std::int64_t unix_ms_at(Tick tick) const {
+    const Now now = read();
+    return now.unix_seconds * 1000 + (std::int64_t{tick} - now.tick) * kMillisecondsPerTick;
+  }
 };
 
 class SystemClock final : public Clock {
@@ -35,6 +41,13 @@ class SystemClock final : public Clock {
     const auto ticks = std::chrono::floor<Ticks>(std::chrono::steady_clock::now() - start_);
     const auto wall = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
     return {static_cast<Tick>(ticks.count() + 1), wall.time_since_epoch().count()};
+  }
+
+  [[nodiscard]] std::int64_t unix_ms_at(Tick tick) const override {
+    const auto began =
+        std::chrono::system_clock::now() - (std::chrono::steady_clock::now() - start_);
+    return std::chrono::floor<std::chrono::milliseconds>(began.time_since_epoch()).count() +
+           (tick - 1) * kMillisecondsPerTick;
   }
 
  private:

@@ -21,7 +21,7 @@ bool Entry::fits_in_place(const Item& header) const {
          !item_->has_chain && !header.has_chain;
 }
 
-bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry) {
+bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry, Queue queue_if_new) {
   assert(!key_.text.empty() && key_.text.size() <= kMaxKeyBytes && value.tail.size() < kPageBytes);
   Item header{.cas = shard_.next_cas(),
               .expiry = expiry,
@@ -36,16 +36,17 @@ bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry) {
     // It keeps the old item's place in the queue, which may be next to go.
     if (header.frequency == 0) header.frequency = 1;
     shard_.log.overwrite(slot_.item(), header, flags, value.tail, now_);
-  } else if (!append(header, value, flags)) {
+  } else if (!append(header, value, flags, queue_if_new)) {
     return false;
   }
   ++shard_.counters.items_stored;
   return true;
 }
 
-bool Entry::append(const Item& header, Value& value, std::uint32_t flags) {
-  Queue queue = found() ? shard_.log.queue_of(slot_.item()) : Queue::kSmall;
-  if (!found() && shard_.ghosts.recall(key_.hash)) {
+bool Entry::append(const Item& header, Value& value, std::uint32_t flags, Queue queue) {
+  if (found()) {
+    queue = shard_.log.queue_of(slot_.item());
+  } else if (shard_.ghosts.recall(key_.hash)) {
     queue = Queue::kMain;
     ++shard_.counters.ghost_hits;
   }

@@ -36,7 +36,8 @@ class Entry {
 
   // Stores a new item or replaces the present one, with a fresh CAS and no marks. Returns false,
   // and changes nothing, if the store is full and may not evict. Only under Store::write().
-  [[nodiscard]] bool store(Value&& value, std::uint32_t flags, Expiry expiry);
+  [[nodiscard]] bool store(Value&& value, std::uint32_t flags, Expiry expiry,
+                           Queue queue_if_new = Queue::kSmall);
 
   // The rest need found().
 
@@ -63,12 +64,13 @@ class Entry {
   void set_stale(bool stale) { item_->stale = stale; }
   void set_claimed(bool claimed) { item_->claimed = claimed; }
   void set_fetched(bool fetched) { item_->fetched = fetched; }
+  void set_frequency(unsigned frequency) { item_->frequency = frequency & Item::kMaxFrequency; }
   void erase();
 
  private:
   void remove_expired();
   [[nodiscard]] bool fits_in_place(const Item& header) const;
-  [[nodiscard]] bool append(const Item& header, Value& value, std::uint32_t flags);
+  [[nodiscard]] bool append(const Item& header, Value& value, std::uint32_t flags, Queue queue);
 
   Shard& shard_;
   const Key& key_;

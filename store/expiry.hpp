@@ -27,6 +27,8 @@ class Expiry {
   }
 
   [[nodiscard]] constexpr bool is_never() const { return bits_ == kNever; }
+  [[nodiscard]] constexpr bool is_date() const { return (bits_ & kIsDate) != 0; }
+  [[nodiscard]] constexpr std::int64_t date() const { return kFirstDate + (bits_ & ~kIsDate); }
 
   [[nodiscard]] constexpr bool has_passed(Now now) const {
     return is_date() ? date() <= now.unix_seconds : bits_ <= now.tick;
@@ -57,8 +59,6 @@ class Expiry {
   static constexpr std::int64_t kFirstDate = 1'600'000'000;
 
   explicit constexpr Expiry(std::uint32_t bits) : bits_{bits} {}
-  [[nodiscard]] constexpr bool is_date() const { return (bits_ & kIsDate) != 0; }
-  [[nodiscard]] constexpr std::int64_t date() const { return kFirstDate + (bits_ & ~kIsDate); }
 
   std::uint32_t bits_;
 } __attribute__((packed));  // It lives in item headers, which are not aligned.

@@ -42,6 +42,27 @@ void Store::flush_at(Expiry when) {
   flush_is_pending_ = true;
 }
 
+Expiry Store::flush_time() {
+  const std::scoped_lock lock{flush_mutex_};
+  return flush_time_;
+}
+
+std::uint64_t Store::highest_cas() const {
+  std::uint64_t count = 0;
+  for (const auto& shard : shards_) {
+    const std::scoped_lock lock{shard->mutex};
+    count = std::max(count, shard->cas_count);
+  }
+  return (count + 1) * shards_.size() - 1;
+}
+
+void Store::skip_cas_past(std::uint64_t cas) {
+  for (const auto& shard : shards_) {
+    const std::scoped_lock lock{shard->mutex};
+    shard->cas_count = std::max(shard->cas_count, cas / shards_.size());
+  }
+}
+
 void Store::flush_shards() {
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};

@@ -22,6 +22,7 @@ class Store {
   Store(const Config& config, const Clock& clock);
 
   [[nodiscard]] const Config& config() const { return commons_.config; }
+  [[nodiscard]] const Clock& clock() const { return clock_; }
   // Reads the clock, and first carries out a flush that has come due.
   [[nodiscard]] Now now();
 
@@ -56,6 +57,12 @@ class Store {
   void flush();
   // Flushes when that time comes. There is one such time: a later call replaces it.
   void flush_at(Expiry when);
+  [[nodiscard]] Expiry flush_time();
+
+  // No CAS that the store has given out is above this.
+  [[nodiscard]] std::uint64_t highest_cas() const;
+  // Those that it gives out from now on are above `cas`.
+  void skip_cas_past(std::uint64_t cas);
 
   [[nodiscard]] Scan scan() const { return Scan{shards_}; }
   [[nodiscard]] Stats stats(Now now) const;
@@ -73,7 +80,7 @@ class Store {
   bool upkeep_step();
   [[nodiscard]] Wakeup& wakeup() { return commons_.wakeup; }
 
-  // For tests and benchmarks that look inside, or start a rebuild by hand.
+  // For code that looks inside, or starts a rebuild by hand.
   [[nodiscard]] Shard& shard(std::size_t number) const { return *shards_[number]; }
 
   [[nodiscard]] Shard& shard_for(const Key& key) const {

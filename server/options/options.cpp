@@ -32,7 +32,6 @@ void refuse_missing_features(const CommandLine& line) {
   if (line.has("-S")) throw StartError{"-S: cuckood has no authentication"};
   if (line.has("-Y")) throw StartError{"-Y: cuckood has no authentication"};
   if (line.has("-Z")) throw StartError{"-Z: cuckood has no TLS"};
-  if (line.has("-e")) throw StartError{"-e: cuckood has no warm restart"};
 }
 
 protocol::Wire read_wire(const std::string& given) {
@@ -101,6 +100,7 @@ void read_memory(const CommandLine& line, Options& options) {
     throw StartError{fmt::format("-I may be at most half of -m, which is {} MB",
                                  store.memory_bytes / kMebibyte)};
   }
+  options.snapshot_file = line.last("-e").value_or("");
   store.evicts = !line.has("-M");
   read_into(store.max_kicks, line, "--max-kicks", {1, store::kMaxKicksLimit});
   store.shards = store::default_shard_count(store.memory_bytes, options.threads);

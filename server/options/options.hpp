@@ -45,6 +45,7 @@ struct Options {
   store::Config store;  // All but the seed.
   std::optional<std::uint64_t> cgroup_memory_bytes;
   std::size_t max_item_bytes = kMebibyte;
+  std::string snapshot_file;
   std::size_t threads = 1;
   std::size_t max_connections = 1024;
   std::chrono::seconds idle_timeout{0};

@@ -28,6 +28,8 @@ inline constexpr auto kOptionSpecs = [] {
     {"-I,--max-item-size", kValue, "SIZE", "Memory",
      "Largest item, from 1k to half of -m or 1g (default: 1m)"},
     {"-M,--disable-evictions", kSwitch, "", "Memory", "When full, refuse writes instead of evicting"},
+    {"-e,--memory-file", kValue, "PATH", "Memory",
+     "Save the cache to this file on stopping, and load it on starting"},
     {"--shards", kValue, "COUNT", "Memory",
      "Tables, each with its own lock (default: from -m and -t)"},
     {"--max-kicks", kValue, "COUNT", "Memory",
@@ -35,7 +37,7 @@ inline constexpr auto kOptionSpecs = [] {
 
     {"-A,--enable-shutdown", kSwitch, "", "Commands", "Allow shutdown"},
     {"-F,--disable-flush-all", kSwitch, "", "Commands", "Refuse flush_all"},
-    {"-X,--disable-dumping", kSwitch, "", "Commands", "Refuse the commands that list keys"},
+    {"-X,--disable-dumping", kSwitch, "", "Commands", "Refuse the commands that list keys, and track no hot keys"},
     {"-C,--disable-cas", kSwitch, "", "Commands", "Report every CAS as 0, and let none match"},
 
     {"-t,--threads", kValue, "COUNT", "Process",
@@ -55,7 +57,6 @@ inline constexpr auto kOptionSpecs = [] {
     {"-S,--enable-sasl", kSwitch, "", "", ""},
     {"-Y,--auth-file", kValue, "", "", ""},
     {"-Z,--enable-ssl", kSwitch, "", "", ""},
-    {"-e,--memory-file", kValue, "", "", ""},
 
     // memcached's, and ignored.
     {"-f,--slab-growth-factor", kValue, "", "", ""},

@@ -9,9 +9,10 @@
 
 namespace cuckood::store {
 
+inline constexpr std::size_t kSmallPercent = 10;
+
 // The queue to evict from, given the size of each in pages.
 [[nodiscard]] inline Queue queue_to_evict(std::size_t small_pages, std::size_t main_pages) {
-  constexpr std::size_t kSmallPercent = 10;
   const bool small_is_over = small_pages * 100 >= (small_pages + main_pages) * kSmallPercent;
   return small_is_over ? Queue::kSmall : Queue::kMain;
 }

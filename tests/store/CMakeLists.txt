@@ -1,5 +1,6 @@
 add_unit_tests(store_tests
   SOURCES expiry_test.cpp ghost_filter_test.cpp index_test.cpp memory_test.cpp
+          snapshot_test.cpp
   LIBRARIES cuckood_store)
 add_unit_tests(store_stress_tests SANITIZED
   SOURCES model_test.cpp threads_test.cpp

@@ -54,7 +54,8 @@ def ratio_cell(outcome: Outcome, ratio: Ratio) -> str:
 def verdict_cell(outcome: Outcome) -> str:
     if shortfalls := outcome.shortfalls():
         return "missed: " + ", ".join(shortfalls)
-    return "met" if any(ratio.met for ratio in outcome.ratios()) else ""
+    has_target = outcome.workload.most or any(ratio.met for ratio in outcome.ratios())
+    return "met" if has_target else ""
 
 
 @dataclass

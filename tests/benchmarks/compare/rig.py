@@ -27,6 +27,7 @@ class Setup:
     fill: str = ""
     # memcached's fastest options reserve all of -m at once, so memory is compared without them.
     tuned: bool = True
+    more: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,8 @@ class Rig:
         if self.name == MEMCACHED:
             options += " -u root" + (" -L -R 1000 -o hash_algorithm=xxh3" if setup.tuned else "")
         command = [*pinned_to(server_core()), str(self.program)]
-        server = Server(*options.split(), command=command, listen=(listen, "127.0.0.1"))
+        arguments = [*options.split(), *setup.more]
+        server = Server(*arguments, command=command, listen=(listen, "127.0.0.1"))
         try:
             if setup.fill:
                 self.load(server, setup.fill)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import memory, speed
+from benchmarks.compare import memory, restart, speed
 from benchmarks.compare.workload import Workload
 
 
@@ -55,6 +55,13 @@ def all_suites(traces: Sequence[Path]) -> list[Suite]:
             "Ten times the size",
             "-m 2560 against -m 256: items per resident MiB, and writes per CPU second.",
             memory.scale(),
+        ),
+        Suite(
+            "restart",
+            "Warm restart",
+            "-e in the temporary folder, with 4 million items of 273 bytes, 1.1 GB of values. "
+            "An item that does not read back counts as a failed request.",
+            restart.RESTART,
         ),
     ]
 

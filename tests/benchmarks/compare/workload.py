@@ -22,6 +22,7 @@ class Metric:
 SPEED = Metric("operations per CPU second", True, lambda v: f"{v:,.0f} ({1e9 / v:,.0f} ns)")
 P99 = Metric("p99 latency", False, lambda v: f"{v:,.0f} µs")
 DENSITY = Metric("items per resident MiB", True, lambda v: f"{v:,.0f}")
+SECONDS = Metric("seconds", False, lambda v: f"{v:.1f} s")
 MISSES = Metric("miss ratio", False, lambda v: f"{v:.3f}")
 
 
@@ -52,6 +53,8 @@ class Workload:
     timed: bool = True
     # The most that cuckood's peak memory may be, over memcached's.
     memory_allowance: float | None = None
+    # A target for cuckood's own figure, in every round.
+    most: float | None = None
 
 
 @dataclass(frozen=True)
@@ -105,6 +108,9 @@ class Outcome:
         reasons = [f"against {ratio.against}" for ratio in self.ratios() if ratio.met is False]
         if CUCKOOD in self.errors or self.failures(CUCKOOD):
             reasons.append("requests failed")
+        most = self.workload.most
+        if most and any(s.value > most for s in self.samples.get(CUCKOOD, {}).values()):
+            reasons.append(f"over {self.workload.metric.show(most)}")
         allowed_mib = (self.workload.memory_allowance or 0) * self.peak_mib(MEMCACHED)
         if allowed_mib and self.peak_mib(CUCKOOD) > allowed_mib:
             reasons.append(f"over {self.workload.memory_allowance}× memcached's memory")

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <stdexcept>
+#include <string_view>
+
+// The bytes of a snapshot, which docs/warm-restart.md describes. Files of every version must load
+// in every later release, so a change here needs a new version and a reader for the old one.
+
+namespace cuckood::store::snapshot {
+
+static_assert(std::endian::native == std::endian::little, "these structs are written as they lie");
+
+inline constexpr std::string_view kMagic = "cuckood snap";
+inline constexpr std::uint32_t kVersion = 1;
+inline constexpr std::size_t kMaxBlockBytes = 256 * 1024;
+
+// What is wrong with a snapshot, as words that follow its name.
+class Unusable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct [[gnu::packed]] Deadline {
+  enum class Kind : std::uint8_t { kNever, kMillisecondsAfterSaving, kUnixSeconds };
+
+  Kind kind = Kind::kNever;
+  std::int64_t time = 0;
+};
+
+struct [[gnu::packed]] Header {
+  std::int64_t saved_at_unix_ms = 0;
+  std::uint64_t highest_cas = 0;  // Of all that the server gave out, even for items now gone.
+  Deadline flush;                 // Of a delayed flush_all.
+};
+static_assert(sizeof(Header) == 25);
+
+// Followed by the key and the value.
+struct [[gnu::packed]] Record {
+  static constexpr std::uint8_t kFrequencyMask = 3;
+  static constexpr std::uint8_t kProven = 4;  // It has been read, or has earned the main queue.
+  static constexpr std::uint8_t kFetched = 8;
+  static constexpr std::uint8_t kStale = 16;
+
+  std::uint8_t key_size = 0;
+  std::uint8_t marks = 0;
+  std::uint32_t value_size = 0;
+  std::uint32_t flags = 0;
+  std::uint64_t cas = 0;
+  Deadline expiry;
+};
+static_assert(sizeof(Record) == 27);
+
+}  // namespace cuckood::store::snapshot

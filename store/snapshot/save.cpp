@@ -1,0 +1,104 @@
+#include <queue>
+
+#include "store/snapshot/snapshot.hpp"
+
+namespace cuckood::store::snapshot {
+namespace {
+
+enum class Rank : std::uint8_t { kReadOften, kProven, kUnproven };
+
+Rank rank_of(const Item& item, Queue queue) {
+  if (item.frequency > 1) return Rank::kReadOften;
+  return item.frequency == 1 || queue == Queue::kMain ? Rank::kProven : Rank::kUnproven;
+}
+
+// Calls visit(const Shard&, PageId) with every page of items, oldest first.
+template <class Visit>
+void for_each_page(Store& store, Visit visit) {
+  const PagePool& pool = store.pool();
+  const auto is_younger = [&pool, now = pool.stamp()](PageId one, PageId other) {
+    return now - pool[one].opened_at < now - pool[other].opened_at;
+  };
+  std::priority_queue<PageId, std::vector<PageId>, decltype(is_younger)> heads{is_younger};
+  for (std::size_t shard = 0; shard < store.config().shards; ++shard) {
+    for (const Queue queue : {Queue::kSmall, Queue::kMain}) {
+      const PageId head = store.shard(shard).log.oldest_page(queue);
+      if (head != kNoPage) heads.push(head);
+    }
+  }
+  while (!heads.empty()) {
+    const PageId page = heads.top();
+    heads.pop();
+    if (pool[page].next != kNoPage) heads.push(pool[page].next);
+    visit(store.shard(pool[page].shard), page);
+  }
+}
+
+class Saver {
+ public:
+  Saver(Store& store, const Sink& sink) : store_{store}, out_{sink}, now_{store.now()} {}
+
+  std::size_t save() {
+    out_.write_plain(Header{.saved_at_unix_ms = store_.clock().unix_ms_at(now_.tick),
+                            .highest_cas = store_.highest_cas(),
+                            .flush = deadline_of(store_.flush_time())});
+    for (const Rank rank : {Rank::kReadOften, Rank::kProven, Rank::kUnproven}) save_all_of(rank);
+    out_.finish();
+    return saved_;
+  }
+
+ private:
+  [[nodiscard]] Deadline deadline_of(Expiry expiry) const {
+    if (expiry.is_never()) return {};
+    if (expiry.is_date()) return {Deadline::Kind::kUnixSeconds, expiry.date()};
+    const std::int64_t ticks = std::int64_t{expiry.due_tick(now_)} - now_.tick;
+    return {Deadline::Kind::kMillisecondsAfterSaving, ticks * kMillisecondsPerTick};
+  }
+
+  void save_all_of(Rank rank) {
+    for_each_page(store_, [&](const Shard& shard, PageId id) {
+      const Page& page = store_.pool()[id];
+      if (rank == Rank::kUnproven && page.queue == Queue::kMain) return;
+      shard.log.for_each_item(id, page.begin, [&](ItemRef ref) {
+        const Item& item = shard.log[ref];
+        if (rank_of(item, page.queue) == rank && !Expiry{item.expiry}.has_passed(now_)) {
+          save_item(shard.log, ref, rank);
+        }
+        return true;
+      });
+    });
+  }
+
+  void save_item(const ItemLog& log, ItemRef ref, Rank rank) {
+    const Item& item = log[ref];
+    const int marks = item.frequency | (rank != Rank::kUnproven ? Record::kProven : 0) |
+                      (item.fetched ? Record::kFetched : 0) | (item.stale ? Record::kStale : 0);
+    out_.write_plain(Record{.key_size = item.key_size,
+                            .marks = static_cast<std::uint8_t>(marks),
+                            .value_size = static_cast<std::uint32_t>(log.value_size(item)),
+                            .flags = item.flags(),
+                            .cas = item.cas,
+                            .expiry = deadline_of(item.expiry)});
+    out_.write(item.key());
+    if (item.has_chain) {
+      Chain::share(store_.pool(), item.chain()).for_each_piece([&](std::string_view page) {
+        out_.write(page);
+        return true;
+      });
+    }
+    out_.write(log.tail(ref).first);
+    out_.write(log.tail(ref).second);
+    ++saved_;
+  }
+
+  Store& store_;
+  BlockWriter out_;
+  const Now now_;
+  std::size_t saved_ = 0;
+};
+
+}  // namespace
+
+std::size_t save(Store& store, const Sink& sink) { return Saver{store, sink}.save(); }
+
+}  // namespace cuckood::store::snapshot

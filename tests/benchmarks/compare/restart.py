@@ -1,0 +1,46 @@
+"""The time that a warm restart takes."""
+
+import tempfile
+import time
+from functools import cache, partial
+
+from benchmarks.compare.rig import Rig, Setup
+from benchmarks.compare.speed import FILL
+from benchmarks.compare.workload import SECONDS, Sample, Workload
+from support.server import Server
+
+KEYS = 4_000_000
+ITEMS = f"{FILL} --keys {KEYS} --value-size 273"
+DOCKERS_GRACE_SECONDS = 10
+
+
+@cache
+def restart(rig: Rig) -> dict[str, Sample]:
+    with tempfile.TemporaryDirectory() as folder:
+        options = ("-e", f"{folder}/cache")
+        with rig.serve(Setup(2048, f"{ITEMS} --requests {KEYS} --ttl 1h", more=options)) as server:
+            started = time.monotonic()
+            server.stop()
+        stopped = time.monotonic()
+        with rig.serve(Setup(2048, more=options)) as server:
+            server.stats()
+            serving = time.monotonic()
+            read_back = f"--writes 0 --multi-get 100 --pipeline 1 --requests {KEYS // 100} --verify"
+            found = rig.load(server, f"{ITEMS} {read_back}")
+            server.process.kill()  # Or it would save again.
+    return {
+        "save": Sample(stopped - started),
+        "load": Sample(serving - stopped, failures=found.failures + KEYS - found.hits),
+    }
+
+
+def measure(step: str, rig: Rig, _: Server) -> Sample:
+    return restart(rig)[step]
+
+
+RESTART = [
+    Workload(
+        step, title, SECONDS, partial(measure, step), Setup(64), peers=(), most=DOCKERS_GRACE_SECONDS
+    )
+    for step, title in [("save", "from SIGTERM to exit"), ("load", "from start to the first reply")]
+]

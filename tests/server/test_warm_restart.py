@@ -1,0 +1,183 @@
+"""-e: the cache outlives a stop, and nothing wrong outlives a crash or a bad file."""
+
+import shutil
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+
+from support.bulk import count_stored, set_request, store_all
+from support.server import CUCKOOD, Server, free_port
+from support.waiting import eventually
+
+VERSION_1 = Path(__file__).with_name("version-1.snapshot")
+
+
+@pytest.fixture
+def file(tmp_path):
+    return tmp_path / "cache"
+
+
+def start(file, *options, **more):
+    return Server("-e", str(file), *options, **more)
+
+
+def save(file, count, size=100, *options):
+    with start(file, *options) as server, server.connect() as wire:
+        store_all(wire, b"k", range(count), size)
+
+
+def names_beside(file):
+    return sorted(path.name for path in file.parent.iterdir())
+
+
+def refusal(file, *options):
+    command = [CUCKOOD, "-e", file, "-p", str(free_port()), *options]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=20)
+    assert run.returncode == 1
+    assert run.stderr.count("\n") == 1
+    return run.stderr
+
+
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT, signal.SIGUSR1])
+def test_items_outlive_a_stop_and_the_file_is_used_up(file, stop):
+    with start(file, "--shards", "8") as server, server.connect() as wire:
+        cas = wire.ask(b"ms key 5 F7 T100 c\r\nhello\r\n").split()[1]
+        server.process.send_signal(stop)
+        assert server.process.wait(20) == 0
+    assert names_beside(file) == ["cache"]
+    assert file.stat().st_mode & 0o777 == 0o600
+
+    with start(file, "-m", "16", "-t", "3", "--shards", "3") as server, server.connect() as wire:
+        *head, ttl = wire.ask(b"mg key v f c t\r\n").split()
+        assert (head, wire.line()) == ([b"VA", b"5", b"f7", cas], b"hello\r\n")
+        assert 80 <= int(ttl[1:]) <= 101
+        assert names_beside(file) == []
+        assert "loaded 1 items" in server.log()
+
+
+def test_the_file_of_version_1_loads_whole(file):
+    shutil.copy(VERSION_1, file)
+    with start(file) as server, server.connect() as wire:
+        def read(key):
+            head = wire.ask(b"mg %s v f c h\r\n" % key).split()
+            return head[2:], wire.reader.read(int(head[1]) + 2)[:-2]
+
+        assert read(b"plain") == ([b"f0", b"c11", b"h1"], b"hello")
+        assert read(b"flagged") == ([b"f4294967295", b"c12", b"h0"], b"\0\r\n\xff")
+        assert read(b"empty") == ([b"f0", b"c13", b"h0"], b"")
+        assert read(b"large") == ([b"f1", b"c14", b"h0"], bytes(range(256)) * 130)
+        assert read(b"stale") == ([b"f0", b"c15", b"h0", b"X", b"W"], b"old")
+        seconds_left = int(wire.ask(b"mg until-2037 t\r\n").split()[1][1:])
+        assert time.time() + seconds_left == pytest.approx(2_140_000_000, abs=20)
+        eventually(lambda: wire.ask(b"mg for-a-second\r\n") == b"EN\r\n")
+        assert wire.stats()["curr_items"] == "6"
+
+
+def test_a_deleted_value_does_not_come_back_after_a_crash(file):
+    save(file, 1)
+    with start(file) as server, server.connect() as wire:
+        assert wire.ask(b"delete k0\r\n") == b"DELETED\r\n"
+        server.process.kill()
+    with start(file) as server:
+        assert server.stats()["curr_items"] == "0"
+
+
+def test_a_kill_while_saving_leaves_a_cold_start(file):
+    with start(file, "-m", "256") as server, server.connect() as wire:
+        store_all(wire, b"k", range(2000), 100_000)
+        server.process.terminate()
+        while not file.with_suffix(".saving").exists():
+            assert server.process.poll() is None
+        server.process.kill()
+    assert names_beside(file) == ["cache.saving"]
+    with start(file) as server:
+        assert server.stats()["curr_items"] == "0"
+        assert names_beside(file) == []
+
+
+def test_a_kill_while_loading_leaves_a_cold_start(file):
+    save(file, 2000, 100_000, "-m", "256")
+    with subprocess.Popen([CUCKOOD, "-e", file, "-p", str(free_port()), "-m", "256"]) as loading:
+        while file.exists():
+            assert loading.poll() is None
+        loading.kill()
+    with start(file) as server:
+        assert server.stats()["curr_items"] == "0"
+        assert "was being loaded when a server died" in server.log()
+        assert names_beside(file) == ["cache.unusable"]
+
+
+@pytest.mark.parametrize("spoil, words", [
+    (lambda good: b"", "is empty"),
+    (lambda good: good[:-300_000], "is cut short"),
+    (lambda good: good[:400_000] + b"x" + good[400_001:], "is damaged"),
+    (lambda good: good + b"\n", "goes on past its end"),
+    (lambda good: good[:12] + b"\2" + good[13:], "version 2, so it needs a newer cuckood"),
+    (lambda good: bytes(1 << 20), "is not a snapshot"),
+])
+def test_a_bad_file_is_named_and_set_aside(file, spoil, words):
+    save(file, 1000, 1000)
+    bad = spoil(file.read_bytes())
+    file.write_bytes(bad)
+    file.with_suffix(".unusable").write_bytes(b"an earlier one")
+    with start(file) as server, server.connect() as wire:
+        for number in range(1000):
+            if wire.ask(b"mg k%d v\r\n" % number) != b"EN\r\n":
+                assert wire.line() == b"v" * 1000 + b"\r\n"
+        assert words in server.log()
+        assert not file.exists()
+    assert file.with_suffix(".unusable-2").read_bytes() == bad
+    assert file.with_suffix(".unusable").read_bytes() == b"an earlier one"
+
+
+def test_saving_and_loading_a_full_cache_stay_within_the_limit(file):
+    save(file, 500_000, 273, "-m", "128")
+    with start(file, "-m", "32") as server, server.connect() as wire:
+        assert count_stored(wire, b"k", range(490_000, 500_000)) == 10_000
+        server.process.terminate()
+        peak_mib = 0
+        while not file.exists() and "saved" not in server.log():
+            with suppress(IndexError):  # The figure goes with the process.
+                peak_mib = server.memory_mib()
+        assert 24 < peak_mib < 32 + 16
+
+
+def test_a_disk_that_fills_leaves_no_file_and_fails_the_stop(file):
+    server = start(file, command=["prlimit", "--fsize=500000", CUCKOOD])
+    with server.connect() as wire:
+        assert wire.ask(set_request(b"key", bytes(900_000))) == b"STORED\r\n"
+    assert server.stop() == 1
+    assert "cannot save the snapshot" in server.log()
+    assert names_beside(file) == []
+
+
+def test_a_path_that_cannot_be_written_stops_the_start(file):
+    assert "cannot be written: No such file" in refusal(file / "missing")
+    assert "is not a plain file" in refusal(file.parent)
+    assert "cannot be written" in refusal("/proc/cache")
+
+
+def test_two_servers_may_share_a_folder_but_not_a_file(file):
+    with start(file) as first, start(file.with_name("other")):
+        first.stats()  # It has its file once it answers.
+        assert "belongs to another cuckood" in refusal(file)
+
+
+def test_a_start_that_fails_leaves_the_file(file):
+    save(file, 1)
+    with Server() as other:
+        refusal(file, "-p", str(other.port))
+    assert names_beside(file) == ["cache"]
+
+
+def test_a_link_is_followed(file):
+    link = file.with_name("link")
+    link.symlink_to("cache")
+    save(link, 3)
+    with start(link) as server:
+        assert server.stats()["curr_items"] == "3"
+    assert link.is_symlink() and file.is_file()
