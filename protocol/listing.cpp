@@ -20,11 +20,11 @@ bool breaks_lines(std::string_view key) {
   return key.find_first_of(std::string_view{" \r\n\0", 4}) != std::string_view::npos;
 }
 
-void write_percent_encoded(Cursor& out, std::string_view key) {
+void write_percent_encoded(Cursor& out, std::string_view key, std::string_view plain_punctuation) {
   constexpr std::string_view kHex = "0123456789ABCDEF";
   for (const char each : key) {
     const auto byte = static_cast<unsigned char>(each);
-    if (std::isalnum(byte) != 0 || std::string_view{"-._~"}.find(each) != std::string_view::npos) {
+    if (std::isalnum(byte) != 0 || plain_punctuation.find(each) != std::string_view::npos) {
       out << each;
     } else {
       out << '%' << kHex[byte / 16] << kHex[byte % 16];
@@ -41,10 +41,17 @@ void write_base64(Cursor& out, std::string_view key) {
 
 }  // namespace
 
+std::string escaped_key(std::string_view key) {
+  std::string text(3 * key.size(), '\0');
+  Cursor out{text.data()};
+  write_percent_encoded(out, key, R"(!"#$&'()*+,-./:;<=>?@[\]^_`{|}~)");
+  text.resize(out.position() - text.data());
+  return text;
+}
+
 char* write_stat(char* out, const Command& command, std::string_view name, std::string_view value) {
-  constexpr std::size_t kMaxFieldBytes = 400;
-  name = name.substr(0, kMaxFieldBytes);
-  value = value.substr(0, kMaxFieldBytes);
+  name = name.substr(0, kMaxStatNameBytes);
+  value = value.substr(0, kMaxStatValueBytes);
   if (command.dialect == Dialect::kBinary) return write_binary_pair(out, command, name, value);
   return (Cursor{out} << "STAT " << name << ' ' << value << "\r\n").position();
 }
@@ -52,7 +59,7 @@ char* write_stat(char* out, const Command& command, std::string_view name, std::
 char* write_dumped_item(char* start, Mode format, const DumpedItem& item) {
   Cursor out{start};
   if (format == Mode::kMetadump) {
-    write_percent_encoded(out << "key=", item.key);
+    write_percent_encoded(out << "key=", item.key, "-._~");
     out << " exp=" << item.expires_at.value_or(-1) << " la=" << item.accessed_at
         << " cas=" << item.cas << (item.was_fetched ? " fetch=yes" : " fetch=no")
         << " cls=" << kOnlyClass << " size=" << item.total_size << " flags=" << item.flags << " \n";

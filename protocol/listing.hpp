@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string>
+
 #include "protocol/command.hpp"
 
 // Replies of many lines: statistics and dumps. Each function writes at most kMaxListingLineBytes,
@@ -23,7 +25,13 @@ struct DumpedItem {
   bool was_fetched = false;
 };
 
-// A name or value is cut at 400 bytes.
+// With %XX for each percent sign, space, control character or byte beyond ASCII.
+[[nodiscard]] std::string escaped_key(std::string_view key);
+
+// Longer ones are cut. Any escaped key fits.
+inline constexpr std::size_t kMaxStatNameBytes = 100;
+inline constexpr std::size_t kMaxStatValueBytes = 800;
+
 char* write_stat(char* out, const Command& command, std::string_view name, std::string_view value);
 char* write_dumped_item(char* out, Mode format, const DumpedItem& item);
 char* write_listing_start(char* out, const Command& command);

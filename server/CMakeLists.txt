@@ -15,6 +15,7 @@ add_library(cuckood_commands STATIC
   metrics/page.cpp
   net/clients.cpp
   stats/figures.cpp
+  stats/top_keys.cpp
   transfer_budget.cpp)
 target_compile_definitions(cuckood_commands PUBLIC CUCKOOD_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(cuckood_commands

@@ -7,6 +7,8 @@
 #include <cmath>
 #include <utility>
 
+#include "client/library/text.hpp"
+
 namespace cuckood::cli {
 namespace {
 
@@ -51,7 +53,9 @@ std::string Dashboard::next_screen(Statistics reading, client::Nanos time) {
   const std::string heading =
       fmt::format("{} at {}, up {}\n\n", server_title(current_), address_,
                   client::format_seconds(figure(current_, "uptime").value_or(0)));
-  return heading + traffic() + '\n' + gauges() + '\n' + totals();
+  return heading + traffic() + '\n' + gauges() + '\n' + totals() +
+         leading_keys("hot keys", "requests", format_count) +
+         leading_keys("big keys", "bytes", format_bytes);
 }
 
 // How much the sum of some counters rose. Nothing at first, and after a restart or a reset.
@@ -114,8 +118,29 @@ std::string Dashboard::totals() const {
        {"kicks", "cuckoo_kicks"},
        {"longest path", "cuckoo_longest_path"}}};
   std::string rows;
+  std::size_t shown = 0;
   for (const auto& [label, name] : kTotals) {
-    if (const auto total = figure(current_, name)) rows += row(label, format_count(*total));
+    const auto total = figure(current_, name);
+    if (!total) continue;
+    if (shown != 0) rows += shown % 3 == 0 ? "\n" : "  ";
+    // The first of three columns lines up with the rows above, and all fit in 80.
+    rows += fmt::format("{:<12}{:>{}}", label, format_count(*total), shown++ % 3 == 0 ? 14 : 13);
+  }
+  return rows + '\n';
+}
+
+std::string Dashboard::leading_keys(std::string_view label, std::string_view measure,
+                                    std::string (*format)(double)) const {
+  constexpr int kKeysShown = 3;
+  std::string rows;
+  for (int rank = 1; rank <= kKeysShown; ++rank) {
+    const std::string prefix = fmt::format("{}_{}_", measure, rank);
+    const auto key = current_.find(prefix + "key");
+    const auto rate = figure(current_, prefix + "per_second");
+    const auto share = figure(current_, prefix + "share");
+    if (key == current_.end() || !rate || !share) break;
+    rows += row(rank == 1 ? label : "", format(*rate) + "/s",
+                fmt::format("{:>6}  {}", format_share(*share), client::escape(key->second)));
   }
   return rows;
 }

@@ -22,6 +22,8 @@ class Dashboard {
   [[nodiscard]] std::string traffic();
   [[nodiscard]] std::string gauges() const;
   [[nodiscard]] std::string totals() const;
+  [[nodiscard]] std::string leading_keys(std::string_view label, std::string_view measure,
+                                         std::string (*format)(double)) const;
 
   std::string address_;
   Statistics previous_;

@@ -66,12 +66,20 @@ bool wait_until(Clock::time_point deadline, bool read_keys) {
   return signalled == 0;
 }
 
+client::Result<Statistics> read_figures(client::Client& server) {
+  auto figures = server.stats();
+  if (!figures || !figures->contains("cuckood_version")) return figures;
+  if (const auto hot_keys = server.stats("hotkeys"))
+    figures.value.insert(hot_keys->begin(), hot_keys->end());
+  return figures;
+}
+
 }  // namespace
 
 client::Outcome run_top(client::Client& server, const std::string& address, client::Nanos interval,
                         std::optional<std::uint64_t> screens) {
   Dashboard dashboard{address};
-  auto reading = server.stats();
+  auto reading = read_figures(server);
   if (!reading) return reading;
   auto read_at = Clock::now();
   const std::string first_screen = dashboard.next_screen(*reading, read_at.time_since_epoch());
@@ -80,13 +88,13 @@ client::Outcome run_top(client::Client& server, const std::string& address, clie
     std::signal(signal, [](int) { signalled = 1; });
   const bool live = !screens && ::isatty(STDIN_FILENO) != 0 && ::isatty(STDOUT_FILENO) != 0;
   std::optional<FullScreen> full_screen;
-  const std::string hint = "\nq to quit";
+  const std::string hint = "q to quit";
   if (live) {
     full_screen.emplace();
     FullScreen::draw(first_screen + hint);
   }
   for (std::uint64_t shown = 0; shown != screens && wait_until(read_at + interval, live); ++shown) {
-    reading = server.stats();
+    reading = read_figures(server);
     read_at = Clock::now();
     if (!reading && !live) return reading;
     const std::string screen = reading ? dashboard.next_screen(*reading, read_at.time_since_epoch())

@@ -62,6 +62,7 @@ protocol::Status Operations::add_to(const Command& command, store::Entry& entry,
 }
 
 void Operations::arithmetic(const Command& command, const store::Key& key) {
+  count_use(key, 0);
   Result result;
   store_.write(key, now_,
                [&](store::Entry& entry) { result.status = add_to(command, entry, result); });

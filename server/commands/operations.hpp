@@ -48,7 +48,14 @@ class Operations {
     return options_.uses_cas ? entry.item().cas : 0;
   }
 
-  void answer_hit(const Command& command, store::Entry& entry, bool created);
+  void count_use(const store::Key& key, std::size_t value_bytes) {
+    if (!options_.allows_dumps) return;
+    counters_.keys_by_requests.count(key, 1, now_.tick);
+    counters_.keys_by_bytes.count(key, key.text.size() + value_bytes, now_.tick);
+  }
+
+  // Returns the size of the value, if it is sent.
+  std::size_t answer_hit(const Command& command, store::Entry& entry, bool created);
   void apply_ttl_steps(const Command& command, store::Entry& entry, bool created, Result& result);
   [[nodiscard]] Status put(const Command& command, store::Entry& entry, store::Value&& value,
                            std::uint32_t flags, store::Expiry expiry, Result& result);

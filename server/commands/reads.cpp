@@ -35,7 +35,7 @@ void Operations::apply_ttl_steps(const Command& command, store::Entry& entry, bo
   }
 }
 
-void Operations::answer_hit(const Command& command, store::Entry& entry, bool created) {
+std::size_t Operations::answer_hit(const Command& command, store::Entry& entry, bool created) {
   const store::Item& item = entry.item();
   Result result{.has_value = command.wants_value && (!command.cas || cas_differs(command, entry)),
                 .flags = item.flags(),
@@ -55,12 +55,16 @@ void Operations::answer_hit(const Command& command, store::Entry& entry, bool cr
   if (command.counts_as_read) entry.count_read();
   ++counters_[command.has_ttl ? Count::kTouchHits : Count::kGetHits];
 
-  if (result.has_value) return output_.reply_with_value(command, result, entry);
-  output_.reply(command, result);
+  if (!result.has_value) {
+    output_.reply(command, result);
+    return 0;
+  }
+  output_.reply_with_value(command, result, entry);
+  return result.size;
 }
 
 void Operations::get(const Command& command, const store::Key& key) {
-  const auto answer = [&](store::Entry& entry) {
+  const auto answer = [&](store::Entry& entry) -> std::size_t {
     if (entry.found()) return answer_hit(command, entry, false);
     if (entry.was_expired()) ++counters_[Count::kGetExpired];
     if (command.creates && entry.store({}, 0, store::Expiry::never())) {
@@ -70,9 +74,12 @@ void Operations::get(const Command& command, const store::Key& key) {
     const bool is_touch = command.has_ttl && command.dialect != protocol::Dialect::kMeta;
     ++counters_[is_touch ? Count::kTouchMisses : Count::kGetMisses];
     output_.reply(command, {Status::kNotFound});
+    return 0;
   };
-  if (command.creates) return store_.write(key, now_, answer);
-  store_.access(key, now_, answer);
+  std::size_t value_bytes = 0;
+  const auto run = [&](store::Entry& entry) { value_bytes = answer(entry); };
+  command.creates ? store_.write(key, now_, run) : store_.access(key, now_, run);
+  count_use(key, value_bytes);
 }
 
 void Operations::inspect(const Command& command, const store::Key& key) {

@@ -109,6 +109,7 @@ protocol::Status Operations::join(const Command& command, const store::Key& key,
 }
 
 void Operations::store(const Command& command, const store::Key& key, store::Value&& value) {
+  count_use(key, value.size());
   Result result{.size = value.size()};
   if (command.mode == Mode::kAppend || command.mode == Mode::kPrepend) {
     result.status = join(command, key, value, result);
@@ -154,6 +155,7 @@ protocol::Status Operations::erase(const Command& command, store::Entry& entry) 
 }
 
 void Operations::erase(const Command& command, const store::Key& key) {
+  count_use(key, 0);
   Result result;
   const auto run = [&](store::Entry& entry) { result.status = erase(command, entry); };
   command.empties ? store_.write(key, now_, run) : store_.access(key, now_, run);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "server/stats/service_times.hpp"
+#include "server/stats/top_keys.hpp"
 #include "store/memory/page.hpp"
 #include "store/sync/relaxed.hpp"
 
@@ -61,6 +62,8 @@ struct alignas(store::kCacheLineBytes) Counters : PerCount<store::Relaxed<std::u
   }
 
   ServiceTimes service_times;
+  TopKeys keys_by_requests;
+  TopKeys keys_by_bytes;
 };
 
 using Totals = PerCount<std::uint64_t>;
@@ -94,6 +97,14 @@ class CounterBoard {
     ServiceTimes sum;
     for (const Counters& thread : threads_) sum.add(thread.service_times);
     return sum;
+  }
+
+  [[nodiscard]] TopKeys::Reading top_keys(TopKeys Counters::* which, std::size_t count,
+                                          store::Tick now) const {
+    std::vector<TopKeys::Reading> readings;
+    readings.reserve(threads_.size());
+    for (const Counters& thread : threads_) readings.push_back((thread.*which).read(now));
+    return leaders_of(readings, count);
   }
 
  private:

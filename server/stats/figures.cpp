@@ -4,6 +4,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include <cmath>
+
 #include "protocol/listing.hpp"
 #include "server/log.hpp"
 #include "server/version.hpp"
@@ -166,6 +168,7 @@ Figures settings(Service& service) {
   list.add("flush_enabled", yes_or_no(options.allows_flush));
   list.add("dump_enabled", yes_or_no(options.allows_dumps));
   list.add("idle_timeout", options.idle_timeout.count());
+  list.add("memory_file", options.snapshot_file.empty() ? "NULL" : options.snapshot_file);
   list.add("hash_algorithm", "xxh3");
   list.add("shards", options.store.shards);
   list.add("max_kicks", options.store.max_kicks);
@@ -205,6 +208,24 @@ Figures slabs(Service& service, store::Now now) {
   return list.figures;
 }
 
+Figures hot_keys(Service& service, store::Now now) {
+  constexpr std::size_t kKeysNamed = 10;
+  List list;
+  list.add("hotkeys_status", service.options.allows_dumps ? "enabled" : "disabled");
+  if (!service.options.allows_dumps) return list.figures;
+  for (const auto& [measure, which] : {std::pair{"requests", &Counters::keys_by_requests},
+                                       std::pair{"bytes", &Counters::keys_by_bytes}}) {
+    const TopKeys::Reading top = service.counters.top_keys(which, kKeysNamed, now.tick);
+    for (std::size_t rank = 1; const auto& [key, per_second] : top.keys) {
+      const std::string prefix = fmt::format("{}_{}_", measure, rank++);
+      list.add(prefix + "key", protocol::escaped_key(key));
+      list.add(prefix + "per_second", std::llround(per_second));
+      list.add(prefix + "share", fmt::format("{:.3f}", per_second / top.total_per_second));
+    }
+  }
+  return list.figures;
+}
+
 }  // namespace
 
 std::optional<Figures> figures_of_group(std::string_view group, Service& service, store::Now now) {
@@ -212,6 +233,7 @@ std::optional<Figures> figures_of_group(std::string_view group, Service& service
   if (group == "settings") return settings(service);
   if (group == "items") return items(service, now);
   if (group == "slabs") return slabs(service, now);
+  if (group == "hotkeys") return hot_keys(service, now);
   if (group == "sizes") return Figures{{"sizes_status", "disabled"}};
   return std::nullopt;
 }

@@ -147,9 +147,18 @@ def test_ping_fails_clearly_when_the_server_is_absent_silent_or_something_else(c
 def test_top_prints_plain_screens_into_a_pipe(cli):
     cli("set", "key", "value")
     screens = cli("top", "--count", "2", "--interval", "10ms").stdout.decode()
-    assert len(re.findall(r"^items +1$", screens, re.M)) == 2
+    assert len(re.findall(r"^items +1 ", screens, re.M)) == 2
     assert "table load" in screens
     assert "\x1b" not in screens
+
+
+def test_top_names_hot_and_big_keys(cli, server):
+    with server.connect() as wire:
+        wire.send(b"set big 0 0 900000 noreply\r\n%s\r\n" % bytes(900_000))
+        assert wire.ask(b"mg \x1b[2J q\r\n" * 5000 + b"mn\r\n") == b"MN\r\n"
+    screen = cli("top", "--count", "1", "--interval", "10ms").stdout.decode()
+    assert re.search(r"^hot keys +[\d,]+/s +100.0% +%1B\[2J$", screen, re.M)
+    assert re.search(r"^big keys .* big$", screen, re.M)
 
 
 def test_top_outlives_the_server_and_restores_the_terminal_on_q(server, terminal):

@@ -1,1 +1,1 @@
-add_unit_tests(session_tests SANITIZED SOURCES session_test.cpp LIBRARIES cuckood_commands)
+add_unit_tests(session_tests SANITIZED SOURCES hot_keys_test.cpp session_test.cpp LIBRARIES cuckood_commands)
