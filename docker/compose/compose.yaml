@@ -17,7 +17,7 @@ services:
   twemproxy:
     build: {context: ., dockerfile: twemproxy.Dockerfile}
     volumes: ["./nutcracker.yml:/etc/nutcracker/nutcracker.yml:ro"]
-    ports: ["127.0.0.1:11211:11211"]
+    ports: ["127.0.0.1:11211:22121"]
     depends_on:
       cache-1: {condition: service_healthy}
       cache-2: {condition: service_healthy}
@@ -31,6 +31,6 @@ services:
   load:
     image: cuckood
     profiles: [load]
-    command: [cuckoo-bench, --server, "twemproxy:11211", --rate, 5k, --duration, 30s, --verify]
+    command: [cuckoo-bench, --server, "twemproxy:22121", --rate, 5k, --duration, 30s, --verify]
     healthcheck: {disable: true}
     depends_on: [twemproxy]

@@ -1,5 +1,5 @@
 cache:
-  listen: 0.0.0.0:11211
+  listen: 0.0.0.0:22121
   hash: murmur
   distribution: ketama
   timeout: 1000

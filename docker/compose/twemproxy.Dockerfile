@@ -3,4 +3,5 @@ FROM $BASE
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends nutcracker
 USER nobody
-CMD ["nutcracker", "--conf-file=/etc/nutcracker/nutcracker.yml"]
+# An empty name sends the log to standard error, and not to a file that this user cannot write.
+CMD ["nutcracker", "--conf-file=/etc/nutcracker/nutcracker.yml", "--output="]

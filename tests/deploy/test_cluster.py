@@ -1,4 +1,4 @@
-"""The Compose file's cluster, with its proxy's settings and its load, as local processes."""
+"""The Compose file's cluster, with its settings and its load, but with no engine to run it."""
 
 import json
 import signal
@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 import yaml
 
-from support.containers import ROOT, is_serving
+from support.containers import ROOT, Container, build_image, is_serving, podman
 from support.programs import comes_true, output_of, running
 from support.server import BIN, TIMEOUT_SECONDS, Server, Wire, free_port
 
@@ -25,13 +25,13 @@ def nodes():
 def proxy_port(nodes, tmp_path):
     port = free_port()
     settings = (COMPOSE / "nutcracker.yml").read_text()
-    settings = settings.replace("0.0.0.0:11211", f"127.0.0.1:{port}")
+    settings = settings.replace("0.0.0.0:22121", f"127.0.0.1:{port}")
     for name, node in nodes.items():
         settings = settings.replace(f"{name}:11211", node.address)
     (tmp_path / "nutcracker.yml").write_text(settings)
     with running(
         "/usr/sbin/nutcracker", f"--conf-file={tmp_path / 'nutcracker.yml'}", "--verbose=0",
-        "--stats-addr=127.0.0.1", f"--stats-port={free_port()}",
+        "--output=", "--stats-addr=127.0.0.1", f"--stats-port={free_port()}",
     ):
         assert comes_true(lambda: is_serving(port))
         yield port
@@ -67,7 +67,7 @@ def test_lost_node_costs_only_its_own_keys(compose, nodes, proxy_port, tmp_path)
     assert 0.25 < len(share) / len(KEYS) < 0.42
 
     program, *options = compose["load"]["command"]
-    options[options.index("twemproxy:11211")] = f"127.0.0.1:{proxy_port}"
+    options[options.index("twemproxy:22121")] = f"127.0.0.1:{proxy_port}"
     # The test ends the load, when it has seen enough.
     options[options.index("--duration") + 1] = "5m"
     report = tmp_path / "load.json"
@@ -99,3 +99,27 @@ def test_prometheus_is_told_of_every_node(compose):
     assert job["static_configs"][0]["targets"] == [
         f"{name}:{command[command.index('--metrics-port') + 1]}" for name, command in nodes.items()
     ]
+
+
+def test_containers_serve_through_the_proxy(compose, debian, image, use_as_a_cache):
+    """They share the proxy's loopback, on which each node gets an address."""
+    addresses = {f"cache-{number}": f"127.0.0.{number}" for number in (1, 2, 3)}
+    service = compose["twemproxy"]
+    options = [f"--volume={volume}" for volume in service["volumes"]]
+    options += [f"--add-host={name}:{address}" for name, address in addresses.items()]
+    dockerfile = COMPOSE / service["build"]["dockerfile"]
+    with ExitStack() as stack:
+        proxy_image = build_image("localhost/cuckood-test-proxy", dockerfile, COMPOSE, debian)
+        stack.callback(podman, "rmi", proxy_image)
+        proxy = stack.enter_context(Container(proxy_image, options=options))
+        for name, address in addresses.items():
+            stack.enter_context(Container(
+                image, *compose[name]["command"], "-l", address,
+                options=[f"--network=container:{proxy.id}"],
+            ))
+        with proxy.serving(22121):
+            assert comes_true(lambda: all(is_serving(host=each) for each in addresses.values()))
+            use_as_a_cache(port=22121)
+            for address in addresses.values():
+                with Wire(11211, address) as wire:
+                    assert int(wire.stats()["curr_items"]) > 200

@@ -37,9 +37,9 @@ def enter_network(namespace: int) -> None:
         raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
 
 
-def is_serving(port: int = 11211) -> bool:
+def is_serving(port: int = 11211, host: str = "127.0.0.1") -> bool:
     try:
-        with Wire(port) as wire:
+        with Wire(port, host) as wire:
             return wire.ask(b"version\r\n").startswith(b"VERSION")
     except ConnectionRefusedError:
         return False
