@@ -4,6 +4,7 @@ add_library(cuckood_protocol STATIC
   binary/parser.cpp
   binary/reply.cpp
   listing.cpp
+  login.cpp
   text/admin.cpp
   text/classic.cpp
   text/meta.cpp

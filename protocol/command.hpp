@@ -34,6 +34,9 @@ enum class Verb : std::uint8_t {
   kDump,
   kVerbosity,
   kMemoryLimit,
+  kReload,  // Reads the users and the certificates again.
+  kLogin,   // It has failed already if it has an `error`.
+  kListMechanisms,
   kShutdown,
   kQuit,
   kRefuse,  // Could not be parsed: answer with `error`.
@@ -87,8 +90,9 @@ struct Command {
   std::uint32_t flags = 0;  // F
   std::uint32_t data_size = 0;
 
-  std::string_view key;    // For kStats, the group.
-  std::string_view words;  // Meta: the key as it was sent, then the flags.
+  std::string_view key;  // For kStats, the group. For kLogin, the user.
+  std::string_view
+      words;  // Meta: the key as it was sent, then the flags. For kLogin, the password.
 
   Exptime ttl = 0;                       // T, or the delay of a flush.
   Exptime create_ttl = 0;                // N

@@ -4,6 +4,7 @@
 
 #include "protocol/binary/parser.hpp"
 #include "protocol/command.hpp"
+#include "protocol/login.hpp"
 #include "protocol/text/parser.hpp"
 
 namespace cuckood::protocol {
@@ -21,12 +22,25 @@ class Parser {
   // not included: the caller takes it, with its terminator, before the next call.
   [[nodiscard]] std::size_t parse(std::string_view input, Command& command, KeyBuffer& key) {
     if (input.empty()) return 0;
-    if (wire_ == Wire::kEither)
-      wire_ = input[0] == kBinaryRequestMagic ? Wire::kBinary : Wire::kText;
-    return wire_ == Wire::kText ? text_.parse(input, command, key) : parse_binary(input, command);
+    return is_text(input) ? text_.parse(input, command, key) : parse_binary(input, command);
+  }
+
+  // The same, for a client that must log in first: whatever would touch the cache is refused. A
+  // login includes its token, so kMaxLoginTokenBytes more may be needed.
+  [[nodiscard]] std::size_t parse_before_login(std::string_view input, Command& command) {
+    if (input.empty()) return 0;
+    return is_text(input) ? parse_text_before_login(input, command)
+                          : parse_binary_before_login(input, command);
   }
 
  private:
+  // A connection's first byte settles it.
+  [[nodiscard]] bool is_text(std::string_view input) {
+    if (wire_ == Wire::kEither)
+      wire_ = input[0] == kBinaryRequestMagic ? Wire::kBinary : Wire::kText;
+    return wire_ == Wire::kText;
+  }
+
   Wire wire_;
   TextParser text_;
 };

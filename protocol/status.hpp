@@ -24,6 +24,9 @@ enum class Status : std::uint8_t {
   kKeyDumpInPipeline,
   kUnknownStats,
   kMemoryLimitUnavailable,
+  kNothingToReload,
+  kReloadFailed,
+  kLoginFailed,
 
   // And these from parsing one:
   kUnknownCommand,
@@ -48,6 +51,10 @@ enum class Status : std::uint8_t {
   kBadCachedumpLine,
   kBadCachedumpClass,
   kBadDumpClass,
+  kUnauthenticated,
+  kBadLoginToken,
+  kBadLoginTerminator,
+  kLoginTokenTooLong,
 };
 
 [[nodiscard]] constexpr bool is_error(Status status) { return status > Status::kExists; }

@@ -45,7 +45,7 @@ using TlsSessionPointer = std::unique_ptr<SSL, FreeTls>;
   if (is_read && SSL_CTX_check_private_key(context) == 1) return {};
 
   const unsigned long error = ERR_peek_error();
-  const std::string reason = take_tls_error();
+  std::string reason = take_tls_error();
   if (ERR_SYSTEM_ERROR(error)) return reason;
   if (is_encrypted) return "it needs a passphrase";
   if (is_read || ERR_GET_LIB(error) == ERR_LIB_X509) return "it is not the certificate's key";

@@ -1,4 +1,5 @@
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
+find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
 # All that tests can drive without a socket.
@@ -7,6 +8,7 @@ add_library(cuckood_commands STATIC
   commands/admin.cpp
   commands/arithmetic.cpp
   commands/listings.cpp
+  commands/login.cpp
   commands/reads.cpp
   commands/session.cpp
   commands/upload.cpp
@@ -14,12 +16,16 @@ add_library(cuckood_commands STATIC
   log.cpp
   metrics/page.cpp
   net/clients.cpp
+  options/values.cpp
+  security/credentials.cpp
+  security/tls_context.cpp
+  security/users.cpp
   stats/figures.cpp
   stats/top_keys.cpp
   transfer_budget.cpp)
 target_compile_definitions(cuckood_commands PUBLIC CUCKOOD_RELEASE="${PROJECT_VERSION}")
 target_link_libraries(cuckood_commands
-  PUBLIC cuckood_protocol cuckood_store fmt::fmt
+  PUBLIC cuckood_protocol cuckood_store fmt::fmt OpenSSL::SSL
   PRIVATE Boost::json spdlog::spdlog)
 
 add_executable(cuckood
@@ -29,12 +35,13 @@ add_executable(cuckood
   net/listen.cpp
   net/sender.cpp
   net/serve.cpp
+  net/tls_stream.cpp
   net/transport.cpp
   net/worker.cpp
   options/command_line.cpp
   options/extended.cpp
   options/options.cpp
-  options/values.cpp
+  options/security.cpp
   process.cpp
   snapshot_file.cpp)
 target_link_libraries(cuckood PRIVATE cuckood_commands Boost::headers CLI11::CLI11)

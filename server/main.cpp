@@ -32,7 +32,8 @@ void make_room_for_connections(const Options& options) {
 
 void warn_if_memory_cannot_fit(const Options& options) {
   const auto limit = options.cgroup_memory_bytes;
-  const std::uint64_t peak = peak_bytes(options.store.memory_bytes, options.max_connections);
+  const std::uint64_t peak = peak_bytes(options.store.memory_bytes, options.max_connections,
+                                        bytes_per_connection(options));
   if (!limit || peak <= *limit) return;
   log(Level::kWarning,
       "-m {} with -c {} can take {} MB, but the cgroup allows {} MB, so the kernel may kill the "
@@ -41,20 +42,26 @@ void warn_if_memory_cannot_fit(const Options& options) {
       (peak + kMebibyte - 1) / kMebibyte, *limit / kMebibyte);
 }
 
-std::string addresses_of(const std::vector<Descriptor>& listeners) {
+std::string addresses_of(const std::vector<ListeningSocket>& listeners) {
   std::vector<std::string> addresses;
   addresses.reserve(listeners.size());
-  for (const Descriptor& listener : listeners) addresses.push_back(local_address(listener.get()));
+  for (const auto& [socket, encryption] : listeners) {
+    addresses.push_back(local_address(socket.get()) +
+                        (encryption == Encryption::kNone ? "" : " (TLS)"));
+  }
   return fmt::to_string(fmt::join(addresses, " and "));
 }
 
-void announce(const Options& options, const std::vector<Descriptor>& listeners) {
+void announce(const Options& options, const std::vector<ListeningSocket>& listeners) {
   log(Level::kInfo,
       "cuckood {} listening on {} with {} MB of memory, items up to {} KB, {} connections, "
       "{} threads, {} shards, max-kicks {}",
       kVersion, addresses_of(listeners), options.store.memory_bytes / kMebibyte,
       options.max_item_bytes / 1024, options.max_connections, options.threads, options.store.shards,
       options.store.max_kicks);
+  if (options.tls && !options.unix_socket.empty()) {
+    log(Level::kWarning, "-Z does nothing here: as in memcached, a Unix socket has no TLS");
+  }
   if (options.ignored.empty()) return;
   log(Level::kInfo, "ignoring {}, which only memcached has a use for",
       fmt::join(options.ignored, ", "));
@@ -68,20 +75,19 @@ void run(Options given) {
   Service service{std::move(given), clock};
   const Options& options = service.options;
 
-  block_stop_signals();
+  block_signals();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  std::signal(SIGHUP, SIG_IGN);
 
   // Root may be needed for the file limit and for low ports, but must not own our files.
   make_room_for_connections(options);
-  std::vector<Descriptor> listeners = listen_on_tcp(options.listen, options.backlog);
-  std::vector<Descriptor> metrics_listeners =
+  std::vector<ListeningSocket> listeners = listen_on_tcp(options.listen, options.backlog);
+  std::vector<ListeningSocket> metrics_listeners =
       listen_on_tcp(options.metrics_listen, options.backlog);
   become_user(options.user);
   if (!options.unix_socket.empty()) {
     listeners.push_back(
-        listen_on_unix_socket(options.unix_socket, options.unix_mask, options.backlog));
+        {listen_on_unix_socket(options.unix_socket, options.unix_mask, options.backlog)});
   }
   std::optional<PidFile> pid_file;
   if (!options.pid_file.empty()) pid_file.emplace(options.pid_file);

@@ -5,6 +5,7 @@
 
 #include "server/net/clients.hpp"
 #include "server/options/options.hpp"
+#include "server/security/credentials.hpp"
 #include "server/stats/counters.hpp"
 #include "server/transfer_budget.hpp"
 #include "store/store.hpp"
@@ -13,7 +14,7 @@ namespace cuckood::server {
 
 // What all connections share. Each part is constant or thread-safe.
 struct Service {
-  // The clock must outlive it.
+  // The clock must outlive it. Throws StartError if the users or the certificates are bad.
   Service(Options settings, const store::Clock& time)
       : options{std::move(settings)},
         clock{time},
@@ -25,6 +26,7 @@ struct Service {
 
   const Options options;
   const store::Clock& clock;
+  Credentials credentials{options, clock};
   store::Store store;
   TransferBudget transfers{store};
   CounterBoard counters;

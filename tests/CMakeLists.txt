@@ -21,6 +21,7 @@ endfunction()
 
 add_subdirectory(benchmarks)
 add_subdirectory(operations)
+add_subdirectory(security)
 add_subdirectory(server)
 add_subdirectory(store)
 

@@ -50,6 +50,9 @@ enum Opcode : std::uint8_t {
   kOpTouch = 0x1c,
   kOpGetAndTouch = 0x1d,
   kOpGetAndTouchQuiet = 0x1e,
+  kOpSaslListMechanisms = 0x20,
+  kOpSaslAuth = 0x21,
+  kOpSaslStep = 0x22,
   kOpGetAndTouchKey = 0x23,
   kOpGetAndTouchKeyQuiet = 0x24,
 };

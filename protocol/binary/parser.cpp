@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "protocol/binary/header.hpp"
+#include "protocol/login.hpp"
 
 namespace cuckood::protocol {
 namespace {
@@ -44,12 +45,15 @@ constexpr std::array<Shape, 256> kShapes = [] {
   shapes[kOpNoop] = {Verb::kNoop};
   shapes[kOpVersion] = {Verb::kVersion};
   shapes[kOpStat] = {Verb::kStats};
+  shapes[kOpSaslListMechanisms] = {Verb::kListMechanisms};
+  shapes[kOpSaslAuth] = shapes[kOpSaslStep] = {Verb::kLogin};
   return shapes;
 }();
 
 bool fits(const Shape& shape, const BinaryHeader& header, const Command& command) {
   const bool extras_fit = header.extras_size == shape.extras_size ||
                           (shape.verb == Verb::kFlush && header.extras_size == 0);
+  if (shape.verb == Verb::kLogin) return extras_fit;
   const bool key_fits = shape.verb == Verb::kStats || (header.key_size != 0) == command.has_key();
   return extras_fit && key_fits && (command.data_size == 0 || shape.verb == Verb::kStore);
 }
@@ -115,6 +119,10 @@ std::size_t parse_binary(std::string_view input, Command& command) {
   command.has_data = shape.verb == Verb::kStore;
   command.wants_value = shape.verb == Verb::kGet && header.opcode != kOpTouch;
   command.key = input.substr(sizeof header + header.extras_size, header.key_size);
+  if (shape.verb == Verb::kLogin) {
+    const auto token_size = parse_sasl_token(input.substr(size), command);
+    return token_size ? size + *token_size : 0;
+  }
   if (header.extras_size != 0) {
     read_extras(reinterpret_cast<const unsigned char*>(input.data()) + sizeof header, command);
   }

@@ -2,6 +2,7 @@
 
 #include "protocol/binary/header.hpp"
 #include "protocol/cursor.hpp"
+#include "protocol/login.hpp"
 #include "protocol/reply.hpp"
 
 namespace cuckood::protocol {
@@ -27,7 +28,8 @@ Failure failure_of(const Command& command, Status status) {
       return {0x05, "Not stored."};
     case Status::kTooLarge: return {0x03, "Too large."};
     case Status::kNotNumeric: return {0x06, "Non-numeric server-side value for incr or decr"};
-    case Status::kFlushDisabled: return {0x20, "Auth failure."};
+    case Status::kFlushDisabled: case Status::kUnauthenticated: case Status::kLoginFailed:
+    case Status::kBadLoginToken: case Status::kLoginTokenTooLong: return {0x20, "Auth failure."};
     case Status::kUnknownCommand: return {0x81, "Unknown command"};
     case Status::kOutOfMemory: return {0x82, "Out of memory"};
     default: return {0x04, "Invalid arguments"};
@@ -91,6 +93,9 @@ char* write_binary_head(char* out, const Command& command, const Result& result)
   }
   if (command.quiet) return out;
   if (command.verb == Verb::kVersion) return write_binary_pair(out, command, "", kProtocolVersion);
+  if (command.verb == Verb::kLogin) return write_binary_pair(out, command, "", "Authenticated");
+  if (command.verb == Verb::kListMechanisms)
+    return write_binary_pair(out, command, "", kSaslMechanism);
   if (command.verb == Verb::kArithmetic) {
     const boost::endian::big_uint64_t number = result.number;
     return write_header(out, command, 0, {.value = sizeof number}, result.cas)

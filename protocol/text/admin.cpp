@@ -126,6 +126,8 @@ bool parse_admin(std::string_view name, Words words, Command& command) {
     if (words.count() > 1 || (!words.empty() && words.next() != "graceful")) {
       command.error = Status::kBadShutdownMode;
     }
+  } else if (name == "refresh_certs") {
+    command.verb = Verb::kReload;
   } else if (name == "lru_crawler") {
     parse_crawler(words, command);
   } else if (name == "lru" || name == "slabs") {

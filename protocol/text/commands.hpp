@@ -14,6 +14,13 @@ bool parse_classic(std::string_view name, Words words, Command& command);
 bool parse_meta(std::string_view name, Words words, Command& command, KeyBuffer& key);
 bool parse_admin(std::string_view name, Words words, Command& command);
 
+// Takes all of the input, for a connection that is to be closed with no reply.
+inline std::size_t hang_up(std::string_view input, Command& command) {
+  command.verb = Verb::kIgnore;
+  command.closes = true;
+  return input.size();
+}
+
 // Reads the length of a data block. Without one, the data can only be taken for commands.
 [[nodiscard]] inline bool expect_data(std::string_view length, Command& command) {
   const auto size = to_number<std::uint32_t>(length);

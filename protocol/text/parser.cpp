@@ -8,11 +8,6 @@ namespace {
 
 constexpr auto kNowhere = std::string_view::npos;
 
-std::string_view without_carriage_return(std::string_view line) {
-  if (line.ends_with('\r')) line.remove_suffix(1);
-  return line;
-}
-
 bool has_overlong_word(std::string_view words) {
   while (words.size() > kMaxKeyBytes) {
     const std::size_t space = words.rfind(' ', kMaxKeyBytes);
@@ -20,12 +15,6 @@ bool has_overlong_word(std::string_view words) {
     words.remove_prefix(space + 1);
   }
   return false;
-}
-
-std::size_t hang_up(std::string_view input, Command& command) {
-  command.verb = Verb::kIgnore;
-  command.closes = true;
-  return input.size();
 }
 
 }  // namespace

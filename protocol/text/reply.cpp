@@ -44,6 +44,14 @@ std::string_view error_line(Status status) {
     case kBadCachedumpLine: return "CLIENT_ERROR bad command line";
     case kBadCachedumpClass: return "CLIENT_ERROR Illegal slab id";
     case kBadDumpClass: return "BADCLASS invalid class id";
+    case kUnauthenticated: return "CLIENT_ERROR unauthenticated";
+    case kLoginFailed: return "CLIENT_ERROR authentication failure";
+    case kBadLoginToken: return "CLIENT_ERROR bad authentication token format";
+    case kBadLoginTerminator: return "CLIENT_ERROR bad command line termination";
+    case kLoginTokenTooLong: return "CLIENT_ERROR auth token too long";
+    // These two are our own.
+    case kNothingToReload: return "ERROR there are no certificates or users to reload";
+    case kReloadFailed: return "SERVER_ERROR kept the old certificates or users; see the log";
     default: return "ERROR";
   }
   // clang-format on
@@ -53,7 +61,7 @@ void write_classic_success(Cursor& out, const Command& command, const Result& re
   // clang-format off
   switch (command.verb) {
     case Verb::kGet: out << "TOUCHED"; break;
-    case Verb::kStore: out << "STORED"; break;
+    case Verb::kStore: case Verb::kLogin: out << "STORED"; break;
     case Verb::kDelete: out << "DELETED"; break;
     case Verb::kArithmetic: out << result.number; break;
     case Verb::kVersion: out << "VERSION " << kProtocolVersion; break;

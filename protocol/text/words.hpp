@@ -15,6 +15,11 @@ template <class T>
   return value;
 }
 
+[[nodiscard]] inline std::string_view without_carriage_return(std::string_view line) {
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  return line;
+}
+
 // The words of a line, which only spaces separate.
 class Words {
  public:

@@ -33,6 +33,11 @@ Status set_memory_limit(const Command& command, Service& service) {
   return Status::kOk;
 }
 
+Status reload(Credentials& credentials) {
+  if (!credentials.has_files()) return Status::kNothingToReload;
+  return credentials.reload() ? Status::kOk : Status::kReloadFailed;
+}
+
 AdminOutcome stats(const Command& command, Service& service, Output& output, store::Now now) {
   if (command.key == "conns") return {list_connections(service, command)};
   if (command.key == "reset") {
@@ -80,6 +85,9 @@ AdminOutcome run_admin(const Command& command, Service& service, Counters& count
       break;
     case Verb::kMemoryLimit:
       status = set_memory_limit(command, service);
+      break;
+    case Verb::kReload:
+      status = reload(service.credentials);
       break;
     case Verb::kDump:
       status = may_dump(command.mode, service.options, output);

@@ -33,6 +33,14 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
     } else if (upload_) {
       at += upload_->feed(input.substr(at), operations, output);
       if (upload_->is_done()) upload_.reset();
+    } else if (login_.is_needed()) {
+      protocol::Command command;
+      const std::size_t length = parser_.parse_before_login(input.substr(at), command);
+      if (length == 0) return {at, State::kNeedsInput};
+      at += length;
+      execute_keyless(command, now);
+      // One request a turn, so that a stranger who does not read leaves only one reply to hold.
+      commands = kCommandsPerTurn;
     } else {
       const std::span<Request> batch = parse_batch(input, at);
       if (batch.empty()) return {at, State::kNeedsInput};
@@ -104,12 +112,18 @@ bool Session::execute(const Request& request, Operations& operations) {
     case Verb::kDelete: operations.erase(command, request.key); return true;
     case Verb::kArithmetic: operations.arithmetic(command, request.key); return true;
     case Verb::kInspect: operations.inspect(command, request.key); return true;
-    default: break;
+    default: return execute_keyless(command, operations.now());
   }
   // clang-format on
+}
+
+bool Session::execute_keyless(const protocol::Command& command, store::Now now) {
   if (command.has_data) bytes_to_skip_ = command.data_size + command.terminator_size();
-  AdminOutcome outcome =
-      run_admin(command, service_, workspace_.counters, workspace_.output, operations.now());
+  if (command.verb == Verb::kLogin || command.verb == Verb::kListMechanisms) {
+    login_.run(command, service_, workspace_.counters, workspace_.output);
+    return !login_.is_needed();
+  }
+  AdminOutcome outcome = run_admin(command, service_, workspace_.counters, workspace_.output, now);
   listing_ = std::move(outcome.rest_of_reply);
   if (outcome.closes) ending_ = command.closes ? State::kBroken : State::kQuit;
   return !listing_ && !ending_;

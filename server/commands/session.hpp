@@ -7,6 +7,7 @@
 
 #include "protocol/parser.hpp"
 #include "server/commands/listings.hpp"
+#include "server/commands/login.hpp"
 #include "server/commands/upload.hpp"
 #include "store/lookahead.hpp"
 
@@ -61,12 +62,15 @@ class Session {
       : service_{service},
         workspace_{workspace},
         wake_{std::move(wake)},
-        parser_{service.options.wire} {}
+        parser_{service.options.wire},
+        login_{service.options} {}
 
   // Takes one turn. What it does not consume must start the input of the next.
   [[nodiscard]] Progress run(std::string_view input, store::Now now);
 
   [[nodiscard]] bool is_receiving_value() const { return upload_ != nullptr; }
+  [[nodiscard]] Login& login() { return login_; }
+  [[nodiscard]] const Login& login() const { return login_; }
   // The value that is arriving, or null.
   [[nodiscard]] Upload* upload() const { return upload_.get(); }
 
@@ -77,12 +81,14 @@ class Session {
   [[nodiscard]] std::size_t run_batch(std::span<Request> batch, Operations& operations);
   // Returns whether the batch may go on.
   [[nodiscard]] bool execute(const Request& request, Operations& operations);
+  bool execute_keyless(const protocol::Command& command, store::Now now);
   void execute_store(const Request& request, Operations& operations);
 
   Service& service_;
   Workspace& workspace_;
   const std::function<void()> wake_;
   protocol::Parser parser_;
+  Login login_;
   std::size_t bytes_to_skip_ = 0;
   std::unique_ptr<Upload> upload_;
   std::unique_ptr<Listing> listing_;

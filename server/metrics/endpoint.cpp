@@ -118,8 +118,8 @@ struct Listener {
 
 class MetricsEndpoint::Loop {
  public:
-  Loop(Service& service, std::vector<Descriptor> listeners) : page_{service} {
-    for (Descriptor& socket : listeners) accept(listeners_.emplace_back(io_, std::move(socket)));
+  Loop(Service& service, std::vector<ListeningSocket> listeners) : page_{service} {
+    for (auto& each : listeners) accept(listeners_.emplace_back(io_, std::move(each.socket)));
     thread_ = std::jthread{[this] { io_.run(); }};
   }
   ~Loop() { io_.stop(); }
@@ -152,7 +152,7 @@ class MetricsEndpoint::Loop {
   std::jthread thread_;
 };
 
-MetricsEndpoint::MetricsEndpoint(Service& service, std::vector<Descriptor> listeners)
+MetricsEndpoint::MetricsEndpoint(Service& service, std::vector<ListeningSocket> listeners)
     : loop_{std::make_unique<Loop>(service, std::move(listeners))} {}
 
 MetricsEndpoint::~MetricsEndpoint() = default;

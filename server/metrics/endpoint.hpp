@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "server/net/descriptor.hpp"
+#include "server/net/listen.hpp"
 #include "server/service.hpp"
 
 namespace cuckood::server {
@@ -19,7 +19,7 @@ class MetricsEndpoint {
   static constexpr std::chrono::seconds kMaxConnectionTime{5};
 
   // The thread inherits the caller's signal mask. The service must outlive it.
-  MetricsEndpoint(Service& service, std::vector<Descriptor> listeners);
+  MetricsEndpoint(Service& service, std::vector<ListeningSocket> listeners);
   ~MetricsEndpoint();
 
  private:

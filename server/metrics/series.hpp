@@ -48,6 +48,9 @@ inline constexpr auto kSeries = std::to_array<Series>({
    {"memcached_connections_yielded_total", "Times that a busy connection gave way to others."}},
   {"idle_kicks", kDropped, R"(reason="idle")"},
   {"stalled_kicks", kDropped, R"(reason="stalled")"},
+  {"auth_errors", {"cuckood_login_failures_total", "Logins refused."}},
+  {"ssl_handshake_errors",
+   {"cuckood_tls_handshake_errors_total", "TLS handshakes that failed or timed out."}},
   {"bytes_read", {"memcached_read_bytes_total", "Bytes read from clients."}},
   {"bytes_written", {"memcached_written_bytes_total", "Bytes sent to clients."}},
 

@@ -37,8 +37,8 @@ Client::~Client() {
   list_.by_socket_.erase(socket());
 }
 
-std::unique_ptr<Client> Clients::add(Descriptor socket, store::Tick now) {
-  auto client = std::make_unique<Client>(*this, std::move(socket), now);
+std::unique_ptr<Client> Clients::add(Descriptor socket, Encryption encryption, store::Tick now) {
+  auto client = std::make_unique<Client>(*this, std::move(socket), encryption, now);
   const std::scoped_lock lock{mutex_};
   by_socket_.emplace(client->socket(), client.get());
   return client;

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "server/net/descriptor.hpp"
+#include "server/options/options.hpp"
 #include "store/clock.hpp"
 #include "store/sync/relaxed.hpp"
 
@@ -21,12 +22,13 @@ enum class Activity : std::uint8_t { kRequest, kRestOfValue, kMemory, kClientToR
 // An accepted socket, listed in Clients for as long as it is open.
 class Client {
  public:
-  Client(Clients& list, Descriptor socket, store::Tick now)
-      : last_active{now}, list_{list}, socket_{std::move(socket)} {}
+  Client(Clients& list, Descriptor socket, Encryption of_listener, store::Tick now)
+      : encryption{of_listener}, last_active{now}, list_{list}, socket_{std::move(socket)} {}
   ~Client();
 
   [[nodiscard]] int socket() const { return socket_.get(); }
 
+  const Encryption encryption;
   // Written by the connection's worker.
   store::Relaxed<store::Tick> last_active;
   store::Relaxed<Activity> activity;
@@ -47,7 +49,8 @@ class Clients {
     store::Tick last_active;
   };
 
-  [[nodiscard]] std::unique_ptr<Client> add(Descriptor socket, store::Tick now);
+  [[nodiscard]] std::unique_ptr<Client> add(Descriptor socket, Encryption encryption,
+                                            store::Tick now);
   [[nodiscard]] std::size_t size() const;
   // The one with the lowest socket number above `socket`.
   [[nodiscard]] std::optional<Description> next_after(int socket) const;

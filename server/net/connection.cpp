@@ -1,6 +1,7 @@
 #include "server/net/connection.hpp"
 
 #include "server/log.hpp"
+#include "server/net/tls_stream.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -8,6 +9,15 @@ namespace {
 constexpr std::size_t kUsualReadBytes = 64 * 1024;
 // What is left over from such a read needs no page.
 constexpr std::size_t kFrugalReadBytes = HeldBytes::kMaxHeapBytes;
+constexpr std::size_t kReadBytesBeforeLogin = 4 * 1024;
+static_assert(protocol::kMaxPartialLineBytes + protocol::kMaxLoginTokenBytes <
+              kReadBytesBeforeLogin);
+
+std::unique_ptr<TlsStream> tls_for(const Service& service, Counters& counters,
+                                   const Client& client) {
+  if (client.encryption == Encryption::kNone) return nullptr;
+  return std::make_unique<TlsStream>(service, counters, client);
+}
 
 }  // namespace
 
@@ -17,7 +27,7 @@ Connection::Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr
       buffers_{buffers},
       counters_{buffers.workspace.counters},
       client_{std::move(client)},
-      transport_{client_->socket()},
+      transport_{client_->socket(), tls_for(service, counters_, *client_)},
       session_{service, buffers.workspace, std::move(wake)},
       input_{service.store},
       sender_{service.store} {
@@ -64,14 +74,19 @@ void Connection::count_sent(Transport::Moved moved) {
   if (moved.is_over) is_dead_ = true;
 }
 
+std::size_t Connection::read_size() const {
+  if (session_.login().is_needed()) return kReadBytesBeforeLogin;
+  // What a large read took of a large value would have to be copied into its pages.
+  const bool is_frugal = sends_large_values_ || service_.transfers.is_tight();
+  return is_frugal ? kFrugalReadBytes : kUsualReadBytes;
+}
+
 // Reads into the worker's buffer, after the `held` bytes that are there, and returns how many.
 std::size_t Connection::read_requests(std::size_t held) {
   Upload* upload = session_.upload();
   if (upload != nullptr && held == 0 && !upload->must_wait()) return read_value(*upload);
 
-  // What a large read took of a large value would have to be copied into its pages.
-  const bool is_frugal = sends_large_values_ || service_.transfers.is_tight();
-  const std::size_t most = is_frugal ? kFrugalReadBytes : kUsualReadBytes;
+  const std::size_t most = read_size();
   const std::size_t size = read(buffers_.input.data() + held, most > held ? most - held : 1);
   if (held + size >= most) sends_large_values_ = false;  // Unless a value turns out to start here.
   return size;
@@ -119,6 +134,10 @@ void Connection::serve() {
   }
   if (state == State::kHasMoreToDo) ++counters_[Count::kYields];
   if (state == State::kBroken) log(Level::kVerbose, "connection {} broke the protocol", socket());
+  // Not even the name is logged: it may be a password, or the start of a value.
+  if (session_.login().take_failure() && is_logged(Level::kVerbose)) {
+    log(Level::kVerbose, "refused a login from {}", peer_address(socket()));
+  }
 
   Output& output = buffers_.workspace.output;
   if (!output.empty()) count_sent(sender_.send(output, transport_));
@@ -137,7 +156,8 @@ void Connection::serve() {
 }
 
 bool Connection::may_hold_more_input() const {
-  return !input_has_ended_ && input_.size() < kMaxHeldInputBytes && !service_.transfers.is_tight();
+  return !input_has_ended_ && input_.size() < kMaxHeldInputBytes &&
+         !service_.transfers.is_tight() && !session_.login().is_needed();
 }
 
 void Connection::hold_input() {
@@ -190,6 +210,9 @@ Connection::Wants Connection::check(store::Now now) {
       drop(Count::kStalledKicks, "stalled while holding memory that others need");
     }
   }
+  if (const TlsStream* tls = transport_.tls(); tls != nullptr && tls->is_handshake_overdue(now)) {
+    drop(Count::kTlsHandshakeErrors, "did not finish its TLS handshake in time");
+  }
   const auto idle_timeout = service_.options.idle_timeout.count();
   if (idle_timeout != 0 && !is_transferring() &&
       now.seconds_since(client_->last_active + 1) >= idle_timeout) {
@@ -201,6 +224,19 @@ Connection::Wants Connection::check(store::Now now) {
 }
 
 Connection::Wants Connection::wants() {
+  Wants next = wants_of_session();
+  const TlsStream* tls = transport_.tls();
+  if (tls == nullptr) return next;
+  // With TLS, a readable socket is not always what a read is waiting for.
+  if (next.readable && (tls->must_write_to_read() || tls->has_buffered_input())) {
+    next.readable = false;
+    (tls->must_write_to_read() ? next.writable : next.another_turn) = true;
+  }
+  if (tls->is_shaking_hands()) next.checks = true;
+  return next;
+}
+
+Connection::Wants Connection::wants_of_session() {
   if (is_dead_) return {.close = true};
   if (!is_transferring()) marked_at_ = 0;
   if (sender_.has_unsent()) {

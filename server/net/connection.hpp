@@ -59,6 +59,7 @@ class Connection {
   [[nodiscard]] std::size_t read(std::span<iovec> pieces);
   [[nodiscard]] std::size_t read(char* into, std::size_t most);
   [[nodiscard]] std::size_t read_requests(std::size_t held);
+  [[nodiscard]] std::size_t read_size() const;
   [[nodiscard]] std::size_t read_value(Upload& upload);
   void count_sent(Transport::Moved moved);
   void drop(Count reason, std::string_view why);
@@ -66,6 +67,7 @@ class Connection {
   [[nodiscard]] bool is_transferring() const;
   [[nodiscard]] bool has_stalled(store::Now now);
   [[nodiscard]] Wants wants();
+  [[nodiscard]] Wants wants_of_session();
 
   Service& service_;
   WorkerBuffers& buffers_;

@@ -9,8 +9,8 @@
 
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <memory>
-#include <set>
 
 #include "server/options/values.hpp"
 
@@ -46,7 +46,8 @@ void turn_on(const Descriptor& socket, int level, int option) {
 }
 
 // Returns 0 or an errno.
-int add_listener(const addrinfo& address, int backlog, std::vector<Descriptor>& listeners) {
+int add_listener(const addrinfo& address, Encryption encryption, int backlog,
+                 std::vector<ListeningSocket>& listeners) {
   Descriptor socket = open_socket(address.ai_family);
   if (socket.get() < 0) return errno;
   turn_on(socket, SOL_SOCKET, SO_REUSEADDR);
@@ -58,25 +59,32 @@ int add_listener(const addrinfo& address, int backlog, std::vector<Descriptor>& 
       listen(socket.get(), backlog) != 0) {
     return errno;
   }
-  listeners.push_back(std::move(socket));
+  listeners.push_back({std::move(socket), encryption});
   return 0;
 }
 
 }  // namespace
 
-std::vector<Descriptor> listen_on_tcp(const std::vector<ListenAddress>& addresses, int backlog) {
-  std::vector<Descriptor> listeners;
-  std::set<std::string> bound;  // Lists often name an address twice, as 127.0.0.1 and localhost.
+std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& addresses,
+                                           int backlog) {
+  std::vector<ListeningSocket> listeners;
+  // Lists often name an address twice, as 127.0.0.1 and localhost.
+  std::map<std::string, Encryption> bound;
   for (const ListenAddress& address : addresses) {
     const AddressList found = resolve(address);
     int error = 0;
     bool listens = false;
     for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
       const std::string bytes{reinterpret_cast<const char*>(each->ai_addr), each->ai_addrlen};
-      error = bound.contains(bytes) ? 0 : add_listener(*each, backlog, listeners);
+      const auto earlier = bound.find(bytes);
+      if (earlier != bound.end() && earlier->second != address.encryption) {
+        fail(address, "-l names it twice, with different kinds of TLS");
+      }
+      error =
+          earlier != bound.end() ? 0 : add_listener(*each, address.encryption, backlog, listeners);
       if (error == EAFNOSUPPORT || error == EADDRNOTAVAIL) continue;
       if (error != 0) fail(address, std::strerror(error));
-      bound.insert(bytes);
+      bound.emplace(bytes, address.encryption);
       listens = true;
     }
     if (!listens) fail(address, std::strerror(error));

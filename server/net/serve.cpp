@@ -25,11 +25,19 @@ constexpr std::array kStopSignals{SIGTERM, SIGINT, SIGUSR1};
 constexpr std::size_t kAcceptsPerTurn = 64;
 constexpr std::chrono::milliseconds kAcceptPause{100};
 
-void mask_stop_signals(int how) {
+void mask_signals(int how) {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : kStopSignals) sigaddset(&signals, signal);
+  sigaddset(&signals, SIGHUP);
   pthread_sigmask(how, &signals, nullptr);
+}
+
+void reload_on(asio::signal_set& signals, Credentials& credentials) {
+  signals.async_wait([&](auto, int) {
+    credentials.reload();
+    reload_on(signals, credentials);
+  });
 }
 
 class Workers {
@@ -54,8 +62,12 @@ class Workers {
 
 class Acceptor {
  public:
-  Acceptor(asio::io_context& io, Descriptor listener, Service& service, Workers& workers)
-      : listener_{io, listener.release()}, pause_{io}, service_{service}, workers_{workers} {
+  Acceptor(asio::io_context& io, ListeningSocket listener, Service& service, Workers& workers)
+      : listener_{io, listener.socket.release()},
+        encryption_{listener.encryption},
+        pause_{io},
+        service_{service},
+        workers_{workers} {
     await_clients();
   }
 
@@ -92,7 +104,8 @@ class Acceptor {
       return;
     }
     ++counters[Count::kConnections];
-    workers_.adopt(service_.clients.add(std::move(socket), service_.clock.read().tick));
+    workers_.adopt(
+        service_.clients.add(std::move(socket), encryption_, service_.clock.read().tick));
   }
 
   // The listener stays readable, so waiting on it would spin.
@@ -106,6 +119,7 @@ class Acceptor {
   }
 
   asio::posix::stream_descriptor listener_;
+  const Encryption encryption_;
   asio::steady_timer pause_;
   Service& service_;
   Workers& workers_;
@@ -113,25 +127,27 @@ class Acceptor {
 
 }  // namespace
 
-void block_stop_signals() { mask_stop_signals(SIG_BLOCK); }
+void block_signals() { mask_signals(SIG_BLOCK); }
 
-void serve(Service& service, std::vector<Descriptor> listeners) {
+void serve(Service& service, std::vector<ListeningSocket> listeners) {
   asio::io_context io{1};
   service.request_shutdown = [&io] { io.stop(); };
   asio::signal_set stop_signals{io};
   for (const int signal : kStopSignals) stop_signals.add(signal);
   stop_signals.async_wait([&io](auto, int) { io.stop(); });
+  asio::signal_set reload_signal{io, SIGHUP};
+  reload_on(reload_signal, service.credentials);
 
   const store::UpkeepThread upkeep{service.store};
   Workers workers{service};
   std::list<Acceptor> acceptors;
-  for (Descriptor& listener : listeners)
+  for (ListeningSocket& listener : listeners)
     acceptors.emplace_back(io, std::move(listener), service, workers);
 
   // The threads above keep the mask, so that signals never interrupt a worker.
-  mask_stop_signals(SIG_UNBLOCK);
+  mask_signals(SIG_UNBLOCK);
   io.run();
-  mask_stop_signals(SIG_BLOCK);
+  mask_signals(SIG_BLOCK);
   log(Level::kInfo, "stopping");
 }
 

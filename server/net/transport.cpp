@@ -5,6 +5,8 @@
 
 #include <cerrno>
 
+#include "server/net/tls_stream.hpp"
+
 namespace cuckood::server {
 namespace {
 
@@ -15,7 +17,13 @@ Transport::Moved outcome_of(ssize_t returned) {
 
 }  // namespace
 
+Transport::Transport(int socket, std::unique_ptr<TlsStream> tls)
+    : socket_{socket}, tls_{std::move(tls)} {}
+
+Transport::~Transport() = default;
+
 Transport::Moved Transport::read(std::span<iovec> pieces) const {
+  if (tls_) return tls_->read(pieces);
   if (pieces.size() == 1)
     return outcome_of(recv(socket_, pieces[0].iov_base, pieces[0].iov_len, 0));
   msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
@@ -23,6 +31,7 @@ Transport::Moved Transport::read(std::span<iovec> pieces) const {
 }
 
 Transport::Moved Transport::write(std::span<iovec> pieces) const {
+  if (tls_) return tls_->write(pieces);
   if (pieces.size() == 1) {
     return outcome_of(send(socket_, pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL));
   }
@@ -31,10 +40,14 @@ Transport::Moved Transport::write(std::span<iovec> pieces) const {
 }
 
 bool Transport::has_unread_input() const {
+  if (tls_ && tls_->has_buffered_input()) return true;
   int bytes = 0;
   return ioctl(socket_, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
-void Transport::end_writing() const { shutdown(socket_, SHUT_WR); }
+void Transport::end_writing() {
+  tls_.reset();
+  shutdown(socket_, SHUT_WR);
+}
 
 }  // namespace cuckood::server

@@ -3,11 +3,15 @@
 #include <sys/uio.h>
 
 #include <cstddef>
+#include <memory>
 #include <span>
 
 namespace cuckood::server {
 
-// Reads and writes a socket without blocking. It does not own the socket.
+class TlsStream;
+
+// Reads and writes a socket without blocking, through TLS if it has that. It does not own the
+// socket.
 class Transport {
  public:
   struct Moved {
@@ -15,15 +19,22 @@ class Transport {
     bool is_over = false;   // or if this direction has ended or failed.
   };
 
-  explicit Transport(int socket) : socket_{socket} {}
+  // `tls` is null for a plain socket.
+  Transport(int socket, std::unique_ptr<TlsStream> tls);
+  ~Transport();
 
+  // Both may change `pieces`. What a write does not take must start the next one.
   [[nodiscard]] Moved read(std::span<iovec> pieces) const;
   [[nodiscard]] Moved write(std::span<iovec> pieces) const;
   [[nodiscard]] bool has_unread_input() const;
-  void end_writing() const;
+  // What is read after this is good only for throwing away.
+  void end_writing();
+
+  [[nodiscard]] const TlsStream* tls() const { return tls_.get(); }
 
  private:
   int socket_;
+  std::unique_ptr<TlsStream> tls_;
 };
 
 }  // namespace cuckood::server

@@ -49,6 +49,9 @@ void split_off_values(std::vector<std::string>& arguments) {
     argument->resize(gap);
     argument = std::prev(arguments.insert(std::next(argument), std::move(value)));
   }
+  // Dropping this one, like those below, would leave the cache open to all.
+  if (std::ranges::count(arguments, "--auth-file=") != 0)
+    throw StartError{"--auth-file needs a path"};
   // A template leaves "--extended=" when it has nothing to put there.
   std::erase_if(arguments, [](const std::string& argument) {
     const bool has_no_value =

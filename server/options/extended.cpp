@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "server/options/security.hpp"
 #include "server/options/values.hpp"
 
 namespace cuckood::server {
@@ -26,7 +27,6 @@ struct Missing {
 constexpr auto kMissing = std::to_array<Missing>({
     {"ext_", "external storage (extstore)"},
     {"proxy_", "proxy"},
-    {"ssl_", "TLS"},
     {"drop_privileges", "system call filter of its own; use your container's or systemd's"},
     {"sock_cookie_id", "socket marks"},
 });
@@ -51,6 +51,7 @@ void apply_extended_option(std::string_view setting, Options& options) {
     options.idle_timeout = std::chrono::seconds{read_number("-o idle_timeout", value, {0, kYear})};
     return;
   }
+  if (name.starts_with("ssl_")) return apply_tls_setting(name, value, options);
   for (const Missing& missing : kMissing) {
     if (!name.starts_with(missing.prefix)) continue;
     throw StartError{fmt::format("-o {}: cuckood has no {}", in_quotes(name), missing.feature)};

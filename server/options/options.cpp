@@ -6,6 +6,7 @@
 
 #include "server/cgroup.hpp"
 #include "server/options/extended.hpp"
+#include "server/options/security.hpp"
 #include "server/options/sizing.hpp"
 #include "server/options/specs.hpp"
 #include "server/options/values.hpp"
@@ -29,9 +30,6 @@ void read_into(Number& number, const CommandLine& line, std::string_view name, R
 
 void refuse_missing_features(const CommandLine& line) {
   if (line.last("-U").value_or("0") != "0") throw StartError{"-U: cuckood has no UDP; use -U 0"};
-  if (line.has("-S")) throw StartError{"-S: cuckood has no authentication"};
-  if (line.has("-Y")) throw StartError{"-Y: cuckood has no authentication"};
-  if (line.has("-Z")) throw StartError{"-Z: cuckood has no TLS"};
 }
 
 protocol::Wire read_wire(const std::string& given) {
@@ -83,7 +81,10 @@ void read_metrics_port(const CommandLine& line, Options& options) {
     throw StartError{fmt::format("--metrics-port {} is the cache's own port", port)};
   }
   options.metrics_listen = read_addresses(line, port);
-  for (ListenAddress& address : options.metrics_listen) address.port = port;
+  for (ListenAddress& address : options.metrics_listen) {
+    address.port = port;
+    address.encryption = Encryption::kNone;
+  }
 }
 
 void read_memory(const CommandLine& line, Options& options) {
@@ -91,8 +92,8 @@ void read_memory(const CommandLine& line, Options& options) {
   if (const auto size = line.last("-m"); size && lowered(*size) != "auto") {
     store.memory_bytes = read_size("-m", *size, kMebibyte, kMemoryBytes);
   } else if (size && options.cgroup_memory_bytes) {
-    store.memory_bytes =
-        automatic_memory_bytes(*options.cgroup_memory_bytes, options.max_connections);
+    store.memory_bytes = automatic_memory_bytes(
+        *options.cgroup_memory_bytes, options.max_connections, bytes_per_connection(options));
   }
   if (const auto size = line.last("-I"))
     options.max_item_bytes = read_size("-I", *size, 1, kItemBytes);
@@ -124,6 +125,7 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   options.threads = std::min<std::size_t>(
       {usable_processors(), cgroup.processors.value_or(kMaxDefaultThreads), kMaxDefaultThreads});
   read_into(options.threads, *line, "-t", kThreads);
+  read_security_switches(*line, options);
   read_network(*line, options);
   read_metrics_port(*line, options);
   read_memory(*line, options);
@@ -142,6 +144,7 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
     if (line->has(name)) options.ignored.emplace_back(name);
   }
   for (const std::string& setting : line->all("-o")) apply_extended_option(setting, options);
+  settle_tls(options);
   return options;
 }
 

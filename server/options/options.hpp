@@ -23,14 +23,31 @@ class StartError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// What a listener speaks. Basic TLS never asks for a client's certificate and mutual TLS always
+// does, whatever ssl_verify_mode says.
+enum class Encryption : std::uint8_t { kNone, kTls, kBasicTls, kMutualTls };
+
 struct ListenAddress {
   static constexpr std::string_view kLoopback = "";
   static constexpr std::string_view kEverywhere = "*";
 
   std::string host;
   std::uint16_t port = 0;
+  Encryption encryption = Encryption::kTls;  // Until it is known that there is no -Z.
 
   friend bool operator==(const ListenAddress&, const ListenAddress&) = default;
+};
+
+struct TlsSettings {
+  std::string chain_file;
+  std::string key_file;  // Empty if the key is in the chain's file.
+  bool key_is_der = false;
+  std::string ca_file;
+  std::size_t verify_mode = 0;  // A client's certificate is ignored (0), optional (1) or needed.
+  bool needs_1_3 = false;
+  std::string ciphers;
+  bool resumes_sessions = false;
+  std::chrono::seconds handshake_timeout{10};
 };
 
 struct Options {
@@ -50,6 +67,9 @@ struct Options {
   std::size_t max_connections = 1024;
   std::chrono::seconds idle_timeout{0};
 
+  std::string users_file;
+  std::optional<TlsSettings> tls;
+
   bool uses_cas = true;
   bool allows_flush = true;
   bool allows_dumps = true;
@@ -62,6 +82,8 @@ struct Options {
   LogFormat log_format = LogFormat::kText;
 
   std::vector<std::string> ignored;  // Options that tune what only memcached has.
+
+  [[nodiscard]] bool needs_login() const { return !users_file.empty(); }
 };
 
 // Reads the command line and the CUCKOOD_* variables. Returns nothing if it has printed the help or

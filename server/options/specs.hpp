@@ -35,6 +35,14 @@ inline constexpr auto kOptionSpecs = [] {
     {"--max-kicks", kValue, "COUNT", "Memory",
      "Displacements that an insertion tries before its table is resized (default: 64)"},
 
+    {"-Y,--auth-file", kValue, "PATH", "Security",
+     "Require a text or SASL login, as one of this file's user:password lines"},
+    {"-S,--enable-sasl", kSwitch, "", "Security",
+     "The same, with the file that MEMCACHED_SASL_PWDB names if there is no -Y"},
+    {"-Z,--enable-ssl", kSwitch, "", "Security",
+     "Speak TLS, except on -l notls:ADDRESS. Takes -o ssl_chain_cert=PATH,ssl_key=PATH; for clients' "
+     "certificates, add ssl_ca_cert=PATH,ssl_verify_mode=2"},
+
     {"-A,--enable-shutdown", kSwitch, "", "Commands", "Allow shutdown"},
     {"-F,--disable-flush-all", kSwitch, "", "Commands", "Refuse flush_all"},
     {"-X,--disable-dumping", kSwitch, "", "Commands", "Refuse the commands that list keys, and track no hot keys"},
@@ -54,9 +62,6 @@ inline constexpr auto kOptionSpecs = [] {
 
     // memcached's, for features that are not here. Each stops the start.
     {"-U,--udp-port", kValue, "", "", ""},
-    {"-S,--enable-sasl", kSwitch, "", "", ""},
-    {"-Y,--auth-file", kValue, "", "", ""},
-    {"-Z,--enable-ssl", kSwitch, "", "", ""},
 
     // memcached's, and ignored.
     {"-f,--slab-growth-factor", kValue, "", "", ""},

@@ -28,6 +28,18 @@ std::uint64_t bytes_in(std::string_view suffix) {
   return is_unit ? std::uint64_t{1024} << (10 * power) : 0;
 }
 
+Encryption take_encryption(std::string_view& address) {
+  for (const auto& [prefix, encryption] :
+       {std::pair<std::string_view, Encryption>{"notls:", Encryption::kNone},
+        {"btls:", Encryption::kBasicTls},
+        {"mtls:", Encryption::kMutualTls}}) {
+    if (lowered(address.substr(0, prefix.size())) != prefix) continue;
+    address.remove_prefix(prefix.size());
+    return encryption;
+  }
+  return Encryption::kTls;
+}
+
 }  // namespace
 
 std::string trimmed(std::string_view text) { return boost::trim_copy(std::string{text}); }
@@ -79,7 +91,7 @@ std::uint64_t read_size(std::string_view option, std::string_view text, std::uin
 
 ListenAddress read_listen_address(std::string_view text, std::uint16_t default_port) {
   const std::string_view whole = text;
-  if (text.starts_with("notls:")) text.remove_prefix(std::string_view{"notls:"}.size());
+  const Encryption encryption = take_encryption(text);
   std::string_view host = text;
   std::string_view after_host;
   if (const std::size_t bracket = text.find(']'); text.starts_with('[') && bracket != text.npos) {
@@ -95,9 +107,9 @@ ListenAddress read_listen_address(std::string_view text, std::uint16_t default_p
         "-l takes a host, host:port or [IPv6 address]:port, with commas between several, not {}",
         in_quotes(whole))};
   }
-  if (after_host.empty()) return {std::string{host}, default_port};
+  if (after_host.empty()) return {std::string{host}, default_port, encryption};
   const auto port = read_number("the port in -l", after_host.substr(1), {1, UINT16_MAX});
-  return {std::string{host}, static_cast<std::uint16_t>(port)};
+  return {std::string{host}, static_cast<std::uint16_t>(port), encryption};
 }
 
 }  // namespace cuckood::server

@@ -28,7 +28,7 @@ struct Range {
 // A number with k, m, g or t after it, or else a number of `unit` bytes.
 [[nodiscard]] std::uint64_t read_size(std::string_view option, std::string_view text,
                                       std::uint64_t unit, Range range);
-// host, host:port, an IPv6 address, or [address]:port.
+// host, host:port, an IPv6 address, or [address]:port, after an optional notls:, btls: or mtls:.
 [[nodiscard]] ListenAddress read_listen_address(std::string_view text, std::uint16_t default_port);
 
 }  // namespace cuckood::server

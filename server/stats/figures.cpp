@@ -61,6 +61,17 @@ void add_connections(List& list, const Service& service, const Totals& totals) {
   list.add("bytes_written", totals[Count::kBytesWritten]);
 }
 
+void add_security(List& list, const Service& service, const Totals& totals, store::Now now) {
+  list.add("auth_cmds", totals[Count::kLogins]);
+  list.add("auth_errors", totals[Count::kFailedLogins]);
+  if (!service.options.tls) return;
+  list.add("ssl_new_sessions", totals[Count::kTlsNewSessions]);
+  list.add("ssl_handshake_errors", totals[Count::kTlsHandshakeErrors]);
+  list.add("ssl_proto_errors", totals[Count::kTlsProtocolErrors]);
+  list.add("time_since_server_cert_refresh",
+           now.seconds_since(service.credentials.certificates_read_at()));
+}
+
 // memcached gives these for each class as well.
 void add_hits(List& list, const Totals& totals) {
   list.add("cmd_set", totals[Count::kSets]);
@@ -135,10 +146,31 @@ Figures general(Service& service, store::Now now) {
   List list;
   add_process(list, service, now);
   add_connections(list, service, totals);
+  add_security(list, service, totals, now);
   add_commands(list, totals);
   add_memory(list, store);
   add_tables(list, store, service.options.store);
   return list.figures;
+}
+
+void add_security_settings(List& list, const Options& options) {
+  const auto or_null = [](std::string_view text) { return text.empty() ? "NULL" : text; };
+  const bool has_text_login = options.needs_login() && options.wire != protocol::Wire::kBinary;
+  list.add("auth_enabled_sasl",
+           yes_or_no(options.needs_login() && options.wire != protocol::Wire::kText));
+  list.add("auth_enabled_ascii", has_text_login ? options.users_file : "no");
+  list.add("ssl_enabled", yes_or_no(options.tls.has_value()));
+  if (!options.tls) return;
+  const TlsSettings& tls = *options.tls;
+  list.add("ssl_chain_cert", tls.chain_file);
+  list.add("ssl_key", or_null(tls.key_file));
+  list.add("ssl_keyformat", tls.key_is_der ? 2 : 1);
+  list.add("ssl_ca_cert", or_null(tls.ca_file));
+  list.add("ssl_verify_mode", tls.verify_mode);
+  list.add("ssl_min_version", tls.needs_1_3 ? "tlsv1.3" : "tlsv1.2");
+  list.add("ssl_ciphers", or_null(tls.ciphers));
+  list.add("ssl_session_cache", yes_or_no(tls.resumes_sessions));
+  list.add("ssl_handshake_timeout", tls.handshake_timeout.count());
 }
 
 Figures settings(Service& service) {
@@ -169,6 +201,7 @@ Figures settings(Service& service) {
   list.add("dump_enabled", yes_or_no(options.allows_dumps));
   list.add("idle_timeout", options.idle_timeout.count());
   list.add("memory_file", options.snapshot_file.empty() ? "NULL" : options.snapshot_file);
+  add_security_settings(list, options);
   list.add("hash_algorithm", "xxh3");
   list.add("shards", options.store.shards);
   list.add("max_kicks", options.store.max_kicks);

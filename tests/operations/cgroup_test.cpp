@@ -114,6 +114,13 @@ TEST(AutomaticMemory, LeavesACacheWhateverTheConnectionLimit) {
   EXPECT_GT(automatic_memory_bytes(256 * kMebibyte, 1'000'000), 128 * kMebibyte);
 }
 
+TEST(AutomaticMemory, LeavesRoomForTlsConnections) {
+  constexpr std::uint64_t kLimit = 512 * kMebibyte;
+  const std::uint64_t memory = automatic_memory_bytes(kLimit, 1024, kBytesPerTlsConnection);
+  EXPECT_EQ(automatic_memory_bytes(kLimit, 1024) - memory, 64 * kMebibyte);
+  EXPECT_LT(peak_bytes(memory, 1024, kBytesPerTlsConnection), kLimit);
+}
+
 TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {
   EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte, 1024), kMinMemoryBytes);
 }

@@ -47,6 +47,7 @@ TEST_F(MetricsPageTest, EverySeriesFindsItsFigure) {
   const std::string text = page.render();
   for (const Series& series : kSeries) {
     if (series.figure.starts_with("items:")) continue;  // The cache is empty.
+    if (series.figure.starts_with("ssl_")) continue;    // TLS is off.
     const std::string labels = series.labels.empty() ? "" : "{" + std::string{series.labels} + "}";
     EXPECT_THAT(text, HasSubstr("\n" + std::string{series.family.name} + labels + " "));
   }

@@ -60,6 +60,7 @@ class Status(IntEnum):
     INVALID = 0x04
     NOT_STORED = 0x05
     NOT_NUMERIC = 0x06
+    AUTH_ERROR = 0x20
     UNKNOWN_COMMAND = 0x81
 
 
@@ -70,6 +71,7 @@ ERROR_TEXTS = {
     Status.INVALID: b"Invalid arguments",
     Status.NOT_STORED: b"Not stored.",
     Status.NOT_NUMERIC: b"Non-numeric server-side value for incr or decr",
+    Status.AUTH_ERROR: b"Auth failure.",
     Status.UNKNOWN_COMMAND: b"Unknown command",
 }
 

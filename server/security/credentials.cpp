@@ -1,0 +1,86 @@
+#include "server/security/credentials.hpp"
+
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "server/options/values.hpp"
+#include "server/security/tls_context.hpp"
+#include "server/security/users.hpp"
+
+namespace cuckood::server {
+namespace {
+
+// A pipe cannot be read twice, and opening one could stop a worker for ever.
+void expect_regular_file(const std::string& path) {
+  std::error_code reported_on_opening;
+  const auto status = std::filesystem::status(path, reported_on_opening);
+  if (exists(status) && !is_regular_file(status)) {
+    throw StartError{fmt::format("{} is not a regular file", in_quotes(path))};
+  }
+}
+
+}  // namespace
+
+Credentials::Credentials(const Options& options, const store::Clock& clock)
+    : options_{options}, clock_{clock} {
+  if (options.needs_login()) load_users();
+  if (options.tls) load_certificates();
+}
+
+void Credentials::load_users() {
+  expect_regular_file(options_.users_file);
+  try {
+    auto users = std::make_shared<const Users>(Users::from_file(options_.users_file));
+    const std::scoped_lock lock{mutex_};
+    users_.swap(users);
+  } catch (const StartError& error) {
+    throw StartError{fmt::format("cannot use the users in {}: {}", in_quotes(options_.users_file),
+                                 error.what())};
+  }
+}
+
+void Credentials::load_certificates() {
+  const TlsSettings& settings = *options_.tls;
+  for (const std::string& path : {settings.chain_file, settings.key_file, settings.ca_file}) {
+    expect_regular_file(path);
+  }
+  auto tls = std::make_shared<const TlsContext>(settings);
+  const std::scoped_lock lock{mutex_};
+  tls_.swap(tls);
+  certificates_read_at_ = clock_.read().tick;
+}
+
+bool Credentials::reload() {
+  const std::scoped_lock lock{reloading_};
+  bool are_good = true;
+  const auto attempt = [&](std::string_view what, void (Credentials::*load)()) {
+    try {
+      (this->*load)();
+      log(Level::kInfo, "reloaded the {}", what);
+    } catch (const StartError& error) {
+      log(Level::kError, "keeping the old {}: {}", what, error.what());
+      are_good = false;
+    }
+  };
+  if (options_.needs_login()) attempt("users", &Credentials::load_users);
+  if (options_.tls) attempt("certificates", &Credentials::load_certificates);
+  return are_good;
+}
+
+std::shared_ptr<const Users> Credentials::users() const {
+  const std::scoped_lock lock{mutex_};
+  return users_;
+}
+
+std::shared_ptr<const TlsContext> Credentials::tls() const {
+  const std::scoped_lock lock{mutex_};
+  return tls_;
+}
+
+store::Tick Credentials::certificates_read_at() const {
+  const std::scoped_lock lock{mutex_};
+  return certificates_read_at_;
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <mutex>
+
+#include "server/options/options.hpp"
+#include "store/clock.hpp"
+
+namespace cuckood::server {
+
+class TlsContext;
+class Users;
+
+// The users and the certificates, as they were last read. Thread-safe.
+class Credentials {
+ public:
+  // Reads the files that the options name, or throws StartError. Both arguments must outlive it.
+  Credentials(const Options& options, const store::Clock& clock);
+
+  // Reads them again, and logs the outcome. Bad users leave the old users in place, and bad
+  // certificates the old certificates. Returns whether all were good.
+  bool reload();
+
+  [[nodiscard]] bool has_files() const { return options_.needs_login() || options_.tls; }
+  // Each is null if its feature is off.
+  [[nodiscard]] std::shared_ptr<const Users> users() const;
+  [[nodiscard]] std::shared_ptr<const TlsContext> tls() const;
+  [[nodiscard]] store::Tick certificates_read_at() const;
+
+ private:
+  void load_users();
+  void load_certificates();
+
+  const Options& options_;
+  const store::Clock& clock_;
+  std::mutex reloading_;      // So that an older reading cannot replace a newer. Taken first.
+  mutable std::mutex mutex_;  // Guards the rest, and is never held while a file is read.
+  std::shared_ptr<const Users> users_;
+  std::shared_ptr<const TlsContext> tls_;
+  store::Tick certificates_read_at_ = 0;
+};
+
+}  // namespace cuckood::server

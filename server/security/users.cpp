@@ -1,0 +1,99 @@
+#include "server/security/users.hpp"
+
+#include <fmt/format.h>
+#include <openssl/crypto.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <cstring>
+#include <fstream>
+#include <ranges>
+
+#include "server/options/values.hpp"
+
+namespace cuckood::server {
+namespace {
+
+constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+
+// Empty if nothing is.
+std::string what_is_wrong(std::string_view user, std::string_view password) {
+  const auto has_control = [](std::string_view text) {
+    return std::ranges::any_of(text, [](unsigned char byte) { return byte < ' '; });
+  };
+  if (has_control(user) || has_control(password)) {
+    return "holds a control character; save the file as UTF-8, with LF or CRLF";
+  }
+  if (user.empty() || password.empty()) return "is not user:password";
+  if (user.find(' ') != std::string_view::npos) return "has a space in the user's name";
+  if (std::max(user.size(), password.size()) > Users::kMaxFieldBytes) {
+    return fmt::format("has a name or a password of over {} bytes", Users::kMaxFieldBytes);
+  }
+  return {};
+}
+
+}  // namespace
+
+Users::Users(std::string_view text, std::string_view host) {
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  const std::string realm = fmt::format("@{}", host);
+  std::size_t line_number = 0;
+  std::size_t users = 0;
+  for (const auto piece : std::views::split(text, '\n')) {
+    ++line_number;
+    const std::string line = trimmed({piece.begin(), piece.end()});
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::size_t colon = line.find(':');
+    const std::string user = trimmed(line.substr(0, colon));
+    const std::string password = colon == line.npos ? "" : trimmed(line.substr(colon + 1));
+    if (const std::string problem = what_is_wrong(user, password); !problem.empty()) {
+      throw StartError{fmt::format("line {} {}", line_number, problem)};
+    }
+    if (++users > kMaxUsers) throw StartError{fmt::format("it has over {} users", kMaxUsers)};
+    records_.push_back(record_of(user, password));
+    if (user.ends_with(realm) && user != realm) {
+      records_.push_back(record_of(user.substr(0, user.size() - realm.size()), password));
+    }
+  }
+  if (users == 0) throw StartError{"it has no user:password line"};
+}
+
+Users Users::from_file(const std::string& path) {
+  std::ifstream file{path, std::ios::binary};
+  if (!file) throw StartError{std::strerror(errno)};
+  std::string text;
+  for (char byte = 0; file.get(byte);) {
+    if (text.size() == kMaxFileBytes) throw StartError{"it is larger than 1 MiB"};
+    text += byte;
+  }
+  if (!file.eof()) throw StartError{std::strerror(errno)};
+  std::array<char, HOST_NAME_MAX + 1> host{};
+  gethostname(host.data(), HOST_NAME_MAX);
+  return {text, host.data()};
+}
+
+Users::Record Users::record_of(std::string_view user, std::string_view password) {
+  Record record{};
+  char* field = record.data();
+  for (const std::string_view text : {user, password}) {
+    *field = static_cast<char>(text.size());
+    text.copy(field + 1, kMaxFieldBytes);
+    field += 1 + kMaxFieldBytes;
+  }
+  return record;
+}
+
+// Records of one size hide the lengths too. Comparing digests would do the same, but would start
+// OpenSSL, and cost a server without TLS megabytes.
+bool Users::admits(std::string_view user, std::string_view password) const {
+  if (std::max(user.size(), password.size()) > kMaxFieldBytes) return false;
+  const Record offered = record_of(user, password);
+  bool is_known = false;
+  for (const Record& record : records_) {
+    is_known |= CRYPTO_memcmp(record.data(), offered.data(), offered.size()) == 0;
+  }
+  return is_known;
+}
+
+}  // namespace cuckood::server
