@@ -39,7 +39,7 @@ class GhostFilter {
   void prefetch(Hash hash) const {
     const std::size_t size = buckets_.size();
     if (size == 0) return;
-    for (const std::uint32_t home : homes(hash, size)) __builtin_prefetch(buckets_.find(home));
+    for (const std::uint32_t home : homes(hash, size)) __builtin_prefetch(&buckets_[home]);
   }
 
   // What free_a_slot() needs.

@@ -78,8 +78,7 @@ class CuckooIndex {
       const std::size_t size = table.buckets.size();
       if (size == 0) continue;
       const Table::Homes both = table.homes(hash, size);
-      const LikelyBuckets buckets{table.buckets.find(both[0]), table.buckets.find(both[1])};
-      if (buckets[0] != nullptr && buckets[1] != nullptr) return buckets;
+      return {&table.buckets[both[0]], &table.buckets[both[1]]};
     }
     return {stash_.data(), stash_.data()};
   }
