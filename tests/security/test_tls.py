@@ -5,11 +5,12 @@ import os
 import random
 import socket
 import ssl
+import time
 
 import pytest
 from pymemcache.client.base import Client
 
-from support.binary import BinaryWire, Op, store
+from support.binary import BinaryWire, Op, Request, store
 from support.certificates import Identity, TlsWire
 from support.logins import log_in, sasl_login, text_login
 from support.programs import output_of
@@ -165,6 +166,11 @@ def test_requests_left_inside_openssl_are_not_forgotten(authority, identity, use
         with TlsWire(server.port, authority.trusted_by()) as wire:
             sets = [store(Op.SETQ, b"k", b"%d" % number) for number in range(400)]
             binary = BinaryWire(wire)
+            # After slow requests the server waits for the socket, rather than look again at once.
+            for _ in range(10):
+                binary.send(Request(Op.VERSION))
+                binary.receive()
+                time.sleep(0.002)
             assert len(binary.exchange(sasl_login(), *sets)) == 1
             assert binary.value_of(b"k") == b"399"
         with TlsWire(server.port, authority.trusted_by()) as wire:
