@@ -11,10 +11,12 @@ RUN cmake -G Ninja -S /source -B /build -DBUILD_TESTING=OFF -DCMAKE_UNITY_BUILD=
  && ninja -C /build cuckood cuckoo-cli cuckoo-bench docker-entrypoint
 
 WORKDIR /image
+# A volume for -e that is mounted on /var/lib/cuckood takes its owner from here.
 RUN install -Ds -t usr/local/bin /build/bin/* \
  && ln -s cuckood usr/local/bin/memcached \
  && ldd /build/bin/* | grep -oP '\s\K/\S+' | sort -u | xargs cp --parents --dereference -t . \
  && mkdir -m 1777 tmp \
+ && install -d -o 11211 -g 11211 var/lib/cuckood \
  && mkdir etc \
  && printf 'root:x:0:0::/:\nmemcache:x:11211:11211::/:\n' >etc/passwd \
  && printf 'root:x:0:\nmemcache:x:11211:\n' >etc/group

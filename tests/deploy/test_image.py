@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from support.certificates import Authority
 from support.containers import PODMAN, Container, podman
-from support.programs import output_of
+from support.programs import comes_true, output_of
 from support.server import BIN, Wire
 from support.web import fetch
 
@@ -62,6 +63,25 @@ def test_health_check_fails_while_the_server_hangs(image):
     with Container(image) as container, container.serving():
         podman("kill", "--signal=STOP", container.id)
         assert not is_healthy(container)
+
+
+def test_health_check_passes_with_tls_and_a_login(image, tmp_path):
+    identity = Authority(tmp_path / "secrets").issue("server")
+    users = tmp_path / "secrets/users"
+    users.write_text("app:secret\n")
+    identity.key.chmod(0o644)
+    options = [*LOCKED_DOWN, f"--volume={users.parent}:{users.parent}:ro"]
+    with Container(image, *identity.server_options(), f"-Y{users}", options=options) as container:
+        assert comes_true(lambda: is_healthy(container))
+
+
+def test_volume_carries_the_cache_over_a_restart(image, use_as_a_cache):
+    options = [*LOCKED_DOWN, "--volume=/var/lib/cuckood"]
+    with Container(image, "-e", "/var/lib/cuckood/cache", options=options) as container:
+        with container.serving():
+            use_as_a_cache()
+        podman("restart", container.id)
+        assert stats_of(container)["curr_items"] == "1000"
 
 
 def test_defaults_are_the_official_images(image, use_as_a_cache):

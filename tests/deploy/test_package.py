@@ -53,6 +53,16 @@ def test_service_reads_its_settings_and_sees_the_memory_limit(machine):
         assert int(wire.stats()["limit_maxbytes"]) == 199 << 20
 
 
+def test_service_can_keep_the_cache_over_a_restart(machine):
+    machine.run("sed", "-i", "/CUCKOOD_MEMORY_FILE/s/^#//", "/etc/default/cuckood")
+    machine.run("systemctl", "restart", "cuckood")
+    with machine.serving():
+        machine.run("cuckoo-cli", "set", "pear", "green")
+    machine.run("systemctl", "restart", "cuckood")
+    with machine.serving():
+        assert machine.run("cuckoo-cli", "get", "pear") == "green"
+
+
 def test_removal_stops_the_service(machine):
     machine.run("dpkg", "--purge", "cuckood")
     state = ["systemctl", "show", "--property=ActiveState", "--value", "cuckood"]

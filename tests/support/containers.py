@@ -60,7 +60,7 @@ class Container:
 
     def __exit__(self, *_: object) -> None:
         print(self.log())  # pytest shows it if the test fails.
-        podman("rm", "--force", "--time=0", self.id)
+        podman("rm", "--force", "--time=0", "--volumes", self.id)
 
     def state(self) -> Any:
         return json.loads(podman("inspect", self.id))[0]["State"]
