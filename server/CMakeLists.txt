@@ -28,8 +28,8 @@ target_link_libraries(cuckood_commands
   PUBLIC cuckood_protocol cuckood_store fmt::fmt OpenSSL::SSL
   PRIVATE Boost::json spdlog::spdlog)
 
-add_executable(cuckood
-  main.cpp
+# The rest but for main(), which tests replace.
+add_library(cuckood_server STATIC
   metrics/endpoint.cpp
   net/connection.cpp
   net/listen.cpp
@@ -44,8 +44,11 @@ add_executable(cuckood
   options/security.cpp
   process.cpp
   snapshot_file.cpp)
-target_link_libraries(cuckood PRIVATE cuckood_commands Boost::headers CLI11::CLI11)
+target_link_libraries(cuckood_server PUBLIC cuckood_commands PRIVATE Boost::headers CLI11::CLI11)
 # These run once, or once a scrape, and the optimiser would double their build time.
 set_source_files_properties(cgroup.cpp metrics/endpoint.cpp metrics/page.cpp options/command_line.cpp
                             PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(cuckood main.cpp)
+target_link_libraries(cuckood PRIVATE cuckood_server)
 install(TARGETS cuckood)

@@ -20,6 +20,7 @@ function(add_unit_tests name)
 endfunction()
 
 add_subdirectory(benchmarks)
+add_subdirectory(concurrency)
 add_subdirectory(operations)
 add_subdirectory(security)
 add_subdirectory(server)
@@ -27,4 +28,5 @@ add_subdirectory(store)
 
 if(CUCKOOD_BUILD_CLIENT)
   add_subdirectory(client)
+  add_subdirectory(fuzz)
 endif()

@@ -8,6 +8,7 @@ from contextlib import ExitStack, suppress
 
 import pytest
 
+from support.binary import BinaryWire, Op, Request, Status
 from support.bulk import set_request, store_all
 from support.server import Server
 from support.waiting import eventually
@@ -115,6 +116,22 @@ def test_an_endless_line_is_cut_off(wire, start):
             wire.send(b"x" * 100_000)
 
 
+@pytest.mark.parametrize("line", [b"set k 0 0 2000000000\r\n", b"ms k 2000000000\r\n"])
+def test_a_length_of_two_gigabytes_is_refused_at_once_and_its_data_is_not_kept(server, wire, line):
+    assert wire.ask(line) == b"SERVER_ERROR object too large for cache\r\n"
+    for _ in range(100):
+        wire.send(LARGE)
+    with server.connect() as polite:
+        assert_is_served(polite)
+    assert server.memory_mib() <= 32
+
+
+def test_a_binary_body_of_two_gigabytes_ends_the_connection_at_once(wire):
+    request = Request(Op.SET, b"k", extras=bytes(8), claimed_body_bytes=2_000_000_000)
+    [refusal] = BinaryWire(wire).last_words(request)
+    assert refusal.status == Status.INVALID
+
+
 def test_after_a_half_close_every_complete_command_is_answered(wire):
     wire.send(set_request(b"k", LARGE) + b"get k\r\n" * 20 + b"get unfinished")
     wire.socket.shutdown(socket.SHUT_WR)
@@ -140,6 +157,21 @@ def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind(se
     eventually(lambda: wire.stats()["curr_connections"] == "1")
     assert wire.stats()["transfer_bytes"] == "0"
     assert wire.ask(b"get k\r\n") + wire.line() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\n"
+
+
+def test_a_storm_of_connections_past_the_limit_spares_those_that_are_open(crowd):
+    with Server("-c", "100") as server, server.connect() as polite:
+        storm = []
+        for _ in range(20):
+            storm += crowd(server, 100)
+            assert_is_served(polite)
+        eventually(lambda: int(polite.stats()["rejected_connections"]) >= 2000 - 99)
+        assert server.memory_mib() <= promised_mib(64, 100)
+        for client in storm:
+            client.close()
+        eventually(lambda: polite.stats()["curr_connections"] == "1")
+        with server.connect() as newcomer:
+            assert_is_served(newcomer)
 
 
 def test_out_of_descriptors_it_waits_without_spinning_and_recovers(crowd):

@@ -1,0 +1,108 @@
+"""Decides whether one key's history is linearizable.
+
+It is if each call can be given an instant between its start and its end, such that a cache that
+ran one call at a time in that order would have given the same answers. The search keeps every
+state that the key could be in, and orders a call only when its end forces that.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+MAX_NUMBER = 2**64 - 1
+
+
+@dataclass(frozen=True, eq=False)
+class Call:
+    verb: str  # get, set, cas, incr, append or delete
+    argument: bytes = b""  # A value, or an amount.
+    expected_cas: int = 0
+    started: int = 0
+    ended: int = 0
+    status: str = ""  # The reply's first word, in the meta protocol.
+    value: bytes | None = None
+    cas: int = 0
+
+    def __str__(self) -> str:
+        return (
+            f"{self.started}..{self.ended} {self.verb} {self.argument[:30]!r} C{self.expected_cas}"
+            f" -> {self.status} {(self.value or b'')[:30]!r} c{self.cas}"
+        )
+
+
+class State(NamedTuple):
+    value: bytes | None = None
+    cas: int = 0  # It outlasts the value, since a key's CAS never goes back.
+
+
+def after(state: State, call: Call) -> State | None:
+    """The model of a key: its next state, or None if it would have answered otherwise."""
+
+    def unchanged(status: str) -> State | None:
+        return state if call.status == status else None
+
+    def written(status: str, value: bytes) -> State | None:
+        return State(value, call.cas) if call.status == status and call.cas > state.cas else None
+
+    if call.verb == "set":
+        return written("HD", call.argument)
+    if state.value is None:
+        return unchanged({"get": "EN", "append": "NS"}.get(call.verb, "NF"))
+    if call.verb == "get":
+        return unchanged("VA") if (call.value, call.cas) == state else None
+    if call.verb == "delete":
+        return State(None, state.cas) if call.status == "HD" else None
+    if call.verb == "append":
+        return written("HD", state.value + call.argument)
+    if call.verb == "cas":
+        return written("HD", call.argument) if call.expected_cas == state.cas else unchanged("EX")
+    if not state.value.isdigit() or int(state.value) > MAX_NUMBER:
+        return unchanged("CLIENT_ERROR")
+    total = b"%d" % ((int(state.value) + int(call.argument)) & MAX_NUMBER)
+    return written("VA", total) if call.value == total else None
+
+
+# A state, and the running calls that have had their instant on the way to it.
+Possibility = tuple[State, frozenset[Call]]
+
+
+def ways_to_end(
+    call: Call, running: set[Call], possibilities: set[Possibility], may_vanish: bool
+) -> Iterator[Possibility]:
+    seen = set(possibilities)
+    unexplored = list(possibilities)
+    while unexplored:
+        state, done = unexplored.pop()
+        if call in done:
+            yield state, done - {call}
+            continue
+        fitting = {other: new for other in running - done if (new := after(state, other))}
+        if onlookers := {other for other, new in fitting.items() if new == state}:
+            # Calls that change nothing gain nothing by waiting, so their orders need no search.
+            steps = {(state, done | onlookers)}
+        else:
+            steps = {(new, done | {other}) for other, new in fitting.items()}
+            if may_vanish:
+                steps.add((State(None, state.cas), done))
+        unexplored += steps - seen
+        seen |= steps
+
+
+def violation(history: Iterable[Call], may_vanish: bool = False) -> str | None:
+    """Describes the first call that no order explains. `may_vanish` allows for eviction."""
+    events = [(time, is_end, call) for call in history
+              for is_end, time in enumerate((call.started, call.ended))]
+    running: set[Call] = set()
+    possibilities: set[Possibility] = {(State(), frozenset())}
+    for _, is_end, call in sorted(events, key=lambda event: event[:2]):
+        if not is_end:
+            running.add(call)
+            continue
+        remaining = set(ways_to_end(call, running, possibilities, may_vanish))
+        running.remove(call)
+        if not remaining:
+            states = {(value and value[:30], cas) for (value, cas), _ in possibilities}
+            others = "".join(f"\n  beside {other}" for other in running)
+            return f"no order explains {call}\n  after any of {states}{others}"
+        possibilities = remaining
+    return None

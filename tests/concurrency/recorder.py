@@ -1,0 +1,92 @@
+"""Clients that fight over a few keys, and note when each call started and ended."""
+
+import itertools
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from random import Random
+
+from concurrency.checker import Call
+from support.bulk import store_all
+from support.server import Server, Wire
+
+CLIENTS = 6
+KEYS_PER_GROUP = 8
+BATCHES_PER_VISIT = 30
+WEIGHTS = {"get": 35, "set": 15, "cas": 15, "incr": 15, "append": 12, "delete": 8}
+
+Histories = dict[bytes, list[Call]]
+
+
+def draw(random: Random, known_cas: int) -> Call:
+    [verb] = random.choices(list(WEIGHTS), list(WEIGHTS.values()))
+    if verb in ("incr", "append"):
+        return Call(verb, b"%d" % random.randrange(1, 10))
+    if verb in ("get", "delete"):
+        return Call(verb)
+    number = b"%d" % random.randrange(10**9)
+    # Now and then a value spans pages, and is read and appended to outside the lock.
+    value = (b"x" + number) * 4000 if random.random() < 0.03 else number
+    return Call(verb, value, known_cas if verb == "cas" else 0)
+
+
+def request(key: bytes, call: Call) -> bytes:
+    """In the meta protocol, where a write can tell the CAS that it gave the item."""
+    if call.verb == "get":
+        return b"mg %s v c\r\n" % key
+    if call.verb == "delete":
+        return b"md %s\r\n" % key
+    if call.verb == "incr":
+        return b"ma %s D%s v c\r\n" % (key, call.argument)
+    mode = {"set": b"MS", "append": b"MA", "cas": b"C%d" % call.expected_cas}[call.verb]
+    return b"ms %s %d %s c\r\n%s\r\n" % (key, len(call.argument), mode, call.argument)
+
+
+def answered(wire: Wire, call: Call, started: int) -> Call:
+    status, *words = wire.line().decode().split()
+    value = wire.reader.read(int(words[0]) + 2)[:-2] if status == "VA" else None
+    cas = int(words[-1][1:]) if status in ("VA", "HD") and words else 0
+    ended = time.monotonic_ns()
+    return replace(call, started=started, ended=ended, status=status, value=value, cas=cas)
+
+
+class Recorder:
+    """All clients work on one group of keys, then the next, so that the others can go cold.
+
+    Between visits, `ballast_bytes` of other items are stored under new keys.
+    """
+
+    def __init__(self, server: Server, groups: int = 1, ballast_bytes: int = 0) -> None:
+        self.histories: Histories = defaultdict(list)
+        self._server = server
+        self._groups = groups
+        self._ballast_bytes = ballast_bytes
+        self._batch_numbers = itertools.count()
+        self._seeds = itertools.count()
+
+    def record(self, batches_each: int) -> None:
+        """Adds to the histories."""
+        with ThreadPoolExecutor(CLIENTS) as clients:
+            randoms = [Random(next(self._seeds)) for _ in range(CLIENTS)]
+            for calls in clients.map(lambda r: list(self._client(r, batches_each)), randoms):
+                for key, call in calls:
+                    self.histories[key].append(call)
+
+    def _client(self, random: Random, batches: int) -> Iterator[tuple[bytes, Call]]:
+        known_cas: dict[bytes, int] = defaultdict(lambda: 1)
+        with self._server.connect() as wire:
+            for _ in range(batches):
+                visit, place = divmod(next(self._batch_numbers), BATCHES_PER_VISIT)
+                if place == 0:
+                    store_all(wire, b"ballast%d:" % visit, range(self._ballast_bytes // 500), 500)
+                keys = [b"%d:%d" % (visit % self._groups, n) for n in range(KEYS_PER_GROUP)]
+                # A pipeline holds a key once, so its own order need not be checked.
+                batch = {key: draw(random, known_cas[key]) for key in keys}
+                started = time.monotonic_ns()
+                wire.send(b"".join(request(key, call) for key, call in batch.items()))
+                for key, call in batch.items():
+                    call = answered(wire, call, started)
+                    known_cas[key] = call.cas or known_cas[key]
+                    yield key, call

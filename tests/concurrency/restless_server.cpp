@@ -1,0 +1,73 @@
+// cuckood, with a thread that never lets a table rest. It takes cuckood's options.
+//
+// PLANTED_BUG makes that thread also move items in one of two wrong ways, for the checker to catch.
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include "server/net/listen.hpp"
+#include "server/net/serve.hpp"
+#include "tests/store/fixture.hpp"
+#include "tests/store/upkeep.hpp"
+
+namespace cuckood::server {
+namespace {
+
+using store::Entry;
+using store::Store;
+
+constexpr std::chrono::microseconds kPause{200};
+
+// The store shrinks by itself each table that this has grown.
+void rebuild_a_table(Store& store, std::size_t turn) {
+  const std::size_t shards = store.config().shards;
+  const auto kind = turn / shards % 3 == 0 ? store::Rebuild::kGrow : store::Rebuild::kReseed;
+  store::begin_rebuild(store.shard(turn % shards), kind);
+}
+
+// Lets go of the lock between reading the item and putting it back. If the item is taken out
+// meanwhile, readers miss it; if it is left in, a write to it is undone.
+void move_carelessly(Store& store, std::string_view name, bool takes_it_out) {
+  const store::Key key = store.key(name);
+  std::string value;
+  std::optional<std::uint64_t> cas;
+  store.access(key, store.now(), [&](Entry& entry) {
+    if (!entry.found() || entry.item().has_chain) return;
+    value = store::value_of(entry);
+    cas = +entry.item().cas;
+    if (takes_it_out) entry.erase();
+  });
+  if (!cas) return;
+  std::this_thread::sleep_for(kPause);
+  store.write(key, store.now(), [&](Entry& entry) {
+    if (takes_it_out && entry.found()) return;
+    if (entry.store({.tail = value}, 0, store::Expiry::never())) entry.set_cas(*cas);
+  });
+}
+
+void disturb(const std::stop_token& stop, Store& store, std::string_view bug) {
+  for (std::size_t turn = 0; !stop.stop_requested(); ++turn) {
+    rebuild_a_table(store, turn);
+    if (!bug.empty()) move_carelessly(store, "0:0", bug == "missing-while-moved");
+    std::this_thread::sleep_for(kPause);
+  }
+}
+
+void run(Options options) {
+  const store::SystemClock clock;
+  Service service{std::move(options), clock};
+  block_signals();
+  std::signal(SIGPIPE, SIG_IGN);
+  const char* const bug = std::getenv("PLANTED_BUG");
+  const std::jthread disturber{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
+  serve(service, listen_on_tcp(service.options.listen, service.options.backlog));
+}
+
+}  // namespace
+}  // namespace cuckood::server
+
+int main(int argc, char** argv) {
+  using namespace cuckood::server;
+  start_log();
+  if (auto options = parse_options({argv + 1, argv + argc})) run(std::move(*options));
+}

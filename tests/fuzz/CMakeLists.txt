@@ -1,0 +1,19 @@
+# The benchmark's parsers, without the rest of it, which is slow to build under sanitizers.
+add_library(fuzzed_bench STATIC EXCLUDE_FROM_ALL ../../client/bench/contents.cpp
+            ../../client/bench/dialect.cpp ../../client/bench/trace.cpp)
+target_link_libraries(fuzzed_bench PUBLIC cuckood_client fmt::fmt)
+
+add_custom_target(fuzzers)
+
+# Only `./dev fuzz` builds these, with Clang. Other builds define them for the linter's sake.
+function(add_fuzzer name)
+  add_executable(${name}-fuzzer EXCLUDE_FROM_ALL ${name}_fuzzer.cpp)
+  target_link_libraries(${name}-fuzzer PRIVATE ${ARGN})
+  target_link_options(${name}-fuzzer PRIVATE -fsanitize=fuzzer)
+  add_dependencies(fuzzers ${name}-fuzzer)
+endfunction()
+
+add_fuzzer(reply fuzzed_bench Threads::Threads)
+add_fuzzer(session cuckood_commands fuzzed_bench)
+add_fuzzer(snapshot cuckood_store)
+add_fuzzer(trace fuzzed_bench)

@@ -1,0 +1,1 @@
+"""Fuzzers for every parser of input that cuckood and its tools do not control."""

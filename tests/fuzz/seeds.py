@@ -1,0 +1,135 @@
+"""First inputs for the fuzzers, made from what the other tests send and expect.
+
+Each fuzzer's source says how it reads an input.
+"""
+
+import re
+import struct
+from collections.abc import Iterator
+from pathlib import Path
+from random import Random
+
+from support import conversation
+from support.binary import HEADER, RESPONSE_MAGIC, Op, Request, Status
+from support.differential.binary_dialect import BINARY
+from support.differential.classic_dialect import CLASSIC
+from support.differential.commands import Dialect
+from support.differential.meta_dialect import META
+
+TESTS = Path(__file__).parents[1]
+CASES = conversation.load(TESTS / "wire/conversations")
+SWITCH = b"\xfes"
+GROUP = struct.Struct("<QQB")
+RECORD = struct.Struct("<BBIIQBq")
+
+
+def wait(seconds: int) -> bytes:
+    return b"\xfew" + bytes([seconds])
+
+
+def value(size: int) -> bytes:
+    return b"\xfev" + (size // 4).to_bytes(2, "big")
+
+
+def escaped(data: bytes) -> bytes:
+    """For the session fuzzer, with long runs of one byte made short."""
+
+    def shorten(run: re.Match[bytes]) -> bytes:
+        return run[1] + b"\xfer" + (len(run[0]) - 1).to_bytes(2, "big")
+
+    return re.sub(rb"([^\xfe])\1{31,65535}", shorten, data.replace(b"\xfe", b"\xfe\xfe"))
+
+
+def bytes_of(step: conversation.Step) -> bytes:
+    """With a number in place of each wildcard."""
+    text = conversation.expand(step.text, {})
+    return re.sub(f"{conversation.MARK}.*?{conversation.MARK}", "2", text).encode("latin-1")
+
+
+def recorded_requests(wants_meta: bool) -> Iterator[bytes]:
+    pauses = {"sleep": wait(4), "conn": SWITCH}
+    for case in CASES:
+        script = b"".join(
+            escaped(bytes_of(step)) if step.verb == ">" else pauses.get(step.verb, b"")
+            for step in case.steps
+        )
+        if bool(re.search(rb"^m[gsdane]\b", script, re.MULTILINE)) == wants_meta:
+            yield b"\0" + script
+
+
+def random_requests(dialect: Dialect) -> Iterator[bytes]:
+    """One sequence for each choice of settings."""
+    for settings in range(32):
+        random = Random(settings)
+        commands = [dialect.draw(random, True) for _ in range(8)]
+        requests = (bytes(request) for command in commands for request in command.requests)
+        yield bytes([settings]) + escaped(b"".join(requests))
+
+
+def overfilling(store: bytes, then: bytes) -> Iterator[bytes]:
+    """More than the store holds, with and without eviction."""
+    for settings in b"\0", b"\7":
+        for size in 30_000, 200_000:
+            writes = (store % key + value(size) for key in range(1_200_000 // size))
+            yield settings + b"".join(writes) + then + wait(9) + then
+
+
+def classic() -> Iterator[bytes]:
+    yield from recorded_requests(wants_meta=False)
+    yield from random_requests(CLASSIC)
+    yield from overfilling(b"set %d 0 5 ", b"append 4 0 0 " + value(40_000) + b"get 0 4\r\n")
+
+
+def meta() -> Iterator[bytes]:
+    yield from recorded_requests(wants_meta=True)
+    yield from random_requests(META)
+    yield from overfilling(b"ms %d ", b"mg 4 v T1\r\nmd 3 x I\r\nma n N0\r\nmg m N5\r\n")
+
+
+def binary() -> Iterator[bytes]:
+    yield from random_requests(BINARY)
+    yield from (b"\0" + bytes(Request(opcode)) for opcode in Op)
+
+
+def logins() -> Iterator[bytes]:
+    for settings in b"\x20", b"\x21":
+        for password in b"secret", b"wrong", b"long" * 300:
+            token = b"user " + password
+            yield settings + b"get k\r\nset a 0 0 %d\r\n%s\r\nget k\r\n" % (len(token), token)
+            login = Request(Op.SASL_AUTH, b"PLAIN", b"\0user\0" + password)
+            requests = Request(Op.SASL_LIST_MECHS), login, Request(Op.GET, b"k")
+            yield settings + b"".join(map(bytes, requests))
+
+
+def snapshots() -> Iterator[bytes]:
+    """Laid out as in store/snapshot/format.hpp."""
+    yield b"\1" + (TESTS / "server/version-1.snapshot").read_bytes()
+    deadlines = (0, 0), (1, 5000), (1, 0), (2, 1_900_000_000)
+    for flush in deadlines:
+        start = struct.pack("<qQBq", 1_800_000_000_000, 99, *flush)
+        for is_proven in 0, 1:
+            start += GROUP.pack(len(deadlines), 24, is_proven)
+            for n, expiry in enumerate(deadlines):
+                start += RECORD.pack(3, 5 * n, 3, n, n + 1, *expiry)
+                start += b"k%d%dabc" % (is_proven, n)
+        yield from (settings + start for settings in (b"\0", b"\2"))
+        large = GROUP.pack(1, 70_001, 1) + RECORD.pack(1, 0, 70_000, 0, 9, 0, 0)
+        yield b"\4" + start + large + b"k"
+
+
+def replies() -> Iterator[bytes]:
+    lines = {bytes_of(step) for case in CASES for step in case.steps if step.verb in "<~"}
+    # One of each kind for each call, since the fuzzer soon finds the variations.
+    kinds = {line[:4]: line + b"END\r\n" for line in sorted(lines) if len(line) < 200}
+    for call in range(8):
+        yield from (bytes([call]) + reply for reply in kinds.values())
+    yield b"\x08STORED\r\nVALUE k 0 1 2\r\nv\r\nEND\r\n"
+    for status in Status:
+        yield b"\0" + HEADER.pack(RESPONSE_MAGIC, Op.GET, 1, 4, 0, status, 6, 0, 1) + b"flagkv"
+
+
+def traces() -> Iterator[bytes]:
+    header = b"\xef\xbb\xbftimestamp,key,key size,value size,client,operation,TTL\r\n# note\n"
+    for verb in b"get gets set add replace delete cas append prepend incr decr".split():
+        line = b'0.5,"user:1,7",24.0,310,3,%s,3600\n' % verb
+        yield from (line * 2, header + line, line.replace(b",", b";"), line.replace(b",", b"\t"))

@@ -1,0 +1,1 @@
+"""Long mixed load, to find what goes wrong only with time."""
