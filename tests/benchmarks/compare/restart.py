@@ -40,7 +40,8 @@ def measure(step: str, rig: Rig, _: Server) -> Sample:
 
 RESTART = [
     Workload(
-        step, title, SECONDS, partial(measure, step), Setup(64), peers=(), most=DOCKERS_GRACE_SECONDS
+        step, title, SECONDS, partial(measure, step), Setup(64), peers=(),
+        most=DOCKERS_GRACE_SECONDS,
     )
     for step, title in [("save", "from SIGTERM to exit"), ("load", "from start to the first reply")]
 ]
