@@ -209,6 +209,19 @@ TEST(Index, LosesNothingWithASingleKickAllowed) {
   EXPECT_EQ(cache.stats().counters.evictions, 0);
 }
 
+// With one kick, searches fail long before the table counts as crowded.
+TEST(Index, AFailedSearchInAFullCacheEvictsANeighbourAndTheWriteSucceeds) {
+  constexpr std::size_t kKeys = 200'000;
+  for (const std::size_t kibibytes : {900, 1200, 1500}) {
+    Cache cache{{.memory_bytes = kibibytes * 1024, .shards = 1, .max_kicks = 1}};
+    for (std::size_t i = 0; i < kKeys; ++i) {
+      ASSERT_TRUE(cache.set(key_for(i), "") && cache.contains(key_for(i))) << i;
+    }
+    EXPECT_EQ(cache.count_range(0, kKeys), cache.stats().items);
+    EXPECT_EQ(cache.stats().items + cache.stats().counters.evictions, kKeys);
+  }
+}
+
 TEST(Shards, TakeTurnsToGrow) {
   Cache cache{{.shards = 16}};
   std::uint64_t most_at_once = 0;
