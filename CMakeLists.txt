@@ -27,7 +27,7 @@ if(CMAKE_UNITY_BUILD)
 endif()
 if(CUCKOOD_SANITIZE)
   add_compile_options(-fsanitize=${CUCKOOD_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -O1 -g1)
+                      -fno-omit-frame-pointer -O1 -g1 -UNDEBUG)
   add_link_options(-fsanitize=${CUCKOOD_SANITIZE})
 endif()
 

@@ -32,8 +32,7 @@ void make_room_for_connections(const Options& options) {
 
 void warn_if_memory_cannot_fit(const Options& options) {
   const auto limit = options.cgroup_memory_bytes;
-  const std::uint64_t peak = peak_bytes(options.store.memory_bytes, options.max_connections,
-                                        bytes_per_connection(options));
+  const std::uint64_t peak = options.store.memory_bytes + Extras::of(options).bytes();
   if (!limit || peak <= *limit) return;
   log(Level::kWarning,
       "-m {} with -c {} can take {} MB, but the cgroup allows {} MB, so the kernel may kill the "
@@ -85,6 +84,9 @@ void run(Options given) {
   std::vector<ListeningSocket> metrics_listeners =
       listen_on_tcp(options.metrics_listen, options.backlog);
   become_user(options.user);
+  // This waits for a server that is still saving, which is also about to remove the files below.
+  std::optional<SnapshotFile> snapshot;
+  if (!options.snapshot_file.empty()) snapshot.emplace(options.snapshot_file);
   if (!options.unix_socket.empty()) {
     listeners.push_back(
         {listen_on_unix_socket(options.unix_socket, options.unix_mask, options.backlog)});
@@ -93,9 +95,7 @@ void run(Options given) {
   if (!options.pid_file.empty()) pid_file.emplace(options.pid_file);
 
   // Only now that nothing else can stop the start, since loading uses the file up.
-  std::optional<SnapshotFile> snapshot;
-  if (!options.snapshot_file.empty())
-    snapshot.emplace(options.snapshot_file).consume(service.store);
+  if (snapshot) snapshot->consume(service.store);
 
   announce(options, listeners);
   if (!metrics_listeners.empty()) {

@@ -5,6 +5,7 @@
 #include <pwd.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -60,13 +61,19 @@ void daemonize(bool keeps_log) {
 }
 
 PidFile::PidFile(std::string path)
-    : path_{std::move(path)}, file_{std::fopen(path_.c_str(), "we"), std::fclose} {
+    : path_{std::move(path)}, file_{std::fopen(path_.c_str(), "ae"), std::fclose} {
   if (!file_) fail("write the pid file " + in_quotes(path_));
 }
 
-PidFile::~PidFile() { unlink(path_.c_str()); }
+// Until it has our id, it may be a running server's.
+PidFile::~PidFile() {
+  struct stat status{};
+  if (!file_ || (fstat(fileno(file_.get()), &status) == 0 && status.st_size == 0))
+    unlink(path_.c_str());
+}
 
 void PidFile::write_own_pid() {
+  if (ftruncate(fileno(file_.get()), 0) != 0) fail("write the pid file " + in_quotes(path_));
   fmt::print(file_.get(), "{}\n", getpid());
   file_.reset();
 }

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <filesystem>
 #include <system_error>
+#include <thread>
 
 #include "server/log.hpp"
 #include "server/options/options.hpp"
@@ -80,6 +81,11 @@ class Transfer {
   off_t uncached_ = 0;
 };
 
+struct flock lock_for(std::string_view name, short type) {
+  const auto byte = static_cast<off_t>(store::hash_of(name, 0) >> 2);
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
 // A link is followed even to a file that is not there, as ours is not while the server runs.
 std::filesystem::path without_link(std::filesystem::path path) {
   constexpr int kMaxLinks = 8;
@@ -114,18 +120,32 @@ SnapshotFile::SnapshotFile(const std::string& path) : path_{fmt::format("{:?}", 
   }
 }
 
-// If two servers shared a file, one could load what the other had since replaced. A lock on one
-// byte of the folder stands for the name, so there is no lock file to leave behind. A folder takes
-// only shared locks, so we take ours and then look for another.
-void SnapshotFile::claim_name() const {
-  const auto byte = static_cast<off_t>(store::hash_of(name_, 0) >> 2);
-  struct flock lock{.l_type = F_RDLCK, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+// A lock on one byte of the folder stands for a name, so there is no lock file to leave behind. A
+// folder takes only shared locks, so we take ours and then look for another.
+void SnapshotFile::lock(const std::string& name) const {
+  struct flock lock = lock_for(name, F_RDLCK);
   fcntl(folder_.get(), F_OFD_SETLK, &lock);
-  lock.l_type = F_WRLCK;
-  if (fcntl(folder_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK) {
-    throw StartError{
-        fmt::format("-e {} belongs to another cuckood, which is still running", path_)};
+}
+
+bool SnapshotFile::is_locked_by_another(const std::string& name) const {
+  struct flock lock = lock_for(name, F_WRLCK);
+  return fcntl(folder_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+// If two servers shared a file, one could load what the other had since replaced.
+void SnapshotFile::claim_name() const {
+  lock(name_);
+  if (!is_locked_by_another(name_)) return;
+  log(Level::kInfo, "waiting for the cuckood that has {} to stop", path_);
+  // One that was just told to stop sends its last replies before it starts to save.
+  const auto give_up_at = Stopwatch::now() + std::chrono::seconds{4};
+  while (true) {
+    const bool is_stopping = Stopwatch::now() < give_up_at || is_locked_by_another(saving_name_);
+    if (!is_locked_by_another(name_)) return;
+    if (!is_stopping) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
   }
+  throw StartError{fmt::format("-e {} belongs to another cuckood, which is still running", path_)};
 }
 
 Descriptor SnapshotFile::create_draft() const {
@@ -180,13 +200,16 @@ void SnapshotFile::consume(store::Store& store) const try {
     unlinkat(folder_.get(), loading_name_.c_str(), 0);
   }
   const std::size_t kept = store.stats(store.now()).items;
-  log(Level::kInfo, "loaded {} items, {}; {} more had expired and {} did not fit", kept,
-      transfer.summary(), loaded.expired, loaded.read - loaded.expired - kept);
+  const std::size_t left_out = loaded.read - loaded.expired - kept;
+  log(left_out != 0 && !store.config().evicts ? Level::kWarning : Level::kInfo,
+      "loaded {} items, {}; {} more had expired and {} did not fit", kept, transfer.summary(),
+      loaded.expired, left_out);
 } catch (const std::system_error& error) {
   throw StartError{fmt::format("-e {} cannot be renamed: {}", path_, error.code().message())};
 }
 
 void SnapshotFile::save(store::Store& store) const try {
+  lock(saving_name_);
   log(Level::kInfo, "saving the snapshot {}", path_);
   Transfer transfer{create_draft(), "saving"};
   const std::size_t items =

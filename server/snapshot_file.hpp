@@ -11,7 +11,8 @@ namespace cuckood::server {
 // no such file, so a crash cannot bring back what has since been deleted or overwritten.
 class SnapshotFile {
  public:
-  // Throws StartError if nothing could be saved there, or another server means to.
+  // Waits for a server that is saving there. Throws StartError if one goes on running, or if
+  // nothing could be saved there.
   explicit SnapshotFile(const std::string& path);
 
   // Loads the file, if there is one, and removes it. One that is not wholly usable is renamed
@@ -21,6 +22,8 @@ class SnapshotFile {
   void save(store::Store& store) const;
 
  private:
+  void lock(const std::string& name) const;
+  [[nodiscard]] bool is_locked_by_another(const std::string& name) const;
   void claim_name() const;
   [[nodiscard]] Descriptor create_draft() const;
   [[nodiscard]] bool exists(const std::string& name) const;

@@ -5,8 +5,8 @@
 namespace cuckood::server {
 namespace {
 
-// A full store that may not evict has no pages to lend, so its transfers go a little past the
-// limit.
+// A full store that may not evict has only its reserve to lend, so its transfers go a little past
+// the limit.
 constexpr std::ptrdiff_t kTightOverdraftPages = (3 << 20) / store::kPageBytes;
 constexpr std::ptrdiff_t kMaxOverdraftPages = (5 << 20) / store::kPageBytes;
 
@@ -54,8 +54,10 @@ void TransferBudget::reconsider() {
 
 bool TransferBudget::is_overdrawn_by(std::ptrdiff_t pages) const {
   const store::PagePool& pool = store_.pool();
-  return !store_.config().evicts &&
-         pool.spare_pages()<-pages&& static_cast<std::ptrdiff_t>(pool.transfer_pages())> pages / 2;
+  if (store_.config().evicts) return false;
+  const std::ptrdiff_t overdraft =
+      -pool.spare_pages() - static_cast<std::ptrdiff_t>(pool.reserve_pages());
+  return overdraft > pages && static_cast<std::ptrdiff_t>(pool.transfer_pages()) > pages / 2;
 }
 
 bool TransferBudget::is_tight() const {

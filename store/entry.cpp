@@ -46,9 +46,8 @@ bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry, Queue queue
 bool Entry::append(const Item& header, Value& value, std::uint32_t flags, Queue queue) {
   if (found()) {
     queue = shard_.log.queue_of(slot_.item());
-  } else if (shard_.ghosts.recall(key_.hash)) {
+  } else if (shard_.recall_ghost(key_.hash)) {
     queue = Queue::kMain;
-    ++shard_.counters.ghost_hits;
   }
   if (!shard_.can_afford(queue, header)) return false;
 

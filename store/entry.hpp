@@ -39,6 +39,9 @@ class Entry {
   [[nodiscard]] bool store(Value&& value, std::uint32_t flags, Expiry expiry,
                            Queue queue_if_new = Queue::kSmall);
 
+  // For a read that did not find it.
+  void count_miss() { shard_.note_miss(key_.hash); }
+
   // The rest need found().
 
   [[nodiscard]] const Item& item() const { return *item_; }
@@ -50,6 +53,7 @@ class Entry {
   [[nodiscard]] Tail tail() const { return shard_.log.tail(slot_.item()); }
 
   void count_read() {
+    if (item_->frequency == 0) shard_.note_first_read(key_.hash, slot_.item());
     // A hot item's header is left unwritten, so that cores can share its cache line.
     if (item_->frequency < Item::kMaxFrequency) ++item_->frequency;
     if (!item_->fetched) item_->fetched = true;

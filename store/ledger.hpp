@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
@@ -17,6 +18,7 @@ struct alignas(kCacheLineBytes) ShardSummary {
   };
   std::array<QueueSummary, 2> queues;
   Relaxed<std::size_t> dead_bytes;
+  Relaxed<double> small_share;
   Relaxed<bool> has_flushed_pages;
   Relaxed<bool> has_table_work;
 
@@ -34,8 +36,13 @@ struct Survey {
   };
   std::array<QueueSurvey, 2> queues;
   std::size_t dead_bytes = 0;
+  double small_pages_wanted = 0;
   std::optional<std::size_t> flushed_shard;
 
+  [[nodiscard]] double small_share() const {
+    return small_pages_wanted /
+           static_cast<double>(std::max<std::size_t>(queues[0].pages + queues[1].pages, 1));
+  }
   [[nodiscard]] const QueueSurvey& operator[](Queue queue) const {
     return queues[static_cast<std::size_t>(queue)];
   }
@@ -64,6 +71,7 @@ using Ledger = std::vector<ShardSummary>;
         sum.oldest_age = age;
       }
       sum.pages += pages;
+      total.small_pages_wanted += static_cast<double>(pages) * summary.small_share;
     }
   }
   return total;

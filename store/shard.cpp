@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "store/eviction/policy.hpp"
-
 namespace cuckood::store {
 namespace {
 
@@ -78,7 +76,7 @@ bool Shard::growth_pays() const {
   const std::size_t small = log.pages(Queue::kSmall);
   const std::size_t main = log.pages(Queue::kMain);
   if (index.pages() * 32 < small + main) return true;
-  const Queue queue = queue_to_evict(small, main);
+  const Queue queue = own_queue_to_evict();
   return age_of(log.oldest_stamp(queue), now) < all[queue].oldest_age / 2;
 }
 
@@ -124,6 +122,7 @@ void Shard::expire(Slot slot) {
 void Shard::flush() {
   index.clear();
   ghosts.resize(0);
+  small_share_ = {};
   log.flush();
   slots_worth_outgrowing_ = 0;
   summarised_turnover_ = kUnsummarised;
@@ -173,6 +172,7 @@ void Shard::settle() {
   if (log.turnover() == summarised_turnover_ && more_dead - fewer_dead < kDeadBytesPerSummary)
     return;
   summarised_turnover_ = log.turnover();
+  summary.small_share = small_share_.get();
   summary.dead_bytes = log.dead_bytes();
   summary.has_flushed_pages = log.flushed_pages() != 0;
   for (const Queue queue : {Queue::kSmall, Queue::kMain}) {

@@ -4,6 +4,7 @@
 
 #include "store/config.hpp"
 #include "store/eviction/ghost_filter.hpp"
+#include "store/eviction/policy.hpp"
 #include "store/index/cuckoo_index.hpp"
 #include "store/ledger.hpp"
 #include "store/memory/item_log.hpp"
@@ -61,6 +62,27 @@ class Shard final : private CuckooIndex::Items {
 
   // Whether the table is so full, and so little worth growing, that items should be evicted.
   [[nodiscard]] bool is_crowded();
+  [[nodiscard]] Queue own_queue_to_evict() const {
+    return queue_to_evict(log.pages(Queue::kSmall), log.pages(Queue::kMain), small_share_.get());
+  }
+  // These teach the shard how long its small queue should be.
+  void note_miss(Hash hash) {
+    if (SmallShare::is_sampled(hash) && ghosts.contains(hash))
+      small_share_.note_missed_ghost(index.size());
+  }
+  // Whether a new item's key was evicted a short while ago.
+  [[nodiscard]] bool recall_ghost(Hash hash) {
+    if (!ghosts.recall(hash)) return false;
+    ++counters.ghost_hits;
+    if (SmallShare::is_sampled(hash)) small_share_.note_refilled_ghost(index.size());
+    return true;
+  }
+  void note_first_read(Hash hash, ItemRef item) {
+    if (small_share_.is_raised() && SmallShare::is_sampled(hash) &&
+        log.queue_of(item) == Queue::kMain) {
+      small_share_.note_item_saved_by_main(index.size());
+    }
+  }
   // Gives the ghost filter a size that suits the number of items.
   void fit_ghosts();
 
@@ -96,6 +118,7 @@ class Shard final : private CuckooIndex::Items {
 
   alignas(kCacheLineBytes) Commons& commons_;
   const std::uint16_t number_;
+  SmallShare small_share_;
   std::size_t writes_while_migrating_ = 0;
   std::size_t slots_worth_outgrowing_ = 0;  // The table size at which growth_pays() last said so.
   std::size_t summarised_turnover_ = 0;

@@ -15,6 +15,7 @@ std::size_t default_shard_count(std::size_t memory_bytes, std::size_t threads) {
 }
 
 Store::Store(const Config& config, const Clock& clock) : commons_{config}, clock_{clock} {
+  if (!config.evicts) pool().keep_reserve();
   Random seeds{config.seed};
   for (std::size_t number = 0; number < config.shards; ++number) {
     shards_.push_back(
@@ -112,9 +113,7 @@ void Store::finish_write(Shard& shard, std::unique_lock<SpinMutex>& lock, std::s
   lock.unlock();
   if (is_crowded) {
     ShardHold hold{shard};
-    const Queue queue =
-        queue_to_evict(shard.log.pages(Queue::kSmall), shard.log.pages(Queue::kMain));
-    evict_oldest(hold, queue, kUsualBar, now);
+    evict_oldest(hold, shard.own_queue_to_evict(), kUsualBar, now);
   }
   if (pages_taken != 0) reclaimer_.make_up_for(pages_taken, now);
 }

@@ -18,7 +18,8 @@ void parse_storage(Mode mode, bool has_cas, Words words, Command& command) {
   command.verb = Verb::kStore;
   command.mode = mode;
   command.flags = *flags;
-  command.ttl = *exptime;
+  // memcached keeps the low 32 bits, and pylibmc relies on it: it sends -1 as 4294967295.
+  command.ttl = static_cast<std::int32_t>(*exptime);
 }
 
 // <key> [<argument>] [noreply]. Returns the argument, or nothing if the command was refused.

@@ -40,7 +40,7 @@ class Words {
   std::string_view next_short() {
     std::size_t size = 0;
     while (size < rest_.size() && rest_[size] != ' ') ++size;
-    const std::string_view word{rest_.data(), size};
+    const std::string_view word = rest_.substr(0, size);
     rest_.remove_prefix(size);
     skip_spaces();
     return word;

@@ -13,9 +13,14 @@ namespace cuckood::server {
 // held where it lies, and ends the turn.
 class Output {
  public:
+  Output() { clear(); }
+
   // While this is false there is room for one more reply, or for kSpareBytes of anything else.
-  [[nodiscard]] bool is_full() const { return size() >= kFullBytes || !chain_.empty(); }
+  [[nodiscard]] bool is_full() const { return size() >= full_bytes_ || !chain_.empty(); }
   static constexpr std::size_t kSpareBytes = store::kPageBytes + protocol::kMaxReplyFrameBytes;
+
+  // A frugal turn ends after so little that a socket which is writable takes all of it.
+  void set_frugal(bool frugal) { full_bytes_ = frugal ? kFrugalBytes : kFullBytes; }
 
   // For the protocol's writers: pass one end(), and give what it returns to extend_to().
   [[nodiscard]] char* end() const { return end_; }
@@ -51,10 +56,12 @@ class Output {
 
  private:
   static constexpr std::size_t kFullBytes = 128 * 1024;
+  static constexpr std::size_t kFrugalBytes = 4 * 1024;
 
   [[nodiscard]] std::size_t size() const { return end_ - buffer_.data(); }
 
-  char* end_ = buffer_.data();
+  char* end_ = nullptr;
+  std::size_t full_bytes_ = kFullBytes;
   store::Chain chain_;
   std::size_t chain_position_ = 0;
   std::array<char, kFullBytes + kSpareBytes> buffer_;

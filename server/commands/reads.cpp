@@ -66,6 +66,7 @@ std::size_t Operations::answer_hit(const Command& command, store::Entry& entry, 
 void Operations::get(const Command& command, const store::Key& key) {
   const auto answer = [&](store::Entry& entry) -> std::size_t {
     if (entry.found()) return answer_hit(command, entry, false);
+    entry.count_miss();
     if (entry.was_expired()) ++counters_[Count::kGetExpired];
     if (command.creates && entry.store({}, 0, store::Expiry::never())) {
       if (command.new_cas) entry.set_cas(*command.new_cas);

@@ -126,7 +126,12 @@ void Connection::serve() {
   const auto started = is_timed ? Stopwatch::now() : Stopwatch::time_point{};
   const store::Now now = service_.store.now();
   if (size != held || state_ != State::kNeedsInput) client_->last_active = now.tick;
+  // While memory is short, replies are made only as fast as the socket takes them.
+  Output& output = buffers_.workspace.output;
+  const bool is_paced = service_.transfers.is_tight();
+  output.set_frugal(is_paced);
   const auto [consumed, state] = session_.run({buffer, size}, now);
+  awaits_room_ = is_paced && state == State::kHasMoreToDo;
   state_ = state == State::kNeedsInput && holds_more ? State::kHasMoreToDo : state;
   moved_since_mark_ += consumed;
   if (const Upload* upload = session_.upload(); upload != nullptr && upload->is_large()) {
@@ -139,7 +144,6 @@ void Connection::serve() {
     log(Level::kVerbose, "refused a login from {}", peer_address(socket()));
   }
 
-  Output& output = buffers_.workspace.output;
   if (!output.empty()) count_sent(sender_.send(output, transport_));
   output.clear();
   const std::size_t commands = std::exchange(buffers_.workspace.commands_run, 0);
@@ -183,7 +187,7 @@ void Connection::drop(Count reason, std::string_view why) {
 }
 
 bool Connection::is_transferring() const {
-  return sender_.has_unsent() || session_.is_receiving_value() || is_lingering_;
+  return sender_.has_unsent() || awaits_room_ || session_.is_receiving_value() || is_lingering_;
 }
 
 bool Connection::has_stalled(store::Now now) {
@@ -239,7 +243,8 @@ Connection::Wants Connection::wants() {
 Connection::Wants Connection::wants_of_session() {
   if (is_dead_) return {.close = true};
   if (!is_transferring()) marked_at_ = 0;
-  if (sender_.has_unsent()) {
+  if (awaits_room_ && !service_.transfers.is_tight()) awaits_room_ = false;
+  if (sender_.has_unsent() || awaits_room_) {
     client_->activity = Activity::kClientToRead;
     return {.readable = may_hold_more_input(), .writable = true, .checks = true};
   }

@@ -80,6 +80,7 @@ class Connection {
   Eagerness eagerness_;
   State state_ = State::kNeedsInput;
   bool sends_large_values_ = false;
+  bool awaits_room_ = false;
   bool input_has_ended_ = false;
   bool is_draining_ = false;
   bool is_lingering_ = false;

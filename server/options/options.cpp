@@ -92,8 +92,7 @@ void read_memory(const CommandLine& line, Options& options) {
   if (const auto size = line.last("-m"); size && lowered(*size) != "auto") {
     store.memory_bytes = read_size("-m", *size, kMebibyte, kMemoryBytes);
   } else if (size && options.cgroup_memory_bytes) {
-    store.memory_bytes = automatic_memory_bytes(
-        *options.cgroup_memory_bytes, options.max_connections, bytes_per_connection(options));
+    store.memory_bytes = automatic_memory_bytes(*options.cgroup_memory_bytes, Extras::of(options));
   }
   if (const auto size = line.last("-I"))
     options.max_item_bytes = read_size("-I", *size, 1, kItemBytes);

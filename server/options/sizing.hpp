@@ -15,25 +15,39 @@ inline constexpr std::uint64_t kBytesPerConnection = 16 * 1024;
 // OpenSSL's state and a record each way, which docs/security.md has measurements of.
 inline constexpr std::uint64_t kBytesPerTlsConnection = kBytesPerConnection + 64 * 1024;
 
-inline std::uint64_t bytes_per_connection(const Options& options) {
-  return options.tls ? kBytesPerTlsConnection : kBytesPerConnection;
-}
+// The overhead above pays for the buffers of this many workers.
+inline constexpr std::uint64_t kWorkersInOverhead = 16;
+inline constexpr std::uint64_t kBytesPerFurtherWorker = 384 * 1024;
 
-constexpr std::uint64_t peak_bytes(std::uint64_t memory_bytes, std::uint64_t connections,
-                                   std::uint64_t bytes_each = kBytesPerConnection) {
-  return memory_bytes + kProcessOverheadBytes + connections * bytes_each;
-}
+// What takes memory outside -m.
+struct Extras {
+  std::uint64_t connections = 0;
+  bool has_tls = false;
+  std::uint64_t workers = 1;
+
+  static Extras of(const Options& options) {
+    return {options.max_connections, options.tls.has_value(), options.threads};
+  }
+
+  [[nodiscard]] constexpr std::uint64_t bytes_per_connection() const {
+    return has_tls ? kBytesPerTlsConnection : kBytesPerConnection;
+  }
+  [[nodiscard]] constexpr std::uint64_t bytes() const {
+    const std::uint64_t further_workers = workers - std::min(workers, kWorkersInOverhead);
+    return kProcessOverheadBytes + connections * bytes_per_connection() +
+           further_workers * kBytesPerFurtherWorker;
+  }
+};
 
 // What `-m auto` takes of a cgroup's limit, in whole megabytes.
-constexpr std::uint64_t automatic_memory_bytes(std::uint64_t limit_bytes, std::uint64_t connections,
-                                               std::uint64_t bytes_each = kBytesPerConnection) {
+constexpr std::uint64_t automatic_memory_bytes(std::uint64_t limit_bytes, Extras extras) {
   // The cgroup pays for these two as well, though they are the kernel's.
   const std::uint64_t socket_buffers = std::min<std::uint64_t>(limit_bytes / 8, 1024 * kMebibyte);
   const std::uint64_t page_tables = limit_bytes / 256;
   // -c is often set far above need, and must not leave the cache with nothing.
-  const std::uint64_t paid_connections = std::min(connections, limit_bytes / 4 / bytes_each);
-  const std::uint64_t kept =
-      peak_bytes(0, paid_connections, bytes_each) + socket_buffers + page_tables;
+  extras.connections =
+      std::min(extras.connections, limit_bytes / 4 / extras.bytes_per_connection());
+  const std::uint64_t kept = extras.bytes() + socket_buffers + page_tables;
   return (std::max(limit_bytes, kept + kMinMemoryBytes) - kept) / kMebibyte * kMebibyte;
 }
 

@@ -49,16 +49,20 @@ void GhostFilter::remember(Hash hash, std::size_t window) {
   ghost(place()) = static_cast<Ghost>(fingerprint_of(hash) << kEpochBits | epoch_ % kEpochs);
 }
 
-bool GhostFilter::recall(Hash hash) {
-  if (buckets_.size() == 0) return false;
+GhostFilter::Ghost* GhostFilter::find(Hash hash) const {
+  if (buckets_.size() == 0) return nullptr;
   for (const std::uint32_t home : homes(hash, buckets_.size())) {
     for (Ghost& candidate : buckets_[home]) {
-      if (candidate >> kEpochBits != fingerprint_of(hash) || !is_live(candidate)) continue;
-      candidate = 0;
-      return true;
+      if (candidate >> kEpochBits == fingerprint_of(hash) && is_live(candidate)) return &candidate;
     }
   }
-  return false;
+  return nullptr;
+}
+
+bool GhostFilter::recall(Hash hash) {
+  Ghost* found = find(hash);
+  if (found != nullptr) *found = 0;
+  return found != nullptr;
 }
 
 // Epoch numbers repeat, so lapsed ghosts must be wiped before theirs comes round again. Each epoch

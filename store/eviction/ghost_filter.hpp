@@ -33,6 +33,7 @@ class GhostFilter {
   // Remembers the key through at least 4/5 of `window` further calls, and at most all of it. The
   // window is cut to 90% of the slots.
   void remember(Hash hash, std::size_t window);
+  [[nodiscard]] bool contains(Hash hash) const { return find(hash) != nullptr; }
   // Whether the key is remembered. If so, it is forgotten.
   [[nodiscard]] bool recall(Hash hash);
 
@@ -67,6 +68,7 @@ class GhostFilter {
   }
 
   [[nodiscard]] Ghost& ghost(Position at) const { return buckets_[at.bucket][at.slot]; }
+  [[nodiscard]] Ghost* find(Hash hash) const;
   [[nodiscard]] bool is_live(Ghost ghost) const;
   void age(std::size_t window);
 

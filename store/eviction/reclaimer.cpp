@@ -93,7 +93,8 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
     return Outcome{compact_page(pages.deadest, now)};
   }
 
-  const Queue queue = queue_to_evict(all[Queue::kSmall].pages, all[Queue::kMain].pages);
+  const Queue queue =
+      queue_to_evict(all[Queue::kSmall].pages, all[Queue::kMain].pages, all.small_share());
   if (!commons_.config.evicts || all[queue].pages == 0) return std::nullopt;
   ShardHold hold{*shards_[all[queue].oldest_shard]};
   evict_oldest(hold, queue, effort.bar, now);

@@ -41,8 +41,16 @@ class PagePool {
   [[nodiscard]] std::size_t limit_pages() const { return limit_pages_; }
   [[nodiscard]] std::size_t used_pages() const { return used_pages_; }
   [[nodiscard]] std::size_t resident_pages() const { return resident_pages_; }
-  // Negative while the pool is over its limit.
-  [[nodiscard]] std::ptrdiff_t spare_pages() const { return limit_pages_ - used_pages_; }
+  // Negative while the pool is into its reserve, or over its limit.
+  [[nodiscard]] std::ptrdiff_t spare_pages() const {
+    return limit_pages_ - reserve_pages() + loan_pages_ - used_pages_;
+  }
+  // A store that may not evict keeps a twentieth of the limit from its items. Otherwise, once full,
+  // it would have nothing for replies, or for tables that come out larger after a restart.
+  [[nodiscard]] std::size_t reserve_pages() const { return keeps_reserve_ ? limit_pages_ / 20 : 0; }
+  void keep_reserve() { keeps_reserve_ = true; }
+  // Until the next call, that many more pages count as spare.
+  void lend(std::size_t pages) { loan_pages_ = pages; }
   // Pages below this id have been used at some time, and have records.
   [[nodiscard]] PageId known_pages() const { return known_pages_.load(std::memory_order_acquire); }
   [[nodiscard]] Stamp stamp() const { return stamp_; }
@@ -65,6 +73,8 @@ class PagePool {
   std::size_t mapping_bytes_ = 0;
   Relaxed<std::size_t> limit_bytes_;
   Relaxed<std::size_t> limit_pages_;
+  Relaxed<bool> keeps_reserve_;
+  Relaxed<std::size_t> loan_pages_;
 
   alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards the fields below.
   PageList free_;      // Resident. The last is the most likely to be in the processor's cache.

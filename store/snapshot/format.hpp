@@ -36,12 +36,19 @@ struct [[gnu::packed]] Header {
 };
 static_assert(sizeof(Header) == 25);
 
+// Followed by that many Records, oldest first. The most useful group comes first.
+struct [[gnu::packed]] Group {
+  std::uint64_t items = 0;
+  std::uint64_t bytes = 0;     // Of keys and values.
+  std::uint8_t is_proven = 0;  // They have been read, or have earned the main queue.
+};
+static_assert(sizeof(Group) == 17);
+
 // Followed by the key and the value.
 struct [[gnu::packed]] Record {
   static constexpr std::uint8_t kFrequencyMask = 3;
-  static constexpr std::uint8_t kProven = 4;  // It has been read, or has earned the main queue.
-  static constexpr std::uint8_t kFetched = 8;
-  static constexpr std::uint8_t kStale = 16;
+  static constexpr std::uint8_t kFetched = 4;
+  static constexpr std::uint8_t kStale = 8;
 
   std::uint8_t key_size = 0;
   std::uint8_t marks = 0;

@@ -20,6 +20,7 @@ std::int64_t checked_time(std::int64_t time) {
 struct Pending {
   Record record;
   Expiry expiry = Expiry::never();
+  Queue queue = Queue::kSmall;
   std::string key;
   Chain chain;
   std::string tail;
@@ -30,14 +31,17 @@ class Loader {
   explicit Loader(Store& store) : store_{store}, now_{store.now()} {}
 
   Loaded load(const Source& source) {
+    PagePool& pool = store_.pool();
+    if (!store_.config().evicts) pool.lend(pool.reserve_pages() + Reclaimer::kOverdraftPages);
     try {
       BlockReader in{source};
       begin(in.read_plain<Header>());
-      while (!in.at_end()) read_item(in);
+      while (!in.at_end()) read_group(in);
     } catch (const Unusable& fault) {
       loaded_.fault = fault.what();
     }
     store_batch();
+    pool.lend(0);
     store_.reset_counters();
     return loaded_;
   }
@@ -69,9 +73,25 @@ class Loader {
     throw Unusable{"is damaged"};
   }
 
-  void read_item(BlockReader& in) {
+  // If the main queue has no room for all of a group, the oldest go to the small one. Later items
+  // push them out from there, and so never push out a more useful group.
+  void read_group(BlockReader& in) {
+    constexpr std::uint64_t kUsualOverheadBytes = sizeof(Item) + 14;  // With its share of a table.
+    const auto group = in.read_plain<Group>();
+    const std::uint64_t needed = group.bytes + group.items * kUsualOverheadBytes;
+    const std::uint64_t granted = group.is_proven != 0 ? std::min(needed, main_room_) : 0;
+    main_room_ -= granted;
+    for (std::uint64_t item = 0, passed = 0; item < group.items; ++item) {
+      const auto record = in.read_plain<Record>();
+      read_item(in, record, passed < needed - granted ? Queue::kSmall : Queue::kMain);
+      passed += kUsualOverheadBytes + record.key_size + record.value_size;
+    }
+  }
+
+  void read_item(BlockReader& in, const Record& record, Queue queue) {
     Pending& item = batch_[batch_size_];
-    item.record = in.read_plain<Record>();
+    item.record = record;
+    item.queue = queue;
     if (item.record.key_size == 0 || item.record.key_size > kMaxKeyBytes)
       throw Unusable{"is damaged"};
     item.expiry = expiry_of(item.record.expiry);
@@ -106,11 +126,6 @@ class Loader {
   }
 
   void store_batch() {
-    // Useful items come first, so those that come once memory is short must not push them out.
-    const PagePool& pool = store_.pool();
-    memory_is_short_ =
-        memory_is_short_ || pool.used_pages() * 100 > pool.limit_pages() * (100 - kSmallPercent);
-
     std::array<Key, Lookahead::kMaxKeys> keys;
     Lookahead lookahead{store_};
     for (std::size_t i = 0; i < batch_size_; ++i)
@@ -124,20 +139,20 @@ class Loader {
 
   void restore(Pending& item, Entry& entry) const {
     const Record& record = item.record;
-    const bool keeps_standing = (record.marks & Record::kProven) != 0 && !memory_is_short_;
-    const Queue queue = keeps_standing ? Queue::kMain : Queue::kSmall;
-    if (!entry.store({std::move(item.chain), item.tail}, record.flags, item.expiry, queue)) return;
+    if (!entry.store({std::move(item.chain), item.tail}, record.flags, item.expiry, item.queue))
+      return;
     entry.set_cas(record.cas);
     entry.set_fetched((record.marks & Record::kFetched) != 0);
     entry.set_stale((record.marks & Record::kStale) != 0);
-    if (keeps_standing) entry.set_frequency(record.marks & Record::kFrequencyMask);
+    if (item.queue == Queue::kMain) entry.set_frequency(record.marks & Record::kFrequencyMask);
   }
 
   Store& store_;
   const Now now_;
   std::int64_t downtime_ms_ = 0;
   bool is_flushed_ = false;
-  bool memory_is_short_ = false;
+  std::uint64_t main_room_ = static_cast<std::uint64_t>(
+      static_cast<double>(store_.pool().limit_bytes()) * (1 - SmallShare::kUsual));
   std::array<Pending, Lookahead::kMaxKeys> batch_;
   std::size_t batch_size_ = 0;
   Loaded loaded_;

@@ -55,24 +55,37 @@ class Saver {
     return {Deadline::Kind::kMillisecondsAfterSaving, ticks * kMillisecondsPerTick};
   }
 
-  void save_all_of(Rank rank) {
+  // Calls visit(const ItemLog&, ItemRef) with the live items of a rank, oldest first.
+  template <class Visit>
+  void for_each_of(Rank rank, Visit visit) {
     for_each_page(store_, [&](const Shard& shard, PageId id) {
       const Page& page = store_.pool()[id];
       if (rank == Rank::kUnproven && page.queue == Queue::kMain) return;
       shard.log.for_each_item(id, page.begin, [&](ItemRef ref) {
         const Item& item = shard.log[ref];
         if (rank_of(item, page.queue) == rank && !Expiry{item.expiry}.has_passed(now_)) {
-          save_item(shard.log, ref, rank);
+          visit(shard.log, ref);
         }
         return true;
       });
     });
   }
 
-  void save_item(const ItemLog& log, ItemRef ref, Rank rank) {
+  void save_all_of(Rank rank) {
+    Group group{.is_proven = rank != Rank::kUnproven};
+    for_each_of(rank, [&](const ItemLog& log, ItemRef ref) {
+      ++group.items;
+      group.bytes += log[ref].key_size + log.value_size(log[ref]);
+    });
+    out_.write_plain(group);
+    if (group.items != 0)
+      for_each_of(rank, [&](const ItemLog& log, ItemRef ref) { save_item(log, ref); });
+  }
+
+  void save_item(const ItemLog& log, ItemRef ref) {
     const Item& item = log[ref];
-    const int marks = item.frequency | (rank != Rank::kUnproven ? Record::kProven : 0) |
-                      (item.fetched ? Record::kFetched : 0) | (item.stale ? Record::kStale : 0);
+    const int marks =
+        item.frequency | (item.fetched ? Record::kFetched : 0) | (item.stale ? Record::kStale : 0);
     out_.write_plain(Record{.key_size = item.key_size,
                             .marks = static_cast<std::uint8_t>(marks),
                             .value_size = static_cast<std::uint32_t>(log.value_size(item)),

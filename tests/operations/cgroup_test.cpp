@@ -102,27 +102,27 @@ TEST_F(CgroupTest, Version1SaysAHugeNumberOrMinusOneForNoLimit) {
 TEST(AutomaticMemory, TakesALargerShareOfLargerLimitsAndAlwaysFits) {
   double last_share = 0.6;
   for (std::uint64_t limit = 256 * kMebibyte; limit <= std::uint64_t{1} << 40; limit *= 2) {
-    const std::uint64_t memory = automatic_memory_bytes(limit, 1024);
+    const std::uint64_t memory = automatic_memory_bytes(limit, {1024});
     const double share = static_cast<double>(memory) / static_cast<double>(limit);
     EXPECT_GT(share, last_share) << limit;
-    EXPECT_LT(peak_bytes(memory, 1024), limit);
+    EXPECT_LT(memory + Extras{1024}.bytes(), limit);
     last_share = share;
   }
 }
 
 TEST(AutomaticMemory, LeavesACacheWhateverTheConnectionLimit) {
-  EXPECT_GT(automatic_memory_bytes(256 * kMebibyte, 1'000'000), 128 * kMebibyte);
+  EXPECT_GT(automatic_memory_bytes(256 * kMebibyte, {1'000'000}), 128 * kMebibyte);
 }
 
 TEST(AutomaticMemory, LeavesRoomForTlsConnections) {
   constexpr std::uint64_t kLimit = 512 * kMebibyte;
-  const std::uint64_t memory = automatic_memory_bytes(kLimit, 1024, kBytesPerTlsConnection);
-  EXPECT_EQ(automatic_memory_bytes(kLimit, 1024) - memory, 64 * kMebibyte);
-  EXPECT_LT(peak_bytes(memory, 1024, kBytesPerTlsConnection), kLimit);
+  const std::uint64_t memory = automatic_memory_bytes(kLimit, {1024, true});
+  EXPECT_EQ(automatic_memory_bytes(kLimit, {1024}) - memory, 64 * kMebibyte);
+  EXPECT_LT((memory + Extras{1024, true}.bytes()), kLimit);
 }
 
 TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {
-  EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte, 1024), kMinMemoryBytes);
+  EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte, {1024}), kMinMemoryBytes);
 }
 
 }  // namespace

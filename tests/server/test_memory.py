@@ -20,6 +20,30 @@ def test_the_limit_holds_while_sizes_shift_both_ways():
         assert server.memory_mib() <= 64 + ALLOWANCE_MIB
 
 
+def test_each_worker_past_sixteen_adds_at_most_384_kib():
+    with Server("-m", "16", "-t", "96") as server:
+        for _ in range(96):
+            with server.connect() as wire:
+                store_all(wire, b"k", range(200), 5000)
+                wire.send(b"get" + b" k199" * 100 + b"\r\n")
+                while wire.line() != b"END\r\n":
+                    pass
+        assert server.memory_mib() <= 16 + ALLOWANCE_MIB + 80 * 0.375
+
+
+def test_a_full_cache_that_may_not_evict_serves_many_late_readers():
+    with Server("-M", "-t", "2") as server, server.connect() as wire:
+        for number in range(7000):
+            wire.ask(set_request(b"k%d" % number, bytes(10_000)))
+        readers = [server.connect() for _ in range(200)]
+        for reader in readers:
+            reader.send(b"get" + b" k0" * 600 + b"\r\n")
+        expected = (b"VALUE k0 0 10000\r\n" + bytes(10_000) + b"\r\n") * 600 + b"END\r\n"
+        with ThreadPoolExecutor(len(readers)) as threads:
+            assert all(threads.map(lambda r: r.reader.read(len(expected)) == expected, readers))
+        assert server.memory_mib() <= 64 + ALLOWANCE_MIB
+
+
 def test_a_server_that_holds_little_uses_little():
     with Server("-m", "16384") as server, server.connect() as wire:
         store_all(wire, b"k", range(1000), 100)

@@ -38,7 +38,7 @@ def refusal(file, *options):
     command = [CUCKOOD, "-e", file, "-p", str(free_port()), *options]
     run = subprocess.run(command, capture_output=True, text=True, timeout=20)
     assert run.returncode == 1
-    assert run.stderr.count("\n") == 1
+    assert run.stderr.count("error: ") == 1
     return run.stderr
 
 
@@ -162,9 +162,20 @@ def test_a_path_that_cannot_be_written_stops_the_start(file):
 
 
 def test_two_servers_may_share_a_folder_but_not_a_file(file):
-    with start(file) as first, start(file.with_name("other")):
+    pid = file.with_name("pid")
+    with start(file, "-P", str(pid)) as first, start(file.with_name("other")):
         first.stats()  # It has its file once it answers.
-        assert "belongs to another cuckood" in refusal(file)
+        assert "belongs to another cuckood" in refusal(file, "-P", pid)
+        assert int(pid.read_text()) == first.process.pid
+
+
+def test_a_start_waits_for_a_server_that_is_stopping(file):
+    with start(file) as old, old.connect() as wire:
+        store_all(wire, b"k", range(100), 10)
+        with start(file) as new:
+            eventually(lambda: "waiting" in new.log())
+            old.stop()
+            assert new.stats()["curr_items"] == "100"
 
 
 def test_a_start_that_fails_leaves_the_file(file):

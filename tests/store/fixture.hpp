@@ -6,6 +6,7 @@
 
 #include "store/spool.hpp"
 #include "store/store.hpp"
+#include "tests/store/upkeep.hpp"
 
 namespace cuckood::store {
 
@@ -68,7 +69,8 @@ struct Cache {
 
   std::optional<std::string> get(std::string_view key) {
     std::optional<std::string> value;
-    with_item(key, [&](Entry& entry) {
+    store.access(store.key(key), store.now(), [&](Entry& entry) {
+      if (!entry.found()) return entry.count_miss();
       entry.count_read();
       value = value_of(entry);
     });
@@ -105,17 +107,10 @@ struct Cache {
     return found;
   }
 
-  void begin_rebuild(std::size_t shard_number, Rebuild kind) {
-    Shard& shard = store.shard(shard_number);
-    const std::scoped_lock lock{shard.mutex};
-    shard.index.begin_rebuild(kind);
-    shard.settle();
+  void begin_rebuild(std::size_t shard, Rebuild kind) {
+    store::begin_rebuild(store.shard(shard), kind);
   }
-
-  void finish_upkeep() {
-    while (store.upkeep_step()) {
-    }
-  }
+  void finish_upkeep() { store::finish_upkeep(store); }
 
   Expiry in_seconds(std::uint32_t seconds) const { return Expiry::after(seconds, clock.read()); }
   Stats stats() { return store.stats(store.now()); }

@@ -72,6 +72,23 @@ TEST_F(MemoryTest, AKeyThatReturnsSoonAfterEvictionIsKept) {
   EXPECT_EQ(count_range(20'000, 21'000), 1000);
 }
 
+TEST_F(MemoryTest, ItemsThatAreReadOnceAndLateStayUntilThenBesideHotOnes) {
+  constexpr std::size_t kFit = kLimit / 1050;
+  constexpr std::size_t kHot = kFit / 10;
+  for (const std::size_t lag : {kFit / 8, kFit / 2}) {
+    store.flush();
+    finish_upkeep();
+    set_range(0, kHot, 1000);
+    std::size_t late_hits = 0;
+    for (std::size_t i = 0; i < 6 * kFit; ++i) {
+      set_range(kFit + i, kFit + i + 1, 1000);
+      ASSERT_TRUE(get(key_for(i % kHot))) << lag;
+      if (i > lag && get(key_for(kFit + i - lag)) && i >= 5 * kFit) ++late_hits;
+    }
+    EXPECT_GT(late_hits, kFit * 95 / 100) << lag;
+  }
+}
+
 TEST_F(MemoryTest, AWriterMakesRoomEvenWhenEveryItemHasBeenRead) {
   for (std::size_t i = 0; i < 200'000; ++i) {
     set(key_for(i), value_for(i, 200));

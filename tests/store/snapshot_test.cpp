@@ -129,6 +129,19 @@ TEST_F(SnapshotTest, ItemsReadOnceDoNotPushOutThoseReadOften) {
   Cache small{{.memory_bytes = 8 * kMiB, .shards = 2}};
   ASSERT_EQ(load(small, saved(before)).fault, std::nullopt);
   EXPECT_EQ(small.count_range(0, 3000), 3000);
+  EXPECT_EQ(small.count_range(37'000, 40'000), 3000) << "the newest of those read once";
+}
+
+TEST(Snapshot, AFullStoreThatMayNotEvictLoadsWhole) {
+  for (const std::size_t size : {0, 10, 100}) {
+    Cache full{{.memory_bytes = 32 * kMiB, .shards = 8, .evicts = false, .seed = 1}};
+    for (std::size_t i = 0, refused = 0; refused < 3000; ++i) {
+      if (!full.set(key_for(i), value_for(i, size))) ++refused;
+    }
+    Cache again{{.memory_bytes = 32 * kMiB, .shards = 8, .evicts = false, .seed = 2}};
+    ASSERT_EQ(load(again, saved(full)).fault, std::nullopt);
+    EXPECT_EQ(again.stats().items, full.stats().items) << size;
+  }
 }
 
 TEST_F(SnapshotTest, AnyCutOrFlippedByteIsNoticedAndNoWrongValueIsLoaded) {
