@@ -47,7 +47,7 @@ class Workers {
       workers_.push_back(std::make_unique<Worker>(service, number));
     }
   }
-  ~Workers() {
+  ~Workers() {  // NOLINT(bugprone-exception-escape): with no memory even to stop them, we abort.
     for (const auto& worker : workers_) worker->drain();
   }
 

@@ -176,6 +176,7 @@ void add_security_settings(List& list, const Options& options) {
 Figures settings(Service& service) {
   const Options& options = service.options;
   std::vector<std::string_view> hosts;
+  hosts.reserve(options.listen.size());
   for (const ListenAddress& address : options.listen) {
     hosts.push_back(address.host == ListenAddress::kLoopback ? "localhost"
                                                              : std::string_view{address.host});

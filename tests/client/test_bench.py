@@ -9,8 +9,8 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support.programs import comes_true
 from support.server import BIN, Server, free_port
+from support.waiting import comes_true
 
 QUICK = "--closed-loop --connections 1 --no-preload"
 

@@ -2,8 +2,9 @@
 
 import pytest
 
-from support.programs import comes_true, running
+from support.programs import running
 from support.server import free_port
+from support.waiting import comes_true
 from support.web import fetch
 
 CONFIGURATION = """

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from support.items import seconds_left
-from support.programs import comes_true, output_of
+from support.programs import output_of
+from support.waiting import comes_true
 
 MEMCACHED_TOOL = "/usr/share/memcached/scripts/memcached-tool"
 

@@ -6,7 +6,7 @@ from concurrency.checker import Call, violation
 from concurrency.recorder import Recorder
 from support.bulk import count_stored, store_all
 from support.server import BIN, Server
-from support.waiting import eventually
+from support.waiting import comes_true
 
 
 def restless_server(*options, bug=""):
@@ -28,7 +28,7 @@ def record_through_many_rebuilds(server, recorder):
             stats = wire.stats()
             return min(int(stats[f"cuckoo_{kind}"]) for kind in ("shrinks", "reseeds")) >= 50
 
-        eventually(has_seen_enough, seconds=120)
+        assert comes_true(has_seen_enough, seconds=120)
 
 
 def test_every_key_is_linearizable_while_tables_grow_shrink_and_reseed():
@@ -62,7 +62,7 @@ def test_a_planted_bug_is_caught(bug, may_vanish):
             recorder.record(batches_each=50)
             return violation(recorder.histories[b"0:0"], may_vanish)
 
-        eventually(is_caught, seconds=120)
+        assert comes_true(is_caught, seconds=120)
     del recorder.histories[b"0:0"]
     assert violations(recorder, may_vanish) == [], "the bug touches only one key"
 

@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from support.containers import ROOT, Container, build_image, is_serving, podman
-from support.programs import comes_true, output_of, running
+from support.programs import output_of, running
 from support.server import BIN, TIMEOUT_SECONDS, Server, Wire, free_port
+from support.waiting import comes_true
 
 COMPOSE = ROOT / "docker/compose"
 KEYS = {b"fruit:%d" % number for number in range(3000)}

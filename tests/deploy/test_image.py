@@ -8,8 +8,9 @@ import pytest
 
 from support.certificates import Authority
 from support.containers import PODMAN, Container, podman
-from support.programs import comes_true, output_of
+from support.programs import output_of
 from support.server import BIN, Wire
+from support.waiting import comes_true
 from support.web import fetch
 
 MIB = 1 << 20

@@ -8,8 +8,9 @@ import pytest
 import yaml
 
 from support.containers import ROOT
-from support.programs import comes_true, output_of, running
+from support.programs import output_of, running
 from support.server import Server, free_port
+from support.waiting import comes_true
 from support.web import fetch
 
 MANIFEST = (ROOT / "docker/kubernetes/cuckood.yaml").read_text()

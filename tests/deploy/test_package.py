@@ -3,8 +3,8 @@
 import pytest
 
 from support.containers import ROOT, Container, build_image, podman
-from support.programs import comes_true
 from support.server import Wire
+from support.waiting import comes_true
 
 INSTALLATION = """
 ARG BASE

@@ -7,8 +7,9 @@ import urllib.parse
 
 import pytest
 
-from support.programs import comes_true, running
+from support.programs import running
 from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, Wire, free_port
+from support.waiting import comes_true
 from support.web import fetch
 
 MAX_CONNECTIONS = 16

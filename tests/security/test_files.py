@@ -10,7 +10,7 @@ from support.certificates import Identity, TlsWire
 from support.logins import ALICE, admits, log_in
 from support.programs import output_of
 from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, free_port
-from support.waiting import eventually
+from support.waiting import comes_true
 
 OK = b"OK\r\n"
 KEPT = b"SERVER_ERROR kept the old certificates or users; see the log\r\n"
@@ -80,7 +80,7 @@ def test_a_reload_changes_both_and_drops_nobody(authority, installed, member, us
             assert name_in_certificate(server, authority) == "server"
             if trigger == "SIGHUP":
                 server.process.send_signal(signal.SIGHUP)
-                eventually(lambda: "reloaded the certificates" in server.log())
+                assert comes_true(lambda: "reloaded the certificates" in server.log())
             else:
                 assert old.ask(b"refresh_certs\r\n") == OK
 
@@ -106,7 +106,7 @@ def test_a_bad_file_leaves_the_old_users_however_often_it_is_read(guarded, users
     users.write_text("carol:new\nbroken\n")
     for count in 1, 2:
         guarded.process.send_signal(signal.SIGHUP)
-        eventually(lambda: guarded.log().count("keeping the old users") == count)
+        assert comes_true(lambda: guarded.log().count("keeping the old users") == count)
     assert admits(guarded, ALICE) and not admits(guarded, b"carol new")
 
 

@@ -12,7 +12,7 @@ from support import packets
 from support.binary import BinaryWire, Op, Request, Response, Status, error, store
 from support.logins import ALICE, admits, log_in, sasl_login, text_login
 from support.server import Server
-from support.waiting import eventually
+from support.waiting import comes_true
 
 REFUSAL = b"CLIENT_ERROR unauthenticated\r\n"
 FAILURE = b"CLIENT_ERROR authentication failure\r\n"
@@ -127,7 +127,7 @@ def test_real_clients_log_in_over_both_dialects(guarded):
 def test_a_refusal_is_logged_and_no_password_is(guarded):
     assert admits(guarded, ALICE)
     assert not admits(guarded, b"opensesame alice")
-    eventually(lambda: "refused a login from tcp:127.0.0.1:" in guarded.log())
+    assert comes_true(lambda: "refused a login from tcp:127.0.0.1:" in guarded.log())
     assert "sesame" not in guarded.log()
 
 
@@ -154,7 +154,7 @@ def test_a_client_that_has_not_logged_in_holds_a_few_kilobytes(users, start, flo
             return [state for name, state in insider.stats("conns").items() if "state" in name]
 
         if not start:
-            eventually(lambda: states().count("conn_mwrite") == clients)
+            assert comes_true(lambda: states().count("conn_mwrite") == clients)
         assert insider.stats()["transfer_bytes"] == "0"
         assert len(states()) == clients + 1
         assert (server.memory_mib("RssAnon") - before) * 1024 / clients < 10

@@ -15,7 +15,7 @@ from support.certificates import Identity, TlsWire
 from support.logins import log_in, sasl_login, text_login
 from support.programs import output_of
 from support.server import TIMEOUT_SECONDS, Server, Wire, free_port
-from support.waiting import eventually
+from support.waiting import comes_true
 from support.web import fetch
 
 
@@ -56,9 +56,9 @@ def test_a_wrong_certificate_is_refused_in_both_directions(
         with pytest.raises((ssl.SSLError, ConnectionError)):
             use_pymemcache(mutual, authority.trusted_by(client))
     with TlsWire(mutual.port, authority.trusted_by(member)) as wire:
-        eventually(lambda: wire.stats()["ssl_handshake_errors"] == "3")
+        assert comes_true(lambda: wire.stats()["ssl_handshake_errors"] == "3")
         assert wire.stats()["cmd_set"] == "0"
-    eventually(lambda: "unable to get local issuer certificate" in mutual.log())
+    assert comes_true(lambda: "unable to get local issuer certificate" in mutual.log())
 
 
 @pytest.mark.parametrize("mode, expected", [

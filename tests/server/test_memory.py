@@ -6,7 +6,7 @@ from pathlib import Path
 
 from support.bulk import count_stored, set_request, store_all
 from support.server import Server
-from support.waiting import eventually
+from support.waiting import comes_true
 
 MB = 1_000_000
 ALLOWANCE_MIB = 16
@@ -94,7 +94,7 @@ def test_without_eviction_a_full_cache_refuses_and_keeps_everything():
 
 def test_expired_items_go_with_nobody_reading_them(wire):
     store_all(wire, b"k", range(100_000), 100, ttl=1)
-    eventually(lambda: wire.stats()["bytes"] == "0")
+    assert comes_true(lambda: wire.stats()["bytes"] == "0")
     assert wire.stats()["reclaimed"] == "100000"
 
 
@@ -102,7 +102,7 @@ def test_lowering_the_limit_gives_memory_back_and_raising_it_makes_room():
     with Server("-m", "128") as server, server.connect() as wire:
         store_all(wire, b"k", range(150_000), 1000)
         assert wire.ask(b"cache_memlimit 32\r\n") == b"OK\r\n"
-        eventually(lambda: server.memory_mib("VmRSS") <= 32 + ALLOWANCE_MIB)
+        assert comes_true(lambda: server.memory_mib("VmRSS") <= 32 + ALLOWANCE_MIB)
         assert int(wire.stats()["curr_items"]) > 20_000
 
         assert wire.ask(b"cache_memlimit 256\r\n") == b"OK\r\n"

@@ -13,7 +13,7 @@ import pytest
 
 from support.binary import Op
 from support.server import CUCKOOD, Server, Wire, free_port
-from support.waiting import eventually
+from support.waiting import comes_true
 
 MB = 1 << 20
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
@@ -163,14 +163,15 @@ def test_a_daemon_on_a_unix_socket_replaces_a_stale_one_and_cleans_up(tmp_path):
         stale.bind(str(path))
 
     assert run("-d", "-s", path, "-a", "0666", "-P", pid_file).returncode == 0
-    pid = int(eventually(pid_file.read_text))
+    assert comes_true(pid_file.read_text)
+    pid = int(pid_file.read_text())
     try:
         assert stat.S_IMODE(path.stat().st_mode) == 0o666
         assert "Address already in use" in run("-s", path).stderr
         assert ask_unix_socket(path) == b"MN\r\n"
     finally:
         os.kill(pid, signal.SIGTERM)
-    eventually(lambda: not list(tmp_path.iterdir()))
+    assert comes_true(lambda: not list(tmp_path.iterdir()))
 
 
 def test_a_unix_socket_never_replaces_an_ordinary_file(tmp_path):
@@ -219,14 +220,10 @@ def test_a_port_bound_to_one_protocol_does_not_speak_the_other():
 
 def test_a_connection_past_the_limit_is_told_and_closed():
     with Server("-c", "2") as server:
-        def admitted():
-            wire = server.connect()
-            try:
-                return wire if wire.ask(b"mn\r\n") == b"MN\r\n" else wire.close()
-            except ConnectionError:
-                return wire.close()
-
-        with eventually(admitted) as first, eventually(admitted), server.connect() as surplus:
+        first = server.connect()
+        assert comes_true(lambda: first.stats()["curr_connections"] == "1")
+        with first, server.connect() as second, server.connect() as surplus:
+            assert second.ask(b"mn\r\n") == b"MN\r\n"
             assert surplus.line() == b"ERROR Too many open connections\r\n"
             assert surplus.line() == b""
             assert int(first.stats()["rejected_connections"]) >= 1
@@ -234,7 +231,7 @@ def test_a_connection_past_the_limit_is_told_and_closed():
 
 def test_an_idle_connection_is_closed_and_a_busy_one_is_not():
     with Server("-o", "idle_timeout=1") as server, server.connect(), server.connect() as busy:
-        eventually(lambda: busy.stats()["idle_kicks"] == "1")
+        assert comes_true(lambda: busy.stats()["idle_kicks"] == "1")
         assert busy.stats()["curr_connections"] == "1"
 
 

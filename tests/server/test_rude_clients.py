@@ -11,7 +11,7 @@ import pytest
 from support.binary import BinaryWire, Op, Request, Status
 from support.bulk import set_request, store_all
 from support.server import Server
-from support.waiting import eventually
+from support.waiting import comes_true
 
 LARGE = b"v" * 1_000_000
 
@@ -59,7 +59,7 @@ def test_half_sent_values_and_unread_replies_stay_within_the_limit(crowd):
             store_all(polite, b"%f" % time.monotonic(), range(1000), 1000)
             return int(polite.stats()["stalled_kicks"]) >= 100
 
-        eventually(stalled_clients_were_dropped)
+        assert comes_true(stalled_clients_were_dropped)
         assert polite.ask(set_request(b"patient", LARGE)) == b"STORED\r\n"
         assert server.memory_mib() <= promised_mib(128, 801)
 
@@ -74,7 +74,7 @@ def test_clients_that_pipeline_and_never_read_stay_within_the_limit(crowd, optio
         for _ in range(5):
             for reader in readers:
                 offer(reader, b"get k999\r\n" * 20_000)
-        eventually(lambda: int(polite.stats()["stalled_kicks"]) > 0)
+        assert comes_true(lambda: int(polite.stats()["stalled_kicks"]) > 0)
         assert polite.ask(b"mn\r\n") == b"MN\r\n"
         assert server.memory_mib() <= promised_mib(32, 301)
 
@@ -154,7 +154,7 @@ def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind(se
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             offer(client, requests[number % len(requests)])
 
-    eventually(lambda: wire.stats()["curr_connections"] == "1")
+    assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
     assert wire.stats()["transfer_bytes"] == "0"
     assert wire.ask(b"get k\r\n") + wire.line() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\n"
 
@@ -165,11 +165,11 @@ def test_a_storm_of_connections_past_the_limit_spares_those_that_are_open(crowd)
         for _ in range(20):
             storm += crowd(server, 100)
             assert_is_served(polite)
-        eventually(lambda: int(polite.stats()["rejected_connections"]) >= 2000 - 99)
+        assert comes_true(lambda: int(polite.stats()["rejected_connections"]) >= 2000 - 99)
         assert server.memory_mib() <= promised_mib(64, 100)
         for client in storm:
             client.close()
-        eventually(lambda: polite.stats()["curr_connections"] == "1")
+        assert comes_true(lambda: polite.stats()["curr_connections"] == "1")
         with server.connect() as newcomer:
             assert_is_served(newcomer)
 
@@ -179,7 +179,7 @@ def test_out_of_descriptors_it_waits_without_spinning_and_recovers(crowd):
         polite.stats()
         resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (40, 40))
         clients = crowd(server, 60)
-        eventually(lambda: polite.stats()["accepting_conns"] == "0")
+        assert comes_true(lambda: polite.stats()["accepting_conns"] == "0")
 
         def cpu_seconds():
             stats = polite.stats()

@@ -6,7 +6,7 @@ import pytest
 
 from support.bulk import set_request
 from support.server import Server
-from support.waiting import eventually
+from support.waiting import comes_true
 
 HOUR = 3600
 
@@ -44,8 +44,8 @@ def test_a_step_moves_dates_and_nothing_else(wire, offset_file, step):
     offset_file.with_suffix(".new").replace(offset_file)
 
     # The background sweep still runs, and the connection has not been taken for idle.
-    eventually(lambda: wire.stats()["reclaimed"] != "0")
-    eventually(lambda: seconds_left(b"brief") is None)
+    assert comes_true(lambda: wire.stats()["reclaimed"] != "0")
+    assert comes_true(lambda: seconds_left(b"brief") is None)
     stats = wire.stats()
     assert int(stats["time"]) == pytest.approx(start + step, abs=300)
     assert int(stats["uptime"]) < 300

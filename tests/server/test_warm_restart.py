@@ -11,7 +11,7 @@ import pytest
 
 from support.bulk import count_stored, set_request, store_all
 from support.server import CUCKOOD, Server, free_port
-from support.waiting import eventually
+from support.waiting import comes_true
 
 VERSION_1 = Path(__file__).with_name("version-1.snapshot")
 
@@ -73,7 +73,7 @@ def test_the_file_of_version_1_loads_whole(file):
         assert read(b"stale") == ([b"f0", b"c15", b"h0", b"X", b"W"], b"old")
         seconds_left = int(wire.ask(b"mg until-2037 t\r\n").split()[1][1:])
         assert time.time() + seconds_left == pytest.approx(2_140_000_000, abs=20)
-        eventually(lambda: wire.ask(b"mg for-a-second\r\n") == b"EN\r\n")
+        assert comes_true(lambda: wire.ask(b"mg for-a-second\r\n") == b"EN\r\n")
         assert wire.stats()["curr_items"] == "6"
 
 
@@ -173,7 +173,7 @@ def test_a_start_waits_for_a_server_that_is_stopping(file):
     with start(file) as old, old.connect() as wire:
         store_all(wire, b"k", range(100), 10)
         with start(file) as new:
-            eventually(lambda: "waiting" in new.log())
+            assert comes_true(lambda: "waiting" in new.log())
             old.stop()
             assert new.stats()["curr_items"] == "100"
 

@@ -12,9 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from benchmarks.compare.rig import CUCKOOD, Load, Rig
-from support.programs import comes_true
 from support.server import BIN, Server
-from support.waiting import eventually
+from support.waiting import comes_true
 
 MEMORY_MIB = 64
 ALLOWANCE_MIB = 17  # The promised 16, and 16 KiB for each of up to 64 connections.
@@ -74,7 +73,7 @@ def run_cycle(server: Server, seed: int) -> Cycle:
         flushes.result()
     loads.append(load(PROBE))
     with server.connect() as wire:
-        eventually(lambda: wire.stats()["curr_connections"] == "1")
+        assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
         return Cycle(
             verified_reads=sum(each.hits for each in loads),
             failures=sum(each.failures for each in loads),

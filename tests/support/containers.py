@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
 
-from support.programs import comes_true, output_of
+from support.programs import output_of
 from support.server import Wire
+from support.waiting import comes_true
 
 ROOT = Path(__file__).parents[2]
 BUILD_TIMEOUT_SECONDS = 1800

@@ -2,17 +2,14 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from support.server import TIMEOUT_SECONDS
 
-T = TypeVar("T")
 
-
-def eventually(probe: Callable[[], T], seconds: float = TIMEOUT_SECONDS) -> T:
-    """The first true value that `probe` returns."""
+def comes_true(condition: Callable[[], object], seconds: float = TIMEOUT_SECONDS) -> bool:
     deadline = time.monotonic() + seconds
-    while not (value := probe()):
-        assert time.monotonic() < deadline, "it never happened"
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
         time.sleep(0.02)
-    return value
+    return True
