@@ -39,9 +39,14 @@ bool TransferBudget::try_grant(Reservation& reservation) {
   return true;
 }
 
+// In strict order, a newcomer would wait for everyone ahead of it to stall and be dropped.
 void TransferBudget::grant_waiting() {
-  for (; !waiting_.empty() && try_grant(*waiting_.front()); waiting_.pop_front()) {
-    waiting_.front()->on_granted_();
+  while (!waiting_.empty()) {
+    Reservation& next = *(is_newests_turn_ ? waiting_.back() : waiting_.front());
+    if (!try_grant(next)) break;
+    waiting_.erase(next.place_in_line_);
+    is_newests_turn_ = !is_newests_turn_;
+    next.on_granted_();
   }
   if (has_waiting_ && waiting_.empty()) has_waiting_ = false;
 }

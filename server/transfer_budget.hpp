@@ -14,8 +14,8 @@ namespace cuckood::server {
 // dropped. Thread-safe.
 class TransferBudget {
  public:
-  // Room for a whole value, so that half-received values cannot all wait on each other. Granted in
-  // order of asking.
+  // Room for a whole value, so that half-received values cannot all wait on each other. The oldest
+  // and the newest of those that wait are granted in turn.
   class Reservation {
    public:
     // If it is not granted at once, `on_granted` is called later, from any thread. It must not use
@@ -58,6 +58,7 @@ class TransferBudget {
   std::mutex mutex_;  // Guards the rest.
   std::size_t reserved_pages_ = 0;
   std::list<Reservation*> waiting_;
+  bool is_newests_turn_ = false;
 };
 
 }  // namespace cuckood::server

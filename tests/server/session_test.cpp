@@ -111,21 +111,21 @@ TEST_F(SessionTest, ANumberThatRunsOnIntoAnotherPageStillCounts) {
   }
 }
 
-TEST_F(SessionTest, LargeValuesWaitInOrderOnceHalfTheMemoryIsPromised) {
+TEST_F(SessionTest, LargeValuesWaitOnceHalfTheMemoryIsPromisedAndTheOldestAndNewestTakeTurns) {
   const std::string request = set_command("k", value_for(1, 1'000'000));
   const std::string_view first_half = std::string_view{request}.substr(0, 500'000);
   std::vector<std::unique_ptr<Conversation>> senders;
-  for (int i = 0; i < 6; ++i) {
+  for (int i = 0; i < 8; ++i) {
     senders.push_back(std::make_unique<Conversation>(service));
     senders.back()->say(first_half);
     EXPECT_EQ(senders.back()->state, i < 4 ? State::kNeedsInput : State::kNeedsMemory);
   }
   EXPECT_EQ(client.say(set_command("small", value_for(2, 50'000))), "STORED\r\n");
 
-  EXPECT_EQ(senders[0]->say(request.substr(first_half.size())), "STORED\r\n");
-  EXPECT_EQ(senders[4]->wakes, 1);
-  EXPECT_EQ(senders[5]->wakes, 0);
-  EXPECT_EQ(senders[4]->say(request.substr(first_half.size())), "STORED\r\n");
+  for (const std::size_t next : {0, 4, 7, 5, 6}) {
+    EXPECT_EQ(senders[next]->wakes, next == 0 ? 0 : 1);
+    EXPECT_EQ(senders[next]->say(request.substr(first_half.size())), "STORED\r\n");
+  }
   senders.clear();
   EXPECT_EQ(service.store.pool().transfer_pages(), 0);
   EXPECT_FALSE(service.transfers.is_tight());
