@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <random>
@@ -10,6 +11,7 @@
 #include "server/net/serve.hpp"
 #include "server/options/sizing.hpp"
 #include "server/process.hpp"
+#include "server/security/tls_context.hpp"
 #include "server/snapshot_file.hpp"
 #include "server/version.hpp"
 
@@ -41,12 +43,30 @@ void warn_if_memory_cannot_fit(const Options& options) {
       (peak + kMebibyte - 1) / kMebibyte, *limit / kMebibyte);
 }
 
-std::string addresses_of(const std::vector<ListeningSocket>& listeners) {
+void warn_of_tls_mistakes(const Service& service) {
+  const Options& options = service.options;
+  if (!options.tls) return;
+  const TlsSettings& tls = *options.tls;
+  const auto checks_clients = [&](const ListenAddress& address) {
+    return tls.verify_mode_for(address.encryption) != 0;
+  };
+  if (!options.unix_socket.empty()) {
+    log(Level::kWarning, "-Z does nothing here: as in memcached, a Unix socket has no TLS");
+  } else if (!tls.ca_file.empty() && std::ranges::none_of(options.listen, checks_clients)) {
+    log(Level::kWarning, "ssl_ca_cert checks nobody without ssl_verify_mode or an mtls: listener");
+  }
+  if (service.credentials.tls()->expiry_unix_seconds() < service.clock.read().unix_seconds) {
+    log(Level::kWarning, "the certificate in ssl_chain_cert has expired");
+  }
+}
+
+std::string addresses_of(const std::vector<ListeningSocket>& listeners, const Options& options) {
   std::vector<std::string> addresses;
   addresses.reserve(listeners.size());
   for (const auto& [socket, encryption] : listeners) {
-    addresses.push_back(local_address(socket.get()) +
-                        (encryption == Encryption::kNone ? "" : " (TLS)"));
+    std::string& address = addresses.emplace_back(local_address(socket.get()));
+    if (encryption == Encryption::kNone) continue;
+    address += options.tls->verify_mode_for(encryption) >= 2 ? " (mutual TLS)" : " (TLS)";
   }
   return fmt::to_string(fmt::join(addresses, " and "));
 }
@@ -54,20 +74,16 @@ std::string addresses_of(const std::vector<ListeningSocket>& listeners) {
 void announce(const Options& options, const std::vector<ListeningSocket>& listeners) {
   log(Level::kInfo,
       "cuckood {} listening on {} with {} MB of memory, items up to {} KB, {} connections, "
-      "{} threads, {} shards, max-kicks {}",
-      kVersion, addresses_of(listeners), options.store.memory_bytes / kMebibyte,
+      "{} threads, {} shards, max-kicks {}, {}",
+      kVersion, addresses_of(listeners, options), options.store.memory_bytes / kMebibyte,
       options.max_item_bytes / 1024, options.max_connections, options.threads, options.store.shards,
-      options.store.max_kicks);
-  if (options.tls && !options.unix_socket.empty()) {
-    log(Level::kWarning, "-Z does nothing here: as in memcached, a Unix socket has no TLS");
-  }
+      options.store.max_kicks, options.needs_login() ? "login required" : "no login");
   if (options.ignored.empty()) return;
   log(Level::kInfo, "ignoring {}, which only memcached has a use for",
       fmt::join(options.ignored, ", "));
 }
 
 void run(Options given) {
-  set_log_format(given.log_format);
   set_verbosity(given.verbosity);
   given.store.seed = secret_seed();
   const store::SystemClock clock;
@@ -99,9 +115,10 @@ void run(Options given) {
 
   announce(options, listeners);
   if (!metrics_listeners.empty()) {
-    log(Level::kInfo, "serving /metrics and /healthz on {}", addresses_of(metrics_listeners));
+    log(Level::kInfo, "serving /metrics and /healthz on {}", addresses_of(metrics_listeners, options));
   }
   warn_if_memory_cannot_fit(options);
+  warn_of_tls_mistakes(service);
   if (options.daemonizes) daemonize(options.verbosity != 0);
   if (pid_file) pid_file->write_own_pid();
   std::optional<MetricsEndpoint> metrics;

@@ -1,12 +1,14 @@
 // Small helpers for text that comes from users and servers.
 #pragma once
 
-#include <charconv>
-#include <optional>
 #include <string>
 #include <string_view>
 
+#include "protocol/text/words.hpp"
+
 namespace cuckood::client {
+
+using protocol::to_number;
 
 // Printable ASCII: a backslash is doubled, and any other byte outside that range becomes \xNN.
 std::string escape(std::string_view bytes);
@@ -23,16 +25,6 @@ inline std::string_view take_until(std::string_view& text, char separator) {
   const std::string_view piece = text.substr(0, text.find(separator));
   text.remove_prefix(std::min(piece.size() + 1, text.size()));
   return piece;
-}
-
-// The number that is the whole of `text`, if it is one and fits.
-template <typename Number>
-std::optional<Number> to_number(std::string_view text) {
-  Number number{};
-  const char* const end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(end - text.size(), end, number);
-  if (error != std::errc{} || stop != end) return std::nullopt;
-  return number;
 }
 
 }  // namespace cuckood::client

@@ -106,6 +106,13 @@ TlsChannel::~TlsChannel() = default;
 
 bool TlsChannel::shake_hands() {
   SSL* session = state_->session.get();
+  // A server with no TLS, or at its connection limit, answers with a line that says more than
+  // OpenSSL's complaint about it would.
+  const bool is_first_answer = BIO_number_written(SSL_get_rbio(session)) == 0 && !incoming.empty();
+  if (std::string_view answer = view(incoming); is_first_answer && answer[0] >= ' ') {
+    throw Failure{Status::kUnreachable,
+                  "the server answered in plain text: " + quote(trim(take_until(answer, '\n')))};
+  }
   feed(session, incoming);
   const int error = SSL_get_error(session, SSL_connect(session));
   collect(session, outgoing);

@@ -52,6 +52,11 @@ spec:
           resources:
             requests: {cpu: 500m, memory: 1Gi}
             limits: {cpu: "2", memory: 1Gi}
+          # Nothing answers while a warm restart loads.
+          startupProbe:
+            httpGet: {path: /healthz, port: metrics}
+            periodSeconds: 2
+            failureThreshold: 150
           readinessProbe:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 5

@@ -51,6 +51,11 @@ inline constexpr auto kSeries = std::to_array<Series>({
   {"auth_errors", {"cuckood_login_failures_total", "Logins refused."}},
   {"ssl_handshake_errors",
    {"cuckood_tls_handshake_errors_total", "TLS handshakes that failed or timed out."}},
+  {"ssl_proto_errors", {"cuckood_tls_protocol_errors_total", "TLS failures after a handshake."}},
+  {"ssl_cert_expiry",
+   {"cuckood_tls_certificate_expiry_timestamp_seconds", "When the server's certificate expires."}},
+  {"last_reload_ok",
+   {"cuckood_last_reload_successful", "0 while old users or certificates stand in for bad ones."}},
   {"bytes_read", {"memcached_read_bytes_total", "Bytes read from clients."}},
   {"bytes_written", {"memcached_written_bytes_total", "Bytes sent to clients."}},
 

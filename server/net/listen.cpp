@@ -7,10 +7,12 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <cstddef>
 #include <cstring>
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 
 #include "server/options/values.hpp"
 
@@ -45,6 +47,18 @@ void turn_on(const Descriptor& socket, int level, int option) {
   setsockopt(socket.get(), level, option, &on, sizeof on);
 }
 
+std::string bytes_of(const addrinfo& address) {
+  return {reinterpret_cast<const char*>(address.ai_addr), address.ai_addrlen};
+}
+
+// The address that stands for all of this one's family, on the same port.
+std::string bytes_of_wildcard_for(const addrinfo& address) {
+  // Both families start with the family and the port, and their wildcards are zero from there.
+  std::string bytes = bytes_of(address).substr(0, offsetof(sockaddr_in, sin_addr));
+  bytes.resize(address.ai_addrlen);
+  return bytes;
+}
+
 // Returns 0 or an errno.
 int add_listener(const addrinfo& address, Encryption encryption, int backlog,
                  std::vector<ListeningSocket>& listeners) {
@@ -67,24 +81,33 @@ int add_listener(const addrinfo& address, Encryption encryption, int backlog,
 
 std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& addresses,
                                            int backlog) {
-  std::vector<ListeningSocket> listeners;
-  // Lists often name an address twice, as 127.0.0.1 and localhost.
-  std::map<std::string, Encryption> bound;
+  // Lists often name an address twice: as 127.0.0.1 and localhost, or within a wildcard.
+  std::vector<AddressList> resolved;
+  std::map<std::string, Encryption> named;
   for (const ListenAddress& address : addresses) {
-    const AddressList found = resolve(address);
+    resolved.push_back(resolve(address));
+    for (const addrinfo* each = resolved.back().get(); each != nullptr; each = each->ai_next) {
+      named.emplace(bytes_of(*each), address.encryption);
+    }
+  }
+
+  std::vector<ListeningSocket> listeners;
+  std::set<std::string> bound;
+  for (std::size_t index = 0; const ListenAddress& address : addresses) {
     int error = 0;
     bool listens = false;
-    for (const addrinfo* each = found.get(); each != nullptr; each = each->ai_next) {
-      const std::string bytes{reinterpret_cast<const char*>(each->ai_addr), each->ai_addrlen};
-      const auto earlier = bound.find(bytes);
-      if (earlier != bound.end() && earlier->second != address.encryption) {
+    for (const addrinfo* each = resolved[index++].get(); each != nullptr; each = each->ai_next) {
+      const std::string bytes = bytes_of(*each);
+      const std::string wildcard = bytes_of_wildcard_for(*each);
+      const std::string& widest = named.contains(wildcard) ? wildcard : bytes;
+      if (named.at(widest) != address.encryption) {
         fail(address, "-l names it twice, with different kinds of TLS");
       }
-      error =
-          earlier != bound.end() ? 0 : add_listener(*each, address.encryption, backlog, listeners);
+      const bool is_covered = widest != bytes || bound.contains(bytes);
+      error = is_covered ? 0 : add_listener(*each, address.encryption, backlog, listeners);
       if (error == EAFNOSUPPORT || error == EADDRNOTAVAIL) continue;
       if (error != 0) fail(address, std::strerror(error));
-      bound.emplace(bytes, address.encryption);
+      bound.insert(bytes);
       listens = true;
     }
     if (!listens) fail(address, std::strerror(error));

@@ -4,6 +4,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cstdlib>
 
 #include "server/options/values.hpp"
 #include "server/version.hpp"
@@ -49,15 +50,31 @@ void split_off_values(std::vector<std::string>& arguments) {
     argument->resize(gap);
     argument = std::prev(arguments.insert(std::next(argument), std::move(value)));
   }
-  // Dropping this one, like those below, would leave the cache open to all.
+}
+
+// A template leaves "--extended=", or an empty variable, when it has nothing to put there.
+void drop_unfilled_options(std::vector<std::string>& arguments) {
+  // Dropping this one would leave the cache open to all.
   if (std::ranges::count(arguments, "--auth-file=") != 0)
     throw StartError{"--auth-file needs a path"};
-  // A template leaves "--extended=" when it has nothing to put there.
+  if (const char* path = std::getenv("CUCKOOD_AUTH_FILE"); path != nullptr && *path == '\0')
+    throw StartError{"CUCKOOD_AUTH_FILE is empty; give it a path, or unset it for no login"};
   std::erase_if(arguments, [](const std::string& argument) {
-    const bool has_no_value =
-        argument.starts_with("--") && argument.find('=') + 1 == argument.size();
-    return argument.empty() || has_no_value;
+    return argument.starts_with("--") && argument.find('=') + 1 == argument.size();
   });
+}
+
+// Otherwise an unrelated -o would silently undo a variable that asks for clients' certificates.
+void start_with_extended_variable(std::vector<std::string>& arguments) {
+  if (const char* settings = std::getenv("CUCKOOD_EXTENDED")) {
+    arguments.insert(arguments.begin(), {"-o", settings});
+  }
+}
+
+// An option whose value was left out takes the next option for it, which may be the one for login.
+void refuse_swallowed_option(std::string_view name, const std::string& value) {
+  if (value.size() < 2 || value[0] != '-' || std::isdigit(value[1]) != 0) return;
+  throw StartError{fmt::format("{} needs a value before {}", name, in_quotes(value))};
 }
 
 }  // namespace
@@ -67,11 +84,14 @@ std::optional<CommandLine> CommandLine::parse(std::span<const OptionSpec> specs,
   CLI::App app{"An in-memory cache server that speaks memcached's protocol.", "cuckood"};
   app.set_version_flag("-V,--version", fmt::format("cuckood {}", kVersion));
   app.footer("memcached's tuning options are accepted and ignored.");
+  app.allow_extras();  // Empty ones are harmless, and the rest are refused below.
   std::vector<CLI::Option*> declared;
   for (const OptionSpec& spec : specs) declared.push_back(declare(app, spec));
 
   try {
     split_off_values(arguments);
+    drop_unfilled_options(arguments);
+    start_with_extended_variable(arguments);
     std::ranges::reverse(arguments);
     app.parse(arguments);
   } catch (const CLI::Success& request) {
@@ -84,12 +104,18 @@ std::optional<CommandLine> CommandLine::parse(std::span<const OptionSpec> specs,
 
   CommandLine line;
   for (std::size_t i = 0; i < specs.size(); ++i) {
-    auto& given = line.given_[specs[i].names.substr(0, specs[i].names.find(','))];
+    const std::string_view name = specs[i].names.substr(0, specs[i].names.find(','));
+    auto& given = line.given_[name];
     for (const std::string& value : declared[i]->results()) {
       const bool is_switch = specs[i].kind == OptionSpec::kSwitch;
+      if (!is_switch) refuse_swallowed_option(name, value);
       given.insert(given.end(), is_switch ? times_switched(specs[i], value) : 1, value);
     }
     if (specs[i].kind == OptionSpec::kList) given = split_lists(given);
+  }
+  for (const std::string& extra : app.remaining()) {
+    if (extra.empty() || extra == "--") continue;
+    throw StartError{fmt::format("{} is not an option; see --help", in_quotes(extra))};
   }
   return line;
 }

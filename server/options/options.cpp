@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "server/cgroup.hpp"
+#include "server/log.hpp"
 #include "server/options/extended.hpp"
 #include "server/options/security.hpp"
 #include "server/options/sizing.hpp"
@@ -116,6 +117,7 @@ void read_memory(const CommandLine& line, Options& options) {
 std::optional<Options> parse_options(std::vector<std::string> arguments) {
   const auto line = CommandLine::parse(kOptionSpecs, std::move(arguments));
   if (!line) return std::nullopt;
+  set_log_format(read_log_format(line->last("--log-format").value_or("text")));
   refuse_missing_features(*line);
 
   Options options;
@@ -137,7 +139,6 @@ std::optional<Options> parse_options(std::vector<std::string> arguments) {
   options.pid_file = line->last("-P").value_or("");
   options.daemonizes = line->has("-d");
   options.verbosity = static_cast<unsigned>(line->count("-v"));
-  options.log_format = read_log_format(line->last("--log-format").value_or("text"));
 
   for (const std::string_view name : kIgnoredOptions) {
     if (line->has(name)) options.ignored.emplace_back(name);

@@ -48,6 +48,12 @@ struct TlsSettings {
   std::string ciphers;
   bool resumes_sessions = false;
   std::chrono::seconds handshake_timeout{10};
+
+  // The verify mode of a listener.
+  [[nodiscard]] std::size_t verify_mode_for(Encryption encryption) const {
+    if (encryption == Encryption::kTls) return verify_mode;
+    return encryption == Encryption::kMutualTls ? 2 : 0;
+  }
 };
 
 struct Options {
@@ -79,7 +85,6 @@ struct Options {
   std::string pid_file;
   bool daemonizes = false;
   unsigned verbosity = 0;
-  LogFormat log_format = LogFormat::kText;
 
   std::vector<std::string> ignored;  // Options that tune what only memcached has.
 
@@ -87,7 +92,7 @@ struct Options {
 };
 
 // Reads the command line and the CUCKOOD_* variables. Returns nothing if it has printed the help or
-// the version instead. Throws StartError.
+// the version instead. Throws StartError, having first set the log's format for it.
 [[nodiscard]] std::optional<Options> parse_options(std::vector<std::string> arguments);
 
 }  // namespace cuckood::server

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "server/log.hpp"
 #include "server/options/values.hpp"
 #include "server/security/tls_context.hpp"
 #include "server/security/users.hpp"
@@ -47,6 +48,10 @@ void Credentials::load_certificates() {
   }
   auto tls = std::make_shared<const TlsContext>(settings);
   const std::scoped_lock lock{mutex_};
+  // At the start it is better than none: some clients do not check.
+  if (tls_ && tls->expiry_unix_seconds() < clock_.read().unix_seconds) {
+    throw StartError{fmt::format("{} has expired", in_quotes(settings.chain_file))};
+  }
   tls_.swap(tls);
   certificates_read_at_ = clock_.read().tick;
 }
@@ -65,6 +70,7 @@ bool Credentials::reload() {
   };
   if (options_.needs_login()) attempt("users", &Credentials::load_users);
   if (options_.tls) attempt("certificates", &Credentials::load_certificates);
+  is_up_to_date_ = are_good;
   return are_good;
 }
 

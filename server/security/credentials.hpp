@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <mutex>
 
@@ -22,6 +23,8 @@ class Credentials {
   bool reload();
 
   [[nodiscard]] bool has_files() const { return options_.needs_login() || options_.tls; }
+  // False from a reload that failed until one succeeds.
+  [[nodiscard]] bool is_up_to_date() const { return is_up_to_date_; }
   // Each is null if its feature is off.
   [[nodiscard]] std::shared_ptr<const Users> users() const;
   [[nodiscard]] std::shared_ptr<const TlsContext> tls() const;
@@ -33,6 +36,7 @@ class Credentials {
 
   const Options& options_;
   const store::Clock& clock_;
+  std::atomic<bool> is_up_to_date_{true};
   std::mutex reloading_;      // So that an older reading cannot replace a newer. Taken first.
   mutable std::mutex mutex_;  // Guards the rest, and is never held while a file is read.
   std::shared_ptr<const Users> users_;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <ctime>
 
 #include "server/options/values.hpp"
 
@@ -45,8 +46,7 @@ void load_authorities(SSL_CTX* context, const std::string& path) {
 }  // namespace
 
 TlsContext::TlsContext(const TlsSettings& settings)
-    : context_{SSL_CTX_new(TLS_server_method())},
-      usual_verification_{kVerifications.at(settings.verify_mode)} {
+    : settings_{settings}, context_{SSL_CTX_new(TLS_server_method())} {
   SSL_CTX* context = context_.get();
   if (context == nullptr) throw StartError{"cannot start TLS: " + take_tls_error()};
   SSL_CTX_set_min_proto_version(context, settings.needs_1_3 ? TLS1_3_VERSION : TLS1_2_VERSION);
@@ -70,12 +70,16 @@ TlsContext::TlsContext(const TlsSettings& settings)
   if (!settings.ca_file.empty()) load_authorities(context, settings.ca_file);
 }
 
+std::int64_t TlsContext::expiry_unix_seconds() const {
+  std::tm time{};
+  ASN1_TIME_to_tm(X509_get0_notAfter(SSL_CTX_get0_certificate(context_.get())), &time);
+  return timegm(&time);
+}
+
 protocol::TlsSessionPointer TlsContext::open_session(int socket, Encryption encryption) const {
   protocol::TlsSessionPointer session{SSL_new(context_.get())};
   if (!session || SSL_set_fd(session.get(), socket) != 1) return nullptr;
-  const int verification = encryption == Encryption::kMutualTls  ? kRequireCertificate
-                           : encryption == Encryption::kBasicTls ? SSL_VERIFY_NONE
-                                                                 : usual_verification_;
+  const int verification = kVerifications.at(settings_.verify_mode_for(encryption));
   SSL_set_verify(session.get(), verification, nullptr);
   // A ticket from a listener that asks for no certificate must not open one that does.
   const auto scope = static_cast<unsigned char>(verification);

@@ -8,16 +8,19 @@ namespace cuckood::server {
 // One reading of the certificate files. Constant once made, and thread-safe.
 class TlsContext {
  public:
-  // Throws StartError.
+  // The settings must outlive it. Throws StartError.
   explicit TlsContext(const TlsSettings& settings);
+
+  // Of the server's own certificate.
+  [[nodiscard]] std::int64_t expiry_unix_seconds() const;
 
   // The server's side of a connection, before its handshake, or null if there is no memory for one.
   // It may outlive the context.
   [[nodiscard]] protocol::TlsSessionPointer open_session(int socket, Encryption encryption) const;
 
  private:
+  const TlsSettings& settings_;
   protocol::TlsContextPointer context_;
-  int usual_verification_;
 };
 
 }  // namespace cuckood::server

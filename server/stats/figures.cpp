@@ -8,6 +8,7 @@
 
 #include "protocol/listing.hpp"
 #include "server/log.hpp"
+#include "server/security/tls_context.hpp"
 #include "server/version.hpp"
 
 namespace cuckood::server {
@@ -64,12 +65,15 @@ void add_connections(List& list, const Service& service, const Totals& totals) {
 void add_security(List& list, const Service& service, const Totals& totals, store::Now now) {
   list.add("auth_cmds", totals[Count::kLogins]);
   list.add("auth_errors", totals[Count::kFailedLogins]);
+  const Credentials& credentials = service.credentials;
+  if (credentials.has_files()) list.add("last_reload_ok", credentials.is_up_to_date() ? 1 : 0);
   if (!service.options.tls) return;
+  list.add("ssl_cert_expiry", credentials.tls()->expiry_unix_seconds());
   list.add("ssl_new_sessions", totals[Count::kTlsNewSessions]);
   list.add("ssl_handshake_errors", totals[Count::kTlsHandshakeErrors]);
   list.add("ssl_proto_errors", totals[Count::kTlsProtocolErrors]);
   list.add("time_since_server_cert_refresh",
-           now.seconds_since(service.credentials.certificates_read_at()));
+           now.seconds_since(credentials.certificates_read_at()));
 }
 
 // memcached gives these for each class as well.

@@ -73,7 +73,7 @@ def test_that_check_notices_a_mistake(kubectl, right, wrong, complaint):
     assert complaint in result.stderr
 
 
-@pytest.mark.parametrize("probe", ["readinessProbe", "livenessProbe"])
+@pytest.mark.parametrize("probe", ["startupProbe", "readinessProbe", "livenessProbe"])
 def test_server_with_the_pods_arguments_passes_the_probe(probe):
     stateful_set, = (each for each in yaml.safe_load_all(MANIFEST) if each["kind"] == "StatefulSet")
     container, = stateful_set["spec"]["template"]["spec"]["containers"]

@@ -3,6 +3,7 @@
 import pytest
 
 from support.containers import ROOT, Container, build_image, podman
+from support.logins import text_login
 from support.server import Wire
 from support.waiting import comes_true
 
@@ -61,6 +62,22 @@ def test_service_can_keep_the_cache_over_a_restart(machine):
     machine.run("systemctl", "restart", "cuckood")
     with machine.serving():
         assert machine.run("cuckoo-cli", "get", "pear") == "green"
+
+
+def test_service_reloads_users_that_only_its_group_can_read(machine):
+    machine.run("sh", "-ec", """
+        groupadd --system cuckood-secrets
+        install -m 640 -g cuckood-secrets /dev/null /etc/cuckood-users
+        echo app:old >/etc/cuckood-users
+        echo CUCKOOD_AUTH_FILE=/etc/cuckood-users >>/etc/default/cuckood
+        mkdir /etc/systemd/system/cuckood.service.d
+        printf '[Service]\\nSupplementaryGroups=cuckood-secrets\\n' \\
+          >/etc/systemd/system/cuckood.service.d/override.conf
+        systemctl daemon-reload
+        systemctl restart cuckood""")
+    with machine.serving(), Wire(11211) as wire:
+        machine.run("sh", "-ec", "echo app:new >/etc/cuckood-users; systemctl reload cuckood")
+        assert comes_true(lambda: wire.ask(text_login(b"app new")) == b"STORED\r\n")
 
 
 def test_removal_stops_the_service(machine):

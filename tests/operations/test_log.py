@@ -31,5 +31,9 @@ def test_outside_text_cannot_break_a_json_line():
     assert r'"/absent/a\"\\\n\x' in entry["message"]
 
 
+def test_a_bad_value_is_reported_in_the_format_asked_for():
+    assert json.loads(failure_of("-m", "x", "--log-format", "json"))["level"] == "error"
+
+
 def test_unknown_format_stops_the_start():
     assert '--log-format takes text or json, not "xml"' in failure_of("--log-format", "xml")

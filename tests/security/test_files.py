@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import ssl
 import subprocess
 
 import pytest
@@ -100,6 +101,35 @@ def test_a_certificate_without_its_new_key_leaves_the_old_pair(authority, instal
             assert "keeping the old certificates: cannot use ssl_key" in server.log()
             assert name_in_certificate(server, authority) == "server"
             assert wire.stats()["ssl_proto_errors"] == "0"
+
+
+def test_an_expired_certificate_never_replaces_a_good_one(authority, installed):
+    expired = authority.issue_expired("expired")
+    with Server(*expired.server_options()) as server:
+        assert comes_true(lambda: "warning: the certificate in ssl_chain_cert" in server.log())
+
+    with Server(*installed.server_options()) as server:
+        with TlsWire(server.port, authority.trusted_by()) as wire:
+            assert wire.stats()["last_reload_ok"] == "1"
+            shutil.copy(expired.certificate, installed.certificate)
+            shutil.copy(expired.key, installed.key)
+            assert wire.ask(b"refresh_certs\r\n") == KEPT
+            assert name_in_certificate(server, authority) == "server"
+            expiry = ssl.cert_time_to_seconds(wire.socket.getpeercert()["notAfter"])
+            stats = wire.stats()
+            assert (stats["last_reload_ok"], stats["ssl_cert_expiry"]) == ("0", str(expiry))
+
+
+def test_the_log_says_what_protects_the_cache(authority, identity, users):
+    trusted = f"ssl_ca_cert={authority.certificate}"
+    with Server(*identity.server_options(trusted)) as server:
+        assert comes_true(lambda: "ssl_ca_cert checks nobody" in server.log())
+        assert "(TLS)" in server.log() and "no login" in server.log()
+    # -o adds to its variable.
+    variables = {"CUCKOOD_EXTENDED": f"{trusted},ssl_verify_mode=2"}
+    with Server(*identity.server_options(), "-Y", users, environment=variables) as server:
+        assert comes_true(lambda: "login required" in server.log())
+    assert "(mutual TLS)" in server.log() and "warning: ssl" not in server.log()
 
 
 def test_a_bad_file_leaves_the_old_users_however_often_it_is_read(guarded, users):

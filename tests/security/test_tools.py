@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.server import BIN, Server, memcached
+from support.waiting import comes_true
 
 DOCKERFILE = Path(__file__).parents[2] / "docker/Dockerfile"
 ALICE = {"CUCKOO_USER": "alice", "CUCKOO_PASSWORD": "opensesame"}
@@ -83,6 +84,15 @@ def test_a_refusal_is_explained(program, guarded, encrypted, mutual, server, aut
         timeout = "100ms" if target is server else "20s"
         result = run(program[0], target, *program[1:], "--timeout", timeout, **variables)
         assert (result.returncode, cause in result.stderr.decode()) == (status, True), result.stderr
+
+
+def test_a_tls_client_is_told_of_the_connection_limit(authority, identity):
+    with Server(*identity.server_options(), "-c", "1") as server, server.connect():
+        def says_why():
+            result = run("cuckoo-cli", server, "ping", CUCKOO_TLS_CA=authority.certificate)
+            return b'plain text: "ERROR Too many open connections"' in result.stderr
+
+        assert comes_true(says_why)
 
 
 def test_the_host_must_be_the_one_in_the_certificate(authority):

@@ -48,6 +48,8 @@ def open_folder():
      {"evictions": "off", "flush_enabled": "no", "dump_enabled": "no", "shutdown_command": "yes",
       "cas_enabled": "no", "tcp_backlog": 77}),
     (["-o", "idle_timeout=9", "-o", " no_lru_crawler, hashpower=20,"], {"idle_timeout": 9}),
+    (["-P", "", "-M", "", "-e", "", "-C", "-o", "", "-D", "-"],
+     {"evictions": "off", "cas_enabled": "no", "memory_file": "NULL"}),
     (["--shards", "3", "--max-kicks", "500"], {"shards": 3, "max_kicks": 500}),
 ])
 def test_a_command_line_gives_its_settings(options, expected):
@@ -83,7 +85,11 @@ def test_variables_hold_until_an_option_replaces_them():
     (["-l", "127.0.0.1:http"], "the port in -l"),
     (["-l", "[::1"], "-l takes"),
     (["--bogus"], "--bogus"),
+    (["64"], '"64" is not an option'),
     (["-m"], "--memory-limit"),
+    (["-m", "", "-M"], '-m takes a whole size from 2m to 64t, not ""'),
+    (["-e", "--auth-file=users"], '-e needs a value before "--auth-file=users"'),
+    (["-P ", "-S"], '-P needs a value before "-S"'),
     (["-o", "bogus=1"], "no such setting"),
     (["-o", "modern,ext_path=/data/file:1G"], "external storage"),
     (["-o", "proxy_config=routes.lua"], "proxy"),
@@ -97,10 +103,14 @@ def test_a_bad_option_gets_one_line_and_a_failure(options, cause):
     assert result.stderr.count("\n") == 1
 
 
-def test_a_bad_variable_is_named():
-    result = run(CUCKOOD_DISABLE_EVICTIONS="perhaps")
+@pytest.mark.parametrize("variable, value, complaint", [
+    ("CUCKOOD_DISABLE_EVICTIONS", "perhaps", 'takes yes or no, not "perhaps"'),
+    ("CUCKOOD_AUTH_FILE", "", "is empty"),
+])
+def test_a_bad_variable_is_named(variable, value, complaint):
+    result = run(**{variable: value})
     assert result.returncode == 1
-    assert 'CUCKOOD_DISABLE_EVICTIONS takes yes or no, not "perhaps"' in result.stderr
+    assert f"{variable} {complaint}" in result.stderr
 
 
 def test_a_taken_port_gets_one_line_and_a_failure(server):
@@ -119,7 +129,7 @@ def test_it_listens_on_loopback_alone_and_says_so():
     with Server("-m", "32", listen=()) as server:
         server.stats()
         assert f"tcp:127.0.0.1:{server.port}" in server.log()
-        assert "32 MB" in server.log()
+        assert "32 MB" in server.log() and "no login" in server.log()
         with pytest.raises(ConnectionRefusedError):
             Wire(server.port, "127.0.0.2")
 
@@ -137,6 +147,14 @@ def test_listen_addresses_add_up_and_may_have_ports():
                 ("127.0.0.3", other):
             with Wire(port, host) as wire:
                 assert wire.ask(b"mn\r\n") == b"MN\r\n"
+
+
+def test_a_wildcard_covers_the_addresses_named_beside_it():
+    other, metrics = free_port(), free_port()
+    with Server("-l", f"0.0.0.0,127.0.0.1:{other}", "--metrics-port", str(metrics)) as server:
+        server.stats()
+        assert f"on tcp:0.0.0.0:{server.port} and tcp:127.0.0.1:{other} with" in server.log()
+        assert f"/healthz on tcp:0.0.0.0:{metrics}\n" in server.log()
 
 
 @pytest.mark.skipif(b"0" * 31 + b"1" not in (

@@ -42,6 +42,12 @@ class Authority:
             "-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={hosts}",
         )
 
+    def issue_expired(self, name: str) -> Identity:
+        made = self.issue(name)
+        output_of("openssl", "x509", "-in", made.certificate, "-out", made.certificate,
+                  "-days", "-1", "-CA", self.certificate, "-CAkey", self._own.key)
+        return made
+
     def trusted_by(self, client: Identity | None = None) -> ssl.SSLContext:
         """The context of a client that trusts this authority alone."""
         context = ssl.create_default_context(cafile=self.certificate)

@@ -41,7 +41,7 @@ def enter_network(namespace: int) -> None:
 def is_serving(port: int = 11211, host: str = "127.0.0.1") -> bool:
     try:
         with Wire(port, host) as wire:
-            return wire.ask(b"version\r\n").startswith(b"VERSION")
+            return wire.ask(b"version\r\n").startswith((b"VERSION", b"CLIENT_ERROR unauth"))
     except ConnectionRefusedError:
         return False
 
