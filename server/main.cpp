@@ -115,7 +115,8 @@ void run(Options given) {
 
   announce(options, listeners);
   if (!metrics_listeners.empty()) {
-    log(Level::kInfo, "serving /metrics and /healthz on {}", addresses_of(metrics_listeners, options));
+    log(Level::kInfo, "serving /metrics and /healthz on {}",
+        addresses_of(metrics_listeners, options));
   }
   warn_if_memory_cannot_fit(options);
   warn_of_tls_mistakes(service);

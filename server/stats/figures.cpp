@@ -72,8 +72,7 @@ void add_security(List& list, const Service& service, const Totals& totals, stor
   list.add("ssl_new_sessions", totals[Count::kTlsNewSessions]);
   list.add("ssl_handshake_errors", totals[Count::kTlsHandshakeErrors]);
   list.add("ssl_proto_errors", totals[Count::kTlsProtocolErrors]);
-  list.add("time_since_server_cert_refresh",
-           now.seconds_since(credentials.certificates_read_at()));
+  list.add("time_since_server_cert_refresh", now.seconds_since(credentials.certificates_read_at()));
 }
 
 // memcached gives these for each class as well.

@@ -48,6 +48,7 @@ TEST_F(MetricsPageTest, EverySeriesFindsItsFigure) {
   for (const Series& series : kSeries) {
     if (series.figure.starts_with("items:")) continue;  // The cache is empty.
     if (series.figure.starts_with("ssl_")) continue;    // TLS is off.
+    if (series.figure == "last_reload_ok") continue;    // There is nothing to reload.
     const std::string labels = series.labels.empty() ? "" : "{" + std::string{series.labels} + "}";
     EXPECT_THAT(text, HasSubstr("\n" + std::string{series.family.name} + labels + " "));
   }

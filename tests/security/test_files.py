@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from support.certificates import Identity, TlsWire
+from support.certificates import Identity, TlsWire, make_expired
 from support.logins import ALICE, admits, log_in
 from support.programs import output_of
 from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, free_port
@@ -103,8 +103,8 @@ def test_a_certificate_without_its_new_key_leaves_the_old_pair(authority, instal
             assert wire.stats()["ssl_proto_errors"] == "0"
 
 
-def test_an_expired_certificate_never_replaces_a_good_one(authority, installed):
-    expired = authority.issue_expired("expired")
+def test_an_expired_certificate_never_replaces_a_good_one(authority, installed, tmp_path):
+    expired = make_expired(tmp_path)
     with Server(*expired.server_options()) as server:
         assert comes_true(lambda: "warning: the certificate in ssl_chain_cert" in server.log())
 

@@ -27,6 +27,14 @@ def _make(folder: Path, name: str, *options: str | Path) -> Identity:
     return made
 
 
+def make_expired(folder: Path) -> Identity:
+    made = _make(folder, "expired")
+    # Unlike req, x509 takes a lifetime that is negative.
+    output_of("openssl", "x509", "-new", "-subj", "/CN=expired", "-days", "-1", "-key", made.key,
+              "-out", made.certificate)
+    return made
+
+
 class Authority:
     """A fresh one, whose files go in a new folder."""
 
@@ -41,12 +49,6 @@ class Authority:
             self.folder, name, "-CA", self.certificate, "-CAkey", self._own.key,
             "-addext", "basicConstraints=CA:FALSE", "-addext", f"subjectAltName={hosts}",
         )
-
-    def issue_expired(self, name: str) -> Identity:
-        made = self.issue(name)
-        output_of("openssl", "x509", "-in", made.certificate, "-out", made.certificate,
-                  "-days", "-1", "-CA", self.certificate, "-CAkey", self._own.key)
-        return made
 
     def trusted_by(self, client: Identity | None = None) -> ssl.SSLContext:
         """The context of a client that trusts this authority alone."""
