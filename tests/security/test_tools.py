@@ -87,9 +87,10 @@ def test_a_refusal_is_explained(program, guarded, encrypted, mutual, server, aut
 
 
 def test_a_tls_client_is_told_of_the_connection_limit(authority, identity):
-    with Server(*identity.server_options(), "-c", "1") as server, server.connect():
+    with Server(*identity.server_options(), "-c", "1") as server:
         def says_why():
-            result = run("cuckoo-cli", server, "ping", CUCKOO_TLS_CA=authority.certificate)
+            with server.connect():  # Refused itself, if an earlier one is still counted.
+                result = run("cuckoo-cli", server, "ping", CUCKOO_TLS_CA=authority.certificate)
             return b'plain text: "ERROR Too many open connections"' in result.stderr
 
         assert comes_true(says_why)
