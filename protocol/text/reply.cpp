@@ -109,7 +109,9 @@ void write_meta_flags(Cursor& out, const Command& command, const Result& result)
 
 }  // namespace
 
-char* write_classic_head(char* start, const Command& command, const Result& result) {
+// Flattened, so that the numbers of a hit cost no calls.
+[[gnu::flatten]] char* write_classic_head(char* start, const Command& command,
+                                          const Result& result) {
   Cursor out{start};
   if (result.has_value) {
     out << "VALUE " << command.key << ' ' << result.flags << ' ' << result.size;

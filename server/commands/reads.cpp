@@ -63,7 +63,9 @@ std::size_t Operations::answer_hit(const Command& command, store::Entry& entry, 
   return result.size;
 }
 
-void Operations::get(const Command& command, const store::Key& key) {
+// Flattened, as the compiler otherwise leaves the lookup and the reply as calls on the hottest
+// path.
+[[gnu::flatten]] void Operations::get(const Command& command, const store::Key& key) {
   const auto answer = [&](store::Entry& entry) -> std::size_t {
     if (entry.found()) return answer_hit(command, entry, false);
     entry.count_miss();
