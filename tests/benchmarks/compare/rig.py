@@ -16,6 +16,7 @@ MEMCACHED = "memcached"
 POGOCACHE = "Pogocache"
 MAX_CONNECTIONS = 12_000
 LOAD_TIMEOUT_SECONDS = 1800
+STEAL_COLUMN = 8
 
 
 @dataclass(frozen=True)
@@ -114,6 +115,13 @@ def awake(server: Server) -> Iterator[None]:
         yield
     finally:
         server.process.send_signal(signal.SIGSTOP)
+
+
+def stolen_seconds() -> float:
+    """How long a virtual machine's host has kept the two cores waiting, since it started."""
+    cores = {f"cpu{server_core()}", f"cpu{load_core()}"}
+    rows = (line.split() for line in Path("/proc/stat").read_text().splitlines())
+    return sum(int(row[STEAL_COLUMN]) for row in rows if row[0] in cores) / os.sysconf("SC_CLK_TCK")
 
 
 def server_core() -> int:

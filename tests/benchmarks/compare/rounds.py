@@ -7,9 +7,13 @@ from contextlib import ExitStack
 from dataclasses import replace
 from itertools import groupby
 
-from benchmarks.compare.rig import CUCKOOD, Rig, awake
-from benchmarks.compare.workload import Outcome, Sample, Workload
+from benchmarks.compare.rig import CUCKOOD, Rig, awake, stolen_seconds
+from benchmarks.compare.workload import P99, Outcome, Sample, Workload
 from support.server import Server
+
+# A pause this long is over 1% of a round, and so would be its p99, whatever the server.
+RUINOUS_PAUSE_SECONDS = 0.05
+MAX_RETAKES = 3
 
 
 class Bench:
@@ -20,6 +24,18 @@ class Bench:
         self._servers: dict[str, Server] = {}
 
     def sample(self, workload: Workload, rig: Rig) -> Sample:
+        """A p99 is taken again if the machine's host took its cores away, whatever it came to."""
+        for _ in range(MAX_RETAKES if workload.metric is P99 else 0):
+            before = stolen_seconds()
+            sample = self._take(workload, rig)
+            stolen = stolen_seconds() - before
+            if stolen < RUINOUS_PAUSE_SECONDS:
+                return sample
+            print(f"{workload.name}, {rig.name}: {P99.show(sample.value)} is set aside, as the "
+                  f"host took the cores for {stolen * 1000:.0f} ms", file=sys.stderr)
+        return self._take(workload, rig)
+
+    def _take(self, workload: Workload, rig: Rig) -> Sample:
         if workload.needs_fresh_server:
             with rig.serve(workload.setup) as server:
                 return workload.measure(rig, server)
