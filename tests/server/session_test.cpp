@@ -122,9 +122,16 @@ TEST_F(SessionTest, LargeValuesWaitOnceHalfTheMemoryIsPromisedAndTheOldestAndNew
   }
   EXPECT_EQ(client.say(set_command("small", value_for(2, 50'000))), "STORED\r\n");
 
-  for (const std::size_t next : {0, 4, 7, 5, 6}) {
-    EXPECT_EQ(senders[next]->wakes, next == 0 ? 0 : 1);
-    EXPECT_EQ(senders[next]->say(request.substr(first_half.size())), "STORED\r\n");
+  const std::string_view second_half = std::string_view{request}.substr(first_half.size());
+  EXPECT_EQ(senders[0]->wakes, 0);
+  EXPECT_EQ(senders[0]->say(second_half), "STORED\r\n");
+  // Each value that is finished makes room for exactly one more.
+  const std::vector<std::size_t> turns{4, 7, 5, 6};
+  for (std::size_t turn = 0; turn < turns.size(); ++turn) {
+    for (std::size_t other = turn; other < turns.size(); ++other) {
+      EXPECT_EQ(senders[turns[other]]->wakes, other == turn ? 1 : 0);
+    }
+    EXPECT_EQ(senders[turns[turn]]->say(second_half), "STORED\r\n");
   }
   senders.clear();
   EXPECT_EQ(service.store.pool().transfer_pages(), 0);

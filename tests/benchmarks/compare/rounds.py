@@ -11,7 +11,8 @@ from benchmarks.compare.rig import CUCKOOD, Rig, awake, stolen_seconds
 from benchmarks.compare.workload import P99, Outcome, Sample, Workload
 from support.server import Server
 
-# A pause this long is over 1% of a round, and so would be its p99, whatever the server.
+# In a round of 3 s, one pause this long delays over 1% of requests and so sets the p99, whatever
+# the server. The kernel gives only a total, so many short pauses in a longer round reach it too.
 RUINOUS_PAUSE_SECONDS = 0.05
 MAX_RETAKES = 3
 
