@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "protocol/parser.hpp"
-#include "server/log.hpp"
 #include "store/config.hpp"
 
 namespace cuckood::server {

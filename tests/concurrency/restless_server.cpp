@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <thread>
 
+#include "server/log.hpp"
 #include "server/net/listen.hpp"
 #include "server/net/serve.hpp"
 #include "tests/store/fixture.hpp"
