@@ -142,21 +142,25 @@ def test_a_client_that_has_not_logged_in_holds_a_few_kilobytes(users, start, flo
         insider = open_sockets.enter_context(log_in(server.connect()))
         insider.stats()
         before = server.memory_mib("RssAnon")
+        sent = 0
         for _ in range(clients):
             client = open_sockets.enter_context(socket.socket())
             # Small segments keep the kernel's buffers small, so that replies back up at once.
             client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 1024)
             client.setsockopt(socket.IPPROTO_TCP, socket.TCP_MAXSEG, 256)
             client.connect(("127.0.0.1", server.port))
-            client.send(start + flood * (200_000 // len(flood)), socket.MSG_DONTWAIT)
+            sent += client.send(start + flood * (200_000 // len(flood)), socket.MSG_DONTWAIT)
 
         def states():
             return [state for name, state in insider.stats("conns").items() if "state" in name]
 
-        if not start:
+        assert comes_true(lambda: len(states()) == clients + 1)
+        if start:
+            assert comes_true(lambda: int(insider.stats()["bytes_read"]) >= sent)
+        else:
             assert comes_true(lambda: states().count("conn_mwrite") == clients)
         assert insider.stats()["transfer_bytes"] == "0"
-        assert len(states()) == clients + 1
+        assert len(states()) == clients + 1, "a client that is dropped holds nothing"
         assert (server.memory_mib("RssAnon") - before) * 1024 / clients < 10
 
 
