@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from benchmarks.compare.memory import MISS_RATIOS
+from benchmarks.compare.rounds import undisturbed
 from benchmarks.compare.speed import CPU
 from benchmarks.compare.workload import Outcome, Sample
 
@@ -34,6 +35,18 @@ def test_few_misses_do_not_count_with_more_memory_or_with_failures():
     samples = {"cuckood": {0: ours}, "memcached": {0: Sample(0.2, peak_mib=70)}}
     shortfalls = Outcome(MISS_RATIOS[0], samples).shortfalls()
     assert shortfalls == ["requests failed", "over 1.05× memcached's memory"]
+
+
+def test_a_round_that_the_host_disturbed_is_retaken_and_its_failures_kept():
+    tries = iter([Sample(90, failures=2, stolen_share=0.03), Sample(100, stolen_share=0.005)])
+    sample = undisturbed(tries.__next__)
+    assert (sample.value, sample.set_aside, sample.failures) == (100, (90,), 2)
+
+
+def test_the_last_try_stands_on_a_host_that_always_disturbs():
+    tries = (Sample(value, stolen_share=0.5) for value in range(100))
+    sample = undisturbed(tries.__next__)
+    assert (sample.value, sample.set_aside) == (3, (0, 1, 2))
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it pins to two cores")

@@ -36,6 +36,8 @@ def figure_cell(outcome: Outcome, server: str) -> str:
         parts.append(f"{failures:,} of its requests failed")
     if bound := sum(sample.generator_bound for sample in outcome.samples[server].values()):
         parts.append(f"load generator late in {bound} of {len(outcome.samples[server])}")
+    if retakes := sum(len(sample.set_aside) for sample in outcome.samples[server].values()):
+        parts.append(f"{retakes} disturbed by the host and retaken")
     if server in outcome.errors:
         parts.append(f"a round failed: {outcome.errors[server]}")
     return ", ".join(parts)

@@ -2,19 +2,41 @@
 
 import subprocess
 import sys
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 
 from benchmarks.compare.rig import CUCKOOD, Rig, awake, stolen_seconds
 from benchmarks.compare.workload import P99, Outcome, Sample, Workload
 from support.server import Server
 
-# In a round of 3 s, one pause this long delays over 1% of requests and so sets the p99, whatever
-# the server. The kernel gives only a total, so many short pauses in a longer round reach it too.
-RUINOUS_PAUSE_SECONDS = 0.05
+# Pauses that cover a hundredth of a round can delay as many of its requests, and so set the p99
+# whatever the server.
+RUINOUS_STOLEN_SHARE = 0.01
 MAX_RETAKES = 3
+
+
+def measure_with_steal(workload: Workload, rig: Rig, server: Server) -> Sample:
+    start, stolen_before = time.monotonic(), stolen_seconds()
+    sample = workload.measure(rig, server)
+    share = (stolen_seconds() - stolen_before) / (time.monotonic() - start)
+    return replace(sample, stolen_share=share)
+
+
+def undisturbed(take: Callable[[], Sample]) -> Sample:
+    """Takes a sample again if the machine's host took the cores away, whatever it came to."""
+    sample = take()
+    while sample.stolen_share >= RUINOUS_STOLEN_SHARE and len(sample.set_aside) < MAX_RETAKES:
+        retaken = take()
+        sample = replace(
+            retaken,
+            failures=sample.failures + retaken.failures,
+            set_aside=(*sample.set_aside, sample.value),
+        )
+    return sample
 
 
 class Bench:
@@ -25,26 +47,18 @@ class Bench:
         self._servers: dict[str, Server] = {}
 
     def sample(self, workload: Workload, rig: Rig) -> Sample:
-        """A p99 is taken again if the machine's host took its cores away, whatever it came to."""
-        for _ in range(MAX_RETAKES if workload.metric is P99 else 0):
-            before = stolen_seconds()
-            sample = self._take(workload, rig)
-            stolen = stolen_seconds() - before
-            if stolen < RUINOUS_PAUSE_SECONDS:
-                return sample
-            print(f"{workload.name}, {rig.name}: {P99.show(sample.value)} is set aside, as the "
-                  f"host took the cores for {stolen * 1000:.0f} ms", file=sys.stderr)
-        return self._take(workload, rig)
+        take = partial(self._take, workload, rig)
+        return undisturbed(take) if workload.metric is P99 else take()
 
     def _take(self, workload: Workload, rig: Rig) -> Sample:
         if workload.needs_fresh_server:
             with rig.serve(workload.setup) as server:
-                return workload.measure(rig, server)
+                return measure_with_steal(workload, rig, server)
         if rig.name not in self._servers:
             serving = rig.serve(workload.setup)
             self._servers[rig.name] = self._lifetime.enter_context(serving)
         with awake(self._servers[rig.name]):
-            return workload.measure(rig, self._servers[rig.name])
+            return measure_with_steal(workload, rig, self._servers[rig.name])
 
 
 def take_rounds(bench: Bench, workload: Workload, rigs: Sequence[Rig], rounds: int) -> Outcome:

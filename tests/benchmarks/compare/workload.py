@@ -33,6 +33,10 @@ class Sample:
     peak_mib: float | None = None
     failures: int = 0
     generator_bound: bool = False
+    # The part of its time for which a virtual machine's host kept the cores waiting.
+    stolen_share: float = 0
+    # The values of earlier tries that the host disturbed. Their failures still count.
+    set_aside: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)
