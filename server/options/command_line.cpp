@@ -12,8 +12,12 @@
 namespace cuckood::server {
 namespace {
 
+std::string long_name(const OptionSpec& spec) {
+  return std::string{spec.names.substr(spec.names.rfind("--"))};
+}
+
 std::string variable_for(const OptionSpec& spec) {
-  std::string name{spec.names.substr(spec.names.rfind("--") + 2)};
+  std::string name = long_name(spec).substr(2);
   std::ranges::transform(name, name.begin(), [](char letter) {
     return letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
   });
@@ -53,21 +57,32 @@ void split_off_values(std::vector<std::string>& arguments) {
 }
 
 // A template leaves "--extended=", or an empty variable, when it has nothing to put there.
-void drop_unfilled_options(std::vector<std::string>& arguments) {
-  // Dropping this one would leave the cache open to all.
-  if (std::ranges::count(arguments, "--auth-file=") != 0)
-    throw StartError{"--auth-file needs a path"};
-  if (const char* path = std::getenv("CUCKOOD_AUTH_FILE"); path != nullptr && *path == '\0')
-    throw StartError{"CUCKOOD_AUTH_FILE is empty; give it a path, or unset it for no login"};
+void drop_blank_options(std::span<const OptionSpec> specs, std::vector<std::string>& arguments) {
+  for (const OptionSpec& spec : specs) {
+    if (spec.rule != OptionSpec::kMayNotBeBlank) continue;
+    if (std::ranges::count(arguments, long_name(spec) + '=') == 0) continue;
+    throw StartError{fmt::format("{} needs a {}", long_name(spec), lowered(spec.value_name))};
+  }
   std::erase_if(arguments, [](const std::string& argument) {
     return argument.starts_with("--") && argument.find('=') + 1 == argument.size();
   });
 }
 
-// Otherwise an unrelated -o would silently undo a variable that asks for clients' certificates.
-void start_with_extended_variable(std::vector<std::string>& arguments) {
-  if (const char* settings = std::getenv("CUCKOOD_EXTENDED")) {
-    arguments.insert(arguments.begin(), {"-o", settings});
+// For an option that was not given, so that its variable can only be blank or unset.
+void refuse_blank_variable(const OptionSpec& spec) {
+  const std::string variable = variable_for(spec);
+  if (std::getenv(variable.c_str()) == nullptr) return;
+  throw StartError{
+      fmt::format("{} is empty; give it a {}, or unset it", variable, lowered(spec.value_name))};
+}
+
+void start_with_added_variables(std::span<const OptionSpec> specs,
+                                std::vector<std::string>& arguments) {
+  for (const OptionSpec& spec : specs) {
+    if (spec.rule != OptionSpec::kAddsToVariable) continue;
+    if (const char* value = std::getenv(variable_for(spec).c_str())) {
+      arguments.insert(arguments.begin(), {long_name(spec), value});
+    }
   }
 }
 
@@ -90,8 +105,8 @@ std::optional<CommandLine> CommandLine::parse(std::span<const OptionSpec> specs,
 
   try {
     split_off_values(arguments);
-    drop_unfilled_options(arguments);
-    start_with_extended_variable(arguments);
+    drop_blank_options(specs, arguments);
+    start_with_added_variables(specs, arguments);
     std::ranges::reverse(arguments);
     app.parse(arguments);
   } catch (const CLI::Success& request) {
@@ -112,6 +127,8 @@ std::optional<CommandLine> CommandLine::parse(std::span<const OptionSpec> specs,
       given.insert(given.end(), is_switch ? times_switched(specs[i], value) : 1, value);
     }
     if (specs[i].kind == OptionSpec::kList) given = split_lists(given);
+    if (specs[i].rule == OptionSpec::kMayNotBeBlank && given.empty())
+      refuse_blank_variable(specs[i]);
   }
   for (const std::string& extra : app.remaining()) {
     if (extra.empty() || extra == "--") continue;

@@ -11,12 +11,15 @@ namespace cuckood::server {
 
 struct OptionSpec {
   enum Kind { kSwitch, kValue, kList };
+  // For options where the usual leniency would quietly switch a protection off.
+  enum Rule { kUsual, kMayNotBeBlank, kAddsToVariable };
 
   std::string_view names;  // "-p,--port". The last names the variable too: CUCKOOD_PORT.
   Kind kind;
   std::string_view value_name;
   std::string_view group;  // Of the help. If it is empty the option is hidden, and has no variable.
   std::string_view help;
+  Rule rule = kUsual;
 };
 
 // What was given for each option, on the command line or else in its variable. Options are asked

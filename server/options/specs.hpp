@@ -9,6 +9,7 @@ namespace cuckood::server {
 // clang-format off
 inline constexpr auto kOptionSpecs = [] {
   using enum OptionSpec::Kind;
+  using enum OptionSpec::Rule;
   return std::to_array<OptionSpec>({
     {"-p,--port", kValue, "PORT", "Network", "TCP port (default: 11211)"},
     {"-l,--listen", kList, "ADDRESSES", "Network",
@@ -20,7 +21,7 @@ inline constexpr auto kOptionSpecs = [] {
      "Most connections waiting to be accepted (default: 1024)"},
     {"-B,--protocol", kValue, "NAME", "Network", "ascii, binary or auto (default: auto)"},
     {"-o,--extended", kList, "SETTINGS", "Network",
-     "Settings between commas. idle_timeout=SECONDS closes idle connections"},
+     "Settings between commas. idle_timeout=SECONDS closes idle connections", kAddsToVariable},
 
     {"-m,--memory-limit", kValue, "SIZE", "Memory",
      "Megabytes for items, index and transfers; a size such as 2g; or auto, to fit the "
@@ -36,7 +37,7 @@ inline constexpr auto kOptionSpecs = [] {
      "Displacements that an insertion tries before its table is resized (default: 64)"},
 
     {"-Y,--auth-file", kValue, "PATH", "Security",
-     "Require a text or SASL login, as one of this file's user:password lines"},
+     "Require a text or SASL login, as one of this file's user:password lines", kMayNotBeBlank},
     {"-S,--enable-sasl", kSwitch, "", "Security",
      "The same, with the file that MEMCACHED_SASL_PWDB names if there is no -Y"},
     {"-Z,--enable-ssl", kSwitch, "", "Security",

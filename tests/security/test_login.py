@@ -174,6 +174,11 @@ def test_sasl_takes_its_users_from_memcacheds_variable(users):
     assert (settings["auth_enabled_sasl"], settings["auth_enabled_ascii"]) == ("yes", str(users))
 
 
+def test_the_command_line_replaces_a_blank_variable(users):
+    with Server("-Y", users, environment={"CUCKOOD_AUTH_FILE": ""}) as server:
+        assert admits(server, ALICE) and not admits(server, b"alice wrong")
+
+
 def test_logins_alone_leave_openssl_asleep(guarded, encrypted):
     def resident_libcrypto_kib(server):
         mappings = Path(f"/proc/{server.process.pid}/smaps").read_text().split("libcrypto")[1:]
