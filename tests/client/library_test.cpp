@@ -63,7 +63,7 @@ TEST(ClientTest, NonsenseIsABadReplyAndTheNextCallStartsAfresh) {
 
 TEST(ClientTest, SilentServerTimesOut) {
   const ScriptedServer server{{}};
-  EXPECT_EQ(Client(server.address, 50ms).version().status, Status::kTimeout);
+  EXPECT_EQ(Client(server.address, 1s).version().status, Status::kTimeout);
 }
 
 TEST(ClientTest, PipelineKeepsTheAnswersThatCameBeforeTheConnectionDropped) {

@@ -106,7 +106,7 @@ def test_a_certificate_without_its_new_key_leaves_the_old_pair(authority, instal
 def test_an_expired_certificate_never_replaces_a_good_one(authority, installed, tmp_path):
     expired = make_expired(tmp_path)
     with Server(*expired.server_options()) as server:
-        assert comes_true(lambda: "warning: the certificate in ssl_chain_cert" in server.log())
+        assert "warning: the certificate in ssl_chain_cert" in server.log()
 
     with Server(*installed.server_options()) as server:
         with TlsWire(server.port, authority.trusted_by()) as wire:
@@ -123,12 +123,12 @@ def test_an_expired_certificate_never_replaces_a_good_one(authority, installed, 
 def test_the_log_says_what_protects_the_cache(authority, identity, users):
     trusted = f"ssl_ca_cert={authority.certificate}"
     with Server(*identity.server_options(trusted)) as server:
-        assert comes_true(lambda: "ssl_ca_cert checks nobody" in server.log())
+        assert "ssl_ca_cert checks nobody" in server.log()
         assert "(TLS)" in server.log() and "no login" in server.log()
     # -o adds to its variable.
     variables = {"CUCKOOD_EXTENDED": f"{trusted},ssl_verify_mode=2"}
     with Server(*identity.server_options(), "-Y", users, environment=variables) as server:
-        assert comes_true(lambda: "login required" in server.log())
+        assert "login required" in server.log()
     assert "(mutual TLS)" in server.log() and "warning: ssl" not in server.log()
 
 

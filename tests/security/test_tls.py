@@ -135,9 +135,13 @@ def test_the_metrics_port_stays_plain_and_shows_refusals(authority, identity, us
     port = free_port()
     with Server(*identity.server_options(), "-Y", users, "--metrics-port", str(port)) as server:
         with server.connect() as plain, TlsWire(server.port, authority.trusted_by()) as wire:
-            plain.ask(b"mn\r\n")
+            plain.send(b"mn\r\n")
+            plain.reader.read()
             wire.ask(text_login(b"alice wrong"))
+            expiry = log_in(wire).stats()["ssl_cert_expiry"]
         page = fetch(port, "/metrics")[1]
+    assert f"\ncuckood_tls_certificate_expiry_timestamp_seconds {expiry}\n" in page
+    assert "\ncuckood_last_reload_successful 1\n" in page
     assert "\ncuckood_login_failures_total 1\n" in page
     assert "\ncuckood_tls_handshake_errors_total 1\n" in page
 
@@ -148,8 +152,8 @@ def test_a_damaged_record_ends_only_its_own_connection(encrypted, authority):
             os.write(damaged.socket.fileno(), b"\x17\x03\x03\x00\x20" + bytes(32))
             with pytest.raises(ssl.SSLError, match="BAD_RECORD_MAC"):
                 damaged.line()
-        stats = wire.stats()
-    assert (stats["ssl_proto_errors"], stats["ssl_handshake_errors"]) == ("1", "0")
+        assert comes_true(lambda: wire.stats()["ssl_proto_errors"] == "1")
+        assert wire.stats()["ssl_handshake_errors"] == "0"
 
 
 def test_a_pipeline_that_is_written_before_any_reading_is_answered_whole(encrypted, authority):

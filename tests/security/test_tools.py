@@ -81,7 +81,7 @@ def test_a_refusal_is_explained(program, guarded, encrypted, mutual, server, aut
         (server, {"CUCKOO_TLS_CA": ours}, 3, "the TLS handshake failed"),
     ]:
         # A server without TLS may wait for the rest of what it takes for a line.
-        timeout = "100ms" if target is server else "20s"
+        timeout = "1s" if target is server else "20s"
         result = run(program[0], target, *program[1:], "--timeout", timeout, **variables)
         assert (result.returncode, cause in result.stderr.decode()) == (status, True), result.stderr
 

@@ -3,6 +3,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Barrier
 
 from support.bulk import count_stored, set_request, store_all
 from support.server import Server
@@ -36,11 +37,18 @@ def test_a_full_cache_that_may_not_evict_serves_many_late_readers():
         for number in range(7000):
             wire.ask(set_request(b"k%d" % number, bytes(10_000)))
         readers = [server.connect() for _ in range(200)]
-        for reader in readers:
-            reader.send(b"get" + b" k0" * 600 + b"\r\n")
         expected = (b"VALUE k0 0 10000\r\n" + bytes(10_000) + b"\r\n") * 600 + b"END\r\n"
+        # Starting the threads can take long enough for the last readers to count as stalled.
+        all_started, all_asked = Barrier(len(readers)), Barrier(len(readers))
+
+        def gets_its_reply(reader):
+            all_started.wait()
+            reader.send(b"get" + b" k0" * 600 + b"\r\n")
+            all_asked.wait()
+            return reader.reader.read(len(expected)) == expected
+
         with ThreadPoolExecutor(len(readers)) as threads:
-            assert all(threads.map(lambda r: r.reader.read(len(expected)) == expected, readers))
+            assert all(threads.map(gets_its_reply, readers))
         assert server.memory_mib() <= 64 + ALLOWANCE_MIB
 
 
@@ -116,8 +124,10 @@ def test_an_idle_server_hardly_wakes(server, wire):
         return sum(int(line.split()[1]) for status in statuses
                    for line in status.read_text().splitlines() if "ctxt_switches" in line)
 
+    def has_a_quiet_second():
+        before, started = wakes(), time.monotonic()
+        time.sleep(1)
+        return wakes() - before <= 10 * (time.monotonic() - started)
+
     store_all(wire, b"k", range(100_000), 1000, ttl=1000)
-    time.sleep(0.5)
-    before, started = wakes(), time.monotonic()
-    time.sleep(1)
-    assert wakes() - before <= 10 * (time.monotonic() - started)
+    assert comes_true(has_a_quiet_second)

@@ -127,7 +127,6 @@ def test_the_version_is_ours_but_the_protocol_level_is_memcacheds(wire):
 
 def test_it_listens_on_loopback_alone_and_says_so():
     with Server("-m", "32", listen=()) as server:
-        server.stats()
         assert f"tcp:127.0.0.1:{server.port}" in server.log()
         assert "32 MB" in server.log() and "no login" in server.log()
         with pytest.raises(ConnectionRefusedError):
@@ -136,7 +135,6 @@ def test_it_listens_on_loopback_alone_and_says_so():
 
 def test_ignored_options_share_one_log_line():
     with Server("-f", "1.1", "-o", "modern", "-L") as server:
-        server.stats()
         assert "ignoring -f, -L, -o modern," in server.log()
 
 
@@ -152,7 +150,6 @@ def test_listen_addresses_add_up_and_may_have_ports():
 def test_a_wildcard_covers_the_addresses_named_beside_it():
     other, metrics = free_port(), free_port()
     with Server("-l", f"0.0.0.0,127.0.0.1:{other}", "--metrics-port", str(metrics)) as server:
-        server.stats()
         assert f"on tcp:0.0.0.0:{server.port} and tcp:127.0.0.1:{other} with" in server.log()
         assert f"/healthz on tcp:0.0.0.0:{metrics}\n" in server.log()
 
@@ -202,7 +199,6 @@ def test_a_unix_socket_never_replaces_an_ordinary_file(tmp_path):
 def test_root_becomes_the_user_before_writing_files(open_folder):
     nobody = pwd.getpwnam("nobody").pw_uid
     with Server("-u", "nobody", "-P", str(open_folder / "pid")) as server:
-        server.stats()
         status = Path(f"/proc/{server.process.pid}/status").read_text()
         assert f"Uid:\t{nobody}\t{nobody}\t{nobody}" in status
         assert (open_folder / "pid").stat().st_uid == nobody
@@ -250,7 +246,7 @@ def test_a_connection_past_the_limit_is_told_and_closed():
 def test_an_idle_connection_is_closed_and_a_busy_one_is_not():
     with Server("-o", "idle_timeout=1") as server, server.connect(), server.connect() as busy:
         assert comes_true(lambda: busy.stats()["idle_kicks"] == "1")
-        assert busy.stats()["curr_connections"] == "1"
+        assert comes_true(lambda: busy.stats()["curr_connections"] == "1")
 
 
 def test_the_shutdown_command_exits_with_success():

@@ -1,6 +1,7 @@
 """Whatever some clients do, memory stays within the promise and the others are served."""
 
 import resource
+import signal
 import socket
 import struct
 import time
@@ -74,7 +75,13 @@ def test_clients_that_pipeline_and_never_read_stay_within_the_limit(crowd, optio
         for _ in range(5):
             for reader in readers:
                 offer(reader, b"get k999\r\n" * 20_000)
-        assert comes_true(lambda: int(polite.stats()["stalled_kicks"]) > 0)
+
+        def every_reader_is_stuck_or_dropped():
+            stuck = list(polite.stats("conns").values()).count("conn_mwrite")
+            dropped = int(polite.stats()["stalled_kicks"])
+            return dropped > 0 and stuck + dropped >= len(readers)
+
+        assert comes_true(every_reader_is_stuck_or_dropped)
         assert polite.ask(b"mn\r\n") == b"MN\r\n"
         assert server.memory_mib() <= promised_mib(32, 301)
 
@@ -87,7 +94,7 @@ def test_idle_connections_give_their_buffers_back(crowd):
             client.setblocking(True)
             client.sendall(request)
             assert client.recv(100) == b"END\r\n"
-        assert polite.stats()["transfer_bytes"] == "0"
+        assert comes_true(lambda: polite.stats()["transfer_bytes"] == "0")
         assert server.memory_mib("VmRSS") - before <= 8 + 1000 * 2 / 1024
 
 
@@ -139,9 +146,11 @@ def test_after_a_half_close_every_complete_command_is_answered(wire):
     assert wire.reader.read() == b"STORED\r\n" + reply * 20
 
 
-def test_replies_before_quit_arrive_though_more_input_follows(wire):
+def test_replies_before_quit_arrive_though_more_input_follows(server, wire):
     wire.ask(set_request(b"k", LARGE))
+    server.process.send_signal(signal.SIGSTOP)  # So that the rest is there when it reads quit.
     wire.send(b"get k\r\nquit\r\n" + b"get k\r\n" * 30_000)
+    server.process.send_signal(signal.SIGCONT)
     time.sleep(0.1)
     assert wire.reader.read() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\nEND\r\n"
 
@@ -154,6 +163,7 @@ def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind(se
             client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
             offer(client, requests[number % len(requests)])
 
+    server.stats()  # Connections are accepted in order, so none of the storm is still to come.
     assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
     assert wire.stats()["transfer_bytes"] == "0"
     assert wire.ask(b"get k\r\n") + wire.line() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\n"

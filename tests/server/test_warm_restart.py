@@ -87,12 +87,16 @@ def test_a_deleted_value_does_not_come_back_after_a_crash(file):
 
 
 def test_a_kill_while_saving_leaves_a_cold_start(file):
-    with start(file, "-m", "256") as server, server.connect() as wire:
-        store_all(wire, b"k", range(2000), 100_000)
-        server.process.terminate()
-        while not file.with_suffix(".saving").exists():
-            assert server.process.poll() is None
-        server.process.kill()
+    def is_killed_in_time():
+        with start(file, "-m", "256") as server, server.connect() as wire:
+            store_all(wire, b"k", range(2000), 100_000)
+            server.process.terminate()
+            while not file.with_suffix(".saving").exists() and server.process.poll() is None:
+                pass
+            server.process.kill()
+        return not file.exists()
+
+    assert comes_true(is_killed_in_time)
     assert names_beside(file) == ["cache.saving"]
     with start(file) as server:
         assert server.stats()["curr_items"] == "0"
@@ -100,11 +104,15 @@ def test_a_kill_while_saving_leaves_a_cold_start(file):
 
 
 def test_a_kill_while_loading_leaves_a_cold_start(file):
-    save(file, 2000, 100_000, "-m", "256")
-    with subprocess.Popen([CUCKOOD, "-e", file, "-p", str(free_port()), "-m", "256"]) as loading:
-        while file.exists():
-            assert loading.poll() is None
-        loading.kill()
+    def is_killed_in_time():
+        save(file, 2000, 100_000, "-m", "256")
+        with subprocess.Popen([CUCKOOD, "-e", file, "-p", str(free_port()), "-m", "256"]) as loader:
+            while file.exists():
+                assert loader.poll() is None
+            loader.kill()
+        return file.with_suffix(".loading").exists()
+
+    assert comes_true(is_killed_in_time)
     with start(file) as server:
         assert server.stats()["curr_items"] == "0"
         assert "was being loaded when a server died" in server.log()
@@ -138,8 +146,8 @@ def test_saving_and_loading_a_full_cache_stay_within_the_limit(file):
     save(file, 500_000, 273, "-m", "128")
     with start(file, "-m", "32") as server, server.connect() as wire:
         assert count_stored(wire, b"k", range(490_000, 500_000)) == 10_000
+        peak_mib = server.memory_mib()
         server.process.terminate()
-        peak_mib = 0
         while not file.exists() and "saved" not in server.log():
             with suppress(IndexError):  # The figure goes with the process.
                 peak_mib = server.memory_mib()
@@ -164,7 +172,6 @@ def test_a_path_that_cannot_be_written_stops_the_start(file):
 def test_two_servers_may_share_a_folder_but_not_a_file(file):
     pid = file.with_name("pid")
     with start(file, "-P", str(pid)) as first, start(file.with_name("other")):
-        first.stats()  # It has its file once it answers.
         assert "belongs to another cuckood" in refusal(file, "-P", pid)
         assert int(pid.read_text()) == first.process.pid
 
@@ -172,7 +179,7 @@ def test_two_servers_may_share_a_folder_but_not_a_file(file):
 def test_a_start_waits_for_a_server_that_is_stopping(file):
     with start(file) as old, old.connect() as wire:
         store_all(wire, b"k", range(100), 10)
-        with start(file) as new:
+        with start(file, awaits_service=False) as new:
             assert comes_true(lambda: "waiting" in new.log())
             old.stop()
             assert new.stats()["curr_items"] == "100"

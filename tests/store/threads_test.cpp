@@ -28,6 +28,13 @@ void race(Cache& cache, Work work) {
   for (std::size_t thread = 0; thread < kThreads; ++thread) threads.emplace_back(work, thread);
 }
 
+// Only a sparse table is reseeded, and writers could fill them all before the rebuilder first runs.
+void wait_for_a_reseed(Cache& cache) {
+  for (int waits = 0; waits < 20'000 && cache.stats().reseeds == 0; ++waits) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+}
+
 TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
   constexpr std::size_t kKeysEach = 15'000;
   Cache cache{{.shards = 2, .max_kicks = 8}};
@@ -35,6 +42,7 @@ TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
     const std::size_t first = thread * kKeysEach;
     for (std::size_t count = 1; count <= kKeysEach; ++count) {
       cache.set_range(first + count - 1, first + count, 16);
+      if (count == 1) wait_for_a_reseed(cache);
       const std::size_t earlier = first + count * 7919 % 10'007 % count;
       const std::string key = key_for(earlier);
       Lookahead lookahead{cache.store};

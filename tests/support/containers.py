@@ -67,6 +67,8 @@ class Container:
         return json.loads(podman("inspect", self.id))[0]["State"]
 
     def log(self) -> str:
+        """Ends the container, since the log of a running one lags behind."""
+        podman("stop", "--time=0", self.id)
         result = subprocess.run([*PODMAN, "logs", self.id], capture_output=True, text=True)
         return result.stdout + result.stderr
 

@@ -4,7 +4,9 @@ import os
 import socket
 import subprocess
 import tempfile
+import threading
 import time
+from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -13,11 +15,18 @@ BIN = Path(os.environ.get("CUCKOOD_TEST_BIN", Path(__file__).parents[2] / "build
 CUCKOOD = BIN / "cuckood"
 TIMEOUT_SECONDS = 20
 
+_recent_ports: deque[int] = deque(maxlen=256)
+_recent_ports_lock = threading.Lock()
+
 
 def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
+    """Never one of the last few, which their takers may not have bound yet."""
+    while True:
+        with _recent_ports_lock, socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            if (port := int(probe.getsockname()[1])) not in _recent_ports:
+                _recent_ports.append(port)
+                return port
 
 
 class Wire:
@@ -69,6 +78,7 @@ class Server:
         port: int | None = None,
         listen: Sequence[str] = ("-l", "127.0.0.1"),
         environment: Mapping[str, str] | None = None,
+        awaits_service: bool = True,
     ) -> None:
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -82,8 +92,13 @@ class Server:
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             try:
-                return self.connect().close()
-            except ConnectionRefusedError:
+                with self.connect() as probe:
+                    # A port accepts connections well before the rest of the start is done.
+                    if awaits_service:
+                        probe.socket.shutdown(socket.SHUT_WR)
+                        probe.reader.read()
+                return
+            except OSError:
                 time.sleep(0.01)
         self.process.kill()
         raise RuntimeError(f"the server did not start:\n{self.log()}")

@@ -3,6 +3,7 @@
 import socket
 
 from support.items import value_of
+from support.waiting import comes_true
 
 
 def test_complete_commands_are_answered_after_a_half_close(wire):
@@ -32,4 +33,5 @@ def test_a_client_that_leaves_with_replies_unread_does_not_disturb_others(server
     assert wire.ask(b"ms k 500000\r\n" + b"x" * 500_000 + b"\r\n") == b"HD\r\n"
     with server.connect() as leaver:
         assert leaver.ask(b"mg k v\r\n" * 50) == b"VA 500000\r\n"
+    assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
     assert wire.ask(b"mg k s\r\n") == b"HD s500000\r\n"

@@ -23,7 +23,6 @@ def restart(rig: Rig) -> dict[str, Sample]:
             server.stop()
         stopped = time.monotonic()
         with rig.serve(Setup(2048, more=options)) as server:
-            server.stats()
             serving = time.monotonic()
             read_back = f"--writes 0 --multi-get 100 --pipeline 1 --requests {KEYS // 100} --verify"
             found = rig.load(server, f"{ITEMS} {read_back}")
