@@ -8,8 +8,11 @@ namespace cuckood::bench {
 namespace {
 
 constexpr std::size_t kKeys = 2'000'000;
-constexpr std::size_t kBatchesPerThread = 30'000;
+constexpr std::size_t kBatchesPerThread = 10'000;
+constexpr int kScalingRounds = 41;
 constexpr std::size_t kValueBytes = 100;
+// Between cores that share a cache a line takes less than this, and between others more.
+constexpr double kDistantNanos = 120;
 
 enum class Load : std::uint8_t { kReads, kOverwrites, kEvictingWrites };
 
@@ -18,6 +21,30 @@ void pin_to(std::size_t processor) {
   CPU_ZERO(&only);
   CPU_SET(processor, &only);
   pthread_setaffinity_np(pthread_self(), sizeof only, &only);
+}
+
+// A virtual machine's host moves its cores about, so this can change from one second to the next.
+bool cores_are_distant() {
+  constexpr int kHandOvers = 20'000;
+  std::atomic<int> turn{0};
+  const auto play = [&](int first, int last) {
+    for (int mine = first; mine <= last; mine += 2) {
+      while (turn != mine) {
+      }
+      turn = mine + 1;
+    }
+  };
+  double seconds = 0;
+  const std::jthread second{[&] {
+    pin_to(1);
+    play(1, kHandOvers + 2);
+  }};
+  std::jthread{[&] {
+    pin_to(0);
+    play(0, 2);  // Once round, so that the other thread's start is not timed.
+    seconds = seconds_for([&] { play(4, kHandOvers + 2); });
+  }}.join();
+  return seconds * 1e9 / kHandOvers > kDistantNanos;
 }
 
 void work(store::Store& store, Load load, std::uint64_t seed) {
@@ -61,24 +88,33 @@ void report(std::string_view name, Load load) {
   for (store::Store* store : {&first, &second}) fill(*store, kKeys, std::string(kValueBytes, 'v'));
 
   store::Random seeds{1};
-  std::array<std::vector<double>, 3> samples;
-  for (int round = 0; round < kRounds; ++round) {
+  std::vector<double> millions, together, near, distant, apart;
+  for (int round = 0; round < kScalingRounds; ++round) {
     const double alone = operations_per_second({&first}, load, seeds);
-    samples[0].push_back(alone / 1e6);
-    samples[1].push_back(operations_per_second({&first, &first}, load, seeds) / alone);
-    samples[2].push_back(operations_per_second({&first, &second}, load, seeds) / alone);
+    millions.push_back(alone / 1e6);
+    const bool were_distant = cores_are_distant();
+    together.push_back(operations_per_second({&first, &first}, load, seeds) / alone);
+    if (cores_are_distant() == were_distant) {
+      (were_distant ? distant : near).push_back(together.back());
+    }
+    apart.push_back(operations_per_second({&first, &second}, load, seeds) / alone);
   }
-  fmt::print("| {} | {} | {} | {} |\n", name, summary_of(samples[0], 1), summary_of(samples[1], 2),
-             summary_of(samples[2], 2));
+  const auto part = [](const std::vector<double>& ratios) {
+    return ratios.empty() ? "" : fmt::format("{} in {}", summary_of(ratios, 2), ratios.size());
+  };
+  fmt::print("| {} | {} | {} | {} | {} | {} |\n", name, summary_of(millions, 1),
+             summary_of(together, 2), part(near), part(distant), summary_of(apart, 2));
 }
 
 }  // namespace
 
 void measure_scaling() {
+  if (std::thread::hardware_concurrency() < 2) return fmt::print("Scaling needs two cores.\n");
   // The last column shares nothing, so it is the most that the machine allows.
   fmt::print(
-      "| load | one thread, millions a second | two threads, × | two on separate stores, × |\n");
-  fmt::print("|---|---|---|---|\n");
+      "| load | one thread, millions a second | two threads, × | rounds on near cores | on distant "
+      "cores | two on separate stores, × |\n");
+  fmt::print("|---|---|---|---|---|---|\n");
   report("reads", Load::kReads);
   report("overwrites", Load::kOverwrites);
   report("new keys, evicting", Load::kEvictingWrites);
