@@ -57,8 +57,8 @@ bool Entry::append(const Item& header, Value& value, std::uint32_t flags, Queue 
   if (found()) {
     shard_.log.kill(slot_.item());
     slot_.point_to(ref);
-  } else if (shard_.link(key_.hash, ref)) {
-    slot_ = shard_.slot_of(key_.hash, ref);
+  } else if (const Slot slot = shard_.link(key_.hash, ref)) {
+    slot_ = slot;
   } else {
     shard_.log.kill(ref);
     return false;

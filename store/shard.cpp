@@ -30,16 +30,18 @@ bool Shard::can_afford(Queue queue, const Item& header) const {
   return pool().spare_pages() + credit >= needed;
 }
 
-bool Shard::link(Hash hash, ItemRef item) {
-  if (index.insert(hash, item)) return true;
+Slot Shard::link(Hash hash, ItemRef item) {
+  if (const Slot slot = index.insert(hash, item)) return slot;
   if (!index.is_rebuilding()) {
     const auto remedy = index.remedy();
     if (remedy == Rebuild::kReseed || (remedy == Rebuild::kGrow && may_grow())) {
       index.begin_rebuild(*remedy);
     }
   }
-  if (index.is_rebuilding() && index.stash(hash, item)) return true;
-  if (!commons_.config.evicts) return false;
+  if (index.is_rebuilding()) {
+    if (const Slot slot = index.stash(hash, item)) return slot;
+  }
+  if (!commons_.config.evicts) return {};
   evict_neighbour(hash);
   return index.insert(hash, item);
 }

@@ -52,8 +52,8 @@ class Shard final : private CuckooIndex::Items {
   // Whether the item may take the pages that it needs. Always so if the store evicts.
   [[nodiscard]] bool can_afford(Queue queue, const Item& header) const;
   // Indexes a new item. If it finds no slot it starts a rebuild, or else evicts a neighbour.
-  // Returns false if neither is allowed.
-  [[nodiscard]] bool link(Hash hash, ItemRef item);
+  // Returns no slot if neither is allowed.
+  [[nodiscard]] Slot link(Hash hash, ItemRef item);
 
   void remove(Slot slot);
   void evict(Slot slot);

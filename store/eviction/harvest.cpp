@@ -19,7 +19,7 @@ class Crop {
   [[nodiscard]] std::size_t size() const { return size_; }
 
   // Needs no lock.
-  void prefetch_all() { prefetch_up_to(size_); }
+  void prefetch_first() { prefetch_up_to(kLead); }
 
   // For when the lock has been away, but the page is still the same.
   void forget_dead() {
@@ -30,16 +30,18 @@ class Crop {
   // Calls handle(Slot, Hash) for each item, with its buckets prefetched a few items ahead.
   template <class Handle>
   void for_each(Handle handle) {
-    constexpr std::size_t kLookahead = 8;
     for (std::size_t i = 0; i < size_; ++i) {
-      prefetch_up_to(std::min(i + kLookahead, size_));
+      prefetch_up_to(i + kLead);
       handle(shard_.slot_of(picks_[i].hash, picks_[i].item), picks_[i].hash);
     }
   }
 
  private:
+  // With a whole slice prefetched at once, the loads still miss: the processor drops the excess.
+  static constexpr std::size_t kLead = 8;
+
   void prefetch_up_to(std::size_t count) {
-    for (; prefetched_ < count; ++prefetched_) {
+    for (; prefetched_ < std::min(count, size_); ++prefetched_) {
       const Hash hash = picks_[prefetched_].hash;
       for (const Bucket* bucket : shard_.index.likely_buckets(hash)) __builtin_prefetch(bucket);
       shard_.ghosts.prefetch(hash);
@@ -131,7 +133,7 @@ void evict_oldest(ShardHold& hold, Queue queue, unsigned bar, Now now) {
       met_large_value = shard.log[item].has_chain;
       return !met_large_value && crop.size() < kItemsPerSlice;
     });
-    hold.let_others_in([&] { crop.prefetch_all(); });
+    hold.let_others_in([&] { crop.prefetch_first(); });
     if (!is_still_there()) return;
     crop.forget_dead();
     page.begin = std::max(page.begin, static_cast<std::uint16_t>(std::min(slice_end, end)));

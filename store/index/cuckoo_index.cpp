@@ -16,28 +16,29 @@ CuckooIndex::CuckooIndex(PagePool& pool, std::size_t max_kicks, std::uint64_t se
   current().seed = seeds_.next() | 1;
 }
 
-bool CuckooIndex::place(Hash hash, ItemRef item, std::size_t max_kicks) {
-  const auto kicks = current().insert(hash, item, max_kicks);
-  if (!kicks) return false;
+Slot CuckooIndex::place(Hash hash, ItemRef item, std::size_t max_kicks) {
+  const auto [slot, kicks] = current().insert(hash, item, max_kicks);
+  if (!slot) return {};
   ++size_;
-  if (*kicks != 0) {
-    counters_.kicks += *kicks;
-    counters_.longest_path = std::max<std::uint64_t>(counters_.longest_path, *kicks);
+  if (kicks != 0) {
+    counters_.kicks += kicks;
+    counters_.longest_path = std::max<std::uint64_t>(counters_.longest_path, kicks);
   }
-  return true;
+  return slot;
 }
 
-bool CuckooIndex::insert(Hash hash, ItemRef item) { return place(hash, item, max_kicks_); }
+Slot CuckooIndex::insert(Hash hash, ItemRef item) { return place(hash, item, max_kicks_); }
 
-bool CuckooIndex::stash(Hash hash, ItemRef item) {
+Slot CuckooIndex::stash(Hash hash, ItemRef item) {
   for (Bucket& bucket : stash_) {
     if (bucket.free_slots() == 0) continue;
-    bucket.put(first_slot(bucket.free_slots()), tag_of(hash), item);
+    const Slot slot{&bucket, first_slot(bucket.free_slots())};
+    bucket.put(slot.index, tag_of(hash), item);
     ++stashed_;
     ++size_;
-    return true;
+    return slot;
   }
-  return false;
+  return {};
 }
 
 void CuckooIndex::erase(Slot slot) {

@@ -6,6 +6,7 @@
 
 #include "store/index/table.hpp"
 #include "store/random.hpp"
+#include "store/sync/prefetch.hpp"
 
 namespace cuckood::store {
 
@@ -50,7 +51,7 @@ class CuckooIndex {
   // Calls visit(Bucket&) for each bucket that may hold the hash, until it returns true.
   template <class Visit>
   void for_each_home(Hash hash, Visit visit) {
-    if (size_ == 0) return;
+    if (slots() == 0) return;
     if (visit_homes(current(), hash, visit)) return;
     if (phase_ == Phase::kMigrating && visit_homes(other(), hash, visit)) return;
     if (stashed_ == 0) return;
@@ -83,14 +84,17 @@ class CuckooIndex {
     return {stash_.data(), stash_.data()};
   }
 
+  // A hint, which needs no lock, that an insertion is coming.
+  void prefetch_counts() const { prefetch_for_writing(&size_); }
+
   // Whether an insertion can succeed with no further rebuild step.
   [[nodiscard]] bool is_ready() const {
     return slots() != 0 && (phase_ == Phase::kIdle || !stash_is_full());
   }
-  // Returns false, and changes nothing, if the search exceeds max-kicks.
-  [[nodiscard]] bool insert(Hash hash, ItemRef item);
+  // Returns no slot, and changes nothing, if the search exceeds max-kicks.
+  [[nodiscard]] Slot insert(Hash hash, ItemRef item);
   // For an item that insert() refused. The next rebuild empties the stash.
-  [[nodiscard]] bool stash(Hash hash, ItemRef item);
+  [[nodiscard]] Slot stash(Hash hash, ItemRef item);
   void erase(Slot slot);
   // Forgets everything and frees the tables, in constant time.
   void clear();
@@ -137,24 +141,24 @@ class CuckooIndex {
   }
 
   [[nodiscard]] bool is_sparse() const;
-  bool place(Hash hash, ItemRef item, std::size_t max_kicks);
+  Slot place(Hash hash, ItemRef item, std::size_t max_kicks);
   void rehome(std::span<Bucket> buckets, Items& items);
   void end_rebuild(Items& items);
 
-  // Read by prefetches, and seldom written.
+  // Read by every lookup, and seldom written.
   alignas(kCacheLineBytes) std::array<Table, 2> tables_;
-
-  alignas(kCacheLineBytes) std::size_t size_ = 0;
   std::uint8_t current_ = 0;
   std::uint8_t stashed_ = 0;
   Phase phase_ = Phase::kIdle;
   Rebuild kind_ = Rebuild::kGrow;
   bool reseeding_is_futile_ = false;
   const std::size_t max_kicks_;
-  Counters counters_;
-  std::size_t migrated_buckets_ = 0;
   PagePool& pool_;
   Random seeds_;
+
+  alignas(kCacheLineBytes) std::size_t size_ = 0;
+  Counters counters_;
+  std::size_t migrated_buckets_ = 0;
   std::array<Bucket, kStashBuckets> stash_{};
 };
 

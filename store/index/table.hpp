@@ -29,21 +29,22 @@ class Table {
   }
   [[nodiscard]] Homes homes(Hash hash) const { return homes(hash, buckets.size()); }
 
-  // Returns the number of entries moved to make room, or nothing if the search failed.
-  [[nodiscard]] std::optional<std::size_t> insert(Hash hash, ItemRef item, std::size_t max_kicks) {
+  struct Placement {
+    Slot slot;              // None if the search failed.
+    std::size_t kicks = 0;  // Entries moved to make room.
+  };
+  [[nodiscard]] Placement insert(Hash hash, ItemRef item, std::size_t max_kicks) {
     const Homes both = homes(hash);
     const std::array free{buckets[both[0]].free_slots(), buckets[both[1]].free_slots()};
     if ((free[0] | free[1]) != 0) {
       // Slots fill from the lowest, so the larger set is the emptier bucket. Keeping buckets level
       // puts off the first kick until the table is about three quarters full.
       const std::size_t emptier = free[1] > free[0] ? 1 : 0;
-      buckets[both[emptier]].put(first_slot(free[emptier]), tag_of(hash), item);
-      return 0;
+      return {put({both[emptier], first_slot(free[emptier])}, hash, item)};
     }
     const auto freed = free_a_slot(*this, both, max_kicks);
-    if (!freed) return std::nullopt;
-    buckets[freed->position.bucket].put(freed->position.slot, tag_of(hash), item);
-    return freed->kicks;
+    if (!freed) return {};
+    return {put(freed->position, hash, item), freed->kicks};
   }
 
   // What free_a_slot() needs.
@@ -60,6 +61,11 @@ class Table {
   }
 
  private:
+  Slot put(Position at, Hash hash, ItemRef item) {
+    Bucket& bucket = buckets[at.bucket];
+    bucket.put(at.slot, tag_of(hash), item);
+    return {&bucket, at.slot};
+  }
   [[nodiscard]] std::uint32_t spread(std::uint64_t bits, std::size_t size) const {
     return static_cast<std::uint32_t>((bits * seed >> 32) & (size - 1));
   }

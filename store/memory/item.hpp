@@ -67,6 +67,9 @@ struct [[gnu::packed]] Item {
 };
 static_assert(sizeof(Item) == 20, "every byte of header is paid for by every item");
 
+// What is prefetched of an item whose size is not known yet.
+inline constexpr std::size_t kTypicalItemLines = 3;
+
 // The last of them may start with no more than its header and key in the page.
 inline constexpr std::size_t kMaxItemsPerPage = kPageBytes / (sizeof(Item) + 1) + 1;
 

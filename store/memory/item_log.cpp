@@ -47,6 +47,10 @@ ItemRef ItemLog::allocate(Queue queue, const Item& header) {
     next.spilled_item = ref;
   }
   live_bytes_ += header.size();
+  if (queue == Queue::kSmall) {
+    const PageId open = lane(queue).open;
+    likely_place_ = ItemRef{open} * kPageBytes + pool_[open].end;
+  }
   return ref;
 }
 
@@ -116,7 +120,7 @@ void ItemLog::retire(ItemRef ref) {
   const std::size_t spilled = spilled_bytes(ref, size);
   item.dead = true;
   live_bytes_ -= size;
-  lane(page.queue).chain_pages -= chain_pages(item);
+  if (item.has_chain) lane(page.queue).chain_pages -= chain_pages(item);
   if (spilled != 0) {
     pool_[page.spill].spilled_item = kNoItem;
     add_dead_bytes(page.spill, spilled);

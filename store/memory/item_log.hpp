@@ -7,6 +7,7 @@
 #include "store/memory/chain.hpp"
 #include "store/memory/item.hpp"
 #include "store/memory/page_pool.hpp"
+#include "store/sync/prefetch.hpp"
 
 namespace cuckood::store {
 
@@ -39,6 +40,16 @@ class ItemLog {
   [[nodiscard]] Queue queue_of(ItemRef item) const { return pool_[page_of(item)].queue; }
   // How many pages append() would take from the pool: at most two.
   [[nodiscard]] std::size_t pages_needed(Queue queue, const Item& header) const;
+
+  // Hints, which need no lock, that a new item is coming. The second reads what the first fetches.
+  void prefetch_counts() const { prefetch_for_writing(&live_bytes_); }
+  void prefetch_room() const {
+    const ItemRef place = likely_place_;
+    prefetch_for_writing(&pool_[page_of(place)]);
+    for (std::size_t line = 0; line < kTypicalItemLines; ++line) {
+      prefetch_for_writing(pool_.address(place) + line * kCacheLineBytes);
+    }
+  }
 
   // The item takes over the hold on `chain`.
   ItemRef append(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
@@ -126,8 +137,10 @@ class ItemLog {
   std::atomic<Tick>& next_sweep_;
   const std::uint16_t shard_;
   std::uint32_t generation_ = 0;
-  std::array<Lane, 2> lanes_;
-  std::size_t live_bytes_ = 0;  // Not counting chains.
+  alignas(kCacheLineBytes) std::array<Lane, 2> lanes_;  // Written about once a page.
+
+  alignas(kCacheLineBytes) std::size_t live_bytes_ = 0;  // Not counting chains.
+  Relaxed<ItemRef> likely_place_;                        // Of the next new item.
   std::size_t dead_bytes_ = 0;
   std::size_t pages_taken_ = 0;
   std::size_t pages_given_up_ = 0;  // Counting chains.

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
+#include "store/sync/prefetch.hpp"
+
 namespace cuckood::store {
 
 // A mutex for sections of nanoseconds to microseconds. It spins briefly, then parks, because the
@@ -18,15 +20,7 @@ class SpinMutex {
     return state_.compare_exchange_strong(expected, kHeld, std::memory_order_acquire);
   }
 
-  // Asks for the cache line as a writer would.
-  void prefetch() const {
-#if defined(__x86_64__)
-    // Compilers emit this only for named processors, though every x86-64 in use accepts it.
-    asm("prefetchw %0" : : "m"(state_));
-#else
-    __builtin_prefetch(&state_, 1);
-#endif
-  }
+  void prefetch() const { prefetch_for_writing(&state_); }
 
   void unlock() {
     if (state_.exchange(kFree, std::memory_order_release) == kHeldWithSleepers) state_.notify_one();
