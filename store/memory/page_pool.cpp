@@ -67,7 +67,10 @@ bool PagePool::set_limit(std::size_t limit_bytes) {
   // Below the high-water mark we give back scattered pages, and the kernel would fill those
   // holes in again to make huge pages.
   const bool leaves_holes = known_pages() > pages + kPagesPerHugePage;
-  madvise(bytes_, reserved_bytes_, leaves_holes ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
+  // Past the limit, a writer that borrows one page would wait for a huge one, and we would keep it.
+  const std::size_t huge_bytes = leaves_holes ? 0 : round_up(pages * kPageBytes, kHugePageBytes);
+  madvise(bytes_, huge_bytes, MADV_HUGEPAGE);
+  madvise(bytes_ + huge_bytes, reserved_bytes_ - huge_bytes, MADV_NOHUGEPAGE);
   const std::scoped_lock lock{mutex_};
   limit_bytes_ = limit_bytes;
   limit_pages_ = pages;
