@@ -31,7 +31,7 @@ class Lookahead {
     for (Wanted& key : keys()) {
       const ItemRef item = likely_item(key);
       key.item = key.shard->pool().address(item);
-      key.looks_new &= item == 0;
+      key.looks_new = key.may_create && item == kNoMatch;
     }
     for (const Wanted& key : keys()) __builtin_prefetch(key.item);
     for (std::size_t i = 0; i < kLead; ++i) prefetch_early_if_new(i);
@@ -57,12 +57,15 @@ class Lookahead {
  private:
   // A lock is fetched late, or another worker would take its cache line back first.
   static constexpr std::size_t kLead = 4;
+  // Unlike kNoItem it needs no branch. One real item has it too, and merely misses its hint.
+  static constexpr ItemRef kNoMatch = 0;
 
   struct Wanted {
     const Shard* shard;
     Hash hash;
     CuckooIndex::LikelyBuckets buckets;
-    bool looks_new;  // Until start(), only that it may be.
+    bool may_create;
+    bool looks_new;
     const char* item;
   };
 
@@ -79,7 +82,7 @@ class Lookahead {
 
   // It may be garbage: only prefetch it.
   [[nodiscard]] static ItemRef likely_item([[maybe_unused]] const Wanted& key) {
-    ItemRef likely = 0;
+    ItemRef likely = kNoMatch;
     // This read races with writers by design, so it is left out of ThreadSanitizer's builds.
 #if !defined(__SANITIZE_THREAD__)
     for (const Bucket* bucket : key.buckets) {

@@ -145,7 +145,7 @@ class CuckooIndex {
   void rehome(std::span<Bucket> buckets, Items& items);
   void end_rebuild(Items& items);
 
-  // Read by every lookup, and seldom written.
+  // Lookups read these lines, so nothing that an insertion writes belongs here.
   alignas(kCacheLineBytes) std::array<Table, 2> tables_;
   std::uint8_t current_ = 0;
   std::uint8_t stashed_ = 0;

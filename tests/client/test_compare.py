@@ -39,14 +39,13 @@ def test_few_misses_do_not_count_with_more_memory_or_with_failures():
 
 def test_a_round_that_the_host_disturbed_is_retaken_and_its_failures_kept():
     tries = iter([Sample(90, failures=2, stolen_share=0.03), Sample(100, stolen_share=0.005)])
-    sample = undisturbed(tries.__next__)
+    sample = undisturbed(lambda _: next(tries), seed=1)
     assert (sample.value, sample.set_aside, sample.failures) == (100, (90,), 2)
 
 
-def test_the_last_try_stands_on_a_host_that_always_disturbs():
-    tries = (Sample(value, stolen_share=0.5) for value in range(100))
-    sample = undisturbed(tries.__next__)
-    assert (sample.value, sample.set_aside) == (3, (0, 1, 2))
+def test_each_try_has_its_own_seed_and_the_last_stands_if_all_are_disturbed():
+    sample = undisturbed(lambda seed: Sample(seed, stolen_share=0.5), seed=1)
+    assert (sample.set_aside, sample.value, sample.is_disturbed) == ((1, 1001, 2001), 3001, True)
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="it pins to two cores")

@@ -57,7 +57,7 @@ def test_it_survives_a_gigabyte_in_256_mb_and_stops_cleanly(image, use_as_a_cach
         assert is_healthy(container)
         podman("stop", container.id)
         assert container.state()["ExitCode"] == 0
-        assert "warning" not in container.log()
+        assert "warning" not in container.final_log()
 
 
 def test_health_check_fails_while_the_server_hangs(image):
@@ -109,12 +109,12 @@ def test_defaults_are_the_official_images(image, use_as_a_cache):
 def test_memory_follows_the_arguments_and_else_the_limit(image, arguments, limit, megabytes):
     with Container(image, *arguments, options=[f"--memory={limit}"]) as container:
         assert int(stats_of(container)["limit_maxbytes"]) == megabytes * MIB
-        assert "warning" not in container.log()
+        assert "warning" not in container.final_log()
 
 
 def test_memory_that_cannot_fit_gets_a_warning(image):
     with Container(image, "-m", "256", options=LIMITED) as container, container.serving():
-        assert "can take 288 MB, but the cgroup allows 256 MB" in container.log()
+        assert "can take 288 MB, but the cgroup allows 256 MB" in container.final_log()
 
 
 def test_threads_follow_the_cpu_quota(image):
@@ -133,7 +133,7 @@ def test_other_commands_run_and_a_missing_one_is_explained(image):
         assert podman("wait", container.id) == "0"
     with Container(image, "sh") as container:
         assert podman("wait", container.id) == "127"
-        assert "no shell" in container.log()
+        assert "no shell" in container.final_log()
 
 
 def test_compose_files_node_serves_json_logs_and_metrics(image, compose, use_as_a_cache):
@@ -141,4 +141,5 @@ def test_compose_files_node_serves_json_logs_and_metrics(image, compose, use_as_
         with container.serving():
             use_as_a_cache()
             assert "\nmemcached_current_items 1000\n" in fetch(9150, "/metrics")[1]
-        assert {json.loads(line)["level"] for line in container.log().splitlines()} == {"info"}
+        lines = container.final_log().splitlines()
+        assert {json.loads(line)["level"] for line in lines} == {"info"}

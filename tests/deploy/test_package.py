@@ -100,4 +100,4 @@ def test_systemd_rates_the_unit_as_hardened(machine):
 def test_manual_lists_the_options(installed, program, option):
     with Container(installed, "zcat", f"/usr/share/man/man1/{program}.1.gz") as container:
         assert podman("wait", container.id) == "0"
-        assert option in container.log()
+        assert option in container.final_log()

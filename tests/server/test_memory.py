@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Barrier
 
+import pytest
+
 from support.bulk import count_stored, set_request, store_all
-from support.server import Server
+from support.server import TIMEOUT_SECONDS, Server
 from support.waiting import comes_true
 
 MB = 1_000_000
@@ -42,9 +44,9 @@ def test_a_full_cache_that_may_not_evict_serves_many_late_readers():
         all_started, all_asked = Barrier(len(readers)), Barrier(len(readers))
 
         def gets_its_reply(reader):
-            all_started.wait()
+            all_started.wait(TIMEOUT_SECONDS)
             reader.send(b"get" + b" k0" * 600 + b"\r\n")
-            all_asked.wait()
+            all_asked.wait(TIMEOUT_SECONDS)
             return reader.reader.read(len(expected)) == expected
 
         with ThreadPoolExecutor(len(readers)) as threads:
@@ -56,6 +58,14 @@ def test_a_server_that_holds_little_uses_little():
     with Server("-m", "16384") as server, server.connect() as wire:
         store_all(wire, b"k", range(1000), 100)
         assert server.memory_mib() <= 24
+
+
+@pytest.mark.skipif(not Path("/sys/kernel/mm/transparent_hugepage").exists(),
+                    reason="this kernel has no huge pages")
+def test_huge_pages_end_at_the_limit():
+    with Server("-m", "64") as server:
+        mappings = Path(f"/proc/{server.process.pid}/smaps").read_text().split("\nSize:")[1:]
+    assert [int(each.split()[0]) for each in mappings if " hg" in each] == [64 * 1024]
 
 
 def test_unread_items_survive_while_others_expire_or_are_overwritten():
@@ -124,10 +134,10 @@ def test_an_idle_server_hardly_wakes(server, wire):
         return sum(int(line.split()[1]) for status in statuses
                    for line in status.read_text().splitlines() if "ctxt_switches" in line)
 
-    def has_a_quiet_second():
+    def is_quiet_for_a_while():
         before, started = wakes(), time.monotonic()
-        time.sleep(1)
+        time.sleep(2)
         return wakes() - before <= 10 * (time.monotonic() - started)
 
     store_all(wire, b"k", range(100_000), 1000, ttl=1000)
-    assert comes_true(has_a_quiet_second)
+    assert comes_true(is_quiet_for_a_while, seconds=5)

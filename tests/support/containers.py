@@ -60,13 +60,13 @@ class Container:
         return self
 
     def __exit__(self, *_: object) -> None:
-        print(self.log())  # pytest shows it if the test fails.
+        print(self.final_log())  # pytest shows it if the test fails.
         podman("rm", "--force", "--time=0", "--volumes", self.id)
 
     def state(self) -> Any:
         return json.loads(podman("inspect", self.id))[0]["State"]
 
-    def log(self) -> str:
+    def final_log(self) -> str:
         """Ends the container, since the log of a running one lags behind."""
         podman("stop", "--time=0", self.id)
         result = subprocess.run([*PODMAN, "logs", self.id], capture_output=True, text=True)

@@ -36,8 +36,10 @@ def figure_cell(outcome: Outcome, server: str) -> str:
         parts.append(f"{failures:,} of its requests failed")
     if bound := sum(sample.generator_bound for sample in outcome.samples[server].values()):
         parts.append(f"load generator late in {bound} of {len(outcome.samples[server])}")
-    if retakes := sum(len(sample.set_aside) for sample in outcome.samples[server].values()):
-        parts.append(f"{retakes} disturbed by the host and retaken")
+    samples = outcome.samples[server].values()
+    if retakes := sum(len(sample.set_aside) for sample in samples):
+        still = sum(bool(sample.set_aside) and sample.is_disturbed for sample in samples)
+        parts.append(f"{retakes} retakes for the host's pauses ({still} rounds still disturbed)")
     if server in outcome.errors:
         parts.append(f"a round failed: {outcome.errors[server]}")
     return ", ".join(parts)

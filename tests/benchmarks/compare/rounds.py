@@ -6,17 +6,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
 from itertools import groupby
 
 from benchmarks.compare.rig import CUCKOOD, Rig, awake, stolen_seconds
 from benchmarks.compare.workload import P99, Outcome, Sample, Workload
 from support.server import Server
 
-# Pauses that cover a hundredth of a round can delay as many of its requests, and so set the p99
-# whatever the server.
-RUINOUS_STOLEN_SHARE = 0.01
 MAX_RETAKES = 3
+SEEDS_BETWEEN_TRIES = 1000
 
 
 def measure_with_steal(workload: Workload, rig: Rig, server: Server) -> Sample:
@@ -26,11 +23,13 @@ def measure_with_steal(workload: Workload, rig: Rig, server: Server) -> Sample:
     return replace(sample, stolen_share=share)
 
 
-def undisturbed(take: Callable[[], Sample]) -> Sample:
+def undisturbed(take: Callable[[int], Sample], seed: int) -> Sample:
     """Takes a sample again if the machine's host took the cores away, whatever it came to."""
-    sample = take()
-    while sample.stolen_share >= RUINOUS_STOLEN_SHARE and len(sample.set_aside) < MAX_RETAKES:
-        retaken = take()
+    sample = take(seed)
+    while sample.is_disturbed and len(sample.set_aside) < MAX_RETAKES:
+        # With the same seed, keys that should be new would be those of the last try.
+        seed += SEEDS_BETWEEN_TRIES
+        retaken = take(seed)
         sample = replace(
             retaken,
             failures=sample.failures + retaken.failures,
@@ -47,8 +46,9 @@ class Bench:
         self._servers: dict[str, Server] = {}
 
     def sample(self, workload: Workload, rig: Rig) -> Sample:
-        take = partial(self._take, workload, rig)
-        return undisturbed(take) if workload.metric is P99 else take()
+        if workload.metric is not P99:
+            return self._take(workload, rig)
+        return undisturbed(lambda seed: self._take(workload, replace(rig, seed=seed)), rig.seed)
 
     def _take(self, workload: Workload, rig: Rig) -> Sample:
         if workload.needs_fresh_server:

@@ -38,6 +38,11 @@ class Sample:
     # The values of earlier tries that the host disturbed. Their failures still count.
     set_aside: tuple[float, ...] = ()
 
+    @property
+    def is_disturbed(self) -> bool:
+        """Pauses that cover a hundredth of a round can set its p99, whatever the server."""
+        return self.stolen_share >= 0.01
+
 
 @dataclass(frozen=True)
 class Workload:

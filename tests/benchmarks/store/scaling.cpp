@@ -11,7 +11,7 @@ constexpr std::size_t kKeys = 2'000'000;
 constexpr std::size_t kBatchesPerThread = 10'000;
 constexpr int kScalingRounds = 41;
 constexpr std::size_t kValueBytes = 100;
-// Between cores that share a cache a line takes less than this, and between others more.
+// To hand over a cache line. On EPYC, it takes either 50 to 70 ns or over 200.
 constexpr double kDistantNanos = 120;
 
 enum class Load : std::uint8_t { kReads, kOverwrites, kEvictingWrites };
@@ -109,7 +109,11 @@ void report(std::string_view name, Load load) {
 }  // namespace
 
 void measure_scaling() {
-  if (std::thread::hardware_concurrency() < 2) return fmt::print("Scaling needs two cores.\n");
+  cpu_set_t allowed;
+  pthread_getaffinity_np(pthread_self(), sizeof allowed, &allowed);
+  if (!CPU_ISSET(0, &allowed) || !CPU_ISSET(1, &allowed)) {
+    return fmt::print("Scaling is measured on processors 0 and 1, and needs both.\n");
+  }
   // The last column shares nothing, so it is the most that the machine allows.
   fmt::print(
       "| load | one thread, millions a second | two threads, × | rounds on near cores | on distant "
