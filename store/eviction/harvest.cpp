@@ -37,7 +37,7 @@ class Crop {
   }
 
  private:
-  // With a whole slice prefetched at once, the loads still miss: the processor drops the excess.
+  // With a whole slice prefetched at once, a profile shows the loads missing all the same.
   static constexpr std::size_t kLead = 8;
 
   void prefetch_up_to(std::size_t count) {

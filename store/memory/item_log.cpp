@@ -120,6 +120,7 @@ void ItemLog::retire(ItemRef ref) {
   const std::size_t spilled = spilled_bytes(ref, size);
   item.dead = true;
   live_bytes_ -= size;
+  // Even subtracting 0 would take the lane's cache line from the other workers.
   if (item.has_chain) lane(page.queue).chain_pages -= chain_pages(item);
   if (spilled != 0) {
     pool_[page.spill].spilled_item = kNoItem;

@@ -34,9 +34,9 @@ def figure_cell(outcome: Outcome, server: str) -> str:
         parts.append(f"in {peak_mib:,.0f} MiB")
     if failures := outcome.failures(server):
         parts.append(f"{failures:,} of its requests failed")
-    if bound := sum(sample.generator_bound for sample in outcome.samples[server].values()):
-        parts.append(f"load generator late in {bound} of {len(outcome.samples[server])}")
     samples = outcome.samples[server].values()
+    if bound := sum(sample.generator_bound for sample in samples):
+        parts.append(f"load generator late in {bound} of {len(samples)}")
     if retakes := sum(len(sample.set_aside) for sample in samples):
         still = sum(bool(sample.set_aside) and sample.is_disturbed for sample in samples)
         parts.append(f"{retakes} retakes for the host's pauses ({still} rounds still disturbed)")
