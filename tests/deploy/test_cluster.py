@@ -74,8 +74,7 @@ def test_lost_node_costs_only_its_own_keys(compose, nodes, proxy_port, tmp_path)
     report = tmp_path / "load.json"
     with running(BIN / program, *options, "--keys=3k", "--warmup=0s", f"--json={report}") as load:
         assert serves_load(victim)
-        victim.process.kill()
-        victim.process.wait()
+        victim.kill()
         assert hits(proxy_port, b"/1") == KEYS - share
         write(proxy_port, KEYS - share, b"/2")
 

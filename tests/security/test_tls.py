@@ -203,7 +203,7 @@ def test_the_replies_owed_are_sent_before_a_clean_close(encrypted, authority, en
         assert wire.ask(b"ms k 500000\r\n" + value + b"\r\n") == b"HD\r\n"
         first = wire.ask(b"mg k v\r\n" * 30 + (b"quit\r\n" if ending == "quit" else b""))
         if ending == "signal":
-            encrypted.process.terminate()
+            encrypted.tell_to_end()
         assert first + wire.reader.read() == (b"VA 500000\r\n" + value + b"\r\n") * 30
 
 

@@ -252,7 +252,7 @@ def test_an_idle_connection_is_closed_and_a_busy_one_is_not():
 def test_the_shutdown_command_exits_with_success():
     with Server("-A") as server, server.connect() as wire:
         assert wire.ask(b"shutdown\r\n") == b""
-        assert server.process.wait(20) == 0
+        assert server.wait() == 0
 
 
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
@@ -262,10 +262,10 @@ def test_a_signal_finishes_the_replies_owed_and_exits_with_success(server, wire,
     reply = b"VALUE k 0 500000\r\n" + value + b"\r\nEND\r\n"
     wire.send(b"get k\r\n" * 100)
     first = wire.reader.read(1)
-    server.process.send_signal(stop)
+    server.tell_to_end(stop)
 
     assert first + wire.reader.read() == reply * 100
-    assert server.process.wait(20) == 0
+    assert server.wait() == 0
 
 
 def test_a_client_that_never_reads_cannot_hold_up_the_exit(server, wire):

@@ -46,8 +46,7 @@ def refusal(file, *options):
 def test_items_outlive_a_stop_and_the_file_is_used_up(file, stop):
     with start(file, "--shards", "8") as server, server.connect() as wire:
         cas = wire.ask(b"ms key 5 F7 T100 c\r\nhello\r\n").split()[1]
-        server.process.send_signal(stop)
-        assert server.process.wait(20) == 0
+        assert server.stop(stop) == 0
     assert names_beside(file) == ["cache"]
     assert file.stat().st_mode & 0o777 == 0o600
 
@@ -81,7 +80,7 @@ def test_a_deleted_value_does_not_come_back_after_a_crash(file):
     save(file, 1)
     with start(file) as server, server.connect() as wire:
         assert wire.ask(b"delete k0\r\n") == b"DELETED\r\n"
-        server.process.kill()
+        server.kill()
     with start(file) as server:
         assert server.stats()["curr_items"] == "0"
 
@@ -90,10 +89,10 @@ def test_a_kill_while_saving_leaves_a_cold_start(file):
     def is_killed_in_time():
         with start(file, "-m", "256") as server, server.connect() as wire:
             store_all(wire, b"k", range(2000), 100_000)
-            server.process.terminate()
+            server.tell_to_end()
             while not file.with_suffix(".saving").exists() and server.process.poll() is None:
                 pass
-            server.process.kill()
+            server.kill()
         return not file.exists()
 
     assert comes_true(is_killed_in_time)
@@ -147,7 +146,7 @@ def test_saving_and_loading_a_full_cache_stay_within_the_limit(file):
     with start(file, "-m", "32") as server, server.connect() as wire:
         assert count_stored(wire, b"k", range(490_000, 500_000)) == 10_000
         peak_mib = server.memory_mib()
-        server.process.terminate()
+        server.tell_to_end()
         while not file.exists() and "saved" not in server.log():
             with suppress(IndexError):  # The figure goes with the process.
                 peak_mib = server.memory_mib()

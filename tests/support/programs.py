@@ -1,5 +1,6 @@
 """Runs other people's programs."""
 
+import signal
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,9 +20,11 @@ def output_of(*command: str | Path) -> str:
 
 @contextmanager
 def running(*command: str | Path) -> Iterator[subprocess.Popen[bytes]]:
-    """A program in the background, which is killed on leaving `with`."""
+    """A program in the background, which is killed on leaving `with`. A crash is an error."""
     with subprocess.Popen(command) as process:
         try:
             yield process
+            if (status := process.poll()) is not None and status < 0:
+                raise RuntimeError(f"{command[0]} died of {signal.Signals(-status).name}")
         finally:
             process.kill()

@@ -1,6 +1,7 @@
 """Starts a cache server on a free loopback port, and talks to it in raw bytes."""
 
 import os
+import signal
 import socket
 import subprocess
 import tempfile
@@ -68,8 +69,15 @@ class Wire:
         return figures
 
 
+class ServerFailed(RuntimeError):
+    """The server did not start, crashed, or ended when it was not told to."""
+
+
 class Server:
-    """A running cuckood, or a peer that takes memcached's -p and -l. Stopped on leaving `with`."""
+    """A running cuckood, or a peer that takes memcached's -p and -l. Stopped on leaving `with`.
+
+    Any end that the test did not ask for, through one of the methods here, raises ServerFailed.
+    """
 
     def __init__(
         self,
@@ -82,6 +90,8 @@ class Server:
     ) -> None:
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
+        self._is_told_to_end = False
+        self._signals_sent: set[int] = set()
         self._log = tempfile.NamedTemporaryFile()
         self.process = subprocess.Popen(
             [*command, "-p", str(self.port), *listen, *options],
@@ -101,7 +111,7 @@ class Server:
             except OSError:
                 time.sleep(0.01)
         self.process.kill()
-        raise RuntimeError(f"the server did not start:\n{self.log()}")
+        raise ServerFailed(f"the server did not start:\n{self.log()}")
 
     def __enter__(self) -> Self:
         return self
@@ -109,7 +119,7 @@ class Server:
     def __exit__(self, *_: object) -> None:
         # A sanitizer's finding shows only in the status, so a positive one must fail the test.
         if self.stop() > 0:
-            raise RuntimeError(f"the server exited with {self.process.returncode}:\n{self.log()}")
+            raise self._failure()
 
     def connect(self) -> Wire:
         return Wire(self.port)
@@ -126,12 +136,36 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
-    def stop(self) -> int:
-        self.process.terminate()
+    def tell_to_end(self, how: signal.Signals = signal.SIGTERM) -> None:
+        """Sends the signal, and does not wait."""
+        if not self._is_told_to_end and self.process.poll() is not None:
+            raise self._failure()
+        self._is_told_to_end = True
+        self._signals_sent.add(how)
+        self.process.send_signal(how)
+
+    def wait(self) -> int:
+        """The exit status of a server that has been told to end, by a signal or by a command."""
+        self._is_told_to_end = True
         try:
-            return self.process.wait(TIMEOUT_SECONDS)
+            status = self.process.wait(TIMEOUT_SECONDS)
         finally:
             self.process.kill()
+        if status < 0 and -status not in self._signals_sent:
+            raise self._failure()
+        return status
+
+    def stop(self, how: signal.Signals = signal.SIGTERM) -> int:
+        self.tell_to_end(how)
+        return self.wait()
+
+    def kill(self) -> None:
+        self.stop(signal.SIGKILL)
+
+    def _failure(self) -> ServerFailed:
+        status = self.process.returncode
+        end = f"died of {signal.Signals(-status).name}" if status < 0 else f"exited with {status}"
+        return ServerFailed(f"the server {end}:\n{self.log()}")
 
 
 def memcached(*options: str, program: str | Path = "memcached") -> Server:

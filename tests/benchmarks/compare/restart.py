@@ -26,7 +26,7 @@ def restart(rig: Rig) -> dict[str, Sample]:
             serving = time.monotonic()
             read_back = f"--writes 0 --multi-get 100 --pipeline 1 --requests {KEYS // 100} --verify"
             found = rig.load(server, f"{ITEMS} {read_back}")
-            server.process.kill()  # Or it would save again.
+            server.kill()  # Or it would save again.
     return {
         "save": Sample(stopped - started),
         "load": Sample(serving - stopped, failures=found.failures + KEYS - found.hits),
