@@ -103,6 +103,7 @@ struct Command {
   std::uint64_t initial = 0;             // J
 
   [[nodiscard]] bool has_key() const { return verb <= Verb::kInspect; }
+  [[nodiscard]] bool joins() const { return mode == Mode::kAppend || mode == Mode::kPrepend; }
   // Text ends a data block with CRLF.
   [[nodiscard]] std::size_t terminator_size() const { return dialect == Dialect::kBinary ? 0 : 2; }
   [[nodiscard]] bool is_terminator(std::string_view after_data) const {

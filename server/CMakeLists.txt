@@ -7,6 +7,7 @@ add_library(cuckood_commands STATIC
   cgroup.cpp
   commands/admin.cpp
   commands/arithmetic.cpp
+  commands/join.cpp
   commands/listings.cpp
   commands/login.cpp
   commands/reads.cpp

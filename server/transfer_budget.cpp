@@ -21,12 +21,19 @@ TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pag
   budget.has_waiting_ = true;
 }
 
+TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pages)
+    : budget_{budget}, pages_{pages} {
+  const std::scoped_lock lock{budget.mutex_};
+  is_granted_ = budget.reserved_pages_ + pages <= budget.store_.pool().limit_pages();
+  if (is_granted_) budget.reserved_pages_ += pages;
+}
+
 TransferBudget::Reservation::~Reservation() {
   const std::scoped_lock lock{budget_.mutex_};
   if (is_granted_) {
     budget_.reserved_pages_ -= pages_;
-  } else {
-    budget_.waiting_.erase(place_in_line_);
+  } else if (place_in_line_) {
+    budget_.waiting_.erase(*place_in_line_);
   }
   budget_.grant_waiting();
 }
@@ -44,7 +51,7 @@ void TransferBudget::grant_waiting() {
   while (!waiting_.empty()) {
     Reservation& next = *(is_newests_turn_ ? waiting_.back() : waiting_.front());
     if (!try_grant(next)) break;
-    waiting_.erase(next.place_in_line_);
+    is_newests_turn_ ? waiting_.pop_back() : waiting_.pop_front();
     is_newests_turn_ = !is_newests_turn_;
     next.on_granted_();
   }

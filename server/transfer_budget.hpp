@@ -4,6 +4,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <optional>
 
 #include "store/store.hpp"
 
@@ -14,6 +15,10 @@ namespace cuckood::server {
 // dropped. Thread-safe.
 class TransferBudget {
  public:
+  // Work that needs no more than this never waits for room, so that large values cannot hold up
+  // ordinary clients.
+  static constexpr std::size_t kUnreservedPages = 2;
+
   // Room for a whole value, so that half-received values cannot all wait on each other. The oldest
   // and the newest of those that wait are granted in turn.
   class Reservation {
@@ -21,10 +26,14 @@ class TransferBudget {
     // If it is not granted at once, `on_granted` is called later, from any thread. It must not use
     // the budget.
     Reservation(TransferBudget& budget, std::size_t pages, std::function<void()> on_granted);
+    // For work that cannot wait. It is granted at once if all that is reserved still fits in the
+    // memory limit, and otherwise never.
+    Reservation(TransferBudget& budget, std::size_t pages);
     ~Reservation();
     Reservation(const Reservation&) = delete;
     Reservation& operator=(const Reservation&) = delete;
 
+    [[nodiscard]] std::size_t pages() const { return pages_; }
     [[nodiscard]] bool is_granted() const { return is_granted_; }
 
    private:
@@ -34,7 +43,7 @@ class TransferBudget {
     const std::size_t pages_;
     const std::function<void()> on_granted_;
     std::atomic<bool> is_granted_{false};
-    std::list<Reservation*>::iterator place_in_line_;
+    std::optional<std::list<Reservation*>::iterator> place_in_line_;
   };
 
   explicit TransferBudget(store::Store& store) : store_{store} {}

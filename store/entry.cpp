@@ -52,10 +52,12 @@ bool Entry::append(const Item& header, Value& value, std::uint32_t flags, Queue 
   if (!shard_.can_afford(queue, header)) return false;
 
   changed_shard_ = true;
-  const PageId chain = header.has_chain ? std::move(value.chain).give_to_item() : kNoPage;
-  const ItemRef ref = shard_.log.append(queue, header, flags, chain, key_.text, value.tail, now_);
+  const ItemRef ref =
+      shard_.log.append(queue, header, flags, value.chain.id(), key_.text, value.tail, now_);
+  // The old item goes first, since it may hold the same chain, which must be counted only once.
+  if (found()) shard_.log.kill(slot_.item());
+  if (header.has_chain) std::move(value.chain).give_to_item();
   if (found()) {
-    shard_.log.kill(slot_.item());
     slot_.point_to(ref);
   } else if (const Slot slot = shard_.link(key_.hash, ref)) {
     slot_ = slot;

@@ -8,7 +8,8 @@ std::span<char> Spool::room_at(std::size_t position, bool may_refuse) {
   PagePool& pool = store_.pool();
   const std::size_t offset = (consumed_ + position) % kPageBytes;
   if (offset == 0) {
-    const auto page = store_.take_transfer_page(may_refuse);
+    const auto page = reserved_.empty() ? store_.take_transfer_page(may_refuse)
+                                        : reserved_.pop_front(pool.records());
     if (!page) return {};
     pages_.push_back(pool.records(), *page);
   }
@@ -24,6 +25,21 @@ bool Spool::append(std::string_view bytes, bool may_refuse) {
     size_ += copied;
   }
   return true;
+}
+
+bool Spool::try_reserve(std::size_t bytes) {
+  while (capacity() < bytes) {
+    const auto page = store_.take_transfer_page(true);
+    if (!page) return false;
+    reserved_.push_back(store_.pool().records(), *page);
+  }
+  return true;
+}
+
+void Spool::rewind() {
+  assert(consumed_ == 0);
+  reserved_.append(store_.pool().records(), pages_.take());
+  size_ = 0;
 }
 
 void Spool::release_unused_room() {
@@ -54,6 +70,7 @@ void Spool::consume(std::size_t bytes) {
 
 void Spool::clear() {
   release(pages_.take());
+  release(reserved_.take());
   consumed_ = size_ = 0;
 }
 

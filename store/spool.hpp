@@ -9,7 +9,8 @@
 namespace cuckood::store {
 
 // A queue of bytes in the store's pages, so that the memory limit pays for what is on its way to
-// or from a client. Not thread-safe. Appending may evict, so hold no shard's lock.
+// or from a client. Not thread-safe. Appending may evict, so hold no shard's lock unless the room
+// has been reserved.
 class Spool {
  public:
   explicit Spool(Store& store) : store_{store} {}
@@ -25,6 +26,13 @@ class Spool {
   // For a value to be stored. Returns false, having taken only part, if the store is full and may
   // not evict.
   [[nodiscard]] bool try_append(std::string_view bytes) { return append(bytes, true); }
+
+  // Takes pages until capacity() is that much, so that appending up to it takes none. Returns false
+  // as try_append() does. For these three, nothing may have been consumed.
+  [[nodiscard]] bool try_reserve(std::size_t bytes);
+  [[nodiscard]] std::size_t capacity() const { return (pages_.size + reserved_.size) * kPageBytes; }
+  // Empties the spool, and keeps its capacity.
+  void rewind();
 
   // Like try_append(), for a source that can write into the pages itself. Calls fill(room, size)
   // once, with up to `most` bytes of room in pieces; it returns how many it wrote, as does this.
@@ -75,6 +83,7 @@ class Spool {
 
   Store& store_;
   PageList pages_;
+  PageList reserved_;
   std::size_t consumed_ = 0;  // From the first page.
   std::size_t size_ = 0;
 };

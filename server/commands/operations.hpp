@@ -14,13 +14,16 @@ class Operations {
 
   Operations(Service& service, Counters& counters, Output& output, store::Now now)
       : store_{service.store},
+        transfers_{service.transfers},
         options_{service.options},
         counters_{counters},
         output_{output},
         now_{now} {}
 
   void get(const Command& command, const store::Key& key);
-  void store(const Command& command, const store::Key& key, store::Value&& value);
+  // `reserved_pages` is what the caller has of the TransferBudget.
+  void store(const Command& command, const store::Key& key, store::Value&& value,
+             std::size_t reserved_pages = 0);
   void erase(const Command& command, const store::Key& key);
   void arithmetic(const Command& command, const store::Key& key);
   void inspect(const Command& command, const store::Key& key);
@@ -31,6 +34,8 @@ class Operations {
     constexpr std::size_t kOverheadBytes = 59;
     return key_size + value_size + kOverheadBytes + (flags != 0 ? 4 : 0) <= options_.max_item_bytes;
   }
+  // The pages that store() would need for the command, with the item as it is now.
+  [[nodiscard]] std::size_t pages_to_store(const Command& command, const store::Key& key);
   // Answers a store whose value is too large, or has no room.
   void refuse_value(const Command& command, const store::Key& key, protocol::Status why);
 
@@ -62,11 +67,12 @@ class Operations {
   [[nodiscard]] Status replace(const Command& command, store::Entry& entry, store::Value&& value,
                                Result& result);
   [[nodiscard]] Status join(const Command& command, const store::Key& key, store::Value& value,
-                            Result& result);
+                            std::size_t reserved_pages, Result& result);
   [[nodiscard]] Status erase(const Command& command, store::Entry& entry);
   [[nodiscard]] Status add_to(const Command& command, store::Entry& entry, Result& result);
 
   store::Store& store_;
+  TransferBudget& transfers_;
   const Options& options_;
   Counters& counters_;
   Output& output_;

@@ -42,7 +42,7 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
       // One request a turn, so that a stranger who does not read leaves only one reply to hold.
       commands = kCommandsPerTurn;
     } else {
-      const std::span<Request> batch = parse_batch(input, at);
+      const std::span<Request> batch = parse_batch(input, at, operations);
       if (batch.empty()) return {at, State::kNeedsInput};
       const std::size_t done = run_batch(batch, operations);
       at = batch[done - 1].end;
@@ -54,7 +54,8 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
   return {at, *ending_};
 }
 
-std::span<Request> Session::parse_batch(std::string_view input, std::size_t at) {
+std::span<Request> Session::parse_batch(std::string_view input, std::size_t at,
+                                        Operations& operations) {
   protocol::Parser parser = parser_;
   std::size_t size = 0;
   while (size < Workspace::kBatchSize && at < input.size()) {
@@ -64,28 +65,34 @@ std::span<Request> Session::parse_batch(std::string_view input, std::size_t at) 
         parser.parse(input.substr(at), command, workspace_.decoded_keys[size]);
     request.end = at + length;
     request.data_is_to_come = false;
-    if (length == 0 || (command.has_data && !take_data(request, input, at))) break;
+    if (length == 0) break;
+    if (command.has_key()) request.key = service_.store.key(command.key);
+    if (command.has_data && !take_data(request, input, at, operations)) break;
     request.parser_after = parser;
     at = request.end;
     ++size;
-    if (command.has_key()) request.key = service_.store.key(command.key);
     if (request.data_is_to_come) break;
   }
   return {workspace_.batch.data(), size};
 }
 
 // Returns false if the request should be parsed again when more of it has come.
-bool Session::take_data(Request& request, std::string_view input, std::size_t start) const {
+bool Session::take_data(Request& request, std::string_view input, std::size_t start,
+                        Operations& operations) {
   protocol::Command& command = request.command;
   const std::size_t block_size = command.data_size + command.terminator_size();
   const bool is_here = input.size() - request.end >= block_size;
-  if (command.verb == Verb::kStore && is_here && command.data_size < store::kPageBytes) {
+  const bool is_store = command.verb == Verb::kStore;
+  // Joining even one byte to a large value must wait for room, as a large value does.
+  if (is_store && is_here && command.data_size < store::kPageBytes &&
+      (!command.joins() ||
+       operations.pages_to_store(command, request.key) <= TransferBudget::kUnreservedPages)) {
     request.data = input.substr(request.end, block_size);
     request.end += block_size;
     return true;
   }
   request.data_is_to_come = true;
-  return command.verb != Verb::kStore || request.end - start + block_size > kMaxPartialRequestBytes;
+  return !is_store || is_here || request.end - start + block_size > kMaxPartialRequestBytes;
 }
 
 std::size_t Session::run_batch(std::span<Request> batch, Operations& operations) {
@@ -135,7 +142,8 @@ void Session::execute_store(const Request& request, Operations& operations) {
     if (request.data_is_to_come) bytes_to_skip_ = command.data_size + command.terminator_size();
     operations.refuse_value(command, request.key, Status::kTooLarge);
   } else if (request.data_is_to_come) {
-    upload_ = std::make_unique<Upload>(service_, command, wake_);
+    const std::size_t pages = operations.pages_to_store(command, request.key);
+    upload_ = std::make_unique<Upload>(service_, command, pages, wake_);
   } else if (command.is_terminator(request.data.substr(command.data_size))) {
     operations.store(command, request.key, {.tail = request.data.substr(0, command.data_size)});
   } else {

@@ -75,8 +75,10 @@ class Session {
   [[nodiscard]] Upload* upload() const { return upload_.get(); }
 
  private:
-  [[nodiscard]] std::span<Request> parse_batch(std::string_view input, std::size_t at);
-  [[nodiscard]] bool take_data(Request& request, std::string_view input, std::size_t start) const;
+  [[nodiscard]] std::span<Request> parse_batch(std::string_view input, std::size_t at,
+                                               Operations& operations);
+  [[nodiscard]] static bool take_data(Request& request, std::string_view input, std::size_t start,
+                                      Operations& operations);
   // Returns how many of the requests were run.
   [[nodiscard]] std::size_t run_batch(std::span<Request> batch, Operations& operations);
   // Returns whether the batch may go on.

@@ -2,7 +2,7 @@
 
 namespace cuckood::server {
 
-Upload::Upload(Service& service, const protocol::Command& command,
+Upload::Upload(Service& service, const protocol::Command& command, std::size_t pages,
                const std::function<void()>& wake)
     : service_{service},
       key_{command.key},
@@ -12,8 +12,8 @@ Upload::Upload(Service& service, const protocol::Command& command,
       value_{service.store} {
   command_.key = key_;
   command_.words = words_;
-  if (is_large() || service.transfers.is_exhausted()) {
-    reservation_.emplace(service.transfers, store::pages_for(command.data_size), wake);
+  if (pages > TransferBudget::kUnreservedPages || service.transfers.is_exhausted()) {
+    reservation_.emplace(service.transfers, pages, wake);
   }
 }
 
@@ -36,7 +36,8 @@ std::size_t Upload::feed(std::string_view input, Operations& operations, Output&
   }
   if (is_done() && !is_refused_) {
     if (command_.is_terminator(terminator_)) {
-      operations.store(command_, key, value_.take_value());
+      operations.store(command_, key, value_.take_value(),
+                       reservation_ ? reservation_->pages() : 0);
     } else {
       output.reply(command_, {protocol::Status::kBadDataChunk});
     }

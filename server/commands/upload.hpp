@@ -13,14 +13,14 @@ namespace cuckood::server {
 // takes over. Until all of it is here, nobody can see it.
 class Upload {
  public:
-  // Values up to this size never wait for room, so that large ones cannot hold up ordinary clients.
-  static constexpr std::size_t kUnreservedBytes = 64 * 1024;
-
-  // `wake` is called, from any thread, when it need wait no longer.
-  Upload(Service& service, const protocol::Command& command, const std::function<void()>& wake);
+  // It needs that many pages. `wake` is called, from any thread, when it need wait no longer.
+  Upload(Service& service, const protocol::Command& command, std::size_t pages,
+         const std::function<void()>& wake);
 
   [[nodiscard]] bool must_wait() const;
-  [[nodiscard]] bool is_large() const { return command_.data_size > kUnreservedBytes; }
+  [[nodiscard]] bool is_large() const {
+    return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
+  }
   [[nodiscard]] bool is_done() const { return bytes_left_ == 0; }
 
   // Takes what is its own from the front of `input`, and returns how much. With the last of it, the

@@ -1,33 +1,8 @@
 #include "server/commands/operations.hpp"
-#include "store/spool.hpp"
 
 namespace cuckood::server {
-namespace {
 
 using protocol::Mode;
-
-// An item's value as it was at one moment, usable without the lock.
-struct Snapshot {
-  explicit Snapshot(const store::Entry& entry)
-      : chain{entry.chain()}, tail{entry.tail().joined()}, flags{entry.item().flags()} {}
-
-  // Holding the chain keeps its id from being reused.
-  [[nodiscard]] bool is_value_of(const store::Entry& entry) const {
-    return entry.item().chain() == chain.id() && entry.tail().joined() == tail;
-  }
-
-  store::Chain chain;
-  std::string tail;
-  std::uint32_t flags;
-};
-
-bool copy_into(store::Spool& spool, const store::Chain& chain, std::string_view tail) {
-  bool fits = true;
-  chain.for_each_piece([&](std::string_view page) { return fits = spool.try_append(page); });
-  return fits && spool.try_append(tail);
-}
-
-}  // namespace
 
 protocol::Status Operations::put(const Command& command, store::Entry& entry, store::Value&& value,
                                  std::uint32_t flags, store::Expiry expiry, Result& result) {
@@ -72,47 +47,12 @@ protocol::Status Operations::replace(const Command& command, store::Entry& entry
   return status;
 }
 
-// The values are joined outside the lock, since they may be large. If the item changes meanwhile,
-// it starts again.
-protocol::Status Operations::join(const Command& command, const store::Key& key,
-                                  store::Value& value, Result& result) {
-  std::optional<Snapshot> old;
-  store::Spool joined{store_};
-  std::optional<Status> status;
-  while (true) {
-    store_.write(key, now_, [&](store::Entry& entry) {
-      if (!entry.found()) {
-        status = command.creates ? put(command, entry, std::move(value), command.flags,
-                                       expiry_of(command.create_ttl), result)
-                                 : Status::kNotStored;
-      } else if (cas_differs(command, entry)) {
-        status = Status::kExists;
-      } else if (old && old->is_value_of(entry)) {
-        status =
-            put(command, entry, joined.take_value(), entry.item().flags(), entry.expiry(), result);
-      } else {
-        old.emplace(entry);
-      }
-    });
-    if (status) return *status;
-
-    const std::size_t size = old->chain.size() + old->tail.size() + value.size();
-    if (!fits(key.text.size(), size, old->flags)) return Status::kNotStored;
-    joined.clear();
-    const auto copy_old = [&] { return copy_into(joined, old->chain, old->tail); };
-    const auto copy_new = [&] { return copy_into(joined, value.chain, value.tail); };
-    if (!(command.mode == Mode::kAppend ? copy_old() && copy_new() : copy_new() && copy_old())) {
-      ++counters_[Count::kNoMemory];
-      return Status::kOutOfMemory;
-    }
-  }
-}
-
-void Operations::store(const Command& command, const store::Key& key, store::Value&& value) {
+void Operations::store(const Command& command, const store::Key& key, store::Value&& value,
+                       std::size_t reserved_pages) {
   count_use(key, value.size());
   Result result{.size = value.size()};
-  if (command.mode == Mode::kAppend || command.mode == Mode::kPrepend) {
-    result.status = join(command, key, value, result);
+  if (command.joins()) {
+    result.status = join(command, key, value, reserved_pages, result);
   } else {
     store_.write(key, now_, [&](store::Entry& entry) {
       result.status = replace(command, entry, std::move(value), result);

@@ -30,9 +30,9 @@ class Chain {
   }
 
   // An item's hold is stored as the first page's id. These two convert to and from that.
-  [[nodiscard]] PageId give_to_item() && {
+  void give_to_item() && {
     pool_->count_transfer(-static_cast<std::ptrdiff_t>(pages()));
-    return std::exchange(first_, kNoPage);
+    first_ = kNoPage;
   }
   static Chain take_from_item(PagePool& pool, PageId first) {
     pool.count_transfer(pool[first].chain_pages);

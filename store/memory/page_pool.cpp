@@ -30,7 +30,7 @@ std::size_t largest_useful_limit() {
   return std::min<std::size_t>(installed, address_space.rlim_cur / 8);
 }
 
-// Appending to a large value copies it, so usage can pass the limit by a part of the limit.
+// Values in transfer cannot be evicted, so usage can pass the limit by a part of the limit.
 std::size_t with_headroom(std::size_t limit_bytes) {
   return round_up(limit_bytes + limit_bytes / 2 + kHeadroomBytes, kHugePageBytes);
 }

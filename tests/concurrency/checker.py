@@ -14,7 +14,7 @@ MAX_NUMBER = 2**64 - 1
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    verb: str  # get, set, cas, incr, append or delete
+    verb: str  # get, set, cas, incr, append, prepend or delete
     argument: bytes = b""  # A value, or an amount.
     expected_cas: int = 0
     started: int = 0
@@ -47,13 +47,15 @@ def after(state: State, call: Call) -> State | None:
     if call.verb == "set":
         return written("HD", call.argument)
     if state.value is None:
-        return unchanged({"get": "EN", "append": "NS"}.get(call.verb, "NF"))
+        return unchanged({"get": "EN", "append": "NS", "prepend": "NS"}.get(call.verb, "NF"))
     if call.verb == "get":
         return unchanged("VA") if (call.value, call.cas) == state else None
     if call.verb == "delete":
         return State(None, state.cas) if call.status == "HD" else None
     if call.verb == "append":
         return written("HD", state.value + call.argument)
+    if call.verb == "prepend":
+        return written("HD", call.argument + state.value)
     if call.verb == "cas":
         return written("HD", call.argument) if call.expected_cas == state.cas else unchanged("EX")
     if not state.value.isdigit() or int(state.value) > MAX_NUMBER:

@@ -15,19 +15,19 @@ from support.server import Server, Wire
 CLIENTS = 6
 KEYS_PER_GROUP = 8
 BATCHES_PER_VISIT = 30
-WEIGHTS = {"get": 35, "set": 15, "cas": 15, "incr": 15, "append": 12, "delete": 8}
+WEIGHTS = {"get": 35, "set": 15, "cas": 15, "incr": 15, "append": 6, "prepend": 6, "delete": 8}
 
 Histories = dict[bytes, list[Call]]
 
 
 def draw(random: Random, known_cas: int) -> Call:
     [verb] = random.choices(list(WEIGHTS), list(WEIGHTS.values()))
-    if verb in ("incr", "append"):
+    if verb in ("incr", "append", "prepend"):
         return Call(verb, b"%d" % random.randrange(1, 10))
     if verb in ("get", "delete"):
         return Call(verb)
     number = b"%d" % random.randrange(10**9)
-    # Now and then a value spans pages, and is read and appended to outside the lock.
+    # Now and then a value spans pages, and is read and joined outside the lock.
     value = (b"x" + number) * 4000 if random.random() < 0.03 else number
     return Call(verb, value, known_cas if verb == "cas" else 0)
 
@@ -40,7 +40,8 @@ def request(key: bytes, call: Call) -> bytes:
         return b"md %s\r\n" % key
     if call.verb == "incr":
         return b"ma %s D%s v c\r\n" % (key, call.argument)
-    mode = {"set": b"MS", "append": b"MA", "cas": b"C%d" % call.expected_cas}[call.verb]
+    modes = {"set": b"MS", "append": b"MA", "prepend": b"MP", "cas": b"C%d" % call.expected_cas}
+    mode = modes[call.verb]
     return b"ms %s %d %s c\r\n%s\r\n" % (key, len(call.argument), mode, call.argument)
 
 

@@ -104,6 +104,44 @@ TEST_F(SessionTest, LargeValuesAreJoinedInOrder) {
   EXPECT_EQ(service.store.pool().transfer_pages(), 0);
 }
 
+TEST_F(SessionTest, JoinsAroundTheEndOfAPageKeepEveryByte) {
+  for (const std::string_view verb : {"append", "prepend"}) {
+    for (const std::size_t pages : {1, 3}) {
+      std::string expected = value_for(1, pages * store::kPageBytes - 3);
+      client.say(set_command("k", expected));
+      for (const std::string added : {"a", "", "bc", "d", "ef"}) {
+        ASSERT_EQ(client.say(set_command("k", added, verb)), "STORED\r\n");
+        expected.insert(verb == "append" ? expected.size() : 0, added);
+        ASSERT_TRUE(client.say("get k\r\n") == value_reply("k", expected) + "END\r\n");
+        ASSERT_EQ(service.store.pool().transfer_pages(), 0);
+      }
+    }
+  }
+}
+
+TEST_F(SessionTest, AJoinThatCopiesALargeValueWaitsForRoomAndOneThatDoesNotGoesAhead) {
+  client.say(set_command("k", value_for(1, 1'000'000)));
+  std::vector<std::unique_ptr<Conversation>> senders;
+  for (int i = 0; i < 3; ++i) {
+    senders.push_back(std::make_unique<Conversation>(service));
+    senders.back()->say("set other 0 0 1000000\r\n");
+  }
+  EXPECT_EQ(client.say(set_command("k", ">", "append")), "STORED\r\n");
+  EXPECT_EQ(client.say(set_command("k", "<", "prepend") + "mg k s\r\n"), "");
+  EXPECT_EQ(client.state, State::kNeedsMemory);
+
+  senders.pop_back();
+  EXPECT_EQ(client.wakes, 1);
+  EXPECT_EQ(client.say(""), "STORED\r\nHD s1000002\r\n");
+}
+
+TEST_F(SessionTest, AJoinWhoseItemGrewWhileItsDataWasComingStillSucceeds) {
+  client.say(set_command("k", "small") + "prepend k 0 0 10000\r\n");
+  Conversation{service}.say(set_command("k", value_for(1, 1'000'000)));
+  EXPECT_EQ(client.say(value_for(2, 10'000) + "\r\nmg k s\r\n"), "STORED\r\nHD s1010000\r\n");
+  EXPECT_FALSE(service.transfers.is_tight());
+}
+
 TEST_F(SessionTest, ANumberThatRunsOnIntoAnotherPageStillCounts) {
   const std::string padded = std::string(20'000, '0') + "41";
   for (int round = 0; round < 4; ++round) {

@@ -13,6 +13,7 @@ from support.waiting import comes_true
 
 MB = 1_000_000
 ALLOWANCE_MIB = 16
+OUT_OF_MEMORY = b"SERVER_ERROR out of memory storing object\r\n"
 
 
 def test_the_limit_holds_while_sizes_shift_both_ways():
@@ -102,11 +103,32 @@ def test_a_value_of_half_the_memory_is_stored_in_a_full_cache():
         assert server.memory_mib() <= 64 + ALLOWANCE_MIB
 
 
+@pytest.mark.parametrize("verb", [b"append", b"prepend"])
+def test_many_clients_join_bytes_to_one_huge_value_within_the_limit(verb):
+    clients, joins, size = 32, 4, 30 * MB
+    with Server("-m", "64", "-I", "32m", "-t", "16") as server, server.connect() as wire:
+        def join_bytes(_):
+            with server.connect() as joiner:
+                return [joiner.ask(verb + b" k 0 0 1\r\n+\r\n") for _ in range(joins)]
+
+        with ThreadPoolExecutor(clients) as threads:
+            assert wire.ask(set_request(b"k", bytes(size))) == b"STORED\r\n"
+            assert sum(threads.map(join_bytes, range(clients)), []).count(b"STORED\r\n") == 128
+            assert wire.ask(b"mg k v\r\n") == b"VA %d\r\n" % (size + 128)
+            assert wire.reader.read(size + 130).replace(b"\0", b"") == b"+" * 128 + b"\r\n"
+
+            replies = threads.map(join_bytes, range(clients))
+            for _ in range(10):
+                assert wire.ask(set_request(b"k", bytes(size))) == b"STORED\r\n"
+            assert set(sum(replies, [])) <= {b"STORED\r\n", b"NOT_STORED\r\n", OUT_OF_MEMORY}
+        assert server.memory_mib() <= 64 + ALLOWANCE_MIB
+
+
 def test_without_eviction_a_full_cache_refuses_and_keeps_everything():
     with Server("-m", "16", "-M") as server, server.connect() as wire:
         replies = [wire.ask(set_request(b"k%d" % n, b"v" * 2000)) for n in range(10_000)]
         stored = replies.count(b"STORED\r\n")
-        assert replies.count(b"SERVER_ERROR out of memory storing object\r\n") == 10_000 - stored
+        assert replies.count(OUT_OF_MEMORY) == 10_000 - stored
         assert 7500 < stored == count_stored(wire, b"k", range(10_000))
 
 
