@@ -2,12 +2,20 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
 add_library(cuckood_store STATIC
   entry.cpp
-  eviction/ghost_filter.cpp
   eviction/harvest.cpp
   eviction/reclaimer.cpp
   index/cuckoo_index.cpp
   memory/item_log.cpp
   memory/page_pool.cpp
+  policy/ghost_filter.cpp
+  policy/ghosts.cpp
+  policy/history.cpp
+  policy/policy.cpp
+  policy/rule.cpp
+  policy/sampler.cpp
+  policy/shadows.cpp
+  policy/shard_policy.cpp
+  policy/simulator.cpp
   scan.cpp
   shard.cpp
   snapshot/blocks.cpp

@@ -11,55 +11,67 @@ void Entry::remove_expired() {
 }
 
 void Entry::erase() {
+  shard_.policy.note_erase(key_.hash);
   shard_.remove(slot_);
   item_ = nullptr;
   changed_shard_ = true;
 }
 
 bool Entry::fits_in_place(const Item& header) const {
-  return found() && item_->tail_size == header.tail_size && item_->has_flags == header.has_flags &&
+  return item_->tail_size == header.tail_size && item_->has_flags == header.has_flags &&
          !item_->has_chain && !header.has_chain;
 }
 
-bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry, Queue queue_if_new) {
+bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
+                  std::optional<Placement> place) {
   assert(!key_.text.empty() && key_.text.size() <= kMaxKeyBytes && value.tail.size() < kPageBytes);
   Item header{.cas = shard_.next_cas(),
               .expiry = expiry,
               .accessed_at = now_.tick,
-              .tail_size = static_cast<std::uint16_t>(value.tail.size()),
+              .tail_size = static_cast<std::uint16_t>(value.tail.size() % kPageBytes),
               .key_size = static_cast<std::uint8_t>(key_.text.size()),
               .has_flags = flags != 0,
               .has_chain = !value.chain.empty()};
-  if (found()) header.frequency = item_->frequency;
+  const bool stored = found() ? replace(header, value, flags) : add(header, value, flags, place);
+  if (stored) ++shard_.counters.items_stored;
+  return stored;
+}
 
-  if (fits_in_place(header)) {
-    // It keeps the old item's place in the queue, which may be next to go.
-    if (header.frequency == 0) header.frequency = 1;
-    shard_.log.overwrite(slot_.item(), header, flags, value.tail, now_);
-  } else if (!append(header, value, flags, queue_if_new)) {
-    return false;
-  }
-  ++shard_.counters.items_stored;
+bool Entry::add(Item& header, Value& value, std::uint32_t flags, std::optional<Placement> place) {
+  const Arrival arrival = shard_.policy.arrival_of(key_.hash);
+  if (arrival.ghost_age) ++shard_.counters.ghost_hits;
+  if (!append(header, value, flags, place.value_or(shard_.policy.place_new(arrival)))) return false;
+  shard_.policy.note_new(resident(), arrival);
   return true;
 }
 
-bool Entry::append(const Item& header, Value& value, std::uint32_t flags, Queue queue) {
-  if (found()) {
-    queue = shard_.log.queue_of(slot_.item());
-  } else if (shard_.recall_ghost(key_.hash)) {
-    queue = Queue::kMain;
+bool Entry::replace(Item& header, Value& value, std::uint32_t flags) {
+  const bool is_same_size = fits_in_place(header);
+  if (is_same_size) {
+    header.frequency = item_->frequency;
+    header.rewritten = true;
+    shard_.log.overwrite(slot_.item(), header, flags, value.tail, now_);
+  } else {
+    const Queue queue = shard_.log.queue_of(slot_.item());
+    if (!append(header, value, flags, shard_.policy.place_rewritten(*item_, queue))) return false;
   }
-  if (!shard_.can_afford(queue, header)) return false;
+  shard_.policy.note_rewrite(resident(), is_same_size);
+  return true;
+}
+
+bool Entry::append(Item& header, Value& value, std::uint32_t flags, Placement place) {
+  if (!shard_.can_afford(place.queue, header)) return false;
+  mark(header, place);
 
   changed_shard_ = true;
   const ItemRef ref =
-      shard_.log.append(queue, header, flags, value.chain.id(), key_.text, value.tail, now_);
+      shard_.log.append(place.queue, header, flags, value.chain.id(), key_.text, value.tail, now_);
   // The old item goes first, since it may hold the same chain, which must be counted only once.
   if (found()) shard_.log.kill(slot_.item());
   if (header.has_chain) std::move(value.chain).give_to_item();
   if (found()) {
     slot_.point_to(ref);
-  } else if (const Slot slot = shard_.link(key_.hash, ref)) {
+  } else if (const Slot slot = shard_.link(key_.hash, ref, now_)) {
     slot_ = slot;
   } else {
     shard_.log.kill(ref);

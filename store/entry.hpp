@@ -36,11 +36,12 @@ class Entry {
 
   // Stores a new item or replaces the present one, with a fresh CAS and no marks. Returns false,
   // and changes nothing, if the store is full and may not evict. Only under Store::write().
+  // The policy places the item, unless it is new and `place` is given.
   [[nodiscard]] bool store(Value&& value, std::uint32_t flags, Expiry expiry,
-                           Queue queue_if_new = Queue::kSmall);
+                           std::optional<Placement> place = std::nullopt);
 
   // For a read that did not find it.
-  void count_miss() { shard_.note_miss(key_.hash); }
+  void count_miss() { shard_.policy.note_miss(key_.hash); }
 
   // The rest need found().
 
@@ -53,28 +54,30 @@ class Entry {
   [[nodiscard]] Tail tail() const { return shard_.log.tail(slot_.item()); }
 
   void count_read() {
-    if (item_->frequency == 0) shard_.note_first_read(key_.hash, slot_.item());
-    // A hot item's header is left unwritten, so that cores can share its cache line.
-    if (item_->frequency < Item::kMaxFrequency) ++item_->frequency;
+    shard_.policy.note_read(resident());
     if (!item_->fetched) item_->fetched = true;
     if (item_->accessed_at < now_.tick) item_->accessed_at = now_.tick;
   }
   void set_expiry(Expiry expiry) {
     item_->expiry = expiry;
     shard_.log.schedule_sweep(slot_.item(), now_);
+    shard_.policy.note_touch(resident());
   }
   void set_cas(std::uint64_t cas) { item_->cas = cas; }
   void renew_cas() { item_->cas = shard_.next_cas(); }
   void set_stale(bool stale) { item_->stale = stale; }
   void set_claimed(bool claimed) { item_->claimed = claimed; }
   void set_fetched(bool fetched) { item_->fetched = fetched; }
-  void set_frequency(unsigned frequency) { item_->frequency = frequency & Item::kMaxFrequency; }
   void erase();
 
  private:
+  [[nodiscard]] Resident resident() const { return shard_.resident(key_.hash, *item_); }
   void remove_expired();
   [[nodiscard]] bool fits_in_place(const Item& header) const;
-  [[nodiscard]] bool append(const Item& header, Value& value, std::uint32_t flags, Queue queue);
+  [[nodiscard]] bool add(Item& header, Value& value, std::uint32_t flags,
+                         std::optional<Placement> place);
+  [[nodiscard]] bool replace(Item& header, Value& value, std::uint32_t flags);
+  [[nodiscard]] bool append(Item& header, Value& value, std::uint32_t flags, Placement place);
 
   Shard& shard_;
   const Key& key_;

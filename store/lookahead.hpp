@@ -75,7 +75,7 @@ class Lookahead {
     if (position >= size_ || !keys_[position].looks_new) return;
     const Wanted& key = keys_[position];
     key.shard->log.prefetch_counts();
-    key.shard->ghosts.prefetch(key.hash);
+    key.shard->policy.ghosts.prefetch(key.hash);
   }
 
   [[nodiscard]] std::span<Wanted> keys() { return {keys_.data(), size_}; }

@@ -4,52 +4,62 @@
 
 namespace cuckood::store {
 
-void Scan::enter(const Shard& shard, PageId page) {
-  page_ = page;
-  page_stamp_ = shard.pool()[page].opened_at;
-  offset_ = 0;
-}
-
-void Scan::next_queue() {
-  if (queue_ == Queue::kMain) ++shard_;
-  queue_ = queue_ == Queue::kSmall ? Queue::kMain : Queue::kSmall;
-  page_ = kNoPage;
-}
-
-PageId Scan::resume(const Shard& shard) {
+bool Scan::advance(const Shard& shard, Queue queue) {
   const PagePool& pool = shard.pool();
-  PageId page = shard.log.oldest_page(queue_);
-  if (page_ == kNoPage) {
-    pages_left_ = 2 * (shard.log.pages(Queue::kSmall) + shard.log.pages(Queue::kMain));
-  } else if (shard.log.holds(page_) && pool[page_].opened_at == page_stamp_) {
-    return page_;
-  } else {
-    // Our page has been freed, so go on from the first that is younger.
-    const Stamp now = pool.stamp();
-    while (page != kNoPage && now - pool[page].opened_at > now - page_stamp_)
-      page = pool[page].next;
+  Cursor& cursor = cursors_[queue];
+  PageId page = shard.log.oldest_page(queue);
+  if (cursor.page != kNoPage) {
+    if (shard.log.holds(cursor.page) && pool[cursor.page].opened_at == cursor.opened_at) {
+      if (cursor.offset < pool[cursor.page].end) return true;
+      page = pool[cursor.page].next;
+    } else {
+      // Our page has been freed, so go on from the first that is younger.
+      const Stamp now = pool.stamp();
+      while (page != kNoPage && now - pool[page].opened_at > now - cursor.opened_at)
+        page = pool[page].next;
+    }
   }
-  if (page != kNoPage) enter(shard, page);
-  return page;
+  if (page == kNoPage) return false;
+  cursor = {page, pool[page].opened_at};
+  --*pages_left_;
+  return true;
+}
+
+Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
+  const Stamp now = shard.pool().stamp();
+  Cursor* oldest = nullptr;
+  for (const Queue queue : kQueues) {
+    Cursor& cursor = cursors_[queue];
+    if (!advance(shard, queue)) continue;
+    if (oldest == nullptr || now - cursor.opened_at > now - oldest->opened_at) oldest = &cursor;
+  }
+  return oldest;
 }
 
 void Scan::step(std::size_t max_items, Now now, const Visit& visit) {
   Shard& shard = *shards_[shard_];
   const std::scoped_lock lock{shard.mutex};
-  if (resume(shard) == kNoPage) return next_queue();
+  if (!pages_left_) pages_left_ = 2 * (shard.log.pages() + kQueues.size());
 
-  const Page& page = shard.pool()[page_];
+  // Enough rounds to catch up with every queue's last page, and to find that there is no more.
   std::size_t visited = 0;
-  offset_ =
-      shard.log.for_each_item(page_, std::max<std::size_t>(offset_, page.begin), [&](ItemRef ref) {
-        const Item& item = shard.log[ref];
-        if (Expiry{item.expiry}.has_passed(now)) return true;
-        visit(item, shard.log.value_size(item));
-        return ++visited < max_items;
-      });
-  if (offset_ < page.end) return;
-  if (page.next == kNoPage || --pages_left_ == 0) return next_queue();
-  enter(shard, page.next);
+  for (std::size_t round = 0; round <= kQueues.size() && visited < max_items; ++round) {
+    Cursor* cursor = oldest_unseen(shard);
+    if (cursor == nullptr || *pages_left_ < 0) {
+      ++shard_;
+      cursors_ = {};
+      pages_left_.reset();
+      return;
+    }
+    const std::size_t from =
+        std::max<std::size_t>(cursor->offset, shard.pool()[cursor->page].begin);
+    cursor->offset = shard.log.for_each_item(cursor->page, from, [&](ItemRef ref) {
+      const Item& item = shard.log[ref];
+      if (Expiry{item.expiry}.has_passed(now)) return true;
+      visit(item, shard.log.value_size(item));
+      return ++visited < max_items;
+    });
+  }
 }
 
 }  // namespace cuckood::store

@@ -8,10 +8,11 @@ namespace cuckood::store {
 
 // Goes through the stored items in short steps, holding no lock in between.
 //
-// It follows each shard's queues from head to end, the way items move, so an item that stays
-// stored is seen at least once, whatever the index does meanwhile. One that is moved may be seen
-// again. So that writers cannot keep it going for ever, it leaves a shard after twice as many pages
-// as the shard had.
+// It follows each shard's queues from head to end, oldest page first, and leaves the shard when it
+// is at the end of all of them. Items move only to an end, so one that stays stored is seen at
+// least once, whatever the index does meanwhile. One that is moved may be seen again. So that
+// writers cannot keep it going for ever, it leaves a shard after twice as many pages as the shard
+// had.
 class Scan {
  public:
   // Called under a shard's lock, with a live item and the size of its value.
@@ -20,21 +21,24 @@ class Scan {
   explicit Scan(const Shards& shards) : shards_{shards} {}
 
   [[nodiscard]] bool done() const { return shard_ == shards_.size(); }
-  // Visits at most `max_items`, from one page.
+  // Visits at most `max_items`, from a few pages.
   void step(std::size_t max_items, Now now, const Visit& visit);
 
  private:
-  [[nodiscard]] PageId resume(const Shard& shard);
-  void enter(const Shard& shard, PageId page);
-  void next_queue();
+  struct Cursor {
+    PageId page = kNoPage;  // None until the queue has been entered.
+    Stamp opened_at = 0;
+    std::size_t offset = 0;
+  };
+
+  // Moves the queue's cursor on to what has not been seen. Returns false if there is nothing.
+  [[nodiscard]] bool advance(const Shard& shard, Queue queue);
+  [[nodiscard]] Cursor* oldest_unseen(const Shard& shard);
 
   const Shards& shards_;
   std::size_t shard_ = 0;
-  Queue queue_ = Queue::kSmall;
-  PageId page_ = kNoPage;  // None until the queue has been entered.
-  Stamp page_stamp_ = 0;
-  std::size_t offset_ = 0;
-  std::size_t pages_left_ = 0;
+  PerQueue<Cursor> cursors_;
+  std::optional<std::ptrdiff_t> pages_left_;  // None until the shard has been entered.
 };
 
 }  // namespace cuckood::store

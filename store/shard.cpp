@@ -1,7 +1,6 @@
 #include "store/shard.hpp"
 
 #include <algorithm>
-#include <bit>
 
 namespace cuckood::store {
 namespace {
@@ -15,7 +14,7 @@ constexpr std::size_t kUnsummarised = SIZE_MAX;
 
 Shard::Shard(Commons& commons, std::uint16_t number, std::uint64_t seed)
     : index{commons.pool, commons.config.max_kicks, seed},
-      ghosts{commons.pool},
+      policy{commons.policy, commons.pool},
       log{commons.pool, number, commons.next_sweep},
       commons_{commons},
       number_{number} {}
@@ -30,7 +29,7 @@ bool Shard::can_afford(Queue queue, const Item& header) const {
   return pool().spare_pages() + credit >= needed;
 }
 
-Slot Shard::link(Hash hash, ItemRef item) {
+Slot Shard::link(Hash hash, ItemRef item, Now now) {
   if (const Slot slot = index.insert(hash, item)) return slot;
   if (!index.is_rebuilding()) {
     const auto remedy = index.remedy();
@@ -42,15 +41,12 @@ Slot Shard::link(Hash hash, ItemRef item) {
     if (const Slot slot = index.stash(hash, item)) return slot;
   }
   if (!commons_.config.evicts) return {};
-  evict_neighbour(hash);
+  evict_neighbour(hash, now);
   return index.insert(hash, item);
 }
 
-void Shard::evict_neighbour(Hash hash) {
-  const auto worth = [this](Slot slot) {
-    const Item& item = log[slot.item()];
-    return std::pair<unsigned, Tick>{+item.frequency, +item.accessed_at};
-  };
+void Shard::evict_neighbour(Hash hash, Now now) {
+  const auto worth = [this](Slot slot) { return ShardPolicy::worth(log[slot.item()]); };
   Slot victim;
   index.for_each_home(hash, [&](Bucket& bucket) {
     for (Slot slot{&bucket, 0}; slot.index < Bucket::kSlots; ++slot.index) {
@@ -58,7 +54,17 @@ void Shard::evict_neighbour(Hash hash) {
     }
     return true;
   });
-  evict(victim);
+  evict(victim, now);
+}
+
+Plan Shard::own_plan() const {
+  Queues own{.now = pool().stamp()};
+  for (const Queue queue : kQueues) {
+    if (log.pages(queue) == 0) continue;
+    own.shapes[queue] = {static_cast<double>(log.pages(queue)),
+                         age_of(log.oldest_stamp(queue), own.now)};
+  }
+  return commons_.policy.plan(own);
 }
 
 // A larger table takes memory from items. In a full cache that is a loss, unless the table is small
@@ -75,11 +81,9 @@ bool Shard::growth_pays() const {
   if (all.flushed_shard || pool().spare_pages() + dead_pages >= std::max(new_pages, plenty))
     return true;
 
-  const std::size_t small = log.pages(Queue::kSmall);
-  const std::size_t main = log.pages(Queue::kMain);
-  if (index.pages() * 32 < small + main) return true;
-  const Queue queue = own_queue_to_evict();
-  return age_of(log.oldest_stamp(queue), now) < all[queue].oldest_age / 2;
+  if (index.pages() * 32 < log.pages()) return true;
+  const Queue queue = own_plan().queue();
+  return age_of(log.oldest_stamp(queue), now) < all.queues.shapes[queue].age / 2;
 }
 
 // A yes stands until the table has grown. A table that was let past 95% must not be refused later.
@@ -105,7 +109,8 @@ void Shard::count_eviction(const Item& item) {
   if (!Expiry{item.expiry}.is_never()) ++counters.evicted_with_expiry;
 }
 
-void Shard::evict(Slot slot) {
+void Shard::evict(Slot slot, Now now) {
+  last_eviction = {now.tick, now.seconds_since(log[slot.item()].accessed_at)};
   count_eviction(log[slot.item()]);
   remove(slot);
 }
@@ -123,26 +128,16 @@ void Shard::expire(Slot slot) {
 
 void Shard::flush() {
   index.clear();
-  ghosts.resize(0);
-  small_share_ = {};
+  policy.flush();
   log.flush();
   slots_worth_outgrowing_ = 0;
-  summarised_turnover_ = kUnsummarised;
+  summarised_changes_ = kUnsummarised;
   commons_.wakeup.signal();
-}
-
-void Shard::fit_ghosts() {
-  // Resizing forgets every ghost, so a rough fit is left alone.
-  const std::size_t wanted = ghost_window(index.size()) * 2 / 3;
-  const std::size_t slots = ghosts.planned_pages() * GhostFilter::kSlotsPerPage;
-  if (wanted <= slots && wanted * 3 > slots) return;
-  const std::size_t pages = std::bit_ceil(wanted / GhostFilter::kSlotsPerPage + 1);
-  if (pages != ghosts.planned_pages()) ghosts.resize(pages);
 }
 
 void Shard::add_page(PageId page) {
   if (index.wants_page()) return index.add_page(page);
-  if (ghosts.wants_page()) return ghosts.add_page(page);
+  if (policy.ghosts.wants_page()) return policy.ghosts.add_page(page);
   pool().release(page);
 }
 
@@ -152,15 +147,15 @@ void Shard::prefetch(ItemRef item) const {
 }
 
 void Shard::hide_from_evictors(Queue queue) {
-  commons_.ledger[number_][queue].oldest = pool().stamp();
-  summarised_turnover_ = kUnsummarised;
+  commons_.ledger[number_].queues[queue].oldest = pool().stamp();
+  summarised_changes_ = kUnsummarised;
 }
 
 void Shard::settle() {
   if (index.is_oversized() && !index.is_rebuilding()) {
     index.begin_rebuild(Rebuild::kShrink);
     slots_worth_outgrowing_ = 0;
-    if (ghosts.planned_pages() > 1) fit_ghosts();
+    if (policy.ghosts.pages() > 1) policy.ghosts.fit(index.size());
   }
 
   ShardSummary& summary = commons_.ledger[number_];
@@ -171,15 +166,13 @@ void Shard::settle() {
   }
 
   const auto [fewer_dead, more_dead] = std::minmax({log.dead_bytes(), summary.dead_bytes.get()});
-  if (log.turnover() == summarised_turnover_ && more_dead - fewer_dead < kDeadBytesPerSummary)
-    return;
-  summarised_turnover_ = log.turnover();
-  summary.small_share = small_share_.get();
+  if (log.changes() == summarised_changes_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;
+  summarised_changes_ = log.changes();
   summary.dead_bytes = log.dead_bytes();
   summary.has_flushed_pages = log.flushed_pages() != 0;
-  for (const Queue queue : {Queue::kSmall, Queue::kMain}) {
-    summary[queue].pages = log.pages(queue);
-    if (log.pages(queue) != 0) summary[queue].oldest = log.oldest_stamp(queue);
+  for (const Queue queue : kQueues) {
+    summary.queues[queue].pages = static_cast<std::uint32_t>(log.pages(queue));
+    if (log.pages(queue) != 0) summary.queues[queue].oldest = log.oldest_stamp(queue);
   }
 }
 

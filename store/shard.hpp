@@ -3,11 +3,10 @@
 #include <atomic>
 
 #include "store/config.hpp"
-#include "store/eviction/ghost_filter.hpp"
-#include "store/eviction/policy.hpp"
 #include "store/index/cuckoo_index.hpp"
 #include "store/ledger.hpp"
 #include "store/memory/item_log.hpp"
+#include "store/policy/shard_policy.hpp"
 #include "store/stats.hpp"
 #include "store/sync/spin_mutex.hpp"
 
@@ -22,21 +21,23 @@ struct Commons {
   Wakeup wakeup;
   PagePool pool;
   Ledger ledger;
+  Policy policy{config, wakeup};
   std::atomic<Tick> next_sweep{kNeverTick};
 };
 
-// A share of the keys: their index, their items and their ghosts, kept in step under one lock.
+// A share of the keys: their index, their items and their policy, kept in step under one lock.
 // A thread holds one shard's lock at a time. Everything here needs it, except the prefetches.
 class Shard final : private CuckooIndex::Items {
  public:
   Shard(Commons& commons, std::uint16_t number, std::uint64_t seed);
 
   CuckooIndex index;
-  GhostFilter ghosts;
+  ShardPolicy policy;
   // An overwrite writes to one line of the shard, which it gets with the lock.
   alignas(kCacheLineBytes) SpinMutex mutex;
   std::uint64_t cas_count = 0;
   Counters counters;
+  LastEviction last_eviction;
   alignas(kCacheLineBytes) ItemLog log;
 
   [[nodiscard]] Slot find(const Key& key) {
@@ -46,6 +47,10 @@ class Shard final : private CuckooIndex::Items {
     return index.find(hash, [item](ItemRef candidate) { return candidate == item; });
   }
 
+  [[nodiscard]] Resident resident(Hash hash, Item& item) const {
+    return {hash, item, log.bytes(item) + kIndexBytesPerItem};
+  }
+
   // Unique across the store, and rising within the shard.
   [[nodiscard]] std::uint64_t next_cas() { return ++cas_count * commons_.config.shards + number_; }
 
@@ -53,41 +58,20 @@ class Shard final : private CuckooIndex::Items {
   [[nodiscard]] bool can_afford(Queue queue, const Item& header) const;
   // Indexes a new item. If it finds no slot it starts a rebuild, or else evicts a neighbour.
   // Returns no slot if neither is allowed.
-  [[nodiscard]] Slot link(Hash hash, ItemRef item);
+  [[nodiscard]] Slot link(Hash hash, ItemRef item, Now now);
 
   void remove(Slot slot);
-  void evict(Slot slot);
+  void evict(Slot slot, Now now);
   void expire(Slot slot);
   void flush();
 
   // Whether the table is so full, and so little worth growing, that items should be evicted.
   [[nodiscard]] bool is_crowded();
-  [[nodiscard]] Queue own_queue_to_evict() const {
-    return queue_to_evict(log.pages(Queue::kSmall), log.pages(Queue::kMain), small_share_.get());
-  }
-  // These teach the shard how long its small queue should be.
-  void note_miss(Hash hash) {
-    if (SmallShare::is_sampled(hash) && ghosts.contains(hash))
-      small_share_.note_missed_ghost(index.size());
-  }
-  // Whether a new item's key was evicted a short while ago.
-  [[nodiscard]] bool recall_ghost(Hash hash) {
-    if (!ghosts.recall(hash)) return false;
-    ++counters.ghost_hits;
-    if (SmallShare::is_sampled(hash)) small_share_.note_refilled_ghost(index.size());
-    return true;
-  }
-  void note_first_read(Hash hash, ItemRef item) {
-    if (small_share_.is_raised() && SmallShare::is_sampled(hash) &&
-        log.queue_of(item) == Queue::kMain) {
-      small_share_.note_item_saved_by_main(index.size());
-    }
-  }
-  // Gives the ghost filter a size that suits the number of items.
-  void fit_ghosts();
+  // For evicting from this shard alone. It must have items.
+  [[nodiscard]] Plan own_plan() const;
 
   // Table work: the index or the ghost filter wants pages, or entries are migrating.
-  [[nodiscard]] bool wants_page() const { return index.wants_page() || ghosts.wants_page(); }
+  [[nodiscard]] bool wants_page() const { return index.wants_page() || policy.ghosts.wants_page(); }
   // Takes over a page of zeroes, wanted or not.
   void add_page(PageId page);
   void migrate_step() { index.migrate_step(*this); }
@@ -112,16 +96,15 @@ class Shard final : private CuckooIndex::Items {
  private:
   void lost(ItemRef item) override;
   void count_eviction(const Item& item);
-  void evict_neighbour(Hash hash);
+  void evict_neighbour(Hash hash, Now now);
   [[nodiscard]] bool growth_pays() const;
   [[nodiscard]] bool may_grow();
 
   alignas(kCacheLineBytes) Commons& commons_;
   const std::uint16_t number_;
-  SmallShare small_share_;
   std::size_t writes_while_migrating_ = 0;
   std::size_t slots_worth_outgrowing_ = 0;  // The table size at which growth_pays() last said so.
-  std::size_t summarised_turnover_ = 0;
+  std::size_t summarised_changes_ = 0;
 };
 
 }  // namespace cuckood::store

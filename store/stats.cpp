@@ -31,27 +31,20 @@ void add_index(Stats& sum, CuckooIndex& index) {
   sum.rebuilds_active += index.is_rebuilding() ? 1 : 0;
 }
 
-void add_log(Stats& sum, const Shard& shard, Now now) {
-  const ItemLog& log = shard.log;
+void add_log(Stats& sum, const ItemLog& log) {
   sum.item_bytes += log.live_bytes();
   sum.dead_bytes += log.dead_bytes() + log.flushed_pages() * kPageBytes;
-  for (const Queue queue : {Queue::kSmall, Queue::kMain}) {
-    sum.item_pages += log.pages(queue);
-    const PageId oldest = log.oldest_page(queue);
-    if (oldest == kNoPage) continue;
-    log.for_each_item(oldest, shard.pool()[oldest].begin, [&](ItemRef item) {
-      sum.oldest_idle_seconds = std::max<std::uint64_t>(sum.oldest_idle_seconds,
-                                                        now.seconds_since(log[item].accessed_at));
-      return false;
-    });
-  }
+  sum.item_pages += log.pages();
+  sum.sheltered_bytes += log.pages(Queue::kShelter) * kPageBytes;
 }
 
 }  // namespace
 
 Stats Store::stats(Now now) const {
   const PagePool& pool = commons_.pool;
-  Stats sum{.limit_bytes = pool.limit_bytes(),
+  Stats sum{.oldest_idle_seconds = reclaimer_.next_victims_idle_seconds(now),
+            .eviction_share = commons_.policy.rule().share(),
+            .limit_bytes = pool.limit_bytes(),
             .used_bytes = pool.used_pages() * kPageBytes,
             .resident_bytes = pool.resident_pages() * kPageBytes,
             .transfer_bytes = pool.transfer_pages() * kPageBytes};
@@ -59,8 +52,9 @@ Stats Store::stats(Now now) const {
     const std::scoped_lock lock{shard->mutex};
     add(sum.counters, shard->counters);
     add_index(sum, shard->index);
-    add_log(sum, *shard, now);
-    sum.ghost_bytes += shard->ghosts.pages() * kPageBytes;
+    add_log(sum, shard->log);
+    if (shard->last_eviction.at > sum.last_eviction.at) sum.last_eviction = shard->last_eviction;
+    sum.ghost_bytes += shard->policy.ghosts.pages() * kPageBytes;
   }
   return sum;
 }
@@ -69,6 +63,7 @@ void Store::reset_counters() {
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
     shard->counters = {};
+    shard->last_eviction = {};
     shard->index.counters() = {};
   }
 }

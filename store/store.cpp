@@ -4,12 +4,11 @@
 #include <bit>
 
 #include "store/eviction/harvest.hpp"
-#include "store/eviction/policy.hpp"
 
 namespace cuckood::store {
 
 std::size_t default_shard_count(std::size_t memory_bytes, std::size_t threads) {
-  const std::size_t affordable = memory_bytes / 50 / (2 * kPageBytes);
+  const std::size_t affordable = memory_bytes / 50 / (kQueues.size() * kPageBytes / 2);
   const std::size_t wanted = std::max<std::size_t>(64, 16 * threads);
   return std::bit_floor(std::clamp<std::size_t>(std::min(affordable, wanted), 1, kMaxShards));
 }
@@ -70,6 +69,7 @@ void Store::flush_shards() {
     shard->flush();
     shard->settle();
   }
+  policy().start_afresh(pool().limit_bytes());
   flush_time_ = Expiry::never();
   flush_is_pending_ = false;
 }
@@ -113,7 +113,7 @@ void Store::finish_write(Shard& shard, std::unique_lock<SpinMutex>& lock, std::s
   lock.unlock();
   if (is_crowded) {
     ShardHold hold{shard};
-    evict_oldest(hold, shard.own_queue_to_evict(), kUsualBar, now);
+    if (shard.log.pages() != 0) evict_oldest(hold, shard.own_plan(), now);
   }
   if (pages_taken != 0) reclaimer_.make_up_for(pages_taken, now);
 }
@@ -127,6 +127,7 @@ std::optional<PageId> Store::take_transfer_page(bool may_refuse) {
 
 bool Store::set_memory_limit(std::size_t bytes) {
   const bool accepted = pool().set_limit(bytes);
+  if (accepted) policy().start_afresh(bytes);
   wakeup().signal();
   return accepted;
 }
@@ -162,6 +163,7 @@ bool Store::upkeep_step() {
   const Now time = now();
   // The urgent kinds each get a turn, so that a stream of one cannot starve another.
   bool worked = reclaimer_.restore_cushion(time);
+  worked = policy().catch_up(time) || worked;
   worked = background_table_step(time) || worked;
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = return_unneeded_memory(time) || worked;

@@ -75,6 +75,7 @@ class Store {
   // evict. Call it with no lock held.
   [[nodiscard]] std::optional<PageId> take_transfer_page(bool may_refuse);
   [[nodiscard]] PagePool& pool() { return commons_.pool; }
+  [[nodiscard]] Policy& policy() { return commons_.policy; }
 
   // Does some microseconds of background work, and returns false if there was none. For one thread.
   bool upkeep_step();

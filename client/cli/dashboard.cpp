@@ -102,6 +102,11 @@ std::string Dashboard::gauges() const {
   if (const auto share = share_of(used, limit)) {
     rows += gauge("memory", *share, format_bytes(*used) + " of " + format_bytes(*limit));
   }
+  if (const auto share = figure(current_, "eviction_share")) {
+    const bool has_evicted = figure(current_, "evictions") > 0;
+    const std::string idle = client::format_seconds(figure(current_, "evicted_time").value_or(0));
+    rows += gauge("new items", *share, has_evicted ? "evicted after " + idle + " idle" : "");
+  }
   if (const auto load = figure(current_, "cuckoo_load_factor")) {
     const double resizing = figure(current_, "cuckoo_resizes_active").value_or(0);
     rows += gauge("table load", *load, resizing > 0 ? format_count(resizing) + " resizing" : "");

@@ -48,6 +48,14 @@ LogFormat read_log_format(const std::string& given) {
   throw StartError{fmt::format("--log-format takes text or json, not {}", in_quotes(given))};
 }
 
+store::Eviction read_eviction(const std::string& given) {
+  const auto& names = store::kEvictionNames;
+  const auto* found = std::ranges::find(names, lowered(given));
+  if (found != names.end()) return static_cast<store::Eviction>(found - names.begin());
+  throw StartError{
+      fmt::format("--eviction takes adaptive, lru or s3fifo, not {}", in_quotes(given))};
+}
+
 std::vector<ListenAddress> read_addresses(const CommandLine& line, std::uint16_t default_port) {
   std::vector<ListenAddress> addresses;
   for (const std::string& address : line.all("-l")) {
@@ -103,6 +111,7 @@ void read_memory(const CommandLine& line, Options& options) {
   }
   options.snapshot_file = line.last("-e").value_or("");
   store.evicts = !line.has("-M");
+  if (const auto name = line.last("--eviction")) store.eviction = read_eviction(*name);
   read_into(store.max_kicks, line, "--max-kicks", {1, store::kMaxKicksLimit});
   store.shards = store::default_shard_count(store.memory_bytes, options.threads);
   read_into(store.shards, line, "--shards", {1, store::kMaxShards});

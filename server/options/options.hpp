@@ -13,7 +13,7 @@
 namespace cuckood::server {
 
 inline constexpr std::size_t kMebibyte = 1 << 20;
-// An index page, a ghost page and two open pages, and as much again for items.
+// An index page, a ghost page, and enough for items that each queue can have an open page.
 inline constexpr std::size_t kMinBytesPerShard = 256 * 1024;
 
 // A reason not to start, in one line for the person who started it.

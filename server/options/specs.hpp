@@ -29,6 +29,8 @@ inline constexpr auto kOptionSpecs = [] {
     {"-I,--max-item-size", kValue, "SIZE", "Memory",
      "Largest item, from 1k to half of -m or 1g (default: 1m)"},
     {"-M,--disable-evictions", kSwitch, "", "Memory", "When full, refuse writes instead of evicting"},
+    {"--eviction", kValue, "NAME", "Memory",
+     "adaptive, or the fixed rule lru or s3fifo (default: adaptive)"},
     {"-e,--memory-file", kValue, "PATH", "Memory",
      "Save the cache to this file on stopping, and load it on starting"},
     {"--shards", kValue, "COUNT", "Memory",

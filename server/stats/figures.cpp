@@ -104,7 +104,9 @@ void add_commands(List& list, const Totals& totals) {
   list.add("store_no_memory", totals[Count::kNoMemory]);
 }
 
-void add_departures(List& list, const store::Counters& counters) {
+void add_departures(List& list, const store::Stats& store) {
+  const store::Counters& counters = store.counters;
+  list.add("evicted_time", store.last_eviction.idle_seconds);
   list.add("evicted_unfetched", counters.evicted_unfetched);
   list.add("expired_unfetched", counters.expired_unfetched);
   list.add("reclaimed", counters.expired);
@@ -116,12 +118,14 @@ void add_memory(List& list, const store::Stats& store) {
   list.add("curr_items", store.items);
   list.add("total_items", store.counters.items_stored);
   list.add("evictions", store.counters.evictions);
-  add_departures(list, store.counters);
+  add_departures(list, store);
+  list.add("eviction_share", fmt::format("{:.2f}", store.eviction_share));
   list.add("promotions", store.counters.promotions);
   list.add("ghost_hits", store.counters.ghost_hits);
   list.add("bytes_moved", store.counters.bytes_moved);
   list.add("hash_bytes", store.index_bytes);
   list.add("ghost_bytes", store.ghost_bytes);
+  list.add("sheltered_bytes", store.sheltered_bytes);
   list.add("dead_bytes", store.dead_bytes);
   list.add("transfer_bytes", store.transfer_bytes);
   list.add("used_bytes", store.used_bytes);
@@ -207,6 +211,7 @@ Figures settings(Service& service) {
   list.add("memory_file", options.snapshot_file.empty() ? "NULL" : options.snapshot_file);
   add_security_settings(list, options);
   list.add("hash_algorithm", "xxh3");
+  list.add("eviction", store::kEvictionNames[static_cast<std::size_t>(options.store.eviction)]);
   list.add("shards", options.store.shards);
   list.add("max_kicks", options.store.max_kicks);
   return list.figures;
@@ -222,7 +227,7 @@ Figures items(Service& service, store::Now now) {
   list.add("evicted", store.counters.evictions);
   list.add("evicted_nonzero", store.counters.evicted_with_expiry);
   list.add("outofmemory", service.counters.totals()[Count::kNoMemory]);
-  add_departures(list, store.counters);
+  add_departures(list, store);
   return list.figures;
 }
 

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "store/eviction/policy.hpp"
-
 namespace cuckood::store {
 namespace {
 
@@ -44,7 +42,7 @@ class Crop {
     for (; prefetched_ < std::min(count, size_); ++prefetched_) {
       const Hash hash = picks_[prefetched_].hash;
       for (const Bucket* bucket : shard_.index.likely_buckets(hash)) __builtin_prefetch(bucket);
-      shard_.ghosts.prefetch(hash);
+      shard_.policy.ghosts.prefetch(hash);
     }
   }
 
@@ -67,16 +65,14 @@ void move_to(Queue queue, Shard& shard, Slot slot, Now now) {
 }
 
 // For the item at the head of a queue.
-void judge(Shard& shard, Slot slot, Hash hash, Queue queue, unsigned bar, Now now) {
+void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, Now now) {
   Item& item = shard.log[slot.item()];
   if (has_expired(item, now)) return shard.expire(slot);
-  if (const auto frequency = second_chance(item, queue, bar)) {
-    item.frequency = *frequency & Item::kMaxFrequency;
-    if (queue == Queue::kSmall) ++shard.counters.promotions;
-    return move_to(Queue::kMain, shard, slot, now);
-  }
-  if (queue == Queue::kSmall) shard.ghosts.remember(hash, ghost_window(shard.index.size()));
-  shard.evict(slot);
+  const auto place = shard.policy.judge(plan, shard.resident(hash, item));
+  if (!place) return shard.evict(slot, now);
+  if (place->queue == Queue::kMain && plan.queue() != Queue::kMain) ++shard.counters.promotions;
+  mark(item, *place);
+  move_to(place->queue, shard, slot, now);
 }
 
 // The expiry times in a page, for choosing when a sweep would next be worth its cost.
@@ -111,16 +107,20 @@ class Deadlines {
 
 }  // namespace
 
-void evict_oldest(ShardHold& hold, Queue queue, unsigned bar, Now now) {
+void evict_oldest(ShardHold& hold, const Plan& plan, Now now) {
   // Other workers reach any one shard within microseconds, and a whole page takes tens of them.
   constexpr std::size_t kItemsPerSlice = 24;
   Shard& shard = hold.shard;
-  const PageId id = shard.log.oldest_page(queue);
+  const PageId id = shard.log.oldest_page(plan.queue());
   if (id == kNoPage) return;
-  shard.hide_from_evictors(queue);
-  shard.fit_ghosts();
+  shard.hide_from_evictors(plan.queue());
+  shard.policy.prepare_to_evict(shard.index.size());
 
   Page& page = shard.pool()[id];
+  page.is_being_evicted = true;
+  if (page.next != kNoPage && shard.pool()[page.next].spilled_item != kNoItem) {
+    shard.pool()[page.next].is_being_evicted = true;
+  }
   const auto is_still_there = [&, stamp = page.opened_at] {
     return shard.log.holds(id) && page.opened_at == stamp;
   };
@@ -137,7 +137,7 @@ void evict_oldest(ShardHold& hold, Queue queue, unsigned bar, Now now) {
     if (!is_still_there()) return;
     crop.forget_dead();
     page.begin = std::max(page.begin, static_cast<std::uint16_t>(std::min(slice_end, end)));
-    crop.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, queue, bar, now); });
+    crop.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, now); });
   }
 }
 

@@ -7,9 +7,9 @@
 
 namespace cuckood::store {
 
-// Evicts from the head of a queue, keeping items whose frequency reaches `bar`. It stops after the
+// Evicts from the head of the plan's queue, and moves the items that may stay. It stops after the
 // first large value. Being by far the most frequent, it lets others have the lock as it goes.
-void evict_oldest(ShardHold& hold, Queue queue, unsigned bar, Now now);
+void evict_oldest(ShardHold& hold, const Plan& plan, Now now);
 
 // Frees a page by moving its live items to the end of their queue.
 void compact(Shard& shard, PageId page, Now now);

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "store/eviction/harvest.hpp"
-#include "store/eviction/policy.hpp"
 
 namespace cuckood::store {
 namespace {
@@ -23,6 +22,10 @@ constexpr std::size_t kMaxSteps = 96;
 // Compaction copies the live part of a page to gain the dead part. Below these it costs too much.
 constexpr std::size_t kCheapToCompact = kPageBytes / 2;
 constexpr std::size_t kWorthCompacting = kPageBytes / 32;
+
+std::size_t gain_from_compacting(const Page& page) {
+  return page.is_being_evicted ? 0 : page.dead_bytes.get();
+}
 
 }  // namespace
 
@@ -63,7 +66,7 @@ Reclaimer::Sample Reclaimer::sample(std::size_t size, Now now) const {
   for (std::uint64_t i = 0, at = start; i < count; ++i, at += pages / count) {
     const auto id = static_cast<PageId>(at < pages ? at : at - pages);
     if (pool[id].sweep_at <= now.tick) found.due = id;
-    if (const std::size_t dead = pool[id].dead_bytes; dead > found.dead_bytes) {
+    if (const std::size_t dead = gain_from_compacting(pool[id]); dead > found.dead_bytes) {
       found.deadest = id;
       found.dead_bytes = dead;
     }
@@ -81,7 +84,7 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
     return Outcome{on_page(pages.due, [&](Shard& shard) {
       sweep(shard, pages.due, now);
       // The pages not yet swept are probably like this one, whatever the ledger says.
-      if (shard.log.holds(pages.due) && pool[pages.due].dead_bytes > kPageBytes / 8) {
+      if (shard.log.holds(pages.due) && gain_from_compacting(pool[pages.due]) > kPageBytes / 8) {
         compact(shard, pages.due, now);
       }
     })};
@@ -93,11 +96,13 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
     return Outcome{compact_page(pages.deadest, now)};
   }
 
-  const Queue queue =
-      queue_to_evict(all[Queue::kSmall].pages, all[Queue::kMain].pages, all.small_share());
-  if (!commons_.config.evicts || all[queue].pages == 0) return std::nullopt;
-  ShardHold hold{*shards_[all[queue].oldest_shard]};
-  evict_oldest(hold, queue, effort.bar, now);
+  if (!commons_.config.evicts || all.queues.size() == 0) return std::nullopt;
+  // The rule must be up to date even if the background thread is not.
+  commons_.policy.catch_up(now);
+  Plan plan = commons_.policy.plan(all.queues);
+  plan.raise_bar(effort.haste);
+  ShardHold hold{*shards_[all.oldest_shard[plan.queue()]]};
+  evict_oldest(hold, plan, now);
   return Outcome{hold.pages_freed(), true};
 }
 
@@ -118,19 +123,36 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
     // only when that is not enough does something that was read have to go.
     const bool is_late = steps >= kStepsWithinOverdraft * pages;
     if (is_late && spare > -kOverdraftPages) return;
-    const auto bar = static_cast<unsigned>(kUsualBar + late_evictions / (kStepsPerBar * pages));
-    const auto outcome = step({!is_late, bar, kWriterSampleSize}, now);
+    const auto haste = static_cast<unsigned>(late_evictions / (kStepsPerBar * pages));
+    const auto outcome = step({!is_late, haste, kWriterSampleSize}, now);
     if (!outcome) return;
     owed -= outcome->pages_freed;
     late_evictions += is_late && outcome->evicted ? 1 : 0;
   }
 }
 
+std::uint32_t Reclaimer::next_victims_idle_seconds(Now now) const {
+  const Survey all = survey(commons_.ledger, commons_.pool.stamp());
+  if (all.queues.size() == 0) return 0;
+  const Plan plan = commons_.policy.plan(all.queues);
+  Shard& shard = *shards_[all.oldest_shard[plan.queue()]];
+  const std::scoped_lock lock{shard.mutex};
+  std::uint32_t idle_seconds = 0;
+  const PageId page = shard.log.oldest_page(plan.queue());
+  if (page == kNoPage) return 0;
+  shard.log.for_each_item(page, commons_.pool[page].begin, [&](ItemRef ref) {
+    Item& item = shard.log[ref];
+    idle_seconds = std::max(idle_seconds, now.seconds_since(item.accessed_at));
+    return plan.judge(standing_of(shard.resident(0, item))).has_value();
+  });
+  return idle_seconds;
+}
+
 bool Reclaimer::restore_cushion(Now now) {
   if (commons_.pool.spare_pages() >= cushion_pages()) return false;
   const std::size_t sample_size =
       commons_.config.evicts ? kWriterSampleSize : kBackgroundSampleSize;
-  return step({true, kUsualBar, sample_size}, now).has_value();
+  return step({true, 0, sample_size}, now).has_value();
 }
 
 bool Reclaimer::release_flushed() {

@@ -11,7 +11,8 @@ namespace cuckood::store {
 using Shards = std::vector<std::unique_ptr<Shard>>;
 
 // Decides, across all shards, where the next free page comes from: flushed pages first, then
-// expired items, then dead bytes if there are many, and only then the oldest live items.
+// expired items, then dead bytes if there are many, and only then the live items that the policy
+// picks.
 //
 // The background thread keeps a cushion of about 1% of the limit free. Writers do the same work
 // when it falls behind. Thread-safe; call it with no shard locked.
@@ -26,6 +27,9 @@ class Reclaimer {
   // cushion is left, a few steps while some is, and past the limit frees as many as it took.
   void make_up_for(std::size_t pages, Now now);
 
+  // Since the item that is next in line for eviction was read or written.
+  [[nodiscard]] std::uint32_t next_victims_idle_seconds(Now now) const;
+
   // Background steps, for one thread. Each returns whether it did anything.
   bool restore_cushion(Now now);
   bool release_flushed();
@@ -35,7 +39,7 @@ class Reclaimer {
  private:
   struct Effort {
     bool sweeps = true;
-    unsigned bar;
+    unsigned haste;  // How far the bar for staying is raised.
     std::size_t sample_size;
   };
   struct Outcome {

@@ -23,7 +23,8 @@ struct [[gnu::packed]] Item {
   std::uint64_t cas = 0;
   Expiry expiry = Expiry::never();
   Tick accessed_at = 0;
-  std::uint16_t tail_size = 0;
+  std::uint16_t tail_size : 15 = 0;
+  bool rewritten : 1 = false;  // It is younger than its place in its queue says.
   std::uint8_t key_size = 0;
   std::uint8_t frequency : 2 = 0;  // Reads since it last came up for eviction.
   bool fetched : 1 = false;        // Read since it was stored.

@@ -6,7 +6,7 @@
 namespace cuckood::store {
 
 std::size_t ItemLog::room(Queue queue) const {
-  const PageId open = lane(queue).open;
+  const PageId open = lanes_[queue].open;
   return open == kNoPage ? 0 : kPageBytes - pool_[open].end;
 }
 
@@ -16,10 +16,9 @@ std::size_t ItemLog::pages_needed(Queue queue, const Item& header) const {
 }
 
 PageId ItemLog::open_page(Queue queue) {
-  Lane& into = lane(queue);
+  Lane& into = lanes_[queue];
   const PageId id = pool_.take();
   Page& page = pool_[id];
-  if (into.open != kNoPage) pool_[into.open].written_at = page.opened_at;
   page.shard = shard_;
   page.generation = generation_;
   page.queue = queue;
@@ -27,6 +26,7 @@ PageId ItemLog::open_page(Queue queue) {
   page.begin = page.end = 0;
   page.spilled_item = kNoItem;
   page.has_chains = false;
+  page.is_being_evicted = false;
   into.pages.push_back(pool_.records(), id);
   into.open = id;
   ++pages_taken_;
@@ -35,8 +35,10 @@ PageId ItemLog::open_page(Queue queue) {
 
 ItemRef ItemLog::allocate(Queue queue, const Item& header) {
   if (header.tail_offset() > room(queue)) open_page(queue);
-  const PageId id = lane(queue).open;
+  const PageId id = lanes_[queue].open;
   Page& page = pool_[id];
+  page.written_at = pool_.stamp();
+  if (id == oldest_page(queue)) ++other_changes_;
   const ItemRef ref = ItemRef{id} * kPageBytes + page.end;
   const std::size_t spilled = spilled_bytes(ref, header.size());
   page.end = static_cast<std::uint16_t>(page.end + header.size() - spilled);
@@ -47,10 +49,6 @@ ItemRef ItemLog::allocate(Queue queue, const Item& header) {
     next.spilled_item = ref;
   }
   live_bytes_ += header.size();
-  if (queue == Queue::kSmall) {
-    const PageId open = lane(queue).open;
-    likely_place_ = ItemRef{open} * kPageBytes + pool_[open].end;
-  }
   return ref;
 }
 
@@ -66,14 +64,22 @@ void ItemLog::write_tail(ItemRef ref, std::size_t position, std::string_view byt
 void ItemLog::count_chain(ItemRef ref) {
   if (!(*this)[ref].has_chain) return;
   Page& page = pool_[page_of(ref)];
-  ++chain_changes_;
+  ++other_changes_;
   page.has_chains = true;
-  page.written_at = pool_.stamp();
-  lane(page.queue).chain_pages += chain_pages((*this)[ref]);
+  pool_[(*this)[ref].chain()].written_at = page.written_at;
+  lanes_[page.queue].chain_pages += chain_pages((*this)[ref]);
 }
 
 ItemRef ItemLog::append(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
                         std::string_view key, std::string_view tail, Now now) {
+  const ItemRef ref = write(queue, header, flags, chain, key, tail, now);
+  const PageId open = lanes_[queue].open;
+  likely_place_ = ItemRef{open} * kPageBytes + pool_[open].end;
+  return ref;
+}
+
+ItemRef ItemLog::write(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
+                       std::string_view key, std::string_view tail, Now now) {
   const ItemRef ref = allocate(queue, header);
   std::construct_at(&(*this)[ref], header)->write_fields(flags, chain, key);
   write_tail(ref, 0, tail);
@@ -94,7 +100,7 @@ ItemRef ItemLog::move(ItemRef ref, Queue queue, Now now) {
   const Item& item = (*this)[ref];
   const Tail pieces = tail(ref);
   const ItemRef copy =
-      append(queue, item, item.flags(), item.chain(), item.key(), pieces.first, now);
+      write(queue, item, item.flags(), item.chain(), item.key(), pieces.first, now);
   write_tail(copy, pieces.first.size(), pieces.second);
   retire(ref);
   return copy;
@@ -104,7 +110,7 @@ Chain ItemLog::take_chain(const Item& item) {
   if (!item.has_chain) return {};
   // While a reply is being sent from it, letting go frees nothing.
   if (pool_[item.chain()].chain_holders == 1) pages_given_up_ += chain_pages(item);
-  ++chain_changes_;
+  ++other_changes_;
   return Chain::take_from_item(pool_, item.chain());
 }
 
@@ -121,7 +127,7 @@ void ItemLog::retire(ItemRef ref) {
   item.dead = true;
   live_bytes_ -= size;
   // Even subtracting 0 would take the lane's cache line from the other workers.
-  if (item.has_chain) lane(page.queue).chain_pages -= chain_pages(item);
+  if (item.has_chain) lanes_[page.queue].chain_pages -= chain_pages(item);
   if (spilled != 0) {
     pool_[page.spill].spilled_item = kNoItem;
     add_dead_bytes(page.spill, spilled);
@@ -135,7 +141,7 @@ void ItemLog::add_dead_bytes(PageId id, std::size_t bytes) {
   dead_bytes_ += bytes;
   if (page.dead_bytes != page.end) return;
   close(id);
-  lane(page.queue).pages.remove(pool_.records(), id);
+  lanes_[page.queue].pages.remove(pool_.records(), id);
   dead_bytes_ -= page.end;
   give_up(id);
 }
@@ -150,7 +156,7 @@ void ItemLog::give_up(PageId id) {
 }
 
 void ItemLog::close(PageId page) {
-  Lane& owner = lane(pool_[page].queue);
+  Lane& owner = lanes_[pool_[page].queue];
   if (owner.open == page) owner.open = kNoPage;
 }
 
@@ -165,10 +171,16 @@ void ItemLog::reschedule_sweep(PageId page, Tick due) {
 }
 
 Stamp ItemLog::oldest_stamp(Queue queue) const {
-  // A page of large values' headers fills slowly, and is evicted an item at a time.
-  const Page& page = pool_[oldest_page(queue)];
-  const std::uint64_t span = page.written_at - page.opened_at;
-  return page.opened_at + static_cast<Stamp>(span * page.begin / page.end);
+  const PageId id = oldest_page(queue);
+  const Page* last_taken = &pool_[id];
+  // A page of large values' headers fills slowly, and is evicted a value at a time.
+  if (last_taken->has_chains) {
+    for_each_item(id, last_taken->begin, [&](ItemRef ref) {
+      if ((*this)[ref].has_chain) last_taken = &pool_[(*this)[ref].chain()];
+      return !(*this)[ref].has_chain;
+    });
+  }
+  return last_taken->written_at;
 }
 
 void ItemLog::flush() {

@@ -11,7 +11,7 @@
 
 namespace cuckood::store {
 
-// One shard's items, appended to pages in two queues. A page goes back to the pool as soon as its
+// One shard's items, appended to pages in queues. A page goes back to the pool as soon as its
 // last item dies. It knows nothing of the index. Guarded by the shard's lock.
 class ItemLog {
  public:
@@ -36,6 +36,10 @@ class ItemLog {
   }
   [[nodiscard]] std::size_t value_size(const Item& item) const {
     return chain_pages(item) * kPageBytes + item.tail_size;
+  }
+  // All of the item, with its chain.
+  [[nodiscard]] std::size_t bytes(const Item& item) const {
+    return chain_pages(item) * kPageBytes + item.size();
   }
   [[nodiscard]] Queue queue_of(ItemRef item) const { return pool_[page_of(item)].queue; }
   // How many pages append() would take from the pool: at most two.
@@ -68,8 +72,9 @@ class ItemLog {
   [[nodiscard]] bool holds(PageId page) const {
     return pool_[page].shard == shard_ && pool_[page].generation == generation_;
   }
-  [[nodiscard]] PageId oldest_page(Queue queue) const { return lane(queue).pages.first; }
-  // About when the oldest item of a queue, which must not be empty, was written.
+  [[nodiscard]] PageId oldest_page(Queue queue) const { return lanes_[queue].pages.first; }
+  // The last time that anything which the next eviction from a queue would take was written. The
+  // queue must not be empty.
   [[nodiscard]] Stamp oldest_stamp(Queue queue) const;
   // Ends appending to the page, if it is open.
   void close(PageId page);
@@ -94,18 +99,25 @@ class ItemLog {
 
   // Pages of a queue, with its items' chains.
   [[nodiscard]] std::size_t pages(Queue queue) const {
-    return lane(queue).pages.size + lane(queue).chain_pages;
+    return lanes_[queue].pages.size + lanes_[queue].chain_pages;
+  }
+  [[nodiscard]] std::size_t pages() const {
+    std::size_t total = 0;
+    for (const Queue queue : kQueues) total += pages(queue);
+    return total;
   }
   [[nodiscard]] std::size_t flushed_pages() const { return flushed_.size; }
   [[nodiscard]] std::size_t live_bytes() const {
-    return live_bytes_ + (lanes_[0].chain_pages + lanes_[1].chain_pages) * kPageBytes;
+    std::size_t bytes = live_bytes_;
+    for (const Lane& each : lanes_) bytes += each.chain_pages * kPageBytes;
+    return bytes;
   }
   [[nodiscard]] std::size_t dead_bytes() const { return dead_bytes_; }
   [[nodiscard]] std::size_t pages_taken() const { return pages_taken_; }
   [[nodiscard]] std::size_t pages_given_up() const { return pages_given_up_; }
-  // Changes whenever a queue gains or loses a page or a chain.
-  [[nodiscard]] std::size_t turnover() const {
-    return pages_taken_ + pages_given_up_ + chain_changes_;
+  // Changes whenever pages() or oldest_stamp() may have.
+  [[nodiscard]] std::size_t changes() const {
+    return pages_taken_ + pages_given_up_ + other_changes_;
   }
 
  private:
@@ -118,13 +130,11 @@ class ItemLog {
   [[nodiscard]] static std::size_t spilled_bytes(ItemRef ref, std::size_t size) {
     return std::max(offset_of(ref) + size, kPageBytes) - kPageBytes;
   }
-  [[nodiscard]] Lane& lane(Queue queue) { return lanes_[static_cast<std::size_t>(queue)]; }
-  [[nodiscard]] const Lane& lane(Queue queue) const {
-    return lanes_[static_cast<std::size_t>(queue)];
-  }
   [[nodiscard]] std::size_t room(Queue queue) const;
 
   ItemRef allocate(Queue queue, const Item& header);
+  ItemRef write(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
+                std::string_view key, std::string_view tail, Now now);
   PageId open_page(Queue queue);
   void write_tail(ItemRef ref, std::size_t position, std::string_view bytes);
   void count_chain(ItemRef ref);
@@ -137,14 +147,14 @@ class ItemLog {
   std::atomic<Tick>& next_sweep_;
   const std::uint16_t shard_;
   std::uint32_t generation_ = 0;
-  alignas(kCacheLineBytes) std::array<Lane, 2> lanes_;  // Written about once a page.
+  alignas(kCacheLineBytes) PerQueue<Lane> lanes_;  // Written about once a page.
 
   alignas(kCacheLineBytes) std::size_t live_bytes_ = 0;  // Not counting chains.
   Relaxed<ItemRef> likely_place_;                        // Of the next new item.
   std::size_t dead_bytes_ = 0;
   std::size_t pages_taken_ = 0;
   std::size_t pages_given_up_ = 0;  // Counting chains.
-  std::size_t chain_changes_ = 0;
+  std::size_t other_changes_ = 0;
   PageList flushed_;
 };
 

@@ -5,13 +5,14 @@
 #include <cstdint>
 
 #include "store/clock.hpp"
+#include "store/policy/queue.hpp"
 #include "store/sync/relaxed.hpp"
 
 namespace cuckood::store {
 
 inline constexpr std::size_t kCacheLineBytes = 64;
 
-// Small enough that going through one takes microseconds, and that each shard can keep two open.
+// Small enough that going through one takes microseconds, and that each shard can keep a few open.
 inline constexpr std::size_t kPageBytes = 32 * 1024;
 
 using PageId = std::uint32_t;
@@ -28,13 +29,6 @@ inline constexpr ItemRef kNoItem = UINT64_MAX;
 [[nodiscard]] constexpr std::size_t pages_for(std::size_t bytes) {
   return (bytes + kPageBytes - 1) / kPageBytes;
 }
-
-// Orders writes across shards: the number of pages that the pool has handed out. It wraps, so
-// compare ages (now - stamp) and not stamps.
-using Stamp = std::uint32_t;
-
-// The two queues of S3-FIFO. New items prove themselves in the small one.
-enum class Queue : std::uint8_t { kSmall, kMain };
 
 // What is known about one page, kept apart from its bytes. Whoever holds the page owns this.
 struct alignas(kCacheLineBytes) Page {
@@ -55,13 +49,15 @@ struct alignas(kCacheLineBytes) Page {
   Relaxed<Tick> sweep_at = kNeverTick;  // When it is next worth looking for expired items.
   std::uint32_t generation = 0;         // Behind the shard's once the page has been flushed.
   Stamp opened_at = 0;
-  Stamp written_at = 0;
-  std::uint16_t begin = 0;         // No live item starts before this offset,
-  std::uint16_t end = 0;           // and none at or after this one.
-  PageId spill = kNoPage;          // Where the last item's value runs on.
+  Stamp written_at = 0;     // The last time. On the first page of a Chain, when its item was.
+  std::uint16_t begin = 0;  // No live item starts before this offset,
+  std::uint16_t end = 0;    // and none at or after this one.
+  PageId spill = kNoPage;   // Where the last item's value runs on.
   ItemRef spilled_item = kNoItem;  // The live item of an earlier page that runs on here.
-  Queue queue = Queue::kSmall;
+  Queue queue = Queue::kTrial;
   bool has_chains = false;
+  // Eviction has reached it. Compacting it would give its oldest items a new life.
+  Relaxed<bool> is_being_evicted;
 };
 static_assert(sizeof(Page) == kCacheLineBytes, "neighbouring pages belong to different threads");
 

@@ -53,6 +53,7 @@ class PagePool {
   void lend(std::size_t pages) { loan_pages_ = pages; }
   // Pages below this id have been used at some time, and have records.
   [[nodiscard]] PageId known_pages() const { return known_pages_.load(std::memory_order_acquire); }
+  // The number of pages handed out, which orders writes across shards.
   [[nodiscard]] Stamp stamp() const { return stamp_; }
 
   // Pages that hold bytes on their way to or from a client, and are not part of a stored item.

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "store/eviction/policy.hpp"
 #include "store/lookahead.hpp"
 #include "store/snapshot/snapshot.hpp"
 #include "store/spool.hpp"
@@ -20,7 +19,7 @@ std::int64_t checked_time(std::int64_t time) {
 struct Pending {
   Record record;
   Expiry expiry = Expiry::never();
-  Queue queue = Queue::kSmall;
+  std::optional<Placement> place;
   std::string key;
   Chain chain;
   std::string tail;
@@ -41,6 +40,7 @@ class Loader {
       loaded_.fault = fault.what();
     }
     store_batch();
+    store_.policy().favour_proven_items(false);
     pool.lend(0);
     store_.reset_counters();
     return loaded_;
@@ -73,25 +73,34 @@ class Loader {
     throw Unusable{"is damaged"};
   }
 
-  // If the main queue has no room for all of a group, the oldest go to the small one. Later items
+  // If the main queue has no room for all of a proven group, the oldest go on trial. Later items
   // push them out from there, and so never push out a more useful group.
   void read_group(BlockReader& in) {
-    constexpr std::uint64_t kUsualOverheadBytes = sizeof(Item) + 14;  // With its share of a table.
+    constexpr std::uint64_t kOverheadBytes = sizeof(Item) + kIndexBytesPerItem;
     const auto group = in.read_plain<Group>();
-    const std::uint64_t needed = group.bytes + group.items * kUsualOverheadBytes;
-    const std::uint64_t granted = group.is_proven != 0 ? std::min(needed, main_room_) : 0;
+    const bool is_proven = group.is_proven != 0;
+    store_batch();
+    store_.policy().favour_proven_items(is_proven);
+    const std::uint64_t needed = group.bytes + group.items * kOverheadBytes;
+    const std::uint64_t granted = is_proven ? std::min(needed, main_room_) : 0;
     main_room_ -= granted;
     for (std::uint64_t item = 0, passed = 0; item < group.items; ++item) {
       const auto record = in.read_plain<Record>();
-      read_item(in, record, passed < needed - granted ? Queue::kSmall : Queue::kMain);
-      passed += kUsualOverheadBytes + record.key_size + record.value_size;
+      const unsigned reads = record.marks & Record::kFrequencyMask;
+      std::optional<Placement> place;
+      if (is_proven) {
+        place =
+            passed < needed - granted ? Placement{Queue::kTrial} : Placement{Queue::kMain, reads};
+      }
+      read_item(in, record, place);
+      passed += kOverheadBytes + record.key_size + record.value_size;
     }
   }
 
-  void read_item(BlockReader& in, const Record& record, Queue queue) {
+  void read_item(BlockReader& in, const Record& record, std::optional<Placement> place) {
     Pending& item = batch_[batch_size_];
     item.record = record;
-    item.queue = queue;
+    item.place = place;
     if (item.record.key_size == 0 || item.record.key_size > kMaxKeyBytes)
       throw Unusable{"is damaged"};
     item.expiry = expiry_of(item.record.expiry);
@@ -139,12 +148,11 @@ class Loader {
 
   void restore(Pending& item, Entry& entry) const {
     const Record& record = item.record;
-    if (!entry.store({std::move(item.chain), item.tail}, record.flags, item.expiry, item.queue))
+    if (!entry.store({std::move(item.chain), item.tail}, record.flags, item.expiry, item.place))
       return;
     entry.set_cas(record.cas);
     entry.set_fetched((record.marks & Record::kFetched) != 0);
     entry.set_stale((record.marks & Record::kStale) != 0);
-    if (item.queue == Queue::kMain) entry.set_frequency(record.marks & Record::kFrequencyMask);
   }
 
   Store& store_;
@@ -152,7 +160,7 @@ class Loader {
   std::int64_t downtime_ms_ = 0;
   bool is_flushed_ = false;
   std::uint64_t main_room_ = static_cast<std::uint64_t>(
-      static_cast<double>(store_.pool().limit_bytes()) * (1 - SmallShare::kUsual));
+      static_cast<double>(store_.pool().limit_bytes()) * (1 - kS3FifoRule.new_share));
   std::array<Pending, Lookahead::kMaxKeys> batch_;
   std::size_t batch_size_ = 0;
   Loaded loaded_;

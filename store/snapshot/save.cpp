@@ -1,16 +1,11 @@
+#include <algorithm>
 #include <queue>
+#include <ranges>
 
 #include "store/snapshot/snapshot.hpp"
 
 namespace cuckood::store::snapshot {
 namespace {
-
-enum class Rank : std::uint8_t { kReadOften, kProven, kUnproven };
-
-Rank rank_of(const Item& item, Queue queue) {
-  if (item.frequency > 1) return Rank::kReadOften;
-  return item.frequency == 1 || queue == Queue::kMain ? Rank::kProven : Rank::kUnproven;
-}
 
 // Calls visit(const Shard&, PageId) with every page of items, oldest first.
 template <class Visit>
@@ -21,7 +16,7 @@ void for_each_page(Store& store, Visit visit) {
   };
   std::priority_queue<PageId, std::vector<PageId>, decltype(is_younger)> heads{is_younger};
   for (std::size_t shard = 0; shard < store.config().shards; ++shard) {
-    for (const Queue queue : {Queue::kSmall, Queue::kMain}) {
+    for (const Queue queue : kQueues) {
       const PageId head = store.shard(shard).log.oldest_page(queue);
       if (head != kNoPage) heads.push(head);
     }
@@ -42,7 +37,7 @@ class Saver {
     out_.write_plain(Header{.saved_at_unix_ms = store_.clock().unix_ms_at(now_.tick),
                             .highest_cas = store_.highest_cas(),
                             .flush = deadline_of(store_.flush_time())});
-    for (const Rank rank : {Rank::kReadOften, Rank::kProven, Rank::kUnproven}) save_all_of(rank);
+    for (const Rank rank : kRanks) save_all_of(rank);
     out_.finish();
     return saved_;
   }
@@ -55,15 +50,22 @@ class Saver {
     return {Deadline::Kind::kMillisecondsAfterSaving, ticks * kMillisecondsPerTick};
   }
 
+  [[nodiscard]] bool can_hold(Queue queue, Rank rank) const {
+    return std::ranges::any_of(std::views::iota(0U, Standing::kMostReads + 1), [&](unsigned reads) {
+      return rank_of(rule_, queue, reads) == rank;
+    });
+  }
+
   // Calls visit(const ItemLog&, ItemRef) with the live items of a rank, oldest first.
   template <class Visit>
   void for_each_of(Rank rank, Visit visit) {
     for_each_page(store_, [&](const Shard& shard, PageId id) {
       const Page& page = store_.pool()[id];
-      if (rank == Rank::kUnproven && page.queue == Queue::kMain) return;
+      if (!can_hold(page.queue, rank)) return;
       shard.log.for_each_item(id, page.begin, [&](ItemRef ref) {
         const Item& item = shard.log[ref];
-        if (rank_of(item, page.queue) == rank && !Expiry{item.expiry}.has_passed(now_)) {
+        if (rank_of(rule_, page.queue, item.frequency) == rank &&
+            !Expiry{item.expiry}.has_passed(now_)) {
           visit(shard.log, ref);
         }
         return true;
@@ -72,7 +74,7 @@ class Saver {
   }
 
   void save_all_of(Rank rank) {
-    Group group{.is_proven = rank != Rank::kUnproven};
+    Group group{.is_proven = rank != Rank::kNew};
     for_each_of(rank, [&](const ItemLog& log, ItemRef ref) {
       ++group.items;
       group.bytes += log[ref].key_size + log.value_size(log[ref]);
@@ -107,6 +109,7 @@ class Saver {
   Store& store_;
   BlockWriter out_;
   const Now now_;
+  const Rule& rule_ = store_.policy().rule();
   std::size_t saved_ = 0;
 };
 

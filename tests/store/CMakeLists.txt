@@ -2,6 +2,9 @@ add_unit_tests(store_tests
   SOURCES expiry_test.cpp ghost_filter_test.cpp index_test.cpp memory_test.cpp
           snapshot_test.cpp
   LIBRARIES cuckood_store)
+add_unit_tests(policy_tests
+  SOURCES miss_ratio_test.cpp policy_test.cpp
+  LIBRARIES cuckood_store cuckood_traffic)
 add_unit_tests(store_stress_tests SANITIZED
   SOURCES model_test.cpp threads_test.cpp
   LIBRARIES cuckood_store)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -69,12 +70,19 @@ struct Cache {
 
   std::optional<std::string> get(std::string_view key) {
     std::optional<std::string> value;
-    store.access(store.key(key), store.now(), [&](Entry& entry) {
-      if (!entry.found()) return entry.count_miss();
-      entry.count_read();
-      value = value_of(entry);
-    });
+    read(key, [&](const Entry& entry) { value = value_of(entry); });
     return value;
+  }
+
+  // Returns whether it hit.
+  bool read(std::string_view key, const std::function<void(const Entry&)>& use = {}) {
+    bool found = false;
+    store.access(store.key(key), store.now(), [&](Entry& entry) {
+      found = entry.found();
+      found ? entry.count_read() : entry.count_miss();
+      if (found && use) use(entry);
+    });
+    return found;
   }
 
   bool erase(std::string_view key) {

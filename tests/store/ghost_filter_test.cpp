@@ -1,23 +1,29 @@
-#include "store/eviction/ghost_filter.hpp"
+#include "store/policy/ghost_filter.hpp"
 
 #include <gtest/gtest.h>
 
+#include "store/policy/ghosts.hpp"
 #include "tests/store/fixture.hpp"
 
 namespace cuckood::store {
 namespace {
+
+template <class Filter>
+void give_pages(PagePool& pool, Filter& filter) {
+  while (filter.wants_page()) {
+    const PageId page = pool.take();
+    std::memset(pool.bytes(page), 0, kPageBytes);
+    filter.add_page(page);
+  }
+}
 
 class GhostFilterTest : public testing::Test {
  protected:
   static constexpr std::size_t kWindow = 2 * GhostFilter::kSlotsPerPage * 9 / 10;
 
   GhostFilterTest() {
-    filter.resize(2);
-    while (filter.wants_page()) {
-      const PageId page = pool.take();
-      std::memset(pool.bytes(page), 0, kPageBytes);
-      filter.add_page(page);
-    }
+    filter.reset(2);
+    give_pages(pool, filter);
   }
 
   static Hash hash(std::size_t number) { return hash_of(key_for(number), 7); }
@@ -63,10 +69,31 @@ TEST_F(GhostFilterTest, OldKeysLapseAndDoNotComeBackWhenEpochsRepeat) {
 }
 
 TEST_F(GhostFilterTest, WithoutPagesItRemembersNothing) {
-  filter.resize(0);
+  filter.reset(0);
   remember_range(0, 10);
   EXPECT_EQ(recall_range(0, 10), 0);
   EXPECT_EQ(pool.used_pages(), 0);
+}
+
+TEST_F(GhostFilterTest, GrowingOrShrinkingForgetsNothingAndTheOldFilterGoesInTime) {
+  filter.reset(0);
+  Ghosts ghosts{pool};
+  std::size_t next = 0;
+  const auto remember = [&](std::size_t count) {
+    for (; count != 0; --count) ghosts.remember(hash(next++));
+  };
+  ghosts.fit(10'000);
+  give_pages(pool, ghosts);
+  for (const auto& [items, pages] : {std::pair{100'000, 8}, std::pair{5000, 1}}) {
+    remember(1000);
+    ghosts.fit(items);
+    remember(1000);
+    give_pages(pool, ghosts);
+    remember(1000);
+    for (std::size_t i = next - 3000; i < next; ++i) ASSERT_TRUE(ghosts.recall(hash(i))) << items;
+    remember(items);
+    EXPECT_EQ(pool.used_pages(), pages);
+  }
 }
 
 }  // namespace

@@ -11,10 +11,6 @@ class MemoryTest : public testing::Test, public Cache {
  protected:
   static constexpr std::size_t kLimit = 16 * kMiB;
   MemoryTest() : Cache{{.memory_bytes = kLimit, .shards = 4}} {}
-
-  void read_range(std::size_t first, std::size_t end) {
-    for (std::size_t i = first; i < end; ++i) get(key_for(i));
-  }
 };
 
 TEST_F(MemoryTest, ValuesOfEverySizeAroundAPageReadBack) {
@@ -57,38 +53,6 @@ TEST_F(MemoryTest, AValueBeingSentOutlivesItsItem) {
   EXPECT_EQ(stats().transfer_bytes, 0);
 }
 
-TEST_F(MemoryTest, AScanDoesNotPushOutItemsThatAreRead) {
-  set_range(0, 20'000, 200);
-  read_range(0, 20'000);
-  set_range(100'000, 400'000, 200);
-  EXPECT_EQ(count_range(0, 20'000), 20'000);
-}
-
-TEST_F(MemoryTest, AKeyThatReturnsSoonAfterEvictionIsKept) {
-  set_range(0, 100'000, 200);
-  ASSERT_EQ(count_range(20'000, 21'000), 0);
-  set_range(20'000, 21'000, 200);
-  set_range(200'000, 400'000, 200);
-  EXPECT_EQ(count_range(20'000, 21'000), 1000);
-}
-
-TEST_F(MemoryTest, ItemsThatAreReadOnceAndLateStayUntilThenBesideHotOnes) {
-  constexpr std::size_t kFit = kLimit / 1050;
-  constexpr std::size_t kHot = kFit / 10;
-  for (const std::size_t lag : {kFit / 8, kFit / 2}) {
-    store.flush();
-    finish_upkeep();
-    set_range(0, kHot, 1000);
-    std::size_t late_hits = 0;
-    for (std::size_t i = 0; i < 6 * kFit; ++i) {
-      set_range(kFit + i, kFit + i + 1, 1000);
-      ASSERT_TRUE(get(key_for(i % kHot))) << lag;
-      if (i > lag && get(key_for(kFit + i - lag)) && i >= 5 * kFit) ++late_hits;
-    }
-    EXPECT_GT(late_hits, kFit * 95 / 100) << lag;
-  }
-}
-
 TEST_F(MemoryTest, AWriterMakesRoomEvenWhenEveryItemHasBeenRead) {
   for (std::size_t i = 0; i < 200'000; ++i) {
     set(key_for(i), value_for(i, 200));
@@ -129,7 +93,7 @@ TEST_F(MemoryTest, DeletedBytesAreReclaimedInTheBackground) {
 TEST_F(MemoryTest, MemoryMovesFromSmallItemsToLargeOnesAndBack) {
   set_range(0, 500'000, 8);
   const Stats small = stats();
-  set_range(1'000'000, 1'000'100, 500'000);
+  set_range(1'000'000, 1'000'300, 500'000);
   finish_upkeep();
   EXPECT_LT(stats().index_bytes, small.index_bytes / 8);
   EXPECT_GE(stats().items, 29);
@@ -244,10 +208,10 @@ TEST_F(NoEvictionTest, DeletingAFewMakesRoomForAFew) {
   EXPECT_GE(fill(1'000'000, 200), 50);
 }
 
-TEST(Shards, ByDefaultTheirOpenPagesTakeUnderTwoPercent) {
+TEST(Shards, ByDefaultTheirHalfEmptyOpenPagesWasteUnderTwoPercent) {
   for (std::size_t megabytes = 8; megabytes <= 1 << 20; megabytes *= 2) {
     const std::size_t shards = default_shard_count(megabytes * kMiB, 256);
-    EXPECT_LE(shards * 2 * kPageBytes * 50, megabytes * kMiB);
+    EXPECT_LE(shards * kQueues.size() * (kPageBytes / 2) * 50, megabytes * kMiB);
     EXPECT_LE(shards, kMaxShards);
   }
   EXPECT_EQ(default_shard_count(2 * kMiB, 4), 1);

@@ -64,7 +64,7 @@ class ModelCheck {
     const std::string key = some_key();
     const std::size_t dice = below(100'000);
     if (dice < 45'000) return set(key);
-    if (dice < 75'000) return check(key, [](Entry& entry, Modelled&) { entry.count_read(); });
+    if (dice < 75'000) return read(key);
     if (dice < 80'000) {
       return check(key, [&](Entry& entry, Modelled& item) {
         entry.set_expiry(item.expiry = some_expiry());
@@ -85,6 +85,11 @@ class ModelCheck {
       cache_.store.flush();
       model_.clear();
     }
+  }
+
+  void read(const std::string& key) {
+    check(key, [](Entry&, Modelled&) {});
+    if (!cache_.read(key) && below(2) == 0) set(key);
   }
 
   void set(const std::string& key) {
@@ -183,13 +188,16 @@ TEST_P(ModelTest, WithRoomToSpareItIsAMapAcrossResizesAndReseeds) {
 
 TEST_P(ModelTest, WhenFullAReadGivesTheLastValueWrittenOrAMiss) {
   const std::uint64_t seed = GetParam();
-  ModelCheck check{{.memory_bytes = 4 * kMiB, .shards = 1 + seed % 4, .seed = seed},
-                   {.keys = 6000, .largest_value = 3 * kPageBytes, .may_lose_items = true}};
+  const auto eviction = seed <= 2 ? static_cast<Eviction>(seed) : Eviction::kAdaptive;
+  ModelCheck check{
+      {.memory_bytes = 4 * kMiB, .shards = 1 + seed % 4, .eviction = eviction, .seed = seed},
+      {.keys = 6000, .largest_value = 3 * kPageBytes, .may_lose_items = true}};
   check.run(60'000);
   const Counters& counters = check.seen().counters;
+  EXPECT_EQ(check.seen().sheltered_bytes > 0, eviction == Eviction::kAdaptive);
   EXPECT_GT(counters.evictions, 0);
   EXPECT_GT(counters.promotions, 0);
-  EXPECT_GT(counters.ghost_hits, 0);
+  EXPECT_EQ(counters.ghost_hits > 0, eviction != Eviction::kLru);
   EXPECT_GT(counters.expired, 0);
 }
 

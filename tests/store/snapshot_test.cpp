@@ -111,15 +111,36 @@ TEST_F(SnapshotTest, AFlushThatCameDueDuringTheDowntimeLoadsNothing) {
 
 TEST_F(SnapshotTest, ASmallerCacheKeepsWhatWasReadAndThenWhatIsNewest) {
   before.set_range(0, 40'000, 1000);
-  for (std::size_t i = 0; i < 4000; ++i) before.get(key_for(i));
+  for (std::size_t i = 0; i < 2000; ++i) before.get(key_for(i));
   before.set("too large", std::string(5 * kMiB, 'v'));
   for (const bool evicts : {true, false}) {
     Cache small{{.memory_bytes = 8 * kMiB, .shards = 2, .evicts = evicts}};
     ASSERT_EQ(load(small, saved(before)).fault, std::nullopt);
-    EXPECT_EQ(small.count_range(0, 4000), 4000);
-    EXPECT_EQ(small.count_range(39'000, 40'000), evicts ? 1000 : 0);
+    EXPECT_EQ(small.count_range(0, 2000), 2000);
+    EXPECT_EQ(small.count_range(36'000, 40'000), evicts ? 4000 : 0);
     EXPECT_GT(small.stats().items, 6500);
     EXPECT_LE(small.stats().resident_bytes, 8 * kMiB + kOverdraftBytes);
+  }
+}
+
+TEST_F(SnapshotTest, ASmallerCacheKeepsWritesThatAwaitTheirReadersBesideManyThatWereRead) {
+  before.set_range(0, 40'000, 1000);
+  for (std::size_t i = 0; i < 80'000; ++i) before.get(key_for(i % 40'000));
+  before.set_range(40'000, 44'000, 1000);
+  Cache small{{.memory_bytes = 8 * kMiB, .shards = 2}};
+  ASSERT_EQ(load(small, saved(before)).fault, std::nullopt);
+  EXPECT_EQ(small.count_range(40'000, 44'000), 4000);
+  EXPECT_GT(small.count_range(0, 40'000), 2500);
+}
+
+TEST_F(SnapshotTest, ASmallerCacheKeepsSmallItemsOverNewerLargeOnes) {
+  for (const std::size_t large_items : {1500, 5000}) {
+    before.store.flush();
+    before.set_range(0, 300, 220);
+    before.set_range(1000, 1000 + large_items, 20'000);
+    Cache small{{.memory_bytes = 8 * kMiB, .shards = 2}};
+    ASSERT_EQ(load(small, saved(before)).fault, std::nullopt);
+    EXPECT_EQ(small.count_range(0, 300), 300) << large_items;
   }
 }
 

@@ -75,8 +75,7 @@ void read_whole_value_after_unlocking(Cache& cache, const std::string& key) {
   Chain chain;
   std::string tail;
   std::uint32_t version = 0;
-  const bool found = cache.with_item(key, [&](Entry& entry) {
-    entry.count_read();
+  const bool found = cache.read(key, [&](const Entry& entry) {
     chain = entry.chain();
     tail = entry.tail().joined();
     version = entry.item().flags();

@@ -1,6 +1,7 @@
-#include "store/eviction/ghost_filter.hpp"
+#include "store/policy/ghost_filter.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuckood::store {
 namespace {
@@ -13,7 +14,7 @@ constexpr std::size_t kMaxBucketsCleanedPerCall = 1024;
 
 }  // namespace
 
-void GhostFilter::resize(std::size_t pages) {
+void GhostFilter::reset(std::size_t pages) {
   buckets_.plan(pool_, pages);
   added_in_epoch_ = cleaned_in_epoch_ = 0;
 }
@@ -59,10 +60,10 @@ GhostFilter::Ghost* GhostFilter::find(Hash hash) const {
   return nullptr;
 }
 
-bool GhostFilter::recall(Hash hash) {
+std::optional<double> GhostFilter::recall(Hash hash) {
   Ghost* found = find(hash);
-  if (found != nullptr) *found = 0;
-  return found != nullptr;
+  if (found == nullptr) return std::nullopt;
+  return static_cast<double>((epoch_ - std::exchange(*found, 0)) % kEpochs) / kLiveEpochs;
 }
 
 // Epoch numbers repeat, so lapsed ghosts must be wiped before theirs comes round again. Each epoch

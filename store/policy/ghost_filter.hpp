@@ -10,7 +10,7 @@
 
 namespace cuckood::store {
 
-// The keys most recently evicted from the small queue, as a cuckoo filter: two bytes a key, two
+// Recently evicted keys, as a cuckoo filter: two bytes a key, two
 // buckets of four. About one stranger in a thousand is mistaken for a member.
 //
 // A filter has no order, so each fingerprint carries the epoch in which it came, and lapses five
@@ -24,7 +24,7 @@ class GhostFilter {
 
   // Forgets everything, and remembers nothing until it has been given that many pages: a power of
   // two, or 0.
-  void resize(std::size_t pages);
+  void reset(std::size_t pages);
   [[nodiscard]] bool wants_page() const { return !buckets_.complete(); }
   void add_page(PageId zeroed) { buckets_.add(pool_, zeroed); }
   [[nodiscard]] std::size_t pages() const { return buckets_.pages(); }
@@ -33,9 +33,8 @@ class GhostFilter {
   // Remembers the key through at least 4/5 of `window` further calls, and at most all of it. The
   // window is cut to 90% of the slots.
   void remember(Hash hash, std::size_t window);
-  [[nodiscard]] bool contains(Hash hash) const { return find(hash) != nullptr; }
-  // Whether the key is remembered. If so, it is forgotten.
-  [[nodiscard]] bool recall(Hash hash);
+  // If the key is remembered: about what part of the window has gone by since. It is then forgotten.
+  [[nodiscard]] std::optional<double> recall(Hash hash);
 
   void prefetch(Hash hash) const {
     const std::size_t size = buckets_.size();

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "store/expiry.hpp"
+#include "store/key.hpp"
+
+namespace cuckood::store {
+
+// Something that a client did to a key, and what the cache made of it.
+struct Event {
+  enum class Kind : std::uint8_t {
+    kRead,        // After which the cache had the item, by a hit or a refill.
+    kMiss,        // Has no size or expiry.
+    kRefill,      // A new item that follows a kMiss.
+    kBlindWrite,  // Any other write.
+    kTouch,       // A new expiry.
+    kErase,
+  };
+
+  Hash hash = 0;
+  std::uint32_t bytes = 0;  // All that the item takes.
+  Expiry expiry = Expiry::never();
+  Kind kind = Kind::kMiss;
+  bool is_new_item = false;
+
+  [[nodiscard]] bool is_read() const { return kind == Kind::kRead || kind == Kind::kMiss; }
+};
+
+}  // namespace cuckood::store

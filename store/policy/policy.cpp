@@ -1,0 +1,77 @@
+#include "store/policy/policy.hpp"
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kEventsPerStep = 32;
+constexpr Rule kLoadingRule = betting_rule(0.05);
+
+}  // namespace
+
+Policy::Policy(const Config& config, Wakeup& upkeep)
+    : mode_{config.eviction},
+      adapts_{config.evicts && mode_ == Eviction::kAdaptive},
+      sampler_{upkeep} {
+  start_afresh(config.memory_bytes);
+}
+
+void Policy::choose_rule() {
+  const Rule* chosen = &kLruRule;
+  if (mode_ == Eviction::kS3Fifo) {
+    chosen = &kS3FifoRule;
+  } else if (favours_proven_items_) {
+    chosen = &kLoadingRule;
+  } else if (shadows_) {
+    chosen = &shadows_->choice(time_);
+  }
+  // Every worker reads this cache line, so it is written only for a change.
+  if (rule_ != chosen) rule_ = chosen;
+}
+
+Plan Policy::plan(const Queues& queues) const {
+  const std::scoped_lock lock{history_mutex_};
+  return {rule(), history_, queues};
+}
+
+void Policy::favour_proven_items(bool favours) {
+  const std::scoped_lock lock{shadows_mutex_};
+  favours_proven_items_ = favours;
+  choose_rule();
+}
+
+void Policy::start_afresh(std::size_t cache_bytes) {
+  const std::scoped_lock lock{shadows_mutex_};
+  cache_bytes_ = static_cast<double>(cache_bytes);
+  if (adapts_) {
+    shadows_.emplace(cache_bytes_);
+    sampler_.start(cache_bytes_);
+  }
+  choose_rule();
+}
+
+void Policy::note(const Tally& tally, Stamp now) {
+  const auto share = [&](std::size_t bytes) { return static_cast<double>(bytes) / cache_bytes_; };
+  const std::scoped_lock lock{history_mutex_};
+  if (tally.new_items != 0) {
+    time_ += share(tally.new_items);
+    const auto mean = [&](std::size_t sum) {
+      return static_cast<double>(sum) / static_cast<double>(tally.new_items);
+    };
+    history_.note_new_items(share(tally.new_items), mean(tally.magnitudes), mean(tally.near_misses));
+  }
+  history_.note_first_reads(share(tally.first_reads));
+  history_.note_evictions(share(tally.evictions), now);
+}
+
+bool Policy::catch_up(Now now) {
+  const std::unique_lock lock{shadows_mutex_, std::try_to_lock};
+  if (!lock || !shadows_) return false;
+  std::array<Event, kEventsPerStep> room;
+  const std::span<Event> batch = sampler_.take(room);
+  if (!batch.empty()) shadows_->remove_expired(now);
+  for (const Event& event : batch) shadows_->play(event, time_);
+  choose_rule();
+  return !batch.empty();
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,109 @@
+#include "store/policy/rule.hpp"
+
+#include <algorithm>
+
+namespace cuckood::store {
+namespace {
+
+using enum Queue;
+
+Queue queue_for_blind_writes(const Rule& rule) {
+  return rule.waits_for_readers() ? kWaiting : kTrial;
+}
+
+// The queues as parts of the whole.
+class Shares {
+ public:
+  Shares(const Queues& queues, const History& history) : queues_{queues}, history_{history} {}
+
+  [[nodiscard]] double of(Queue queue) const { return queues_.shapes[queue].size / total_; }
+  [[nodiscard]] double turnovers(Queue queue) const {
+    return history_.turnovers_in(queues_.shapes[queue].age, queues_.now);
+  }
+  // An empty queue is never the older, unless both are.
+  [[nodiscard]] Queue older(Queue one, Queue other) const {
+    if (of(one) == 0 || of(other) == 0) return of(one) == 0 ? other : one;
+    return queues_.shapes[other].age > queues_.shapes[one].age ? other : one;
+  }
+
+ private:
+  const Queues& queues_;
+  const History& history_;
+  const double total_ = queues_.size();
+};
+
+// The less room that small items take, the longer they may have it.
+bool has_shelter_run_out(const Shares& shares) {
+  constexpr double kFreeShare = 0.03;
+  constexpr double kMostShare = 0.25;
+  constexpr double kMostShareTimesAge = 0.5;
+  const double share = shares.of(kShelter);
+  if (share <= kFreeShare) return false;
+  const double age = shares.turnovers(kShelter);
+  return share > kMostShare || share * age > kMostShareTimesAge || age >= History::kLongestAge;
+}
+
+// The queue of new items whose head has had all the time that it is owed, if there is one.
+std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares) {
+  const double trial = shares.of(kTrial);
+  const double waiting = shares.of(kWaiting);
+  const double sheltered = shares.of(kShelter);
+  if (waiting != 0 && shares.turnovers(kWaiting) >= 1) return kWaiting;
+  const double patience = std::min(std::max(rule.blind_share, rule.new_share), 0.99 - sheltered);
+  if (rule.bets && trial != 0 && trial >= rule.new_share * (1 - waiting)) return kTrial;
+  if (trial + waiting >= patience) return shares.older(kTrial, kWaiting);
+  return std::nullopt;
+}
+
+Queue queue_to_evict(const Rule& rule, const Shares& shares, bool is_just_too_short) {
+  if (has_shelter_run_out(shares)) return kShelter;
+  // Otherwise each refill would evict the very item that is to be read next.
+  if (is_just_too_short && rule.needs_two_reads && shares.of(kMain) != 0) return kMain;
+  const std::optional<Queue> due = new_queue_due(rule, shares);
+  if (!due) return shares.of(kMain) != 0 ? kMain : shares.older(kTrial, kWaiting);
+  return rule.shields_main ? *due : shares.older(*due, kMain);
+}
+
+}  // namespace
+
+Placement place_new(const Rule& rule, Arrival arrival) {
+  if (!arrival.follows_miss && rule.waits_for_readers()) return {kWaiting};
+  return {arrival.ghost_age && rule.bets ? kMain : kTrial};
+}
+
+Placement place_rewritten(const Rule& rule, Queue queue, unsigned reads) {
+  if (queue == kMain) return {kMain, reads, true};
+  return {queue_for_blind_writes(rule), reads};
+}
+
+Rank rank_of(const Rule& rule, Queue queue, unsigned reads) {
+  if (reads > 1) return Rank::kReadOften;
+  if (queue == kShelter) return Rank::kSheltered;
+  if (queue == kMain || reads == 1) return Rank::kProven;
+  return rule.bets && queue == kTrial ? Rank::kBetAgainst : Rank::kNew;
+}
+
+Plan::Plan(const Rule& rule, const History& history, const Queues& queues)
+    : queue_{queue_to_evict(rule, {queues, history}, history.is_just_too_short())},
+      queue_for_rewritten_{queue_for_blind_writes(rule)},
+      small_bytes_{rule.shelters_small_items ? history.small_bytes() : 0} {
+  const bool is_new = queue_ == kTrial || queue_ == kWaiting;
+  reads_to_stay_ = is_new && rule.needs_two_reads && !history.is_flooded() ? 2 : 1;
+}
+
+std::optional<Placement> Plan::judge(Standing item) const {
+  const bool is_small = item.bytes < small_bytes_;
+  if (item.reads >= reads_to_stay_ + bar_raised_) {
+    // The paper starts every promoted item at 0. But when a new cache first fills, all of it may be
+    // promoted at once, and the hottest items would be evicted before they could be read again.
+    const unsigned credit = item.reads == Standing::kMostReads ? 1 : 0;
+    return Placement{queue_ == kShelter && is_small ? kShelter : kMain,
+                     queue_ == kMain ? item.reads - 1 : credit};
+  }
+  if (bar_raised_ > 1) return std::nullopt;
+  if (item.rewritten) return Placement{queue_for_rewritten_, item.reads};
+  if (is_small && queue_ != kShelter) return Placement{kShelter};
+  return std::nullopt;
+}
+
+}  // namespace cuckood::store

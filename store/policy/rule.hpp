@@ -1,0 +1,129 @@
+#pragma once
+
+#include <optional>
+
+#include "store/policy/history.hpp"
+
+// Every decision about what stays, as functions of a rule and of sizes, ages and reads alone. The
+// store and the simulator both follow them.
+
+namespace cuckood::store {
+
+// A little more than memcached keeps for new items. Items in use may hold the rest.
+inline constexpr double kPatientShare = 0.66;
+
+struct Rule {
+  // The part of the cache that new items get before any refill is evicted,
+  double new_share = kPatientShare;
+  // and before any blind write is, which follows no miss. At 0, the two are treated alike.
+  double blind_share = 0;
+  bool shelters_small_items = false;
+  // S3-FIFO's bet (Yang et al., SOSP 2023): an item that is not read soon never will be. A key that
+  // comes back soon after its eviction skips the trial.
+  bool bets = false;
+  // Whether the main queue keeps what new items leave, however long its own go unread. Otherwise
+  // the oldest item goes first.
+  bool shields_main = false;
+  // Whether a new item needs two reads to stay, since many are read once and never again. In a
+  // flood, when nothing else is read, one is still enough.
+  bool needs_two_reads = false;
+
+  [[nodiscard]] constexpr bool waits_for_readers() const { return blind_share > 0; }
+  // The dial that users see: 1 while no bet is made.
+  [[nodiscard]] constexpr double share() const { return bets ? new_share : 1; }
+};
+
+// An item that gets another round looks younger than it is, so age alone would be unfair to new
+// ones.
+inline constexpr Rule kLruRule{.new_share = 0.38};
+inline constexpr Rule kS3FifoRule{.new_share = 0.1, .bets = true, .shields_main = true};
+
+[[nodiscard]] constexpr Rule betting_rule(double new_share, double blind_share = kPatientShare) {
+  return {.new_share = new_share, .blind_share = blind_share, .shelters_small_items = true, .bets = true, .shields_main = true};
+}
+
+// What the adaptive policy chooses from, the most cautious first.
+inline constexpr std::array kAdaptiveRules{
+    Rule{.blind_share = kPatientShare,
+         .shelters_small_items = true,
+         .shields_main = true,
+         .needs_two_reads = true},
+    // For items that are read only when nearly the whole cache has been written since.
+    Rule{.new_share = 0.95, .blind_share = 0.95, .shelters_small_items = true, .needs_two_reads = true},
+    betting_rule(0.6), betting_rule(0.3), betting_rule(0.1),
+    // For blind writes that are read that late.
+    betting_rule(0.1, 0.95),
+    // For items in constant use that need more room than blind writes leave them.
+    Rule{.new_share = kLruRule.new_share, .blind_share = kLruRule.new_share, .shelters_small_items = true},
+    // For blind writes that are never read.
+    betting_rule(0.1, 0)};
+
+// How a key that is not in the cache came to be stored.
+struct Arrival {
+  bool follows_miss = false;
+  // If it was evicted a short while ago: how long, as a part of the ghosts' window.
+  std::optional<double> ghost_age;
+
+  // A somewhat longer queue would have had it.
+  [[nodiscard]] bool is_near_miss() const { return follows_miss && ghost_age && *ghost_age < 0.3; }
+};
+
+// What counts for or against an item.
+struct Standing {
+  static constexpr unsigned kMostReads = 3;
+
+  unsigned reads = 0;      // Since it was last judged.
+  bool rewritten = false;  // Overwritten without moving to the end of a queue for new items.
+  std::size_t bytes = 0;
+};
+
+// Where an item goes, and the reads that it still has to its credit.
+struct Placement {
+  Queue queue;
+  unsigned reads = 0;
+  bool rewritten = false;
+};
+
+[[nodiscard]] Placement place_new(const Rule& rule, Arrival arrival);
+// For an item whose new value cannot take the place of the old.
+[[nodiscard]] Placement place_rewritten(const Rule& rule, Queue queue, unsigned reads);
+
+// How much a rule wants to keep an item, for moving items to a cache that may be smaller.
+enum class Rank : std::uint8_t {
+  kReadOften,
+  kSheltered,
+  kProven,
+  kBetAgainst,  // Worth only the room that those above leave over.
+  kNew,         // Has a claim to room of its own.
+};
+inline constexpr std::array kRanks{Rank::kReadOften, Rank::kSheltered, Rank::kProven,
+                                   Rank::kBetAgainst, Rank::kNew};
+[[nodiscard]] Rank rank_of(const Rule& rule, Queue queue, unsigned reads);
+
+// How many evictions of new items a cache of that many items remembers.
+[[nodiscard]] inline std::size_t ghost_window(std::size_t items) { return items; }
+
+// The queue to evict from, and the terms on which the items at its head may stay.
+class Plan {
+ public:
+  // Some queue must hold something.
+  Plan(const Rule& rule, const History& history, const Queues& queues);
+
+  [[nodiscard]] Queue queue() const { return queue_; }
+  // For a writer that cannot wait: each step takes one read's worth from every item.
+  void raise_bar(unsigned steps) { bar_raised_ = steps; }
+
+  // Nothing if the item is evicted.
+  [[nodiscard]] std::optional<Placement> judge(Standing item) const;
+  // Whether the keys of the evicted items are worth remembering.
+  [[nodiscard]] bool leaves_ghosts() const { return queue_ != Queue::kMain; }
+
+ private:
+  Queue queue_;
+  Queue queue_for_rewritten_;
+  unsigned reads_to_stay_;
+  std::size_t small_bytes_;
+  unsigned bar_raised_ = 0;
+};
+
+}  // namespace cuckood::store

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <vector>
+
+#include "store/memory/page.hpp"
+#include "store/policy/event.hpp"
+#include "store/sync/relaxed.hpp"
+#include "store/sync/spin_mutex.hpp"
+#include "store/sync/wakeup.hpp"
+
+namespace cuckood::store {
+
+// Picks the items that the shadows follow, and carries their events over from the workers.
+//
+// An item is picked by its key's hash, with a chance in proportion to its size. So about the same
+// number fit in a cache whatever their sizes, and large items are seen even among far more small
+// ones. Thread-safe.
+class Sampler {
+ public:
+  static constexpr double kItemsThatFit = 2000;
+
+  // The part of the cache, and the number of items, that a sampled item stands for.
+  [[nodiscard]] static double share_of(std::size_t bytes, double cache_bytes) {
+    return std::max(static_cast<double>(bytes) / cache_bytes, 1 / kItemsThatFit);
+  }
+  [[nodiscard]] static double items_behind(std::size_t bytes, double cache_bytes) {
+    return share_of(bytes, cache_bytes) * cache_bytes / static_cast<double>(bytes);
+  }
+
+  // It picks nothing until start(). `reader` is signalled when events are piling up.
+  explicit Sampler(Wakeup& reader) : reader_{reader} {}
+  // Drops any events that are waiting.
+  void start(double cache_bytes);
+
+  [[nodiscard]] bool picks(Hash hash, std::size_t bytes) const {
+    return static_cast<std::uint32_t>(hash >> 16) < bytes * chances_per_byte_;
+  }
+  // For events that have no size. It forgets keys that have long been idle.
+  [[nodiscard]] bool has_picked(Hash hash) const {
+    return picked_[hash % picked_.size()] == fingerprint_of(hash);
+  }
+
+  void add(const Event& event);
+  // Moves the oldest events into `batch`, and returns the part of it that they fill.
+  [[nodiscard]] std::span<Event> take(std::span<Event> batch);
+
+ private:
+  [[nodiscard]] static std::uint16_t fingerprint_of(Hash hash) {
+    return static_cast<std::uint16_t>(hash >> 14 | 1);
+  }
+
+  Wakeup& reader_;
+  Relaxed<std::uint64_t> chances_per_byte_;  // Out of 2^32.
+
+  alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards writes to everything.
+  std::vector<Event> ring_;
+  std::size_t added_ = 0;
+  std::size_t taken_ = 0;
+  Relaxed<std::size_t> events_until_rest_;
+  alignas(kCacheLineBytes) std::array<Relaxed<std::uint16_t>, 1 << 14> picked_;
+};
+
+}  // namespace cuckood::store

@@ -1,0 +1,90 @@
+#include "store/policy/shadows.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "store/policy/sampler.hpp"
+
+namespace cuckood::store {
+namespace {
+
+// A rule is followed once it has won more often than chance would have it. Its lead is capped, so
+// that a long success does not excuse a long failure.
+constexpr double kLeadNeeded = 8;
+constexpr double kMostLead = 32;
+// Shadows learn that a bet has failed only when the reads come, which is too late for the items
+// that they come for. So a bet is also off when this much has been written without a win.
+constexpr double kLongestDrought = 1.0 / 16;
+// Blind writes are given up on only while this much of them goes unread in a period. Misses that
+// were not noticed make a few refills look like blind writes.
+constexpr double kWasteSeen = 0.005;
+// A rule that saves this part of what the best one does is preferred, if it is more cautious.
+constexpr double kAsGood = 0.95;
+
+}  // namespace
+
+Shadows::Shadows(double cache_bytes) : cache_bytes_{cache_bytes} {
+  for (const Rule& rule : kAdaptiveRules) caches_.emplace_back(rule);
+}
+
+void Shadows::play(const Event& event, double time) {
+  fade(time);
+  // A miss comes without a size. But if it matters, some shadow has the item.
+  std::array<std::optional<std::size_t>, kAdaptiveRules.size()> found;
+  const double share = Sampler::share_of(event.bytes, cache_bytes_);
+  for (std::size_t i = 0; i < caches_.size(); ++i) found[i] = caches_[i].play(event, share);
+  const auto bytes = std::ranges::max(found);
+  if (!event.is_read() || !bytes || std::ranges::min(found)) return;
+
+  const double weight = Sampler::items_behind(*bytes, cache_bytes_);
+  weights_ += weight;
+  squared_weights_ += weight * weight;
+  const double usual_weight = squared_weights_ / weights_;
+  for (std::size_t i = 1; i < caches_.size(); ++i) {
+    if (found[i].has_value() == found.front().has_value()) continue;
+    Record& record = records_[i];
+    const double saved = found[i] ? weight : -weight;
+    record.misses_saved += saved;
+    record.lead = std::clamp(record.lead + saved / usual_weight, -kMostLead, kMostLead);
+    if (found[i]) record.last_won_at = time;
+  }
+}
+
+void Shadows::fade(double time) {
+  constexpr double kPeriod = 1.0 / 8;
+  constexpr double kKept = 0.9;
+  if (time - faded_at_ < kPeriod) return;
+  const double kept = std::pow(kKept, (time - faded_at_) / kPeriod);
+  wasted_waits_ = caches_.front().take_wasted_waits();
+  faded_at_ = time;
+  weights_ *= kept;
+  squared_weights_ *= kept;
+  for (Record& record : records_) {
+    record.misses_saved *= kept;
+    record.lead *= kept;
+  }
+}
+
+void Shadows::remove_expired(Now now) {
+  if (now.tick <= swept_at_) return;
+  swept_at_ = now.tick;
+  for (Simulator& cache : caches_) cache.remove_expired(now);
+}
+
+const Rule& Shadows::choice(double time) const {
+  std::array<double, kAdaptiveRules.size()> merits{};
+  for (std::size_t i = 0; i < merits.size(); ++i) {
+    const Record& record = records_[i];
+    // Giving up on blind writes always seems to pay until their readers come.
+    if (!kAdaptiveRules[i].waits_for_readers() && wasted_waits_ < kWasteSeen) continue;
+    if (record.lead >= kLeadNeeded && time - record.last_won_at <= kLongestDrought) {
+      merits[i] = record.misses_saved;
+    }
+  }
+  const auto is_as_good = [best = std::ranges::max(merits)](double merit) {
+    return merit >= best * kAsGood;
+  };
+  return kAdaptiveRules[std::ranges::find_if(merits, is_as_good) - merits.begin()];
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,98 @@
+#pragma once
+
+#include "store/memory/item.hpp"
+#include "store/policy/ghosts.hpp"
+#include "store/policy/policy.hpp"
+
+namespace cuckood::store {
+
+// A stored item, as the policy sees it.
+struct Resident {
+  Hash hash;
+  Item& item;
+  std::size_t bytes;  // All that it takes, wherever that lies.
+};
+
+// The policy's side of one shard. It is told what happens to the shard's keys, and says where items
+// go and which may stay. Guarded by the shard's lock, except for prefetch().
+class ShardPolicy {
+ public:
+  ShardPolicy(Policy& policy, PagePool& pool) : ghosts{pool}, policy_{policy}, pool_{pool} {}
+
+  Ghosts ghosts;
+
+  void note_read(Resident read) {
+    Item& item = read.item;
+    if (item.frequency == 0 && !item.fetched) note_first_read(read.bytes);
+    // A hot item's header is left unwritten, so that cores can share its cache line.
+    if (item.frequency < Item::kMaxFrequency) ++item.frequency;
+    if (is_sampled(read)) hand_over_read(read);
+  }
+  void note_miss(Hash hash);
+  void note_touch(Resident touched) {
+    if (is_sampled(touched)) hand_over(Event::Kind::kTouch, touched);
+  }
+  void note_erase(Hash hash) { hand_over_if_known(Event::Kind::kErase, hash); }
+
+  // A write: ask where the item goes, store it with that placement's marks, and note it.
+  [[nodiscard]] Arrival arrival_of(Hash hash);
+  [[nodiscard]] Placement place_new(Arrival arrival) const {
+    return store::place_new(policy_.rule(), arrival);
+  }
+  [[nodiscard]] Placement place_rewritten(const Item& old, Queue queue) const {
+    return store::place_rewritten(policy_.rule(), queue, old.frequency);
+  }
+  void note_new(Resident stored, Arrival arrival);
+  void note_rewrite(Resident stored, bool is_same_size) {
+    if (is_sampled(stored)) {
+      hand_over(Event::Kind::kBlindWrite, stored);
+    } else if (!is_same_size) {
+      note_erase(stored.hash);  // It may have shrunk out of the sample.
+    }
+  }
+
+  // To be called before a run of calls to judge(), with the shard's number of items.
+  void prepare_to_evict(std::size_t items) {
+    if (policy_.needs_ghosts()) ghosts.fit(items);
+  }
+  // For an item at the head of the plan's queue. Nothing means that it is to be evicted.
+  [[nodiscard]] std::optional<Placement> judge(const Plan& plan, Resident oldest);
+  // When one of a few items has to go, it is the least by this measure.
+  [[nodiscard]] static std::pair<unsigned, Tick> worth(const Item& item) {
+    return {+item.frequency, +item.accessed_at};
+  }
+
+  void flush();
+
+ private:
+  static constexpr std::size_t kRecentMisses = 512;
+
+  void note_first_read(std::size_t bytes);
+  [[nodiscard]] bool is_sampled(Resident resident) const {
+    return policy_.sampler().picks(resident.hash, resident.bytes);
+  }
+  void hand_over(Event::Kind kind, Resident resident, bool is_new_item = false);
+  void hand_over_read(Resident read);
+  void hand_over_if_known(Event::Kind kind, Hash hash);
+  void report_if_due();
+
+  Policy& policy_;
+  const PagePool& pool_;
+  alignas(kCacheLineBytes) Tally tally_;
+  Hash last_read_ = 0;  // If a read was the last event to be handed over.
+  unsigned repeats_ = 0;
+  // Fingerprints, by hash. A miss that is pushed out makes its refill look blind, which is safe.
+  alignas(kCacheLineBytes) std::array<std::uint16_t, kRecentMisses> recent_misses_{};
+};
+
+[[nodiscard]] inline Standing standing_of(Resident resident) {
+  return {resident.item.frequency, resident.item.rewritten, resident.bytes};
+}
+
+inline void mark(Item& item, Placement place) {
+  static_assert(Item::kMaxFrequency == Standing::kMostReads);
+  item.frequency = place.reads & Item::kMaxFrequency;
+  item.rewritten = place.rewritten;
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,162 @@
+#include "store/policy/simulator.hpp"
+
+#include <algorithm>
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kGhostPlaces = 8192;
+
+std::uint16_t ghost_fingerprint(Hash hash) { return static_cast<std::uint16_t>(hash >> 48 | 1); }
+
+}  // namespace
+
+std::optional<std::size_t> Simulator::play(const Event& event, double share) {
+  using enum Event::Kind;
+  const Id id = link_to(event.hash);
+  if (id == kNone) {
+    if (event.kind == kRead || event.kind == kRefill || event.kind == kBlindWrite) {
+      add(event, event.kind != kBlindWrite, static_cast<float>(share));
+    }
+    return std::nullopt;
+  }
+  const std::size_t bytes = nodes_[id].bytes;
+  switch (event.kind) {
+    case kRead:
+    case kMiss:
+      read(nodes_[id]);
+      break;
+    case kBlindWrite:
+      rewrite(id, event, static_cast<float>(share));
+      break;
+    case kTouch:
+      nodes_[id].expiry = event.expiry;
+      break;
+    case kErase:
+      erase(id);
+      break;
+    case kRefill:
+      break;
+  }
+  return bytes;
+}
+
+void Simulator::remove_expired(Now now) {
+  for (std::size_t id = 0; id < nodes_.size(); ++id) {
+    if (nodes_[id].share != 0 && Expiry{nodes_[id].expiry}.has_passed(now))
+      erase(static_cast<Id>(id));
+  }
+}
+
+Simulator::Id& Simulator::link_to(Hash hash) {
+  Id* link = &buckets_[hash % kBuckets];
+  while (*link != kNone && nodes_[*link].hash != hash) link = &nodes_[*link].next_in_bucket;
+  return *link;
+}
+
+void Simulator::read(Node& node) {
+  if (!node.fetched) history_.note_first_reads(node.share);
+  node.fetched = true;
+  if (node.reads < Standing::kMostReads) ++node.reads;
+}
+
+void Simulator::add(const Event& event, bool follows_miss, float share) {
+  if (unused_.empty()) {
+    unused_.push_back(static_cast<Id>(nodes_.size()));
+    nodes_.emplace_back();
+  }
+  const Id id = unused_.back();
+  unused_.pop_back();
+  nodes_[id] = {.hash = event.hash, .share = share, .bytes = event.bytes, .expiry = event.expiry};
+  link_to(event.hash) = id;
+  const Arrival arrival{follows_miss, recall(event.hash)};
+  enqueue(id, place_new(rule_, arrival));
+  history_.note_new_items(share, History::magnitude_of(event.bytes), arrival.is_near_miss() ? 1 : 0);
+  make_room();
+}
+
+void Simulator::rewrite(Id id, const Event& event, float share) {
+  Node& node = nodes_[id];
+  node.expiry = event.expiry;
+  if (node.bytes == event.bytes) {
+    node.rewritten = true;
+    return;
+  }
+  dequeue(id);
+  node.bytes = event.bytes;
+  node.share = share;
+  enqueue(id, place_rewritten(rule_, node.queue, node.reads));
+  make_room();
+}
+
+void Simulator::erase(Id id) {
+  dequeue(id);
+  link_to(nodes_[id].hash) = nodes_[id].next_in_bucket;
+  nodes_[id].share = 0;
+  unused_.push_back(id);
+}
+
+void Simulator::enqueue(Id id, Placement place) {
+  Node& node = nodes_[id];
+  List& list = lists_[place.queue];
+  node.queue = place.queue;
+  node.reads = place.reads & Standing::kMostReads;
+  node.rewritten = place.rewritten;
+  node.queued_at = ++now_;
+  node.previous = list.last;
+  node.next = kNone;
+  (list.last == kNone ? list.first : nodes_[list.last].next) = id;
+  list.last = id;
+  list.share += node.share;
+}
+
+void Simulator::dequeue(Id id) {
+  const Node& node = nodes_[id];
+  List& list = lists_[node.queue];
+  (node.previous == kNone ? list.first : nodes_[node.previous].next) = node.next;
+  (node.next == kNone ? list.last : nodes_[node.next].previous) = node.previous;
+  // Rounding must not leave anything in an empty queue.
+  list.share = list.first == kNone ? 0 : list.share - node.share;
+}
+
+void Simulator::make_room() {
+  while (true) {
+    Queues queues{.now = now_};
+    for (const Queue queue : kQueues) {
+      const List& list = lists_[queue];
+      if (list.first == kNone) continue;
+      queues.shapes[queue] = {list.share, now_ - nodes_[list.first].queued_at};
+    }
+    if (queues.size() <= 1) return;
+
+    const Plan plan{rule_, history_, queues};
+    const Id id = lists_[plan.queue()].first;
+    const Node& node = nodes_[id];
+    if (const auto place = plan.judge({node.reads, node.rewritten, node.bytes})) {
+      dequeue(id);
+      enqueue(id, *place);
+      continue;
+    }
+    if (plan.leaves_ghosts()) remember(node.hash);
+    if (node.queue == Queue::kWaiting && !node.fetched) wasted_waits_ += node.share;
+    history_.note_evictions(node.share, now_);
+    erase(id);
+  }
+}
+
+void Simulator::remember(Hash hash) {
+  ghosts_.resize(kGhostPlaces);
+  ghosts_[hash % kGhostPlaces] = {ghost_fingerprint(hash), ++ghosts_made_};
+}
+
+std::optional<double> Simulator::recall(Hash hash) {
+  if (ghosts_.empty()) return std::nullopt;
+  Ghost& ghost = ghosts_[hash % kGhostPlaces];
+  if (ghost.fingerprint != ghost_fingerprint(hash)) return std::nullopt;
+  ghost.fingerprint = 0;
+  const double age = static_cast<std::uint16_t>(ghosts_made_ - ghost.number) /
+                     static_cast<double>(ghost_window(nodes_.size() - unused_.size()));
+  return age < 1 ? std::optional{age} : std::nullopt;
+}
+
+}  // namespace cuckood::store

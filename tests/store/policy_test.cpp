@@ -1,0 +1,177 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "tests/store/store_target.hpp"
+#include "tests/traffic/phases.hpp"
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kLimit = 16 * kMiB;
+
+class PolicyTest : public testing::Test, public Cache {
+ protected:
+  explicit PolicyTest(Eviction eviction = Eviction::kAdaptive)
+      : Cache{{.memory_bytes = kLimit, .shards = 4, .eviction = eviction}} {}
+
+  // As a look-aside client does it.
+  void read_range(std::size_t first, std::size_t end, std::size_t size) {
+    for (std::size_t i = first; i < end; ++i) {
+      if (!read(key_for(i))) set_range(i, i + 1, size);
+    }
+  }
+
+  void play(const traffic::Phase& phase) {
+    StoreTarget target{*this};
+    traffic::Player player{target, kLimit};
+    phase.play(player);
+  }
+
+  traffic::Composer make{kLimit, 1};
+};
+
+class S3FifoTest : public PolicyTest {
+ protected:
+  S3FifoTest() : PolicyTest{Eviction::kS3Fifo} {}
+};
+
+TEST_F(PolicyTest, AScanDoesNotPushOutItemsThatAreRead) {
+  set_range(0, 20'000, 200);
+  read_range(0, 20'000, 200);
+  read_range(100'000, 400'000, 200);
+  EXPECT_EQ(count_range(0, 20'000), 20'000);
+}
+
+TEST_F(PolicyTest, ItemsThatAreReadOnceAndLateStayUntilThenBesideHotOnes) {
+  constexpr std::size_t kFit = kLimit / 1050;
+  constexpr std::size_t kHot = kFit / 10;
+  for (const std::size_t lag : {kFit / 8, kFit / 2, kFit * 3 / 4}) {
+    store.flush();
+    finish_upkeep();
+    set_range(0, kHot, 1000);
+    for (std::size_t i = 0; i < 4 * kFit; ++i) {
+      set_range(kFit + i, kFit + i + 1, 1000);
+      ASSERT_TRUE(read(key_for(i % kHot))) << lag;
+      ASSERT_TRUE(i < lag || read(key_for(kFit + i - lag))) << lag;
+    }
+  }
+}
+
+TEST_F(PolicyTest, UnreadItemsOfAnySizeLeaveInTheOrderTheyCame) {
+  for (const std::size_t size : {5000, 20'000, 30'000, 50'000, 90'000}) {
+    store.flush();
+    finish_upkeep();
+    const std::size_t fit = kLimit / size;
+    set_range(0, 4 * fit, size);
+    EXPECT_EQ(count_range(0, 3 * fit), 0) << size;
+    EXPECT_EQ(count_range(4 * fit - fit * 9 / 10, 4 * fit), fit * 9 / 10) << size;
+  }
+}
+
+TEST_F(PolicyTest, TheBetIsMadeWhileItPaysAndOnlyThen) {
+  EXPECT_EQ(stats().eviction_share, 1);
+  const traffic::Keys popular = make.new_keys(1000);
+  for (int round = 0; round < 2; ++round) {
+    play(make.zipf(popular, 0.9, 10, 15));
+    EXPECT_LE(stats().eviction_share, 0.3);
+    play(make.recent(make.new_keys(1000), traffic::Arrival::kMissed, 0.5, 0.45));
+    EXPECT_EQ(stats().eviction_share, 1);
+  }
+}
+
+TEST_F(PolicyTest, AFlushOrANewLimitCallsOffTheBet) {
+  const traffic::Keys popular = make.new_keys(1000);
+  play(make.zipf(popular, 0.9, 10, 10));
+  ASSERT_LT(stats().eviction_share, 1);
+  store.flush();
+  EXPECT_EQ(stats().eviction_share, 1);
+
+  play(make.zipf(popular, 0.9, 10, 10));
+  ASSERT_LT(stats().eviction_share, 1);
+  ASSERT_TRUE(store.set_memory_limit(2 * kLimit));
+  EXPECT_EQ(stats().eviction_share, 1);
+}
+
+TEST_F(PolicyTest, SmallItemsThatNobodyReadsCannotTakeOverTheCache) {
+  for (std::size_t i = 0; i < 3000; ++i) {
+    set_range(i, i + 1, 20'000);
+    set_range(100'000 + 40 * i, 100'040 + 40 * i, 100);
+  }
+  EXPECT_GT(stats().sheltered_bytes, kLimit / 8);
+  EXPECT_LT(stats().sheltered_bytes, kLimit * 26 / 100);
+  EXPECT_EQ(count_range(2550, 3000), 450);
+}
+
+TEST_F(PolicyTest, AnOverwriteIsNotARead) {
+  for (const std::size_t second_size : {1000, 900}) {
+    for (std::size_t i = 0; i < 50'000; ++i) {
+      for (const std::size_t size : {std::size_t{1000}, second_size}) set_range(i, i + 1, size);
+    }
+  }
+  EXPECT_GT(stats().counters.evictions, 0);
+  EXPECT_EQ(stats().counters.promotions, 0);
+}
+
+TEST_F(PolicyTest, AnOverwriteJustBeforeAnItemsTurnGivesItAFullLife) {
+  set_range(0, 14'000, 1000);
+  set_range(0, 1000, 1000);
+  set_range(20'000, 30'000, 1000);
+  EXPECT_EQ(count_range(0, 1000), 1000);
+  EXPECT_EQ(count_range(1000, 2000), 0);
+}
+
+TEST_F(PolicyTest, AFewWritesAmongManyRefillsAreNotEvictedWithOlderOnesInTheirPage) {
+  for (std::size_t round = 0; round < 100; ++round) {
+    set_range(round, round + 1, 1000);
+    read_range(1000 * (round + 1), 1000 * (round + 2), 1000);
+    const std::size_t recent = std::min<std::size_t>(round + 1, 12);
+    ASSERT_EQ(count_range(round + 1 - recent, round + 1), recent) << round;
+  }
+}
+
+TEST_F(PolicyTest, StatsGiveTheIdleTimesOfTheLastItemEvictedAndOfTheNext) {
+  set_range(0, 1000, 1000);
+  for (int reads = 0; reads < 2; ++reads) read_range(0, 1000, 1000);
+  clock.advance_seconds(1000);
+  EXPECT_EQ(stats().oldest_idle_seconds, 1000);
+  EXPECT_EQ(stats().last_eviction.idle_seconds, 0);
+
+  // The items that were read are older still, but are not in line.
+  for (std::size_t second = 1; second <= 300; ++second) {
+    set_range(1000 + 100 * second, 1100 + 100 * second, 1000);
+    clock.advance_seconds(1);
+  }
+  const double life = static_cast<double>(stats().items - 1000) / 100;
+  clock.advance_seconds(50);
+  EXPECT_NEAR(stats().last_eviction.idle_seconds, life, 3);
+  EXPECT_NEAR(static_cast<double>(stats().oldest_idle_seconds), life + 50, 3);
+}
+
+TEST_F(PolicyTest, AListingSeesEveryItemThatStaysWhileItemsChangeQueues) {
+  set_range(0, 300, 100);
+  set_range(1000, 1200, 10'000);
+  std::set<std::string, std::less<>> seen;
+  std::size_t next = 10'000;
+  for (Scan scan = store.scan(); !scan.done(); next += 100) {
+    scan.step(20, store.now(), [&](const Item& item, std::size_t) { seen.emplace(item.key()); });
+    set_range(1000, 1100, 10'000);
+    read_range(1100, 1200, 10'000);
+    if (next < 14'000) read_range(next, next + 100, 10'000);
+  }
+  EXPECT_GT(stats().sheltered_bytes, 0);
+  for (std::size_t i = 0; i < 1200; ++i) {
+    EXPECT_EQ(seen.contains(key_for(i)), i < 300 || i >= 1000) << i;
+  }
+}
+
+TEST_F(S3FifoTest, AKeyThatReturnsSoonAfterEvictionIsKept) {
+  set_range(0, 100'000, 200);
+  ASSERT_EQ(count_range(20'000, 21'000), 0);
+  set_range(20'000, 21'000, 200);
+  set_range(200'000, 400'000, 200);
+  EXPECT_EQ(count_range(20'000, 21'000), 1000);
+}
+
+}  // namespace
+}  // namespace cuckood::store

@@ -1,0 +1,63 @@
+// Plays a workload to a server, and prints the miss ratios as JSON.
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <stdexcept>
+
+#include "client/library/client.hpp"
+#include "tests/traffic/workloads.hpp"
+
+namespace cuckood::traffic {
+namespace {
+
+class Server final : public Target {
+ public:
+  explicit Server(std::string_view address) : client_{address, std::chrono::seconds{30}} {}
+
+  void run(std::span<Request> requests) override {
+    client::Pipeline pipeline;
+    for (const Request& request : requests) {
+      const Object& object = request.object;
+      request.is_read ? pipeline.get(object.key())
+                      : pipeline.set(object.key(), std::string(object.bytes, 'v'));
+    }
+    const auto results = client_.run(pipeline);
+    for (std::size_t i = 0; i < requests.size(); ++i) {
+      // memcached refuses a size for which it has no memory left. That shows as a later miss.
+      if (results[i].failed() && results[i].status != client::Status::kServerError) {
+        throw std::runtime_error{results[i].message};
+      }
+      requests[i].missed = requests[i].is_read && !results[i];
+    }
+  }
+
+ private:
+  client::Client client_;
+};
+
+void play(std::span<char*> arguments) {
+  if (arguments.size() != 4) throw std::invalid_argument{"give ADDRESS MIB WORKLOAD SEED"};
+  const std::size_t cache_bytes = std::stoull(arguments[1]) << 20;
+  Server server{arguments[0]};
+  Player player{server, cache_bytes};
+  std::vector<std::string> phases;
+  const auto note = [&](const Phase& phase, Score score) {
+    phases.push_back(fmt::format(R"({{"title": "{}", "reads": {}, "misses": {}}})", phase.title,
+                                 score.reads, score.misses));
+  };
+  const Score total =
+      workload(arguments[2], cache_bytes, std::stoull(arguments[3])).play(player, note);
+  fmt::print("{{\"miss_ratio\": {}, \"phases\": [{}]}}\n", total.miss_ratio(),
+             fmt::join(phases, ", "));
+}
+
+}  // namespace
+}  // namespace cuckood::traffic
+
+int main(int count, char** arguments) try {
+  cuckood::traffic::play(std::span{arguments, static_cast<std::size_t>(count)}.subspan(1));
+} catch (const std::exception& failure) {
+  std::fprintf(stderr, "traffic-bench: %s\n", failure.what());
+  return 1;
+}

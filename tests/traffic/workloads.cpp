@@ -1,0 +1,154 @@
+#include "tests/traffic/workloads.hpp"
+
+#include <map>
+#include <memory>
+#include <stdexcept>
+
+namespace cuckood::traffic {
+namespace {
+
+using enum Arrival;
+
+void measure_second_half(Workload& workload, Phase phase) {
+  const std::size_t half = phase.steps / 2;
+  const auto whole = std::make_shared<Phase>(std::move(phase));
+  const auto from = [whole](std::size_t first) {
+    return [whole, first](Player& player, std::size_t step) { whole->step(player, first + step); };
+  };
+  workload.prepare({whole->title, half, from(0)}).measure({whole->title, half, from(half)});
+}
+
+void recent(Composer& make, Workload& workload) {
+  measure_second_half(workload, make.recent(make.new_keys(100'000), kWritten, 6, 0.45));
+}
+
+void once(Composer& make, Workload& workload) {
+  measure_second_half(workload, make.once(make.new_keys(100'000), kWritten, 6, 0.25));
+}
+
+void burst(Composer& make, Workload& workload) {
+  const Keys old = make.new_keys(1000);
+  workload.prepare({"each written and read three times", make.count(old, 1.1),
+                    [old](Player& player, std::size_t step) {
+                      player.write(old[step]);
+                      for (int reads = 0; reads < 3; ++reads) player.read(old[step]);
+                    }});
+  workload.measure(make.burst(make.new_keys(1000), kWritten, 0.3));
+}
+
+void burst_after_zipf(Composer& make, Workload& workload) {
+  workload.prepare(make.zipf(make.new_keys(1000), 1, 10, 15));
+  workload.measure(make.burst(make.new_keys(1000), kWritten, 0.3));
+}
+
+void oversized_burst(Composer& make, Workload& workload) {
+  workload.prepare(make.zipf(make.new_keys(1000), 1, 10, 15));
+  workload.measure(make.burst(make.new_keys(1000), kMissed, 0.7));
+}
+
+void interrupted_burst(Composer& make, Workload& workload) {
+  const Keys popular = make.new_keys(1000);
+  const Keys results = make.new_keys(1000);
+  const std::size_t count = make.count(results, 0.3);
+  workload.prepare(make.zipf(popular, 1, 10, 15));
+  workload.prepare(blend(make.zipf(popular, 1, 10, 0.6), arrive(results, kWritten, count)));
+  workload.prepare(make.zipf(popular, 1, 10, 0.6));
+  workload.measure(read_each(results, count));
+}
+
+template <int kPercentMorePages>
+void logins(Composer& make, Workload& workload) {
+  constexpr std::size_t kUsers = 300;
+  const Keys users = make.new_keys(220);
+  workload.prepare(make.pages(make.new_keys(20'000), 2));
+  workload.prepare(arrive(users, kMissed, kUsers));
+  workload.prepare(make.pages(make.new_keys(20'000), kPercentMorePages / 100.0));
+  workload.measure(read_each(users, kUsers));
+}
+
+void shift(Composer& make, Workload& workload) {
+  for (const std::size_t size : {100, 10'000, 100}) {
+    const Keys keys = make.new_keys(size);
+    workload.prepare(make.passes(keys, 0.6, 2)).measure(make.passes(keys, 0.6, 1));
+  }
+}
+
+// Items in use, three caches' worth that nobody wants, and the same items again.
+template <Arrival kArrival>
+void interruption(Composer& make, Workload& workload) {
+  const Keys in_use = make.new_keys(1000);
+  workload.prepare(make.passes(in_use, 0.3, 3));
+  workload.prepare(make.unread(make.new_keys(1000), kArrival, 3));
+  workload.measure(make.passes(in_use, 0.3, 1));
+}
+
+void working_set_amid_flood(Composer& make, Workload& workload) {
+  const Keys in_use = make.new_keys(1000);
+  workload.prepare(make.passes(in_use, 0.6, 2));
+  workload.measure(
+      blend(make.passes(in_use, 0.6, 15), make.unread(make.new_keys(1000), kWritten, 3)));
+}
+
+void repeated_bursts(Composer& make, Workload& workload) {
+  for (int round = 0; round < 5; ++round) {
+    workload.measure(make.burst(make.new_keys(2000), kWritten, 0.75));
+  }
+}
+
+void zipf(Composer& make, Workload& workload) {
+  measure_second_half(workload, make.zipf(make.new_keys(1000), 1, 10, 30));
+}
+
+void zipf_amid_flood(Composer& make, Workload& workload) {
+  Phase popular = make.zipf(make.new_keys(1000), 1, 10, 30);
+  measure_second_half(workload,
+                      blend(std::move(popular), make.unread(make.new_keys(1000), kWritten, 10)));
+}
+
+void once_after_zipf(Composer& make, Workload& workload) {
+  workload.prepare(make.zipf(make.new_keys(1000), 1, 10, 15));
+  workload.measure(make.once(make.new_keys(1000), kMissed, 3, 0.4));
+}
+
+}  // namespace
+
+Score Workload::play(Player& player, const std::function<void(const Phase&, Score)>& report) const {
+  Score total;
+  for (const auto& [phase, counts] : parts_) {
+    const Score score = phase.play(player);
+    if (!counts) continue;
+    total.reads += score.reads;
+    total.misses += score.misses;
+    if (report) report(phase, score);
+  }
+  return total;
+}
+
+Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t seed) {
+  if (name == "mixed") return mixed_workload(cache_bytes, seed);
+  const std::map<std::string_view, void (*)(Composer&, Workload&)> known{
+      {"recent", recent},
+      {"once", once},
+      {"burst", burst},
+      {"burst-after-zipf", burst_after_zipf},
+      {"logins", logins<60>},
+      {"shift", shift},
+      {"idle-logins", logins<300>},
+      {"flood", interruption<kWritten>},
+      {"scan", interruption<kMissed>},
+      {"working-set-amid-flood", working_set_amid_flood},
+      {"interrupted-burst", interrupted_burst},
+      {"oversized-burst", oversized_burst},
+      {"repeated-bursts", repeated_bursts},
+      {"once-after-zipf", once_after_zipf},
+      {"steady-zipf", zipf},
+      {"zipf-amid-flood", zipf_amid_flood}};
+  const auto found = known.find(name);
+  if (found == known.end()) throw std::invalid_argument{"no workload has that name"};
+  Composer composer{cache_bytes, seed};
+  Workload made;
+  found->second(composer, made);
+  return made;
+}
+
+}  // namespace cuckood::traffic
