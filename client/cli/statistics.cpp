@@ -19,7 +19,8 @@ std::string in_larger_units(const Statistics& statistics, const std::string& nam
   if (name.find("bytes") != std::string::npos && number >= 1024) {
     return " (" + client::format_bytes(number) + ")";
   }
-  if (name == "uptime" && number >= 60) return " (" + client::format_seconds(number) + ")";
+  const bool is_duration = name == "uptime" || name.ends_with("evicted_time");
+  if (is_duration && number >= 60) return " (" + client::format_seconds(number) + ")";
   return "";
 }
 

@@ -33,7 +33,8 @@ class GhostFilter {
   // Remembers the key through at least 4/5 of `window` further calls, and at most all of it. The
   // window is cut to 90% of the slots.
   void remember(Hash hash, std::size_t window);
-  // If the key is remembered: about what part of the window has gone by since. It is then forgotten.
+  // If the key is remembered: about what part of the window has gone by since. It is then
+  // forgotten.
   [[nodiscard]] std::optional<double> recall(Hash hash);
 
   void prefetch(Hash hash) const {

@@ -7,6 +7,8 @@ namespace {
 
 using enum Queue;
 
+constexpr double kMostSheltered = 0.25;
+
 Queue queue_for_blind_writes(const Rule& rule) {
   return rule.waits_for_readers() ? kWaiting : kTrial;
 }
@@ -35,12 +37,11 @@ class Shares {
 // The less room that small items take, the longer they may have it.
 bool has_shelter_run_out(const Shares& shares) {
   constexpr double kFreeShare = 0.03;
-  constexpr double kMostShare = 0.25;
   constexpr double kMostShareTimesAge = 0.5;
   const double share = shares.of(kShelter);
   if (share <= kFreeShare) return false;
   const double age = shares.turnovers(kShelter);
-  return share > kMostShare || share * age > kMostShareTimesAge || age >= History::kLongestAge;
+  return share > kMostSheltered || share * age > kMostShareTimesAge || age >= History::kLongestAge;
 }
 
 // The queue of new items whose head has had all the time that it is owed, if there is one.
@@ -58,7 +59,7 @@ std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares) {
 Queue queue_to_evict(const Rule& rule, const Shares& shares, bool is_just_too_short) {
   if (has_shelter_run_out(shares)) return kShelter;
   // Otherwise each refill would evict the very item that is to be read next.
-  if (is_just_too_short && rule.needs_two_reads && shares.of(kMain) != 0) return kMain;
+  if (is_just_too_short && !rule.bets && shares.of(kMain) != 0) return kMain;
   const std::optional<Queue> due = new_queue_due(rule, shares);
   if (!due) return shares.of(kMain) != 0 ? kMain : shares.older(kTrial, kWaiting);
   return rule.shields_main ? *due : shares.older(*due, kMain);
@@ -84,26 +85,28 @@ Rank rank_of(const Rule& rule, Queue queue, unsigned reads) {
 }
 
 Plan::Plan(const Rule& rule, const History& history, const Queues& queues)
-    : queue_{queue_to_evict(rule, {queues, history}, history.is_just_too_short())},
-      queue_for_rewritten_{queue_for_blind_writes(rule)},
+    : queue_for_rewritten_{queue_for_blind_writes(rule)},
       small_bytes_{rule.shelters_small_items ? history.small_bytes() : 0} {
+  const Shares shares{queues, history};
+  queue_ = queue_to_evict(rule, shares, history.is_just_too_short());
   const bool is_new = queue_ == kTrial || queue_ == kWaiting;
   reads_to_stay_ = is_new && rule.needs_two_reads && !history.is_flooded() ? 2 : 1;
+  // In a full shelter, further rounds would only be further copies.
+  tiny_bytes_ = shares.of(kShelter) < kMostSheltered * 0.8 ? small_bytes_ / 3 : 0;
 }
 
 std::optional<Placement> Plan::judge(Standing item) const {
-  const bool is_small = item.bytes < small_bytes_;
   if (item.reads >= reads_to_stay_ + bar_raised_) {
+    if (queue_ == kMain || queue_ == kShelter) return Placement{queue_, item.reads - 1};
     // The paper starts every promoted item at 0. But when a new cache first fills, all of it may be
     // promoted at once, and the hottest items would be evicted before they could be read again.
-    const unsigned credit = item.reads == Standing::kMostReads ? 1 : 0;
-    return Placement{queue_ == kShelter && is_small ? kShelter : kMain,
-                     queue_ == kMain ? item.reads - 1 : credit};
+    return Placement{kMain, item.reads == Standing::kMostReads ? 1U : 0U};
   }
   if (bar_raised_ > 1) return std::nullopt;
   if (item.rewritten) return Placement{queue_for_rewritten_, item.reads};
-  if (is_small && queue_ != kShelter) return Placement{kShelter};
-  return std::nullopt;
+  if (item.bytes >= small_bytes_ || queue_ == kShelter) return std::nullopt;
+  // The smallest outlast the others there.
+  return Placement{kShelter, item.bytes < tiny_bytes_ ? 1U : 0U};
 }
 
 }  // namespace cuckood::store

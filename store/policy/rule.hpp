@@ -39,7 +39,11 @@ inline constexpr Rule kLruRule{.new_share = 0.38};
 inline constexpr Rule kS3FifoRule{.new_share = 0.1, .bets = true, .shields_main = true};
 
 [[nodiscard]] constexpr Rule betting_rule(double new_share, double blind_share = kPatientShare) {
-  return {.new_share = new_share, .blind_share = blind_share, .shelters_small_items = true, .bets = true, .shields_main = true};
+  return {.new_share = new_share,
+          .blind_share = blind_share,
+          .shelters_small_items = true,
+          .bets = true,
+          .shields_main = true};
 }
 
 // What the adaptive policy chooses from, the most cautious first.
@@ -49,12 +53,17 @@ inline constexpr std::array kAdaptiveRules{
          .shields_main = true,
          .needs_two_reads = true},
     // For items that are read only when nearly the whole cache has been written since.
-    Rule{.new_share = 0.95, .blind_share = 0.95, .shelters_small_items = true, .needs_two_reads = true},
+    Rule{.new_share = 0.95,
+         .blind_share = 0.95,
+         .shelters_small_items = true,
+         .needs_two_reads = true},
     betting_rule(0.6), betting_rule(0.3), betting_rule(0.1),
     // For blind writes that are read that late.
     betting_rule(0.1, 0.95),
     // For items in constant use that need more room than blind writes leave them.
-    Rule{.new_share = kLruRule.new_share, .blind_share = kLruRule.new_share, .shelters_small_items = true},
+    Rule{.new_share = kLruRule.new_share,
+         .blind_share = kLruRule.new_share,
+         .shelters_small_items = true},
     // For blind writes that are never read.
     betting_rule(0.1, 0)};
 
@@ -123,6 +132,7 @@ class Plan {
   Queue queue_for_rewritten_;
   unsigned reads_to_stay_;
   std::size_t small_bytes_;
+  std::size_t tiny_bytes_;
   unsigned bar_raised_ = 0;
 };
 

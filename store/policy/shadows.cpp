@@ -15,6 +15,7 @@ constexpr double kMostLead = 32;
 // Shadows learn that a bet has failed only when the reads come, which is too late for the items
 // that they come for. So a bet is also off when this much has been written without a win.
 constexpr double kLongestDrought = 1.0 / 16;
+constexpr double kDroughtThatVoidsLead = 1.0 / 4;
 // Blind writes are given up on only while this much of them goes unread in a period. Misses that
 // were not noticed make a few refills look like blind writes.
 constexpr double kWasteSeen = 0.005;
@@ -45,6 +46,7 @@ void Shadows::play(const Event& event, double time) {
     Record& record = records_[i];
     const double saved = found[i] ? weight : -weight;
     record.misses_saved += saved;
+    if (time - record.last_won_at > kDroughtThatVoidsLead) record.lead = std::min(record.lead, 0.0);
     record.lead = std::clamp(record.lead + saved / usual_weight, -kMostLead, kMostLead);
     if (found[i]) record.last_won_at = time;
   }

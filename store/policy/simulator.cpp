@@ -71,7 +71,8 @@ void Simulator::add(const Event& event, bool follows_miss, float share) {
   link_to(event.hash) = id;
   const Arrival arrival{follows_miss, recall(event.hash)};
   enqueue(id, place_new(rule_, arrival));
-  history_.note_new_items(share, History::magnitude_of(event.bytes), arrival.is_near_miss() ? 1 : 0);
+  history_.note_new_items(share, History::magnitude_of(event.bytes),
+                          arrival.is_near_miss() ? 1 : 0);
   make_room();
 }
 
@@ -132,13 +133,14 @@ void Simulator::make_room() {
     const Plan plan{rule_, history_, queues};
     const Id id = lists_[plan.queue()].first;
     const Node& node = nodes_[id];
+    if (node.queue == Queue::kWaiting && !node.fetched && !node.rewritten)
+      wasted_waits_ += node.share;
     if (const auto place = plan.judge({node.reads, node.rewritten, node.bytes})) {
       dequeue(id);
       enqueue(id, *place);
       continue;
     }
     if (plan.leaves_ghosts()) remember(node.hash);
-    if (node.queue == Queue::kWaiting && !node.fetched) wasted_waits_ += node.share;
     history_.note_evictions(node.share, now_);
     erase(id);
   }

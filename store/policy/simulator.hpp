@@ -20,7 +20,7 @@ class Simulator {
   std::optional<std::size_t> play(const Event& event, double share);
   void remove_expired(Now now);
 
-  // The blind writes that it has evicted unread since the last call, as a part of the cache.
+  // The blind writes whose wait has ended unread since the last call, as a part of the cache.
   [[nodiscard]] double take_wasted_waits() { return std::exchange(wasted_waits_, 0); }
 
  private:

@@ -12,6 +12,7 @@ import pytest
 from benchmarks.compare.memory import MISS_RATIOS
 from benchmarks.compare.rounds import undisturbed
 from benchmarks.compare.speed import CPU
+from benchmarks.compare.traffic import MIXED
 from benchmarks.compare.workload import Outcome, Sample
 
 
@@ -35,6 +36,12 @@ def test_few_misses_do_not_count_with_more_memory_or_with_failures():
     samples = {"cuckood": {0: ours}, "memcached": {0: Sample(0.2, peak_mib=70)}}
     shortfalls = Outcome(MISS_RATIOS[0], samples).shortfalls()
     assert shortfalls == ["requests failed", "over 1.05× memcached's memory"]
+
+
+@pytest.mark.parametrize("ours, shortfalls", [(0.015, []), (0.025, ["over 0.02 above memcached"])])
+def test_misses_are_judged_by_their_excess_when_memcached_has_none(ours, shortfalls):
+    samples = {"cuckood": {0: Sample(ours)}, "memcached": {0: Sample(0)}}
+    assert Outcome(MIXED[0], samples).shortfalls() == shortfalls
 
 
 def test_a_round_that_the_host_disturbed_is_retaken_and_its_failures_kept():

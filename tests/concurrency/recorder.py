@@ -9,7 +9,7 @@ from dataclasses import replace
 from random import Random
 
 from concurrency.checker import Call
-from support.bulk import store_all
+from support.bulk import count_stored, store_all
 from support.server import Server, Wire
 
 CLIENTS = 6
@@ -75,13 +75,20 @@ class Recorder:
                 for key, call in calls:
                     self.histories[key].append(call)
 
+    def _add_ballast(self, wire: Wire, prefix: bytes) -> None:
+        """Items that nobody read would never push out the keys under test."""
+        numbers = range(self._ballast_bytes // 500)
+        store_all(wire, prefix, numbers, 500)
+        for _ in range(2):
+            count_stored(wire, prefix, numbers, reads=True)
+
     def _client(self, random: Random, batches: int) -> Iterator[tuple[bytes, Call]]:
         known_cas: dict[bytes, int] = defaultdict(lambda: 1)
         with self._server.connect() as wire:
             for _ in range(batches):
                 visit, place = divmod(next(self._batch_numbers), BATCHES_PER_VISIT)
                 if place == 0:
-                    store_all(wire, b"ballast%d:" % visit, range(self._ballast_bytes // 500), 500)
+                    self._add_ballast(wire, b"ballast%d:" % visit)
                 keys = [b"%d:%d" % (visit % self._groups, n) for n in range(KEYS_PER_GROUP)]
                 # A pipeline holds a key once, so its own order need not be checked.
                 batch = {key: draw(random, known_cas[key]) for key in keys}

@@ -43,8 +43,9 @@ def test_every_key_is_linearizable_while_tables_grow_shrink_and_reseed():
     assert {("cas", "HD"), ("cas", "EX"), ("incr", "VA"), ("append", "HD")} <= outcomes
 
 
-def test_with_eviction_a_key_may_vanish_but_never_goes_back():
-    with restless_server("-m", "2") as server:
+@pytest.mark.parametrize("rule", ["adaptive", "s3fifo"])
+def test_with_eviction_a_key_may_vanish_but_never_goes_back(rule):
+    with restless_server("-m", "2", "--eviction", rule) as server:
         recorder = Recorder(server, groups=10, ballast_bytes=400_000)
         record_through_many_rebuilds(server, recorder)
 

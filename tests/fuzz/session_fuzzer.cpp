@@ -39,6 +39,7 @@ struct Settings {
   explicit Settings(std::size_t bits)
       : packet_bytes{std::array<std::size_t, 4>{kMaxExpandedBytes, 1, 7, 1500}[bits & 3]} {
     options.store = small_store((bits & 4) == 0);
+    options.store.eviction = static_cast<store::Eviction>((bits >> 6) % 3);
     options.max_item_bytes = 256 * 1024;
     options.uses_cas = (bits & 8) == 0;
     options.allows_flush = options.allows_dumps = (bits & 16) == 0;

@@ -50,6 +50,7 @@ def open_folder():
     (["-o", "idle_timeout=9", "-o", " no_lru_crawler, hashpower=20,"], {"idle_timeout": 9}),
     (["-P", "", "-M", "", "-e", "", "-C", "-o", "", "-D", "-"],
      {"evictions": "off", "cas_enabled": "no", "memory_file": "NULL"}),
+    (["--eviction", " S3FIFO "], {"eviction": "s3fifo"}),
     (["--shards", "3", "--max-kicks", "500"], {"shards": 3, "max_kicks": 500}),
 ])
 def test_a_command_line_gives_its_settings(options, expected):
@@ -79,6 +80,7 @@ def test_variables_hold_until_an_option_replaces_them():
     (["-p", "0"], "nothing to listen on"),
     (["-p", "1\n\x1b[2J2"], r'"1\n\x1b[2J2"'),
     (["--shards", "1024"], "--shards 1024 needs -m 256 or more"),
+    (["--eviction", "fifo"], "--eviction takes adaptive, lru or s3fifo"),
     (["--max-kicks", "0"], "--max-kicks takes"),
     (["-a", "999"], "-a takes an octal number"),
     (["-B", "morse"], "-B takes ascii, binary or auto"),

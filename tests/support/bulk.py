@@ -18,11 +18,12 @@ def store_all(wire: Wire, prefix: bytes, numbers: Iterable[int], size: int, ttl:
         assert wire.reader.read(8 * len(batch)) == b"STORED\r\n" * len(batch)
 
 
-def count_stored(wire: Wire, prefix: bytes, numbers: Iterable[int]) -> int:
-    """Does not count as reading them."""
+def count_stored(wire: Wire, prefix: bytes, numbers: Iterable[int], reads: bool = False) -> int:
+    """Does not count as reading them, unless `reads` is set."""
+    flags = b"" if reads else b" u"
     found = 0
     remaining = iter(numbers)
     while batch := list(islice(remaining, 10_000)):
-        wire.send(b"".join(b"mg %s%d u\r\n" % (prefix, n) for n in batch))
+        wire.send(b"".join(b"mg %s%d%s\r\n" % (prefix, n, flags) for n in batch))
         found += wire.reader.read(4 * len(batch)).count(b"HD")
     return found

@@ -44,7 +44,7 @@ def make_parser() -> argparse.ArgumentParser:
         prog="dev bench", description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     add = parser.add_argument
-    add("names", nargs="*", metavar="NAME", help="suites or workloads to run (all)")
+    add("names", nargs="*", metavar="NAME", help="suites or workloads to run (all but mixed)")
     add("--list", action="store_true", help="show the suites and workloads")
     add("--rounds", type=int, default=5, metavar="N", help="for each timed workload (5)")
     for option, default, meaning in [
@@ -70,15 +70,17 @@ def make_parser() -> argparse.ArgumentParser:
 def main() -> int:
     parser = make_parser()
     options = parser.parse_intermixed_args()
+    suites = all_suites(options.trace)
     try:
-        suites = select(all_suites(options.trace), options.names)
+        if options.names or not options.list:
+            suites = select(suites, options.names)
     except ValueError as error:
         parser.error(str(error))
     if options.list:
         for suite in suites:
             print(f"{suite.name}: {suite.title}")
             for workload in suite.workloads:
-                print(f"  {workload.name:16} {workload.title}")
+                print(f"  {workload.name:22} {workload.title}")
         return 0
     if not 1 <= options.rounds <= MAX_ROUNDS:
         parser.error(f"--rounds must be from 1 to {MAX_ROUNDS}")

@@ -58,8 +58,16 @@ def ratio_cell(outcome: Outcome, ratio: Ratio) -> str:
 def verdict_cell(outcome: Outcome) -> str:
     if shortfalls := outcome.shortfalls():
         return "missed: " + ", ".join(shortfalls)
-    has_target = outcome.workload.most or any(ratio.met for ratio in outcome.ratios())
-    return "met" if has_target else ""
+    has_limit = outcome.workload.most or outcome.excess() is not None
+    return "met" if has_limit or any(ratio.met for ratio in outcome.ratios()) else ""
+
+
+def worst_excess_lines(outcomes: Sequence[Outcome]) -> list[str]:
+    excesses = [(e, each.workload.name) for each in outcomes if (e := each.excess()) is not None]
+    if not excesses:
+        return []
+    excess, name = max(excesses)
+    return ["", f"The worst of {len(excesses)} beside memcached is {name}, at {excess:+.3f}."]
 
 
 @dataclass
@@ -95,6 +103,7 @@ class Report:
                 lines.append(
                     table_row([outcome.workload.title, *figures, ratios, verdict_cell(outcome)])
                 )
+            lines += worst_excess_lines(outcomes)
         return "\n".join(lines) + "\n"
 
     def json(self) -> str:

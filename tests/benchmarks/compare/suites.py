@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import memory, restart, speed
+from benchmarks.compare import memory, restart, speed, traffic
 from benchmarks.compare.workload import Workload
 
 
@@ -14,6 +14,8 @@ class Suite:
     title: str
     method: str
     workloads: Sequence[Workload]
+    # It takes so long that it runs only when it is named.
+    is_long: bool = False
 
 
 def all_suites(traces: Sequence[Path]) -> list[Suite]:
@@ -51,6 +53,20 @@ def all_suites(traces: Sequence[Path]) -> list[Suite]:
             [*memory.MISS_RATIOS, *map(memory.trace_workload, traces)],
         ),
         Suite(
+            "traffic",
+            "Miss ratio when items are written before they are read",
+            "-m 64, one connection. A miss is followed by a set. Shares are of -m. The figure is "
+            "that of the worst phase that counts.",
+            traffic.NAMED,
+        ),
+        Suite(
+            "mixed",
+            "Miss ratio on mixed traffic",
+            "Such phases and Zipf traffic, with their order, sizes and delays drawn from a seed.",
+            traffic.MIXED,
+            is_long=True,
+        ),
+        Suite(
             "scale",
             "Ten times the size",
             "-m 2560 against -m 256: items per resident MiB, and writes per CPU second.",
@@ -67,7 +83,7 @@ def all_suites(traces: Sequence[Path]) -> list[Suite]:
 
 
 def select(suites: Sequence[Suite], names: Sequence[str]) -> list[Suite]:
-    """Keeps the suites and workloads named, or all if none is. Raises ValueError for a stranger."""
+    """Keeps the suites and workloads named, or else the usual. Raises ValueError for a stranger."""
     wanted = {name.strip().lower() for text in names for name in text.split(",")} - {""}
     known = set()
     chosen = []
@@ -78,7 +94,7 @@ def select(suites: Sequence[Suite], names: Sequence[str]) -> list[Suite]:
             if workload.name.startswith("trace-"):
                 aliases.add("traces")
             known |= aliases
-            if not wanted or aliases & wanted:
+            if aliases & wanted or not (wanted or suite.is_long):
                 kept.append(workload)
         if kept:
             chosen.append(replace(suite, workloads=kept))

@@ -64,6 +64,8 @@ class Workload:
     memory_allowance: float | None = None
     # A target for cuckood's own figure, in every round.
     most: float | None = None
+    # The most that cuckood's figure may be above memcached's.
+    margin: float | None = None
 
 
 @dataclass(frozen=True)
@@ -112,6 +114,12 @@ class Outcome:
             met = median >= target if self.workload.metric.higher_is_better else median <= target
         return Ratio(against, median, min(ratios), max(ratios), target, met)
 
+    def excess(self) -> float | None:
+        """How far cuckood's figure is above memcached's, if there is a limit to that."""
+        if self.workload.margin is None or not {CUCKOOD, MEMCACHED} <= self.samples.keys():
+            return None
+        return self.median(CUCKOOD) - self.median(MEMCACHED)
+
     def shortfalls(self) -> list[str]:
         """Why cuckood misses this workload's targets; empty if it does not."""
         reasons = [f"against {ratio.against}" for ratio in self.ratios() if ratio.met is False]
@@ -120,6 +128,8 @@ class Outcome:
         most = self.workload.most
         if most and any(s.value > most for s in self.samples.get(CUCKOOD, {}).values()):
             reasons.append(f"over {self.workload.metric.show(most)}")
+        if (self.excess() or 0) > (self.workload.margin or 0):
+            reasons.append(f"over {self.workload.margin} above memcached")
         allowed_mib = (self.workload.memory_allowance or 0) * self.peak_mib(MEMCACHED)
         if allowed_mib and self.peak_mib(CUCKOOD) > allowed_mib:
             reasons.append(f"over {self.workload.memory_allowance}× memcached's memory")
