@@ -3,7 +3,6 @@
 namespace cuckood::store {
 namespace {
 
-constexpr std::size_t kEventsPerStep = 32;
 constexpr Rule kLoadingRule = betting_rule(0.05);
 
 }  // namespace
@@ -67,12 +66,13 @@ void Policy::note(const Tally& tally, Stamp now) {
 bool Policy::catch_up(Now now) {
   const std::unique_lock lock{shadows_mutex_, std::try_to_lock};
   if (!lock || !shadows_) return false;
-  std::array<Event, kEventsPerStep> room;
-  const std::span<Event> batch = sampler_.take(room);
-  if (!batch.empty()) shadows_->remove_expired(now);
-  for (const Event& event : batch) shadows_->play(event, time_);
+  const auto batch = sampler_.take();
+  if (batch) {
+    shadows_->remove_expired(now);
+    shadows_->play(*batch, time_);
+  }
   choose_rule();
-  return !batch.empty();
+  return batch.has_value();
 }
 
 }  // namespace cuckood::store

@@ -39,7 +39,7 @@ class Policy {
   void note(const Tally& tally, Stamp now);
   [[nodiscard]] Sampler& sampler() { return sampler_; }
   // Runs some sampled events through the shadows, and chooses the rule again. Returns false if
-  // there were none.
+  // there were too few.
   bool catch_up(Now now);
 
  private:

@@ -34,9 +34,10 @@ void Sampler::add(const Event& event) {
   if (waiting >= kEventsPerWakeup) reader_.signal();
 }
 
-std::span<Event> Sampler::take(std::span<Event> batch) {
+std::optional<Sampler::Batch> Sampler::take() {
   const std::scoped_lock lock{mutex_};
-  batch = batch.first(std::min(batch.size(), added_ - taken_));
+  if (added_ - taken_ < kBatchEvents) return std::nullopt;
+  Batch batch;
   for (Event& event : batch) event = ring_[taken_++ % kMaxEvents];
   return batch;
 }

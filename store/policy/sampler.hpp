@@ -1,7 +1,7 @@
 #pragma once
 
 #include <algorithm>
-#include <span>
+#include <optional>
 #include <vector>
 
 #include "store/memory/page.hpp"
@@ -20,6 +20,8 @@ namespace cuckood::store {
 class Sampler {
  public:
   static constexpr double kItemsThatFit = 2000;
+  static constexpr std::size_t kBatchEvents = 32;
+  using Batch = std::array<Event, kBatchEvents>;
 
   // The part of the cache, and the number of items, that a sampled item stands for.
   [[nodiscard]] static double share_of(std::size_t bytes, double cache_bytes) {
@@ -43,8 +45,8 @@ class Sampler {
   }
 
   void add(const Event& event);
-  // Moves the oldest events into `batch`, and returns the part of it that they fill.
-  [[nodiscard]] std::span<Event> take(std::span<Event> batch);
+  // The oldest events, if there are enough.
+  [[nodiscard]] std::optional<Batch> take();
 
  private:
   [[nodiscard]] static std::uint16_t fingerprint_of(Hash hash) {

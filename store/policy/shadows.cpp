@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "store/policy/sampler.hpp"
-
 namespace cuckood::store {
 namespace {
 
@@ -28,27 +26,39 @@ Shadows::Shadows(double cache_bytes) : cache_bytes_{cache_bytes} {
   for (const Rule& rule : kAdaptiveRules) caches_.emplace_back(rule);
 }
 
-void Shadows::play(const Event& event, double time) {
+// The shadows have left the processor's cache by now, so each takes the whole batch in its turn.
+void Shadows::play(const Sampler::Batch& events, double time) {
   fade(time);
-  // A miss comes without a size. But if it matters, some shadow has the item.
-  std::array<std::optional<std::size_t>, kAdaptiveRules.size()> found;
-  const double share = Sampler::share_of(event.bytes, cache_bytes_);
-  for (std::size_t i = 0; i < caches_.size(); ++i) found[i] = caches_[i].play(event, share);
-  const auto bytes = std::ranges::max(found);
-  if (!event.is_read() || !bytes || std::ranges::min(found)) return;
+  std::array<Findings, Sampler::kBatchEvents> found;
+  for (std::size_t i = 0; i < caches_.size(); ++i) {
+    caches_[i].prefetch(events);
+    for (std::size_t at = 0; const Event& event : events) {
+      found[at++][i] = caches_[i].play(event, Sampler::share_of(event.bytes, cache_bytes_));
+    }
+  }
+  for (std::size_t at = 0; at < events.size(); ++at) {
+    if (events[at].is_read()) score(found[at], time);
+  }
+}
 
-  const double weight = Sampler::items_behind(*bytes, cache_bytes_);
+void Shadows::score(const Findings& found, double time) {
+  // A miss comes without a size. But if it matters, some shadow has the item.
+  const auto [least, bytes] = std::ranges::minmax(found);
+  if (least != 0 || bytes == 0) return;
+
+  const double weight = Sampler::items_behind(bytes, cache_bytes_);
   weights_ += weight;
   squared_weights_ += weight * weight;
   const double usual_weight = squared_weights_ / weights_;
   for (std::size_t i = 1; i < caches_.size(); ++i) {
-    if (found[i].has_value() == found.front().has_value()) continue;
+    const bool hit = found[i] != 0;
+    if (hit == (found.front() != 0)) continue;
     Record& record = records_[i];
-    const double saved = found[i] ? weight : -weight;
+    const double saved = hit ? weight : -weight;
     record.misses_saved += saved;
     if (time - record.last_won_at > kDroughtThatVoidsLead) record.lead = std::min(record.lead, 0.0);
     record.lead = std::clamp(record.lead + saved / usual_weight, -kMostLead, kMostLead);
-    if (found[i]) record.last_won_at = time;
+    if (hit) record.last_won_at = time;
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "store/policy/sampler.hpp"
 #include "store/policy/simulator.hpp"
 
 namespace cuckood::store {
@@ -12,7 +13,7 @@ class Shadows {
  public:
   explicit Shadows(double cache_bytes);
 
-  void play(const Event& event, double time);
+  void play(const Sampler::Batch& events, double time);
   void remove_expired(Now now);
 
   [[nodiscard]] const Rule& choice(double time) const;
@@ -25,6 +26,10 @@ class Shadows {
     double last_won_at = 0;
   };
 
+  // For each shadow, the size of the item that a read found there, or 0.
+  using Findings = std::array<std::size_t, kAdaptiveRules.size()>;
+
+  void score(const Findings& found, double time);
   void fade(double time);
 
   double cache_bytes_;

@@ -11,14 +11,14 @@ std::uint16_t ghost_fingerprint(Hash hash) { return static_cast<std::uint16_t>(h
 
 }  // namespace
 
-std::optional<std::size_t> Simulator::play(const Event& event, double share) {
+std::size_t Simulator::play(const Event& event, double share) {
   using enum Event::Kind;
   const Id id = link_to(event.hash);
   if (id == kNone) {
     if (event.kind == kRead || event.kind == kRefill || event.kind == kBlindWrite) {
       add(event, event.kind != kBlindWrite, static_cast<float>(share));
     }
-    return std::nullopt;
+    return 0;
   }
   const std::size_t bytes = nodes_[id].bytes;
   switch (event.kind) {
@@ -39,6 +39,13 @@ std::optional<std::size_t> Simulator::play(const Event& event, double share) {
       break;
   }
   return bytes;
+}
+
+void Simulator::prefetch(std::span<const Event> events) const {
+  for (const Event& event : events) {
+    if (const Id id = buckets_[event.hash % kBuckets]; id != kNone) __builtin_prefetch(&nodes_[id]);
+    if (!ghosts_.empty()) __builtin_prefetch(&ghosts_[event.hash % kGhostPlaces]);
+  }
 }
 
 void Simulator::remove_expired(Now now) {

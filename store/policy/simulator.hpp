@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -14,10 +15,11 @@ class Simulator {
  public:
   explicit Simulator(const Rule& rule) : rule_{rule} {}
 
-  // Returns the size of the event's item, if it was here. The events come from another cache, so
+  // Returns the size of the event's item, or 0 if it was not here. The events come from another cache, so
   // this one refills itself if that one hit, and ignores the refill of a key that it has. `share`
   // is the part of the cache that the item takes, and must not let more than 65,000 fit.
-  std::optional<std::size_t> play(const Event& event, double share);
+  std::size_t play(const Event& event, double share);
+  void prefetch(std::span<const Event> events) const;
   void remove_expired(Now now);
 
   // The blind writes whose wait has ended unread since the last call, as a part of the cache.
@@ -26,7 +28,7 @@ class Simulator {
  private:
   using Id = std::uint16_t;
   static constexpr Id kNone = UINT16_MAX;
-  static constexpr std::size_t kBuckets = 2048;
+  static constexpr std::size_t kBuckets = 4096;
 
   struct Node {
     Hash hash = 0;

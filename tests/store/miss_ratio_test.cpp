@@ -79,7 +79,7 @@ class SimulatorTarget final : public traffic::Target {
       const auto kind = request.is_read ? Event::Kind::kMiss : Event::Kind::kRefill;
       const auto found =
           simulator_.play({.hash = hash_of(key, 0), .bytes = bytes, .kind = kind}, bytes / kUsable);
-      request.missed = request.is_read && !found;
+      request.missed = request.is_read && found == 0;
     }
   }
 
