@@ -1,7 +1,6 @@
 #include "store/policy/ghost_filter.hpp"
 
 #include <algorithm>
-#include <utility>
 
 namespace cuckood::store {
 namespace {
@@ -50,20 +49,16 @@ void GhostFilter::remember(Hash hash, std::size_t window) {
   ghost(place()) = static_cast<Ghost>(fingerprint_of(hash) << kEpochBits | epoch_ % kEpochs);
 }
 
-GhostFilter::Ghost* GhostFilter::find(Hash hash) const {
-  if (buckets_.size() == 0) return nullptr;
+bool GhostFilter::recall(Hash hash) {
+  if (buckets_.size() == 0) return false;
   for (const std::uint32_t home : homes(hash, buckets_.size())) {
     for (Ghost& candidate : buckets_[home]) {
-      if (candidate >> kEpochBits == fingerprint_of(hash) && is_live(candidate)) return &candidate;
+      if (candidate >> kEpochBits != fingerprint_of(hash) || !is_live(candidate)) continue;
+      candidate = 0;
+      return true;
     }
   }
-  return nullptr;
-}
-
-std::optional<double> GhostFilter::recall(Hash hash) {
-  Ghost* found = find(hash);
-  if (found == nullptr) return std::nullopt;
-  return static_cast<double>((epoch_ - std::exchange(*found, 0)) % kEpochs) / kLiveEpochs;
+  return false;
 }
 
 // Epoch numbers repeat, so lapsed ghosts must be wiped before theirs comes round again. Each epoch

@@ -33,9 +33,8 @@ class GhostFilter {
   // Remembers the key through at least 4/5 of `window` further calls, and at most all of it. The
   // window is cut to 90% of the slots.
   void remember(Hash hash, std::size_t window);
-  // If the key is remembered: about what part of the window has gone by since. It is then
-  // forgotten.
-  [[nodiscard]] std::optional<double> recall(Hash hash);
+  // Whether the key is remembered. If so, it is forgotten.
+  [[nodiscard]] bool recall(Hash hash);
 
   void prefetch(Hash hash) const {
     const std::size_t size = buckets_.size();
@@ -68,7 +67,6 @@ class GhostFilter {
   }
 
   [[nodiscard]] Ghost& ghost(Position at) const { return buckets_[at.bucket][at.slot]; }
-  [[nodiscard]] Ghost* find(Hash hash) const;
   [[nodiscard]] bool is_live(Ghost ghost) const;
   void age(std::size_t window);
 

@@ -22,10 +22,9 @@ class Ghosts {
   [[nodiscard]] std::size_t pages() const { return current().pages() + other().pages(); }
 
   void remember(Hash hash);
-  // As in GhostFilter.
-  [[nodiscard]] std::optional<double> recall(Hash hash) {
-    const auto age = current().recall(hash);
-    return age ? age : other().recall(hash);
+  // Whether the key is remembered. If so, it is forgotten.
+  [[nodiscard]] bool recall(Hash hash) {
+    return current().recall(hash) || (other().pages() != 0 && other().recall(hash));
   }
   void prefetch(Hash hash) const { current().prefetch(hash); }
 

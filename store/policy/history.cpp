@@ -6,14 +6,12 @@
 
 namespace cuckood::store {
 
-void History::note_new_items(double share, double mean_magnitude, double near_miss_part) {
+void History::note_new_items(double share, double mean_magnitude) {
   constexpr double kMemory = 0.25;
   const double kept = kMemory / (kMemory + share);
   new_items_ = new_items_ * kept + share;
   magnitudes_ = magnitudes_ * kept + share * mean_magnitude;
   first_reads_ *= kept;
-  constexpr double kShortMemory = 1.0 / 64;
-  near_miss_part_ += (near_miss_part - near_miss_part_) * share / (kShortMemory + share);
 }
 
 void History::note_evictions(double share, Stamp now) {

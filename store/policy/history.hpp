@@ -19,14 +19,12 @@ class History {
     return static_cast<unsigned>(std::bit_width(bytes));
   }
 
-  void note_new_items(double share, double mean_magnitude, double near_miss_part);
+  void note_new_items(double share, double mean_magnitude);
   void note_first_reads(double share) { first_reads_ += share; }
   void note_evictions(double share, Stamp now);
 
   // Whether nearly all that comes in goes unread, as in a scan or a flood of writes.
   [[nodiscard]] bool is_flooded() const;
-  // Whether much of what comes in now is refills of items that were evicted only just before.
-  [[nodiscard]] bool is_just_too_short() const { return near_miss_part_ > 0.4; }
   // Items below this size are much smaller than those that now fill the cache.
   [[nodiscard]] std::size_t small_bytes() const;
   [[nodiscard]] double turnovers_in(Stamp age, Stamp now) const;
@@ -39,7 +37,6 @@ class History {
   double new_items_ = 0;
   double magnitudes_ = 0;
   double first_reads_ = 0;
-  double near_miss_part_ = 0;  // This one much faster.
 
   std::array<Stamp, kMarks> marks_{};  // A ring: when each part of a turnover ended.
   std::size_t marks_made_ = 0;

@@ -9,10 +9,6 @@ using enum Queue;
 
 constexpr double kMostSheltered = 0.25;
 
-Queue queue_for_blind_writes(const Rule& rule) {
-  return rule.waits_for_readers() ? kWaiting : kTrial;
-}
-
 // The queues as parts of the whole.
 class Shares {
  public:
@@ -56,10 +52,8 @@ std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares) {
   return std::nullopt;
 }
 
-Queue queue_to_evict(const Rule& rule, const Shares& shares, bool is_just_too_short) {
+Queue queue_to_evict(const Rule& rule, const Shares& shares) {
   if (has_shelter_run_out(shares)) return kShelter;
-  // Otherwise each refill would evict the very item that is to be read next.
-  if (is_just_too_short && !rule.bets && shares.of(kMain) != 0) return kMain;
   const std::optional<Queue> due = new_queue_due(rule, shares);
   if (!due) return shares.of(kMain) != 0 ? kMain : shares.older(kTrial, kWaiting);
   return rule.shields_main ? *due : shares.older(*due, kMain);
@@ -67,14 +61,9 @@ Queue queue_to_evict(const Rule& rule, const Shares& shares, bool is_just_too_sh
 
 }  // namespace
 
-Placement place_new(const Rule& rule, Arrival arrival) {
-  if (!arrival.follows_miss && rule.waits_for_readers()) return {kWaiting};
-  return {arrival.ghost_age && rule.bets ? kMain : kTrial};
-}
-
 Placement place_rewritten(const Rule& rule, Queue queue, unsigned reads) {
   if (queue == kMain) return {kMain, reads, true};
-  return {queue_for_blind_writes(rule), reads};
+  return {rule.queue_for_blind_writes(), reads};
 }
 
 Rank rank_of(const Rule& rule, Queue queue, unsigned reads) {
@@ -85,28 +74,15 @@ Rank rank_of(const Rule& rule, Queue queue, unsigned reads) {
 }
 
 Plan::Plan(const Rule& rule, const History& history, const Queues& queues)
-    : queue_for_rewritten_{queue_for_blind_writes(rule)},
+    : queue_for_rewritten_{rule.queue_for_blind_writes()},
       small_bytes_{rule.shelters_small_items ? history.small_bytes() : 0} {
   const Shares shares{queues, history};
-  queue_ = queue_to_evict(rule, shares, history.is_just_too_short());
+  queue_ = queue_to_evict(rule, shares);
+  leaves_ghosts_ = rule.keeps_ghosts() && queue_ != kMain;
   const bool is_new = queue_ == kTrial || queue_ == kWaiting;
   reads_to_stay_ = is_new && rule.needs_two_reads && !history.is_flooded() ? 2 : 1;
   // In a full shelter, further rounds would only be further copies.
   tiny_bytes_ = shares.of(kShelter) < kMostSheltered * 0.8 ? small_bytes_ / 3 : 0;
-}
-
-std::optional<Placement> Plan::judge(Standing item) const {
-  if (item.reads >= reads_to_stay_ + bar_raised_) {
-    if (queue_ == kMain || queue_ == kShelter) return Placement{queue_, item.reads - 1};
-    // The paper starts every promoted item at 0. But when a new cache first fills, all of it may be
-    // promoted at once, and the hottest items would be evicted before they could be read again.
-    return Placement{kMain, item.reads == Standing::kMostReads ? 1U : 0U};
-  }
-  if (bar_raised_ > 1) return std::nullopt;
-  if (item.rewritten) return Placement{queue_for_rewritten_, item.reads};
-  if (item.bytes >= small_bytes_ || queue_ == kShelter) return std::nullopt;
-  // The smallest outlast the others there.
-  return Placement{kShelter, item.bytes < tiny_bytes_ ? 1U : 0U};
 }
 
 }  // namespace cuckood::store

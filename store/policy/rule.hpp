@@ -13,68 +13,66 @@ namespace cuckood::store {
 inline constexpr double kPatientShare = 0.66;
 
 struct Rule {
-  // The part of the cache that new items get before any refill is evicted,
+  // The part of the cache that new items get before any refill, which follows a miss, is evicted,
   double new_share = kPatientShare;
-  // and before any blind write is, which follows no miss. At 0, the two are treated alike.
+  // and before any blind write is, which follows none. At 0, the two are treated alike.
   double blind_share = 0;
-  bool shelters_small_items = false;
-  // S3-FIFO's bet (Yang et al., SOSP 2023): an item that is not read soon never will be. A key that
-  // comes back soon after its eviction skips the trial.
+  // S3-FIFO's bet (Yang et al., SOSP 2023): a refill that is not read soon never will be. So it
+  // goes before older blind writes.
   bool bets = false;
   // Whether the main queue keeps what new items leave, however long its own go unread. Otherwise
   // the oldest item goes first.
   bool shields_main = false;
+  bool shelters_small_items = false;
   // Whether a new item needs two reads to stay, since many are read once and never again. In a
   // flood, when nothing else is read, one is still enough.
   bool needs_two_reads = false;
 
   [[nodiscard]] constexpr bool waits_for_readers() const { return blind_share > 0; }
+  [[nodiscard]] constexpr Queue queue_for_blind_writes() const {
+    return waits_for_readers() ? Queue::kWaiting : Queue::kTrial;
+  }
+  // Plain LRU has no use for ghosts.
+  [[nodiscard]] constexpr bool keeps_ghosts() const { return bets || waits_for_readers(); }
   // The dial that users see: 1 while no bet is made.
   [[nodiscard]] constexpr double share() const { return bets ? new_share : 1; }
 };
 
-// An item that gets another round looks younger than it is, so age alone would be unfair to new
-// ones.
+// An item that gets another round looks younger than it is, so age alone is unfair to new ones.
 inline constexpr Rule kLruRule{.new_share = 0.38};
 inline constexpr Rule kS3FifoRule{.new_share = 0.1, .bets = true, .shields_main = true};
 
+[[nodiscard]] constexpr Rule patient_rule(double share) {
+  return {.new_share = share,
+          .blind_share = share,
+          .shields_main = true,
+          .shelters_small_items = true,
+          .needs_two_reads = true};
+}
 [[nodiscard]] constexpr Rule betting_rule(double new_share, double blind_share = kPatientShare) {
   return {.new_share = new_share,
           .blind_share = blind_share,
-          .shelters_small_items = true,
           .bets = true,
-          .shields_main = true};
+          .shields_main = true,
+          .shelters_small_items = true};
 }
 
 // What the adaptive policy chooses from, the most cautious first.
 inline constexpr std::array kAdaptiveRules{
-    Rule{.blind_share = kPatientShare,
-         .shelters_small_items = true,
-         .shields_main = true,
-         .needs_two_reads = true},
-    // For items that are read only when nearly the whole cache has been written since.
-    Rule{.new_share = 0.95,
-         .blind_share = 0.95,
-         .shelters_small_items = true,
-         .needs_two_reads = true},
+    patient_rule(kPatientShare),
+    // For items that are read only when most of the cache has been written since.
+    patient_rule(0.82), patient_rule(0.97),
+    // For steady popularity.
     betting_rule(0.6), betting_rule(0.3), betting_rule(0.1),
-    // For blind writes that are read that late.
-    betting_rule(0.1, 0.95),
-    // For items in constant use that need more room than blind writes leave them.
-    Rule{.new_share = kLruRule.new_share,
-         .blind_share = kLruRule.new_share,
-         .shelters_small_items = true},
+    // For items in constant use that need more room than new ones leave them.
+    Rule{.new_share = kLruRule.new_share, .blind_share = kLruRule.new_share, .shelters_small_items = true},
     // For blind writes that are never read.
     betting_rule(0.1, 0)};
 
 // How a key that is not in the cache came to be stored.
 struct Arrival {
   bool follows_miss = false;
-  // If it was evicted a short while ago: how long, as a part of the ghosts' window.
-  std::optional<double> ghost_age;
-
-  // A somewhat longer queue would have had it.
-  [[nodiscard]] bool is_near_miss() const { return follows_miss && ghost_age && *ghost_age < 0.3; }
+  bool is_ghost = false;  // It was evicted a short while ago.
 };
 
 // What counts for or against an item.
@@ -93,7 +91,12 @@ struct Placement {
   bool rewritten = false;
 };
 
-[[nodiscard]] Placement place_new(const Rule& rule, Arrival arrival);
+[[nodiscard]] inline Placement place_new(const Rule& rule, Arrival arrival) {
+  if (!arrival.follows_miss && rule.waits_for_readers()) return {Queue::kWaiting};
+  // A key that comes back may be wanted. Even if it is not, it must not evict a new item: that one
+  // would be missed in its turn, and so would all the rest of a burst that was a little too large.
+  return {arrival.is_ghost ? Queue::kMain : Queue::kTrial};
+}
 // For an item whose new value cannot take the place of the old.
 [[nodiscard]] Placement place_rewritten(const Rule& rule, Queue queue, unsigned reads);
 
@@ -125,15 +128,31 @@ class Plan {
   // Nothing if the item is evicted.
   [[nodiscard]] std::optional<Placement> judge(Standing item) const;
   // Whether the keys of the evicted items are worth remembering.
-  [[nodiscard]] bool leaves_ghosts() const { return queue_ != Queue::kMain; }
+  [[nodiscard]] bool leaves_ghosts() const { return leaves_ghosts_; }
 
  private:
   Queue queue_;
   Queue queue_for_rewritten_;
+  bool leaves_ghosts_;
   unsigned reads_to_stay_;
   std::size_t small_bytes_;
   std::size_t tiny_bytes_;
   unsigned bar_raised_ = 0;
 };
+
+inline std::optional<Placement> Plan::judge(Standing item) const {
+  using enum Queue;
+  if (item.reads >= reads_to_stay_ + bar_raised_) {
+    if (queue_ == kMain || queue_ == kShelter) return Placement{queue_, item.reads - 1};
+    // The paper starts every promoted item at 0. But when a new cache first fills, all of it may be
+    // promoted at once, and the hottest items would be evicted before they could be read again.
+    return Placement{kMain, item.reads == Standing::kMostReads ? 1U : 0U};
+  }
+  if (bar_raised_ > 1) return std::nullopt;
+  if (item.rewritten) return Placement{queue_for_rewritten_, item.reads};
+  if (item.bytes >= small_bytes_ || queue_ == kShelter) return std::nullopt;
+  // The smallest outlast the others there.
+  return Placement{kShelter, item.bytes < tiny_bytes_ ? 1U : 0U};
+}
 
 }  // namespace cuckood::store

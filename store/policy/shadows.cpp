@@ -6,8 +6,8 @@
 namespace cuckood::store {
 namespace {
 
-// A rule is followed once it has won more often than chance would have it. Its lead is capped, so
-// that a long success does not excuse a long failure.
+// A rule is followed once it has won more often than chance would have it. Its lead stays between
+// 0 and a cap, so that neither a long success nor a long failure outlasts a change in the traffic.
 constexpr double kLeadNeeded = 8;
 constexpr double kMostLead = 32;
 // Shadows learn that a bet has failed only when the reads come, which is too late for the items
@@ -55,9 +55,9 @@ void Shadows::score(const Findings& found, double time) {
     if (hit == (found.front() != 0)) continue;
     Record& record = records_[i];
     const double saved = hit ? weight : -weight;
-    record.misses_saved += saved;
-    if (time - record.last_won_at > kDroughtThatVoidsLead) record.lead = std::min(record.lead, 0.0);
-    record.lead = std::clamp(record.lead + saved / usual_weight, -kMostLead, kMostLead);
+    if (time - record.last_won_at > kDroughtThatVoidsLead) record = {};
+    record.lead = std::clamp(record.lead + saved / usual_weight, 0.0, kMostLead);
+    record.misses_saved = record.lead == 0 ? 0 : std::max(record.misses_saved + saved, 0.0);
     if (hit) record.last_won_at = time;
   }
 }

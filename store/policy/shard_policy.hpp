@@ -13,6 +13,16 @@ struct Resident {
   std::size_t bytes;  // All that it takes, wherever that lies.
 };
 
+[[nodiscard]] inline Standing standing_of(Resident resident) {
+  return {resident.item.frequency, resident.item.rewritten, resident.bytes};
+}
+
+inline void mark(Item& item, Placement place) {
+  static_assert(Item::kMaxFrequency == Standing::kMostReads);
+  item.frequency = place.reads & Item::kMaxFrequency;
+  item.rewritten = place.rewritten;
+}
+
 // The policy's side of one shard. It is told what happens to the shard's keys, and says where items
 // go and which may stay. Guarded by the shard's lock, except for prefetch().
 class ShardPolicy {
@@ -35,14 +45,24 @@ class ShardPolicy {
   void note_erase(Hash hash) { hand_over_if_known(Event::Kind::kErase, hash); }
 
   // A write: ask where the item goes, store it with that placement's marks, and note it.
-  [[nodiscard]] Arrival arrival_of(Hash hash);
+  [[nodiscard]] Arrival arrival_of(Hash hash) {
+    std::uint16_t& miss = recent_misses_[hash % kRecentMisses];
+    const bool follows_miss = miss == miss_fingerprint(hash);
+    if (follows_miss) miss = 0;
+    return {follows_miss, ghosts.recall(hash)};
+  }
   [[nodiscard]] Placement place_new(Arrival arrival) const {
     return store::place_new(policy_.rule(), arrival);
   }
   [[nodiscard]] Placement place_rewritten(const Item& old, Queue queue) const {
     return store::place_rewritten(policy_.rule(), queue, old.frequency);
   }
-  void note_new(Resident stored, Arrival arrival);
+  void note_new(Resident stored, Arrival arrival) {
+    tally_.new_items += stored.bytes;
+    tally_.magnitudes += stored.bytes * History::magnitude_of(stored.bytes);
+    report_if_due();
+    if (is_sampled(stored)) hand_over_new(stored, arrival);
+  }
   void note_rewrite(Resident stored, bool is_same_size) {
     if (is_sampled(stored)) {
       hand_over(Event::Kind::kBlindWrite, stored);
@@ -56,7 +76,13 @@ class ShardPolicy {
     if (policy_.needs_ghosts()) ghosts.fit(items);
   }
   // For an item at the head of the plan's queue. Nothing means that it is to be evicted.
-  [[nodiscard]] std::optional<Placement> judge(const Plan& plan, Resident oldest);
+  [[nodiscard]] std::optional<Placement> judge(const Plan& plan, Resident oldest) {
+    if (const auto place = plan.judge(standing_of(oldest))) return place;
+    if (plan.leaves_ghosts()) ghosts.remember(oldest.hash);
+    tally_.evictions += oldest.bytes;
+    report_if_due();
+    return std::nullopt;
+  }
   // When one of a few items has to go, it is the least by this measure.
   [[nodiscard]] static std::pair<unsigned, Tick> worth(const Item& item) {
     return {+item.frequency, +item.accessed_at};
@@ -67,14 +93,22 @@ class ShardPolicy {
  private:
   static constexpr std::size_t kRecentMisses = 512;
 
+  [[nodiscard]] static std::uint16_t miss_fingerprint(Hash hash) {
+    return static_cast<std::uint16_t>(hash >> 16 | 1);
+  }
+
   void note_first_read(std::size_t bytes);
   [[nodiscard]] bool is_sampled(Resident resident) const {
     return policy_.sampler().picks(resident.hash, resident.bytes);
   }
   void hand_over(Event::Kind kind, Resident resident, bool is_new_item = false);
+  void hand_over_new(Resident stored, Arrival arrival);
   void hand_over_read(Resident read);
   void hand_over_if_known(Event::Kind kind, Hash hash);
-  void report_if_due();
+  void report_if_due() {
+    if (tally_.new_items + tally_.first_reads + tally_.evictions >= kPageBytes) report();
+  }
+  void report();
 
   Policy& policy_;
   const PagePool& pool_;
@@ -84,15 +118,5 @@ class ShardPolicy {
   // Fingerprints, by hash. A miss that is pushed out makes its refill look blind, which is safe.
   alignas(kCacheLineBytes) std::array<std::uint16_t, kRecentMisses> recent_misses_{};
 };
-
-[[nodiscard]] inline Standing standing_of(Resident resident) {
-  return {resident.item.frequency, resident.item.rewritten, resident.bytes};
-}
-
-inline void mark(Item& item, Placement place) {
-  static_assert(Item::kMaxFrequency == Standing::kMostReads);
-  item.frequency = place.reads & Item::kMaxFrequency;
-  item.rewritten = place.rewritten;
-}
 
 }  // namespace cuckood::store

@@ -76,10 +76,8 @@ void Simulator::add(const Event& event, bool follows_miss, float share) {
   unused_.pop_back();
   nodes_[id] = {.hash = event.hash, .share = share, .bytes = event.bytes, .expiry = event.expiry};
   link_to(event.hash) = id;
-  const Arrival arrival{follows_miss, recall(event.hash)};
-  enqueue(id, place_new(rule_, arrival));
-  history_.note_new_items(share, History::magnitude_of(event.bytes),
-                          arrival.is_near_miss() ? 1 : 0);
+  enqueue(id, place_new(rule_, {follows_miss, recall(event.hash)}));
+  history_.note_new_items(share, History::magnitude_of(event.bytes));
   make_room();
 }
 
@@ -158,14 +156,13 @@ void Simulator::remember(Hash hash) {
   ghosts_[hash % kGhostPlaces] = {ghost_fingerprint(hash), ++ghosts_made_};
 }
 
-std::optional<double> Simulator::recall(Hash hash) {
-  if (ghosts_.empty()) return std::nullopt;
+bool Simulator::recall(Hash hash) {
+  if (ghosts_.empty()) return false;
   Ghost& ghost = ghosts_[hash % kGhostPlaces];
-  if (ghost.fingerprint != ghost_fingerprint(hash)) return std::nullopt;
+  if (ghost.fingerprint != ghost_fingerprint(hash)) return false;
   ghost.fingerprint = 0;
-  const double age = static_cast<std::uint16_t>(ghosts_made_ - ghost.number) /
-                     static_cast<double>(ghost_window(nodes_.size() - unused_.size()));
-  return age < 1 ? std::optional{age} : std::nullopt;
+  const auto age = static_cast<std::uint16_t>(ghosts_made_ - ghost.number);
+  return age < ghost_window(nodes_.size() - unused_.size());
 }
 
 }  // namespace cuckood::store

@@ -63,7 +63,7 @@ class Simulator {
   void dequeue(Id id);
   void make_room();
   void remember(Hash hash);
-  [[nodiscard]] std::optional<double> recall(Hash hash);
+  [[nodiscard]] bool recall(Hash hash);
 
   Rule rule_;
   History history_;
