@@ -40,7 +40,8 @@ bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
 bool Entry::add(Item& header, Value& value, std::uint32_t flags, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
   if (arrival.is_ghost) ++shard_.counters.ghost_hits;
-  if (!append(header, value, flags, place ? *place : shard_.policy.place_new(arrival))) return false;
+  if (!append(header, value, flags, place ? *place : shard_.policy.place_new(arrival)))
+    return false;
   shard_.policy.note_new(resident(), arrival);
   return true;
 }

@@ -53,7 +53,8 @@ void Policy::note(const Tally& tally, Stamp now) {
   const std::scoped_lock lock{history_mutex_};
   if (tally.new_items != 0) {
     time_ += share(tally.new_items);
-    history_.note_new_items(share(tally.new_items), static_cast<double>(tally.magnitudes) / static_cast<double>(tally.new_items));
+    history_.note_new_items(share(tally.new_items), static_cast<double>(tally.magnitudes) /
+                                                        static_cast<double>(tally.new_items));
   }
   history_.note_first_reads(share(tally.first_reads));
   history_.note_evictions(share(tally.evictions), now);

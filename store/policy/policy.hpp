@@ -14,7 +14,7 @@ inline constexpr std::size_t kIndexBytesPerItem = 14;
 // What a shard has seen since it last told the policy, in bytes.
 struct Tally {
   std::size_t new_items = 0;
-  std::size_t magnitudes = 0;   // Of the new items, each times its size.
+  std::size_t magnitudes = 0;  // Of the new items, each times its size.
   std::size_t first_reads = 0;
   std::size_t evictions = 0;
 };

@@ -44,10 +44,14 @@ bool has_shelter_run_out(const Shares& shares) {
 std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares) {
   const double trial = shares.of(kTrial);
   const double waiting = shares.of(kWaiting);
-  const double sheltered = shares.of(kShelter);
-  if (waiting != 0 && shares.turnovers(kWaiting) >= 1) return kWaiting;
-  const double patience = std::min(std::max(rule.blind_share, rule.new_share), 0.99 - sheltered);
-  if (rule.bets && trial != 0 && trial >= rule.new_share * (1 - waiting)) return kTrial;
+  if (rule.bets) {
+    // LRU would have kept it no longer.
+    if (waiting != 0 && shares.turnovers(kWaiting) >= 1) return kWaiting;
+    if (trial != 0 && trial >= rule.new_share * (1 - waiting)) return kTrial;
+  }
+  // The shelter can leave less than that.
+  const double patience =
+      std::min(std::max(rule.blind_share, rule.new_share), 0.99 - shares.of(kShelter));
   if (trial + waiting >= patience) return shares.older(kTrial, kWaiting);
   return std::nullopt;
 }

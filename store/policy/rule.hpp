@@ -65,7 +65,9 @@ inline constexpr std::array kAdaptiveRules{
     // For steady popularity.
     betting_rule(0.6), betting_rule(0.3), betting_rule(0.1),
     // For items in constant use that need more room than new ones leave them.
-    Rule{.new_share = kLruRule.new_share, .blind_share = kLruRule.new_share, .shelters_small_items = true},
+    Rule{.new_share = kLruRule.new_share,
+         .blind_share = kLruRule.new_share,
+         .shelters_small_items = true},
     // For blind writes that are never read.
     betting_rule(0.1, 0)};
 

@@ -15,9 +15,9 @@ class Simulator {
  public:
   explicit Simulator(const Rule& rule) : rule_{rule} {}
 
-  // Returns the size of the event's item, or 0 if it was not here. The events come from another cache, so
-  // this one refills itself if that one hit, and ignores the refill of a key that it has. `share`
-  // is the part of the cache that the item takes, and must not let more than 65,000 fit.
+  // Returns the size of the event's item, or 0 if it was not here. The events come from another
+  // cache, so this one refills itself if that one hit, and ignores the refill of a key that it has.
+  // `share` is the part of the cache that the item takes, and must not let more than 65,000 fit.
   std::size_t play(const Event& event, double share);
   void prefetch(std::span<const Event> events) const;
   void remove_expired(Now now);
