@@ -49,8 +49,7 @@ bool Entry::add(Item& header, Value& value, std::uint32_t flags, std::optional<P
 bool Entry::replace(Item& header, Value& value, std::uint32_t flags) {
   const bool is_same_size = fits_in_place(header);
   if (is_same_size) {
-    header.frequency = item_->frequency;
-    header.rewritten = true;
+    mark(header, shard_.policy.keep_in_place(*item_, page_of(slot_.item())));
     shard_.log.overwrite(slot_.item(), header, flags, value.tail, now_);
   } else {
     const Queue queue = shard_.log.queue_of(slot_.item());

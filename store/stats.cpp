@@ -42,8 +42,10 @@ void add_log(Stats& sum, const ItemLog& log) {
 
 Stats Store::stats(Now now) const {
   const PagePool& pool = commons_.pool;
+  const Rule& rule = commons_.policy.rule();
   Stats sum{.oldest_idle_seconds = reclaimer_.next_victims_idle_seconds(now),
-            .eviction_share = commons_.policy.rule().share(),
+            .eviction_rule = rule.name,
+.eviction_share = rule.share(),
             .limit_bytes = pool.limit_bytes(),
             .used_bytes = pool.used_pages() * kPageBytes,
             .resident_bytes = pool.resident_pages() * kPageBytes,

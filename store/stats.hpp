@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 #include "store/clock.hpp"
 
@@ -30,6 +31,7 @@ struct Stats {
   std::uint64_t items = 0;
   std::uint64_t oldest_idle_seconds = 0;  // Of the item next in line for eviction.
   LastEviction last_eviction;
+  std::string_view eviction_rule;
   double eviction_share = 0;          // The most that new items may hold, by the rule in force.
   std::uint64_t sheltered_bytes = 0;  // The pages of small items that outlast larger ones.
 

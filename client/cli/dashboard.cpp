@@ -102,10 +102,13 @@ std::string Dashboard::gauges() const {
   if (const auto share = share_of(used, limit)) {
     rows += gauge("memory", *share, format_bytes(*used) + " of " + format_bytes(*limit));
   }
-  if (const auto share = figure(current_, "eviction_share")) {
-    const bool has_evicted = figure(current_, "evictions") > 0;
-    const std::string idle = client::format_seconds(figure(current_, "evicted_time").value_or(0));
-    rows += gauge("new items", *share, has_evicted ? "evicted after " + idle + " idle" : "");
+  const auto rule = current_.find("eviction_rule");
+  if (const auto share = figure(current_, "eviction_share"); share && rule != current_.end()) {
+    std::string detail = client::escape(rule->second) + " rule";
+    if (const auto idle = figure(current_, "evicted_time"); idle && figure(current_, "evictions") > 0) {
+      detail += ", last evicted after " + client::format_seconds(*idle) + " idle";
+    }
+    rows += row("eviction", fmt::format("share {:.2f}", *share), detail);
   }
   if (const auto load = figure(current_, "cuckoo_load_factor")) {
     const double resizing = figure(current_, "cuckoo_resizes_active").value_or(0);

@@ -119,6 +119,7 @@ void add_memory(List& list, const store::Stats& store) {
   list.add("total_items", store.counters.items_stored);
   list.add("evictions", store.counters.evictions);
   add_departures(list, store);
+  list.add("eviction_rule", store.eviction_rule);
   list.add("eviction_share", fmt::format("{:.2f}", store.eviction_share));
   list.add("promotions", store.counters.promotions);
   list.add("ghost_hits", store.counters.ghost_hits);

@@ -91,7 +91,7 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   }
 
   const bool spares_live_items =
-      !commons_.config.evicts || all.dead_bytes > pool.limit_bytes() / 10;
+      !commons_.config.evicts || all.dead_bytes > pool.limit_bytes() / 16;
   if (pages.dead_bytes >= (spares_live_items ? kWorthCompacting : kCheapToCompact)) {
     return Outcome{compact_page(pages.deadest, now)};
   }

@@ -3,13 +3,15 @@
 namespace cuckood::store {
 namespace {
 
-constexpr Rule kLoadingRule = betting_rule(0.05);
+constexpr Rule kLoadingRule = betting_rule("loading", 0.05);
+// With less than this, a shard cannot afford an open page for each of four queues.
+constexpr std::size_t kLeastShardBytesToAdapt = 16 * kPageBytes;
 
 }  // namespace
 
 Policy::Policy(const Config& config, Wakeup& upkeep)
-    : mode_{config.eviction},
-      adapts_{config.evicts && mode_ == Eviction::kAdaptive},
+    : mode_{config.evicts ? config.eviction : Eviction::kLru},
+      shards_{config.shards},
       sampler_{upkeep} {
   start_afresh(config.memory_bytes);
 }
@@ -21,7 +23,7 @@ void Policy::choose_rule() {
   } else if (favours_proven_items_) {
     chosen = &kLoadingRule;
   } else if (shadows_) {
-    chosen = &shadows_->choice(time_);
+    chosen = &shadows_->choice(time_, !is_surge_on_);
   }
   // Every worker reads this cache line, so it is written only for a change.
   if (rule_ != chosen) rule_ = chosen;
@@ -41,7 +43,9 @@ void Policy::favour_proven_items(bool favours) {
 void Policy::start_afresh(std::size_t cache_bytes) {
   const std::scoped_lock lock{shadows_mutex_};
   cache_bytes_ = static_cast<double>(cache_bytes);
-  if (adapts_) {
+  shadows_.reset();
+  sampler_.stop();
+  if (mode_ == Eviction::kAdaptive && cache_bytes / shards_ >= kLeastShardBytesToAdapt) {
     shadows_.emplace(cache_bytes_);
     sampler_.start(cache_bytes_);
   }
@@ -56,6 +60,8 @@ void Policy::note(const Tally& tally, Stamp now) {
     history_.note_new_items(share(tally.new_items), static_cast<double>(tally.magnitudes) /
                                                         static_cast<double>(tally.new_items));
   }
+  surge_.note(share(tally.refills), share(tally.first_reads + tally.returns));
+  is_surge_on_ = surge_.is_on();
   history_.note_first_reads(share(tally.first_reads));
   history_.note_evictions(share(tally.evictions), now);
 }

@@ -5,6 +5,7 @@
 #include "store/config.hpp"
 #include "store/policy/sampler.hpp"
 #include "store/policy/shadows.hpp"
+#include "store/policy/surge.hpp"
 
 namespace cuckood::store {
 
@@ -15,6 +16,8 @@ inline constexpr std::size_t kIndexBytesPerItem = 14;
 struct Tally {
   std::size_t new_items = 0;
   std::size_t magnitudes = 0;  // Of the new items, each times its size.
+  std::size_t refills = 0;  // Among them,
+  std::size_t returns = 0;  // and of those, the ones whose ghost was remembered.
   std::size_t first_reads = 0;
   std::size_t evictions = 0;
 };
@@ -45,13 +48,15 @@ class Policy {
   void choose_rule();
 
   const Eviction mode_;
-  const bool adapts_;
+  const std::size_t shards_;
   Relaxed<const Rule*> rule_;
   Relaxed<double> cache_bytes_;
   Sampler sampler_;
 
   alignas(kCacheLineBytes) mutable SpinMutex history_mutex_;
   History history_;
+  Surge surge_;
+  Relaxed<bool> is_surge_on_;
   Relaxed<double> time_;  // In caches' worth of new items.
 
   alignas(kCacheLineBytes) std::mutex shadows_mutex_;  // Also guards writes to rule_.

@@ -41,7 +41,7 @@ bool has_shelter_run_out(const Shares& shares) {
 }
 
 // The queue of new items whose head has had all the time that it is owed, if there is one.
-std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares) {
+std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares, bool is_flooded) {
   const double trial = shares.of(kTrial);
   const double waiting = shares.of(kWaiting);
   if (rule.bets) {
@@ -49,16 +49,17 @@ std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares) {
     if (waiting != 0 && shares.turnovers(kWaiting) >= 1) return kWaiting;
     if (trial != 0 && trial >= rule.new_share * (1 - waiting)) return kTrial;
   }
-  // The shelter can leave less than that.
-  const double patience =
-      std::min(std::max(rule.blind_share, rule.new_share), 0.99 - shares.of(kShelter));
+  // In a flood the small items are likely part of it, so their room is not taken from main.
+  const double owed = std::max(rule.blind_share, rule.new_share) - (is_flooded ? 0.8 * shares.of(kShelter) : 0);
+  // New items cannot have more than the shelter leaves, give or take an open page.
+  const double patience = std::clamp(owed, 0.01, 0.99 - shares.of(kShelter));
   if (trial + waiting >= patience) return shares.older(kTrial, kWaiting);
   return std::nullopt;
 }
 
-Queue queue_to_evict(const Rule& rule, const Shares& shares) {
+Queue queue_to_evict(const Rule& rule, const Shares& shares, bool is_flooded) {
   if (has_shelter_run_out(shares)) return kShelter;
-  const std::optional<Queue> due = new_queue_due(rule, shares);
+  const std::optional<Queue> due = new_queue_due(rule, shares, is_flooded);
   if (!due) return shares.of(kMain) != 0 ? kMain : shares.older(kTrial, kWaiting);
   return rule.shields_main ? *due : shares.older(*due, kMain);
 }
@@ -81,7 +82,7 @@ Plan::Plan(const Rule& rule, const History& history, const Queues& queues)
     : queue_for_rewritten_{rule.queue_for_blind_writes()},
       small_bytes_{rule.shelters_small_items ? history.small_bytes() : 0} {
   const Shares shares{queues, history};
-  queue_ = queue_to_evict(rule, shares);
+  queue_ = queue_to_evict(rule, shares, history.is_flooded());
   leaves_ghosts_ = rule.keeps_ghosts() && queue_ != kMain;
   const bool is_new = queue_ == kTrial || queue_ == kWaiting;
   reads_to_stay_ = is_new && rule.needs_two_reads && !history.is_flooded() ? 2 : 1;

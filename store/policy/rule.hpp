@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string_view>
 
 #include "store/policy/history.hpp"
 
@@ -13,6 +14,7 @@ namespace cuckood::store {
 inline constexpr double kPatientShare = 0.66;
 
 struct Rule {
+  std::string_view name;
   // The part of the cache that new items get before any refill, which follows a miss, is evicted,
   double new_share = kPatientShare;
   // and before any blind write is, which follows none. At 0, the two are treated alike.
@@ -39,18 +41,22 @@ struct Rule {
 };
 
 // An item that gets another round looks younger than it is, so age alone is unfair to new ones.
-inline constexpr Rule kLruRule{.new_share = 0.38};
-inline constexpr Rule kS3FifoRule{.new_share = 0.1, .bets = true, .shields_main = true};
+// This share leaves room for a working set of three fifths.
+inline constexpr Rule kLruRule{.name = "lru", .new_share = 0.38};
+inline constexpr Rule kS3FifoRule{.name = "s3fifo", .new_share = 0.1, .bets = true, .shields_main = true};
 
-[[nodiscard]] constexpr Rule patient_rule(double share) {
-  return {.new_share = share,
+[[nodiscard]] constexpr Rule patient_rule(std::string_view name, double share) {
+  return {.name = name,
+          .new_share = share,
           .blind_share = share,
           .shields_main = true,
           .shelters_small_items = true,
           .needs_two_reads = true};
 }
-[[nodiscard]] constexpr Rule betting_rule(double new_share, double blind_share = kPatientShare) {
-  return {.new_share = new_share,
+[[nodiscard]] constexpr Rule betting_rule(std::string_view name, double new_share,
+                                          double blind_share = kPatientShare) {
+  return {.name = name,
+          .new_share = new_share,
           .blind_share = blind_share,
           .bets = true,
           .shields_main = true,
@@ -59,17 +65,14 @@ inline constexpr Rule kS3FifoRule{.new_share = 0.1, .bets = true, .shields_main 
 
 // What the adaptive policy chooses from, the most cautious first.
 inline constexpr std::array kAdaptiveRules{
-    patient_rule(kPatientShare),
-    // For items that are read only when most of the cache has been written since.
-    patient_rule(0.82), patient_rule(0.97),
-    // For steady popularity.
-    betting_rule(0.6), betting_rule(0.3), betting_rule(0.1),
-    // For items in constant use that need more room than new ones leave them.
-    Rule{.new_share = kLruRule.new_share,
-         .blind_share = kLruRule.new_share,
-         .shelters_small_items = true},
-    // For blind writes that are never read.
-    betting_rule(0.1, 0)};
+    patient_rule("cautious", kPatientShare),
+    patient_rule("late-reads", 0.82),
+    patient_rule("latest-reads", 0.97),
+    betting_rule("popularity", 0.6),
+    betting_rule("popularity", 0.3),
+    betting_rule("popularity", 0.1),
+    Rule{.name = "working-set", .new_share = kLruRule.new_share, .blind_share = kLruRule.new_share, .shelters_small_items = true},
+    betting_rule("unread-writes", 0.1, 0)};
 
 // How a key that is not in the cache came to be stored.
 struct Arrival {
@@ -88,7 +91,7 @@ struct Standing {
 
 // Where an item goes, and the reads that it still has to its credit.
 struct Placement {
-  Queue queue;
+  Queue queue = Queue::kTrial;
   unsigned reads = 0;
   bool rewritten = false;
 };
@@ -99,10 +102,14 @@ struct Placement {
   // would be missed in its turn, and so would all the rest of a burst that was a little too large.
   return {arrival.is_ghost ? Queue::kMain : Queue::kTrial};
 }
+// Whether an item that is overwritten where it lies should start again as a new one, given the part
+// of the cache written since it joined its queue. If that is little, it would only live twice.
+[[nodiscard]] inline bool rewrite_renews(double written_since) { return written_since > 1.0 / 16; }
 // For an item whose new value cannot take the place of the old.
 [[nodiscard]] Placement place_rewritten(const Rule& rule, Queue queue, unsigned reads);
 
-// How much a rule wants to keep an item, for moving items to a cache that may be smaller.
+// How much a rule wants to keep an item, for moving items to a cache that may be smaller. They are
+// moved in this order.
 enum class Rank : std::uint8_t {
   kReadOften,
   kSheltered,

@@ -17,14 +17,21 @@ constexpr std::size_t kEventsBeforeRest = 8192;
 void Sampler::start(double cache_bytes) {
   const std::scoped_lock lock{mutex_};
   ring_.resize(kMaxEvents);
-  taken_ = added_;
   chances_per_byte_ = std::llround(0x1p32 * kItemsThatFit / cache_bytes);
+}
+
+void Sampler::stop() {
+  const std::scoped_lock lock{mutex_};
+  chances_per_byte_ = 0;
+  events_until_rest_ = 0;
+  taken_ = added_;
 }
 
 void Sampler::add(const Event& event) {
   // A shadow that missed a deletion would keep an item that it should not have.
   if (events_until_rest_ == 0 && !event.is_new_item && event.kind != Event::Kind::kErase) return;
   std::unique_lock lock{mutex_};
+  if (chances_per_byte_ == 0) return;
   if (event.is_new_item) events_until_rest_ = kEventsBeforeRest;
   if (events_until_rest_ != 0) events_until_rest_ -= 1;
   if (!has_picked(event.hash)) picked_[event.hash % picked_.size()] = fingerprint_of(event.hash);

@@ -33,8 +33,9 @@ class Sampler {
 
   // It picks nothing until start(). `reader` is signalled when events are piling up.
   explicit Sampler(Wakeup& reader) : reader_{reader} {}
-  // Drops any events that are waiting.
   void start(double cache_bytes);
+  // Also drops the events that are waiting.
+  void stop();
 
   [[nodiscard]] bool picks(Hash hash, std::size_t bytes) const {
     return static_cast<std::uint32_t>(hash >> 16) < bytes * chances_per_byte_;

@@ -83,10 +83,11 @@ void Shadows::remove_expired(Now now) {
   for (Simulator& cache : caches_) cache.remove_expired(now);
 }
 
-const Rule& Shadows::choice(double time) const {
+const Rule& Shadows::choice(double time, bool may_bet) const {
   std::array<double, kAdaptiveRules.size()> merits{};
   for (std::size_t i = 0; i < merits.size(); ++i) {
     const Record& record = records_[i];
+    if (kAdaptiveRules[i].bets && !may_bet) continue;
     // Giving up on blind writes always seems to pay until their readers come.
     if (!kAdaptiveRules[i].waits_for_readers() && wasted_waits_ < kWasteSeen) continue;
     if (record.lead >= kLeadNeeded && time - record.last_won_at <= kLongestDrought) {

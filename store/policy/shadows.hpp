@@ -16,7 +16,7 @@ class Shadows {
   void play(const Sampler::Batch& events, double time);
   void remove_expired(Now now);
 
-  [[nodiscard]] const Rule& choice(double time) const;
+  [[nodiscard]] const Rule& choice(double time, bool may_bet) const;
 
  private:
   // How a rule has lately done beside the most cautious one.

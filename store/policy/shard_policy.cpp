@@ -9,7 +9,8 @@ void ShardPolicy::note_miss(Hash hash) {
 
 void ShardPolicy::hand_over_new(Resident stored, Arrival arrival) {
   using enum Event::Kind;
-  // Only now that its size is known may the key turn out to be in the sample.
+  // Only now that its size is known may the key turn out to be in the sample. Its miss was then
+  // not handed over, so this event must stand for the read too.
   const Event::Kind refill = policy_.sampler().has_picked(stored.hash) ? kRefill : kRead;
   hand_over(arrival.follows_miss ? refill : kBlindWrite, stored, true);
 }

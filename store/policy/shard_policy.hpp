@@ -57,9 +57,19 @@ class ShardPolicy {
   [[nodiscard]] Placement place_rewritten(const Item& old, Queue queue) const {
     return store::place_rewritten(policy_.rule(), queue, old.frequency);
   }
+  // For an overwrite in place.
+  [[nodiscard]] Placement keep_in_place(const Item& old, PageId page) const {
+    const auto is_renewed = [&] {
+      const Stamp age = age_of(pool_[page].written_at, pool_.stamp());
+      return rewrite_renews(age / static_cast<double>(pool_.limit_pages()));
+    };
+    return {.reads = old.frequency, .rewritten = old.rewritten || is_renewed()};
+  }
   void note_new(Resident stored, Arrival arrival) {
     tally_.new_items += stored.bytes;
     tally_.magnitudes += stored.bytes * History::magnitude_of(stored.bytes);
+    if (arrival.follows_miss) tally_.refills += stored.bytes;
+    if (arrival.follows_miss && arrival.is_ghost) tally_.returns += stored.bytes;
     report_if_due();
     if (is_sampled(stored)) hand_over_new(stored, arrival);
   }

@@ -165,6 +165,14 @@ TEST_F(PolicyTest, AListingSeesEveryItemThatStaysWhileItemsChangeQueues) {
   }
 }
 
+TEST(Policy, ALimitTooLowForFourQueuesInEachShardFallsBackToTwo) {
+  Cache cache{{.memory_bytes = 64 * kMiB, .shards = 32}};
+  ASSERT_TRUE(cache.store.set_memory_limit(8 * kMiB));
+  EXPECT_EQ(cache.stats().eviction_rule, "lru");
+  ASSERT_TRUE(cache.store.set_memory_limit(16 * kMiB));
+  EXPECT_EQ(cache.stats().eviction_rule, "cautious");
+}
+
 TEST_F(S3FifoTest, AKeyThatReturnsSoonAfterEvictionIsKept) {
   set_range(0, 100'000, 200);
   ASSERT_EQ(count_range(20'000, 21'000), 0);

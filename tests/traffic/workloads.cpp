@@ -46,6 +46,31 @@ void oversized_burst(Composer& make, Workload& workload) {
   workload.measure(make.burst(make.new_keys(1000), kMissed, 0.7));
 }
 
+void burst_amid_zipf(Composer& make, Workload& workload) {
+  const Keys popular = make.new_keys(1000);
+  const Keys results = make.new_keys(1000);
+  const std::size_t count = make.count(results, 0.3);
+  workload.prepare(make.zipf(popular, 1, 10, 30));
+  workload.prepare(blend(make.zipf(popular, 1, 10, 0.3), arrive(results, kMissed, count)));
+  workload.measure(read_each(results, count));
+}
+
+void flood_of_two_sizes(Composer& make, Workload& workload) {
+  const Keys in_use = make.new_keys(4000);
+  workload.prepare(make.passes(in_use, 0.25, 3));
+  workload.prepare(blend(make.unread(make.new_keys(4000), kWritten, 3), make.unread(make.new_keys(200), kWritten, 1)));
+  workload.measure(make.passes(in_use, 0.25, 1));
+}
+
+void once_amid_double_writes(Composer& make, Workload& workload) {
+  const Keys unread = make.new_keys(1000);
+  Phase twice{"each written twice", make.count(unread, 3.2), [unread](Player& player, std::size_t step) {
+    player.write(unread[step]);
+    player.write(unread[step]);
+  }};
+  workload.measure(blend(std::move(twice), make.once(make.new_keys(1000), kWritten, 0.8, 0.12)));
+}
+
 void interrupted_burst(Composer& make, Workload& workload) {
   const Keys popular = make.new_keys(1000);
   const Keys results = make.new_keys(1000);
@@ -139,6 +164,9 @@ Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t 
       {"working-set-amid-flood", working_set_amid_flood},
       {"interrupted-burst", interrupted_burst},
       {"oversized-burst", oversized_burst},
+      {"burst-amid-zipf", burst_amid_zipf},
+      {"flood-of-two-sizes", flood_of_two_sizes},
+      {"once-amid-double-writes", once_amid_double_writes},
       {"repeated-bursts", repeated_bursts},
       {"once-after-zipf", once_after_zipf},
       {"steady-zipf", zipf},
