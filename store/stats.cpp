@@ -45,7 +45,7 @@ Stats Store::stats(Now now) const {
   const Rule& rule = commons_.policy.rule();
   Stats sum{.oldest_idle_seconds = reclaimer_.next_victims_idle_seconds(now),
             .eviction_rule = rule.name,
-.eviction_share = rule.share(),
+            .eviction_share = rule.share(),
             .limit_bytes = pool.limit_bytes(),
             .used_bytes = pool.used_pages() * kPageBytes,
             .resident_bytes = pool.resident_pages() * kPageBytes,

@@ -105,7 +105,8 @@ std::string Dashboard::gauges() const {
   const auto rule = current_.find("eviction_rule");
   if (const auto share = figure(current_, "eviction_share"); share && rule != current_.end()) {
     std::string detail = client::escape(rule->second) + " rule";
-    if (const auto idle = figure(current_, "evicted_time"); idle && figure(current_, "evictions") > 0) {
+    if (const auto idle = figure(current_, "evicted_time");
+        idle && figure(current_, "evictions") > 0) {
       detail += ", last evicted after " + client::format_seconds(*idle) + " idle";
     }
     rows += row("eviction", fmt::format("share {:.2f}", *share), detail);

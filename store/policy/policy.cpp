@@ -4,6 +4,9 @@ namespace cuckood::store {
 namespace {
 
 constexpr Rule kLoadingRule = betting_rule("loading", 0.05);
+// The store spends some of its memory on other things than items. And a shadow that is a little too
+// small fails just before the store would, which is better than just after.
+constexpr double kShadowSize = 0.92;
 // With less than this, a shard cannot afford an open page for each of four queues.
 constexpr std::size_t kLeastShardBytesToAdapt = 16 * kPageBytes;
 
@@ -46,8 +49,8 @@ void Policy::start_afresh(std::size_t cache_bytes) {
   shadows_.reset();
   sampler_.stop();
   if (mode_ == Eviction::kAdaptive && cache_bytes / shards_ >= kLeastShardBytesToAdapt) {
-    shadows_.emplace(cache_bytes_);
-    sampler_.start(cache_bytes_);
+    shadows_.emplace(cache_bytes_ * kShadowSize);
+    sampler_.start(cache_bytes_ * kShadowSize);
   }
   choose_rule();
 }

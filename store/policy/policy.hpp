@@ -16,8 +16,8 @@ inline constexpr std::size_t kIndexBytesPerItem = 14;
 struct Tally {
   std::size_t new_items = 0;
   std::size_t magnitudes = 0;  // Of the new items, each times its size.
-  std::size_t refills = 0;  // Among them,
-  std::size_t returns = 0;  // and of those, the ones whose ghost was remembered.
+  std::size_t refills = 0;     // Among them,
+  std::size_t returns = 0;     // and of those, the ones whose ghost was remembered.
   std::size_t first_reads = 0;
   std::size_t evictions = 0;
 };

@@ -31,13 +31,16 @@ class Shares {
 };
 
 // The less room that small items take, the longer they may have it.
-bool has_shelter_run_out(const Shares& shares) {
+bool has_shelter_run_out(const Rule& rule, const Shares& shares) {
   constexpr double kFreeShare = 0.03;
-  constexpr double kMostShareTimesAge = 0.5;
+  constexpr double kShortestStay = 2;
   const double share = shares.of(kShelter);
   if (share <= kFreeShare) return false;
-  const double age = shares.turnovers(kShelter);
-  return share > kMostSheltered || share * age > kMostShareTimesAge || age >= History::kLongestAge;
+  if (share > kMostSheltered) return true;
+  // A rule that is short of room for new items has none to spare for longer stays.
+  const double stay =
+      rule.new_share > kPatientShare ? kShortestStay : kShortestStay * kMostSheltered / share;
+  return shares.turnovers(kShelter) >= std::min(stay, History::kLongestAge);
 }
 
 // The queue of new items whose head has had all the time that it is owed, if there is one.
@@ -50,7 +53,8 @@ std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares, bool 
     if (trial != 0 && trial >= rule.new_share * (1 - waiting)) return kTrial;
   }
   // In a flood the small items are likely part of it, so their room is not taken from main.
-  const double owed = std::max(rule.blind_share, rule.new_share) - (is_flooded ? 0.8 * shares.of(kShelter) : 0);
+  const double owed =
+      std::max(rule.blind_share, rule.new_share) - (is_flooded ? 0.8 * shares.of(kShelter) : 0);
   // New items cannot have more than the shelter leaves, give or take an open page.
   const double patience = std::clamp(owed, 0.01, 0.99 - shares.of(kShelter));
   if (trial + waiting >= patience) return shares.older(kTrial, kWaiting);
@@ -58,7 +62,7 @@ std::optional<Queue> new_queue_due(const Rule& rule, const Shares& shares, bool 
 }
 
 Queue queue_to_evict(const Rule& rule, const Shares& shares, bool is_flooded) {
-  if (has_shelter_run_out(shares)) return kShelter;
+  if (has_shelter_run_out(rule, shares)) return kShelter;
   const std::optional<Queue> due = new_queue_due(rule, shares, is_flooded);
   if (!due) return shares.of(kMain) != 0 ? kMain : shares.older(kTrial, kWaiting);
   return rule.shields_main ? *due : shares.older(*due, kMain);
@@ -67,6 +71,7 @@ Queue queue_to_evict(const Rule& rule, const Shares& shares, bool is_flooded) {
 }  // namespace
 
 Placement place_rewritten(const Rule& rule, Queue queue, unsigned reads) {
+  reads = reads_after_rewrite(rule, reads);
   if (queue == kMain) return {kMain, reads, true};
   return {rule.queue_for_blind_writes(), reads};
 }

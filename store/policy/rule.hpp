@@ -43,7 +43,8 @@ struct Rule {
 // An item that gets another round looks younger than it is, so age alone is unfair to new ones.
 // This share leaves room for a working set of three fifths.
 inline constexpr Rule kLruRule{.name = "lru", .new_share = 0.38};
-inline constexpr Rule kS3FifoRule{.name = "s3fifo", .new_share = 0.1, .bets = true, .shields_main = true};
+inline constexpr Rule kS3FifoRule{
+    .name = "s3fifo", .new_share = 0.1, .bets = true, .shields_main = true};
 
 [[nodiscard]] constexpr Rule patient_rule(std::string_view name, double share) {
   return {.name = name,
@@ -64,15 +65,17 @@ inline constexpr Rule kS3FifoRule{.name = "s3fifo", .new_share = 0.1, .bets = tr
 }
 
 // What the adaptive policy chooses from, the most cautious first.
-inline constexpr std::array kAdaptiveRules{
-    patient_rule("cautious", kPatientShare),
-    patient_rule("late-reads", 0.82),
-    patient_rule("latest-reads", 0.97),
-    betting_rule("popularity", 0.6),
-    betting_rule("popularity", 0.3),
-    betting_rule("popularity", 0.1),
-    Rule{.name = "working-set", .new_share = kLruRule.new_share, .blind_share = kLruRule.new_share, .shelters_small_items = true},
-    betting_rule("unread-writes", 0.1, 0)};
+inline constexpr std::array kAdaptiveRules{patient_rule("cautious", kPatientShare),
+                                           patient_rule("late-reads", 0.82),
+                                           patient_rule("latest-reads", 0.97),
+                                           betting_rule("popularity", 0.6),
+                                           betting_rule("popularity", 0.3),
+                                           betting_rule("popularity", 0.1),
+                                           Rule{.name = "working-set",
+                                                .new_share = kLruRule.new_share,
+                                                .blind_share = kLruRule.new_share,
+                                                .shelters_small_items = true},
+                                           betting_rule("unread-writes", 0.1, 0)};
 
 // How a key that is not in the cache came to be stored.
 struct Arrival {
@@ -101,6 +104,11 @@ struct Placement {
   // A key that comes back may be wanted. Even if it is not, it must not evict a new item: that one
   // would be missed in its turn, and so would all the rest of a burst that was a little too large.
   return {arrival.is_ghost ? Queue::kMain : Queue::kTrial};
+}
+// The reads that still count after an overwrite. The patient rules take the item for a new one, or
+// sessions that were once read and rewritten would fill the main queue.
+[[nodiscard]] inline unsigned reads_after_rewrite(const Rule& rule, unsigned reads) {
+  return rule.needs_two_reads ? 0 : reads;
 }
 // Whether an item that is overwritten where it lies should start again as a new one, given the part
 // of the cache written since it joined its queue. If that is little, it would only live twice.

@@ -63,7 +63,8 @@ class ShardPolicy {
       const Stamp age = age_of(pool_[page].written_at, pool_.stamp());
       return rewrite_renews(age / static_cast<double>(pool_.limit_pages()));
     };
-    return {.reads = old.frequency, .rewritten = old.rewritten || is_renewed()};
+    return {.reads = reads_after_rewrite(policy_.rule(), old.frequency),
+            .rewritten = old.rewritten || is_renewed()};
   }
   void note_new(Resident stored, Arrival arrival) {
     tally_.new_items += stored.bytes;

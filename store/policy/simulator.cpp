@@ -85,6 +85,7 @@ void Simulator::rewrite(Id id, const Event& event, float share) {
   Node& node = nodes_[id];
   node.expiry = event.expiry;
   if (node.bytes == event.bytes) {
+    node.reads = reads_after_rewrite(rule_, node.reads) & Standing::kMostReads;
     const auto items = static_cast<double>(nodes_.size() - unused_.size());
     if (rewrite_renews((now_ - node.queued_at) / items)) node.rewritten = true;
     return;

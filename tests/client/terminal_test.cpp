@@ -53,7 +53,8 @@ TEST(DashboardTest, RatesAndHitRatioAreOfTheLastInterval) {
                                                     {"get_hits", "3000"},
                                                     {"get_misses", "2000"},
                                                     {"evictions", "7"},
-                                                    {"eviction_rule", "popularity"}, {"eviction_share", "0.10"},
+                                                    {"eviction_rule", "popularity"},
+                                                    {"eviction_share", "0.10"},
                                                     {"evicted_time", "12"},
                                                     {"cuckoo_load_factor", "0.5"},
                                                     {"cuckoo_resizes_active", "2"}},
@@ -61,7 +62,8 @@ TEST(DashboardTest, RatesAndHitRatioAreOfTheLastInterval) {
 
   EXPECT_THAT(screen, ContainsRegex("gets +2,000/s"));
   EXPECT_THAT(screen, ContainsRegex("hit ratio +75.0%"));
-  EXPECT_THAT(screen, ContainsRegex("eviction +share 0.10  popularity rule, last evicted after 12 s idle"));
+  EXPECT_THAT(screen,
+              ContainsRegex("eviction +share 0.10  popularity rule, last evicted after 12 s idle"));
   EXPECT_THAT(screen, ContainsRegex("table load +50.0% .* 2 resizing"));
 }
 

@@ -33,6 +33,7 @@ class ModelCheck {
   }
 
   [[nodiscard]] const Stats& seen() const { return seen_; }
+  [[nodiscard]] bool has_sheltered_items() const { return has_sheltered_items_; }
 
  private:
   struct Modelled {
@@ -146,6 +147,7 @@ class ModelCheck {
   void audit_accounts(std::size_t item_bytes) {
     while (has_flushed_pages()) cache_.store.upkeep_step();
     const Stats stats = cache_.stats();
+    has_sheltered_items_ |= stats.sheltered_bytes != 0;
     if (stats.items == model_.size()) {
       EXPECT_EQ(stats.item_bytes, item_bytes);
     } else {
@@ -172,6 +174,7 @@ class ModelCheck {
   std::map<std::string, std::uint64_t> last_cas_;
   std::uint64_t versions_ = 0;
   Stats seen_;
+  bool has_sheltered_items_ = false;
 };
 
 class ModelTest : public testing::TestWithParam<std::uint64_t> {};
@@ -194,7 +197,7 @@ TEST_P(ModelTest, WhenFullAReadGivesTheLastValueWrittenOrAMiss) {
       {.keys = 6000, .largest_value = 3 * kPageBytes, .may_lose_items = true}};
   check.run(60'000);
   const Counters& counters = check.seen().counters;
-  EXPECT_EQ(check.seen().sheltered_bytes > 0, eviction == Eviction::kAdaptive);
+  EXPECT_EQ(check.has_sheltered_items(), eviction == Eviction::kAdaptive);
   EXPECT_GT(counters.evictions, 0);
   EXPECT_GT(counters.promotions, 0);
   EXPECT_EQ(counters.ghost_hits > 0, eviction != Eviction::kLru);

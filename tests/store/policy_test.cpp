@@ -113,6 +113,17 @@ TEST_F(PolicyTest, AnOverwriteIsNotARead) {
   EXPECT_EQ(stats().counters.promotions, 0);
 }
 
+TEST_F(PolicyTest, SessionsThatWereReadAndRewrittenDoNotOutstayNewerOnes) {
+  for (std::size_t i = 0; i < 40'000; ++i) {
+    set_range(i, i + 1, 1000);
+    for (int visit = 0; visit < 3; ++visit) {
+      read(key_for(i));
+      set_range(i, i + 1, i % 2 == 0 ? 1000 : 1001 + visit);
+    }
+  }
+  EXPECT_EQ(stats().counters.promotions, 0);
+}
+
 TEST_F(PolicyTest, AnOverwriteJustBeforeAnItemsTurnGivesItAFullLife) {
   set_range(0, 14'000, 1000);
   set_range(0, 1000, 1000);

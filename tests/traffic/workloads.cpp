@@ -58,16 +58,18 @@ void burst_amid_zipf(Composer& make, Workload& workload) {
 void flood_of_two_sizes(Composer& make, Workload& workload) {
   const Keys in_use = make.new_keys(4000);
   workload.prepare(make.passes(in_use, 0.25, 3));
-  workload.prepare(blend(make.unread(make.new_keys(4000), kWritten, 3), make.unread(make.new_keys(200), kWritten, 1)));
+  workload.prepare(blend(make.unread(make.new_keys(4000), kWritten, 3),
+                         make.unread(make.new_keys(200), kWritten, 1)));
   workload.measure(make.passes(in_use, 0.25, 1));
 }
 
 void once_amid_double_writes(Composer& make, Workload& workload) {
   const Keys unread = make.new_keys(1000);
-  Phase twice{"each written twice", make.count(unread, 3.2), [unread](Player& player, std::size_t step) {
-    player.write(unread[step]);
-    player.write(unread[step]);
-  }};
+  Phase twice{"each written twice", make.count(unread, 3.2),
+              [unread](Player& player, std::size_t step) {
+                player.write(unread[step]);
+                player.write(unread[step]);
+              }};
   workload.measure(blend(std::move(twice), make.once(make.new_keys(1000), kWritten, 0.8, 0.12)));
 }
 
