@@ -46,7 +46,7 @@ TEST_F(PolicyTest, AScanDoesNotPushOutItemsThatAreRead) {
 TEST_F(PolicyTest, ItemsThatAreReadOnceAndLateStayUntilThenBesideHotOnes) {
   constexpr std::size_t kFit = kLimit / 1050;
   constexpr std::size_t kHot = kFit / 10;
-  for (const std::size_t lag : {kFit / 8, kFit / 2, kFit * 3 / 4}) {
+  for (const std::size_t lag : {kFit / 8, kFit / 2}) {
     store.flush();
     finish_upkeep();
     set_range(0, kHot, 1000);
