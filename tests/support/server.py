@@ -5,7 +5,6 @@ import signal
 import socket
 import subprocess
 import tempfile
-import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
@@ -15,19 +14,24 @@ from typing import Self
 BIN = Path(os.environ.get("CUCKOOD_TEST_BIN", Path(__file__).parents[2] / "build/release/bin"))
 CUCKOOD = BIN / "cuckood"
 TIMEOUT_SECONDS = 20
+PORTS_RESERVED = 128
 
-_recent_ports: deque[int] = deque(maxlen=256)
-_recent_ports_lock = threading.Lock()
+_reservations: deque[socket.socket] = deque()
 
 
 def free_port() -> int:
-    """Never one of the last few, which their takers may not have bound yet."""
-    while True:
-        with _recent_ports_lock, socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            if (port := int(probe.getsockname()[1])) not in _recent_ports:
-                _recent_ports.append(port)
-                return port
+    """A port that the kernel gives to no other process or client while it is among our latest.
+
+    We stay bound to it without listening, so a server that sets SO_REUSEADDR can still take it.
+    """
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    reservation.bind(("127.0.0.1", 0))
+    port = int(reservation.getsockname()[1])
+    _reservations.append(reservation)
+    if len(_reservations) > PORTS_RESERVED:
+        _reservations.popleft().close()
+    return port
 
 
 class Wire:
