@@ -1,11 +1,13 @@
-"""Every other test relies on these helpers to notice a server that has died."""
+"""Every other test relies on these helpers, above all to notice a server that has died."""
 
 import signal
+import socket
 
 import pytest
 
 from support.programs import running
-from support.server import CUCKOOD, Server, ServerFailed
+from support.server import CUCKOOD, Server, ServerFailed, free_port
+from support.sockets import unread_bytes
 from support.waiting import comes_true
 
 NO_CORE_FILE = ["prlimit", "--core=0"]
@@ -44,3 +46,25 @@ def test_a_crash_of_another_program_fails_the_test():
     with pytest.raises(RuntimeError, match="died of SIGABRT"):
         with running(*NO_CORE_FILE, "sh", "-c", "kill -ABRT $$") as program:
             program.wait()
+
+
+def test_a_free_port_stays_reserved_and_refuses_connections():
+    address = "127.0.0.1", free_port()
+    with socket.socket() as other:
+        with pytest.raises(OSError, match="Address already in use"):
+            other.bind(address)
+        with pytest.raises(ConnectionRefusedError):
+            other.connect(address)
+
+
+def test_bytes_count_as_unread_until_the_server_reads_them(server, wire):
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        assert comes_true(lambda: server.worker_states() == {"T"})
+        wire.send(b"get k")
+        assert comes_true(lambda: unread_bytes(wire.socket) == 5)
+    finally:
+        server.process.send_signal(signal.SIGCONT)
+    assert comes_true(lambda: unread_bytes(wire.socket) == 0)
+    wire.send(b"\r\nquit\r\n")
+    assert comes_true(lambda: unread_bytes(wire.socket) is None)

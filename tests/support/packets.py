@@ -1,13 +1,16 @@
 """Sends a request whole, or cut up so that the server sees it arrive bit by bit."""
 
 import itertools
-import time
+import socket
 from collections.abc import Iterator
 
-from support.server import Wire
+from support.server import Server, Wire
+from support.sockets import unread_bytes
+from support.waiting import comes_true
 
 SINGLE_BYTES_AT_START = 300
 SINGLE_BYTES_AT_END = 40
+PAUSE_SECONDS = 0.00005
 
 
 def pieces(data: bytes) -> Iterator[bytes]:
@@ -21,10 +24,23 @@ def pieces(data: bytes) -> Iterator[bytes]:
         at += size
 
 
+def wait_until_read(client: socket.socket) -> None:
+    if not comes_true(lambda: not unread_bytes(client), pause=PAUSE_SECONDS):
+        raise TimeoutError("the server does not read, timed out")
+
+
+def wait_until_handled(server: Server, client: socket.socket) -> None:
+    """Until the server has done all that it will with what was sent, which may have no reply."""
+    wait_until_read(client)
+    if not comes_true(lambda: server.worker_states() <= {"S"}, pause=PAUSE_SECONDS):
+        raise TimeoutError("the server does not come to rest, timed out")
+
+
 def send(wire: Wire, data: bytes, bytewise: bool) -> None:
+    """The server gets each piece in a read of its own, apart from anything sent before."""
     try:
         for piece in pieces(data) if bytewise else [data]:
+            wait_until_read(wire.socket)
             wire.send(piece)
-            time.sleep(0.00005)  # Lets the server read this piece by itself.
     except ConnectionError:
         pass  # What the caller reads next decides whether hanging up was right.

@@ -57,12 +57,12 @@ class Playback(ExitStack):
 
     def take(self, step: Step) -> None:
         if step.verb == "conn":
+            if self.current in self.wires:
+                packets.wait_until_handled(self.server, self.wires[self.current].socket)
             self.current = step.text
         wire, text = self._current_wire(), expand(step.text, self.saved)
         match step.verb:
             case ">":
-                if self.previous_verb in (">", "conn"):
-                    time.sleep(0.01)  # Keeps two writes in a row apart.
                 packets.send(wire, text.encode("latin-1"), self.bytewise)
             case "<":
                 self._expect(wire, text)

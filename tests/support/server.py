@@ -140,6 +140,12 @@ class Server:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) / 1024
 
+    def worker_states(self) -> set[str]:
+        """The letters that ps shows: {"S"} when all the workers sleep, {"T"} when stopped."""
+        files = Path(f"/proc/{self.process.pid}/task").glob("*/stat")
+        threads = (file.read_text().split() for file in files)
+        return {state for _, name, state, *_ in threads if name == "(worker)"}
+
     def tell_to_end(self, how: signal.Signals = signal.SIGTERM) -> None:
         """Sends the signal, and does not wait."""
         if not self._is_told_to_end and self.process.poll() is not None:
