@@ -1,13 +1,17 @@
 """The memory limit, as the operating system sees it."""
 
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from threading import Barrier
 
 import pytest
 
 from support.bulk import count_stored, set_request, store_all
+from support.items import value_of
+from support.packets import wait_until_read
 from support.server import TIMEOUT_SECONDS, Server
 from support.waiting import comes_true
 
@@ -25,20 +29,25 @@ def test_the_limit_holds_while_sizes_shift_both_ways():
 
 
 def test_each_worker_past_sixteen_adds_at_most_384_kib():
-    with Server("-m", "16", "-t", "96") as server:
-        for _ in range(96):
-            with server.connect() as wire:
-                store_all(wire, b"k", range(200), 5000)
-                wire.send(b"get" + b" k199" * 100 + b"\r\n")
-                while wire.line() != b"END\r\n":
-                    pass
-        assert server.memory_mib() <= 16 + ALLOWANCE_MIB + 80 * 0.375
+    def peak_kib(workers):
+        with Server("-m", "16", "-t", str(workers)) as server:
+            for _ in range(workers):  # They take connections in turn.
+                with server.connect() as wire:
+                    store_all(wire, b"k", range(200), 5000)
+                    wire.send(b"get" + b" k199" * 100 + b"\r\n")
+                    while wire.line() != b"END\r\n":
+                        pass
+            return server.memory_mib() * 1024
+
+    sixteen = peak_kib(16)
+    assert sixteen <= (16 + ALLOWANCE_MIB) * 1024
+    assert (peak_kib(144) - sixteen) / 128 <= 384
 
 
 def test_a_full_cache_that_may_not_evict_serves_many_late_readers():
     with Server("-M", "-t", "2") as server, server.connect() as wire:
-        for number in range(7000):
-            wire.ask(set_request(b"k%d" % number, bytes(10_000)))
+        assert OUT_OF_MEMORY in [wire.ask(set_request(b"k%d" % n, bytes(10_000)))
+                                 for n in range(7000)]
         readers = [server.connect() for _ in range(200)]
         expected = (b"VALUE k0 0 10000\r\n" + bytes(10_000) + b"\r\n") * 600 + b"END\r\n"
         # Starting the threads can take long enough for the last readers to count as stalled.
@@ -81,25 +90,32 @@ def test_unread_items_survive_while_others_expire_or_are_overwritten():
 
 
 def test_many_clients_store_large_values_in_a_cache_full_of_small_ones():
-    with Server("-m", "64") as server:
-        def store_large_values(client):
-            with server.connect() as wire:
-                store_all(wire, b"large%d:" % client, range(20), 500_000)
+    # Together far more than the allowance, but too little for anyone to be made to wait.
+    values = {b"large%d" % number: random.randbytes(500_000) for number in range(56)}
+    with Server("-m", "64") as server, server.connect() as wire, ExitStack() as stack:
+        store_all(wire, b"small", range(1_000_000), 50)
+        assert int(wire.stats()["evictions"]) > 0
+        clients = [stack.enter_context(server.connect()) for _ in values]
+        for client, (key, value) in zip(clients, values.items()):
+            client.send(set_request(key, value).removesuffix(b"\r\n"))
+            wait_until_read(client.socket)
+        assert int(wire.stats()["transfer_bytes"]) >= 27 * MB
 
-        with server.connect() as wire:
-            store_all(wire, b"small", range(1_000_000), 50)
-        assert int(server.stats()["evictions"]) > 0
-        with ThreadPoolExecutor(20) as clients:
-            list(clients.map(store_large_values, range(20)))
-        assert server.stats()["total_items"] == "1000400"
+        assert {client.ask(b"\r\n") for client in clients} == {b"STORED\r\n"}
+        assert [key for key in values if value_of(wire, key) != values[key]] == []
         assert server.memory_mib() <= 64 + ALLOWANCE_MIB
 
 
 def test_a_value_of_half_the_memory_is_stored_in_a_full_cache():
     with Server("-m", "64", "-I", "32m") as server, server.connect() as wire:
         store_all(wire, b"small", range(1_200_000), 20)
-        store_all(wire, b"huge", range(3), 33_000_000)
-        assert wire.ask(b"mg huge2 s\r\n") == b"HD s33000000\r\n"
+        assert int(wire.stats()["evictions"]) > 0
+        # The first must push out small items, and the others a huge one.
+        for key in b"first", b"second", b"third":
+            value = random.randbytes(33_000_000)
+            assert wire.ask(set_request(key, value)) == b"STORED\r\n"
+            is_whole = value_of(wire, key) == value  # Too long for pytest to show a difference.
+            assert is_whole, key
         assert server.memory_mib() <= 64 + ALLOWANCE_MIB
 
 
