@@ -4,7 +4,11 @@ import json
 import subprocess
 from datetime import datetime, timedelta
 
+import pytest
+
 from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, free_port
+
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
 
 
 def failure_of(*options):

@@ -12,6 +12,8 @@ from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, Wire, free_port
 from support.waiting import comes_true
 from support.web import fetch
 
+pytestmark = pytest.mark.sanitized
+
 MAX_CONNECTIONS = 16
 
 
@@ -68,6 +70,7 @@ def test_stats_reset_zeroes_counters_and_keeps_gauges(server, wire, port):
     assert series["memcached_current_items"] == 1
 
 
+@pytest.mark.exhaustive
 def test_promtool_accepts_the_page(server, port):
     page = fetch(port, "/metrics")[1]
     result = subprocess.run(
@@ -76,6 +79,7 @@ def test_promtool_accepts_the_page(server, port):
     assert (result.returncode, result.stderr) == (0, "")
 
 
+@pytest.mark.exhaustive
 def test_prometheus_scrapes_it(server, port, tmp_path):
     job = {"job_name": "cuckood", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
     config = tmp_path / "prometheus.yml"

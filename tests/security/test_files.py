@@ -13,6 +13,8 @@ from support.programs import output_of
 from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, free_port
 from support.waiting import comes_true
 
+pytestmark = pytest.mark.sanitized
+
 OK = b"OK\r\n"
 KEPT = b"SERVER_ERROR kept the old certificates or users; see the log\r\n"
 
@@ -52,6 +54,7 @@ def files(tmp_path_factory, identity, member):
     ("{tls},ssl_bogus", "no such setting"),
     ("{tls} -p {port} -l 127.0.0.1,notls:127.0.0.1", "different kinds of TLS"),
 ])
+@pytest.mark.exhaustive
 def test_a_bad_setting_stops_the_start_with_one_line(files, options, cause):
     result = subprocess.run([CUCKOOD, *options.format(**files).split()], capture_output=True,
                             text=True, timeout=TIMEOUT_SECONDS)

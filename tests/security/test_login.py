@@ -11,8 +11,11 @@ from pymemcache.client.base import Client
 from support import packets
 from support.binary import BinaryWire, Op, Request, Response, Status, error, store
 from support.logins import ALICE, admits, log_in, sasl_login, text_login
+from support.sanitizers import within_budget
 from support.server import Server
 from support.waiting import comes_true
+
+pytestmark = pytest.mark.sanitized
 
 REFUSAL = b"CLIENT_ERROR unauthenticated\r\n"
 FAILURE = b"CLIENT_ERROR authentication failure\r\n"
@@ -136,6 +139,7 @@ def test_a_refusal_is_logged_and_no_password_is(guarded):
     (b"set k 0 0 1000000\r\n", b"v"),
     (bytes(Request(Op.SASL_AUTH, b"PLAIN", claimed_body_bytes=1_000_000)), b"v"),
 ], ids=["unread replies", "text value", "sasl token"])
+@pytest.mark.exhaustive
 def test_a_client_that_has_not_logged_in_holds_a_few_kilobytes(users, start, flood):
     clients = 100
     with Server("-Y", users, "-t", "1") as server, contextlib.ExitStack() as open_sockets:
@@ -161,7 +165,7 @@ def test_a_client_that_has_not_logged_in_holds_a_few_kilobytes(users, start, flo
             assert comes_true(lambda: states().count("conn_mwrite") == clients)
         assert insider.stats()["transfer_bytes"] == "0"
         assert len(states()) == clients + 1, "a client that is dropped holds nothing"
-        assert (server.memory_mib("RssAnon") - before) * 1024 / clients < 10
+        assert within_budget((server.memory_mib("RssAnon") - before) * 1024 / clients, 10)
 
 
 def test_sasl_takes_its_users_from_memcacheds_variable(users):
@@ -185,4 +189,5 @@ def test_logins_alone_leave_openssl_asleep(guarded, encrypted):
         return sum(int(mapping.split("Rss:")[1].split()[0]) for mapping in mappings)
 
     assert admits(guarded, ALICE)
-    assert resident_libcrypto_kib(guarded) < resident_libcrypto_kib(encrypted) * 0.7
+    assert resident_libcrypto_kib(encrypted) > 0
+    assert within_budget(resident_libcrypto_kib(guarded), resident_libcrypto_kib(encrypted) * 0.7)

@@ -10,8 +10,11 @@ from pathlib import Path
 import pytest
 
 from support.bulk import count_stored, set_request, store_all
+from support.sanitizers import is_sanitized, within_budget
 from support.server import CUCKOOD, Server, free_port
 from support.waiting import comes_true
+
+pytestmark = pytest.mark.sanitized
 
 VERSION_1 = Path(__file__).with_name("version-1.snapshot")
 
@@ -85,6 +88,7 @@ def test_a_deleted_value_does_not_come_back_after_a_crash(file):
         assert server.stats()["curr_items"] == "0"
 
 
+@pytest.mark.exhaustive
 def test_a_kill_while_saving_leaves_a_cold_start(file):
     def is_killed_in_time():
         with start(file, "-m", "256") as server, server.connect() as wire:
@@ -102,6 +106,7 @@ def test_a_kill_while_saving_leaves_a_cold_start(file):
         assert names_beside(file) == []
 
 
+@pytest.mark.exhaustive
 def test_a_kill_while_loading_leaves_a_cold_start(file):
     def is_killed_in_time():
         save(file, 2000, 100_000, "-m", "256")
@@ -141,16 +146,19 @@ def test_a_bad_file_is_named_and_set_aside(file, spoil, words):
     assert file.with_suffix(".unusable").read_bytes() == b"an earlier one"
 
 
+@pytest.mark.exhaustive
 def test_saving_and_loading_a_full_cache_stay_within_the_limit(file):
-    save(file, 500_000, 273, "-m", "128")
+    scale = 10 if is_sanitized() else 1  # ThreadSanitizer is too slow for so many items.
+    count = 500_000 // scale
+    save(file, count, 273 * scale, "-m", "128")
     with start(file, "-m", "32") as server, server.connect() as wire:
-        assert count_stored(wire, b"k", range(490_000, 500_000)) == 10_000
+        assert count_stored(wire, b"k", range(count - count // 50, count)) == count // 50
         peak_mib = server.memory_mib()
         server.tell_to_end()
-        while not file.exists() and "saved" not in server.log():
+        while server.process.poll() is None:
             with suppress(IndexError):  # The figure goes with the process.
                 peak_mib = server.memory_mib()
-        assert 24 < peak_mib < 32 + 16
+        assert peak_mib > 24 and within_budget(peak_mib, 32 + 16)
 
 
 def test_a_disk_that_fills_leaves_no_file_and_fails_the_stop(file):

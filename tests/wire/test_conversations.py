@@ -7,18 +7,24 @@ from pathlib import Path
 import pytest
 
 from support import conversation, replay
-from support.server import Server
+from support.sanitizers import is_sanitized
+
+pytestmark = pytest.mark.sanitized
 
 CASES = conversation.load(Path(__file__).parent / "conversations")
+BRIEF = {"recorded/framing.txt", "further/framing.txt"}  # These ask the most of the network code.
 SERVERS_AT_ONCE = 6  # Some files mostly sleep, so more than there are cores.
 
 
 @pytest.fixture(scope="module")
 def runs(request):
-    """Plays the selected cases ahead of their tests, with one server for each file and mode."""
+    """Plays the selected cases ahead of their tests, with one server for each file and mode.
+
+    Each process that runs one case plays them all, so pytest-xdist needs --dist loadfile.
+    """
     selected = defaultdict(list)
     for item in request.session.items:
-        if item.path == request.path and "runs" in item.fixturenames:
+        if item.path == request.path and "mismatch" in item.fixturenames:
             case, bytewise = item.callspec.params["case"], item.callspec.params["bytewise"]
             selected[case.source, bytewise].append(case)
     with ThreadPoolExecutor(SERVERS_AT_ONCE) as pool:
@@ -28,21 +34,25 @@ def runs(request):
         }
 
 
+@pytest.fixture
+def mismatch(request, case, bytewise):
+    if is_sanitized():  # A finding must fail the case that caused it.
+        return replay.play(case, request.getfixturevalue("server"), bytewise)
+    return request.getfixturevalue("runs")[case.source, bytewise].result()[case]
+
+
 @pytest.mark.parametrize("bytewise", [False, True], ids=["whole", "bytewise"])
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
-def test_replies_are_those_of_memcached(runs, case, bytewise):
-    if mismatch := runs[case.source, bytewise].result()[case]:
+@pytest.mark.parametrize("case", [
+    pytest.param(case, id=case.name, marks=[] if case.source in BRIEF else pytest.mark.exhaustive)
+    for case in CASES
+])
+def test_replies_are_those_of_memcached(mismatch):
+    if mismatch:
         pytest.fail(mismatch, pytrace=False)
 
 
 def test_every_recording_is_loaded():
     assert sum(case.source.startswith("recorded/") for case in CASES) == 295
-
-
-@pytest.fixture(scope="module")
-def mismatch_of():
-    with Server() as server:
-        yield lambda steps: replay.play(*conversation.parse(f"case wrong\n{steps}", "x"), server)
 
 
 @pytest.mark.parametrize(
@@ -57,5 +67,6 @@ def mismatch_of():
     ],
     ids=["reply", "range", "repeated-cas", "listing", "hang-up", "stray-output"],
 )
-def test_the_player_notices_a_wrong_expectation(mismatch_of, steps, complaint):
-    assert complaint in mismatch_of("\n".join(steps))
+def test_the_player_notices_a_wrong_expectation(server, steps, complaint):
+    [case] = conversation.parse("\n".join(["case wrong", *steps]), "x")
+    assert complaint in replay.play(case, server)

@@ -17,6 +17,8 @@ from support.differential.comparison import Comparison
 from support.differential.meta_dialect import META
 from support.server import Wire, memcached
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
+
 SEEDS = range(int(os.environ.get("CUCKOOD_TEST_SEEDS", 60)))
 
 

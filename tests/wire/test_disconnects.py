@@ -2,8 +2,12 @@
 
 import socket
 
+import pytest
+
 from support.items import value_of
 from support.waiting import comes_true
+
+pytestmark = pytest.mark.sanitized
 
 
 def test_complete_commands_are_answered_after_a_half_close(wire):

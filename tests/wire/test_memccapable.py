@@ -3,7 +3,11 @@
 import re
 import subprocess
 
+import pytest
+
 from support.server import TIMEOUT_SECONDS
+
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
 
 
 def marks(server, protocol_option):

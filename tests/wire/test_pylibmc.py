@@ -3,6 +3,8 @@
 import pylibmc
 import pytest
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
+
 
 @pytest.fixture(params=[False, True], ids=["text", "binary"])
 def client(server, request):

@@ -8,6 +8,8 @@ from pymemcache.exceptions import MemcacheClientError, MemcacheServerError
 
 from support.server import TIMEOUT_SECONDS
 
+pytestmark = pytest.mark.sanitized
+
 TOO_LARGE = b"x" * (2 << 20)
 
 

@@ -1,10 +1,12 @@
 import pytest
 
 from support.binary import BinaryWire
+from support.sanitizers import is_sanitized
 from support.server import Server
 
 
-@pytest.fixture(scope="module")
+# A leak shows only when the server exits, and must fail the test that caused it.
+@pytest.fixture(scope="function" if is_sanitized() else "module")
 def shared_server():
     with Server() as running:
         yield running

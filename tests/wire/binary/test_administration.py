@@ -6,6 +6,8 @@ from support.binary import (
     DO_NOT_CREATE, Op, Request, Response, Status, count, error, store, touch, u32
 )
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
+
 
 def stats(binary, group=b""):
     *figures, last = binary.exchange(Request(Op.STAT, group, opaque=9))

@@ -7,6 +7,8 @@ from support.binary import (
 )
 from support.items import seconds_left
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
+
 LOUD = [Op.INCREMENT, Op.DECREMENT]
 ALL = [*LOUD, Op.INCREMENTQ, Op.DECREMENTQ]
 LARGEST = 2**64 - 1

@@ -10,6 +10,8 @@ from support.binary import (
 )
 from support.items import value_of
 
+pytestmark = pytest.mark.sanitized
+
 NOOP = Request(Op.NOOP)
 
 MISSHAPEN = {
@@ -43,6 +45,7 @@ MISSHAPEN = {
 
 
 @pytest.mark.parametrize("name", MISSHAPEN)
+@pytest.mark.exhaustive
 def test_a_packet_of_the_wrong_shape_is_invalid_and_ends_the_connection(binary, name):
     request = replace(MISSHAPEN[name], opaque=7)
     refusal = replace(error(request.opcode, Status.INVALID), opaque=7)

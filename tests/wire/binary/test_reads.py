@@ -5,6 +5,8 @@ import pytest
 from support.binary import LONG_AGO, Op, Request, Response, Status, error, store, touch, u32
 from support.items import seconds_left
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
+
 TOUCHES = [Op.TOUCH, Op.GAT, Op.GATQ, Op.GATK, Op.GATKQ]
 READS = [Op.GET, Op.GETQ, Op.GETK, Op.GETKQ, *TOUCHES]
 

@@ -7,6 +7,8 @@ import pytest
 from support.binary import LONG_AGO, Op, Request, Response, Status, error, store, u32
 from support.items import seconds_left
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
+
 JOINS = [Op.APPEND, Op.APPENDQ, Op.PREPEND, Op.PREPENDQ]
 DELETES = [Op.DELETE, Op.DELETEQ]
 TOO_LARGE = b"x" * (1 << 20)

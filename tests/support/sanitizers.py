@@ -1,0 +1,28 @@
+"""What changes when the server under test was built with sanitizers."""
+
+import functools
+from pathlib import Path
+
+from support.server import CUCKOOD
+
+
+@functools.cache
+def is_sanitized() -> bool:
+    program = CUCKOOD.read_bytes() if CUCKOOD.exists() else b""
+    return b"__asan_init" in program or b"__tsan_init" in program
+
+
+def within_budget(used: float, allowed: float) -> bool:
+    """For resident memory and CPU time, most of which would be a sanitizer's own."""
+    return used <= allowed or is_sanitized()
+
+
+def variables_to_report_in(folder: Path) -> dict[str, str]:
+    """Each process ends at its first finding, and leaves a file about it."""
+    shared = f"log_path={folder}/report:halt_on_error=1:exitcode=66"
+    return {
+        "TSAN_OPTIONS": shared,
+        # GCC's UBSan writes only to stderr when ASan is there too. So it aborts, and ASan files it.
+        "UBSAN_OPTIONS": f"{shared}:abort_on_error=1",
+        "ASAN_OPTIONS": f"{shared}:handle_abort=1:detect_leaks=1",
+    }
