@@ -5,18 +5,23 @@ import os
 import random
 import socket
 import ssl
-import time
 
 import pytest
 from pymemcache.client.base import Client
 
 from support.binary import BinaryWire, Op, Request, store
+from support.bulk import set_request
 from support.certificates import Identity, TlsWire
+from support.items import value_of
 from support.logins import log_in, sasl_login, text_login
+from support.packets import wait_until_handled
 from support.programs import output_of
+from support.sanitizers import within_budget
 from support.server import TIMEOUT_SECONDS, Server, Wire, free_port
 from support.waiting import comes_true
 from support.web import fetch
+
+pytestmark = pytest.mark.sanitized
 
 
 def is_served(port, context, session=None):
@@ -174,7 +179,7 @@ def test_requests_left_inside_openssl_are_not_forgotten(authority, identity, use
             for _ in range(10):
                 binary.send(Request(Op.VERSION))
                 binary.receive()
-                time.sleep(0.002)
+                wait_until_handled(server, wire.socket)
             assert len(binary.exchange(sasl_login(), *sets)) == 1
             assert binary.value_of(b"k") == b"399"
         with TlsWire(server.port, authority.trusted_by()) as wire:
@@ -204,15 +209,21 @@ def test_the_replies_owed_are_sent_before_a_clean_close(encrypted, authority, en
         first = wire.ask(b"mg k v\r\n" * 30 + (b"quit\r\n" if ending == "quit" else b""))
         if ending == "signal":
             encrypted.tell_to_end()
+            assert comes_true(lambda: "stopping" in encrypted.log())
         assert first + wire.reader.read() == (b"VA 500000\r\n" + value + b"\r\n") * 30
 
 
-def test_an_idle_connection_keeps_no_buffers(encrypted, authority):
+@pytest.mark.exhaustive
+def test_an_idle_connection_keeps_no_buffers(identity, authority):
     context, clients = authority.trusted_by(), 200
-    assert is_served(encrypted.port, context)
-    before = encrypted.memory_mib("RssAnon")
-    with contextlib.ExitStack() as open_wires:
+    value = b"v" * 20_000  # A buffer is resident only as far as a record has filled it.
+    # A larger cache would fault memory in ahead while we measure.
+    with Server(*identity.server_options(), "-m", "2") as server, contextlib.ExitStack() as wires:
+        first = wires.enter_context(TlsWire(server.port, context))
+        assert first.ask(set_request(b"k", value)) == b"STORED\r\n"
+        before = server.memory_mib("RssAnon")
         for _ in range(clients):
-            wire = open_wires.enter_context(TlsWire(encrypted.port, context))
-            assert wire.ask(b"mn\r\n") == b"MN\r\n"
-        assert (encrypted.memory_mib("RssAnon") - before) * 1024 / clients < 30
+            wire = wires.enter_context(TlsWire(server.port, context))
+            assert wire.ask(b"add k 0 0 20000\r\n%s\r\n" % value) == b"NOT_STORED\r\n"
+            assert value_of(wire, b"k") == value
+        assert within_budget((server.memory_mib("RssAnon") - before) * 1024 / clients, 30)

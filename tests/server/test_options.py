@@ -15,6 +15,8 @@ from support.binary import Op
 from support.server import CUCKOOD, Server, Wire, free_port
 from support.waiting import comes_true
 
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
+
 MB = 1 << 20
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root can become another user")
 
@@ -265,6 +267,7 @@ def test_a_signal_finishes_the_replies_owed_and_exits_with_success(server, wire,
     wire.send(b"get k\r\n" * 100)
     first = wire.reader.read(1)
     server.tell_to_end(stop)
+    assert comes_true(lambda: "stopping" in server.log())
 
     assert first + wire.reader.read() == reply * 100
     assert server.wait() == 0

@@ -11,8 +11,13 @@ import pytest
 
 from support.binary import BinaryWire, Op, Request, Status
 from support.bulk import set_request, store_all
-from support.server import Server
+from support.packets import wait_until_read
+from support.sanitizers import within_budget
+from support.server import TIMEOUT_SECONDS, Server
+from support.sockets import unread_bytes
 from support.waiting import comes_true
+
+pytestmark = pytest.mark.sanitized
 
 LARGE = b"v" * 1_000_000
 
@@ -62,10 +67,11 @@ def test_half_sent_values_and_unread_replies_stay_within_the_limit(crowd):
 
         assert comes_true(stalled_clients_were_dropped)
         assert polite.ask(set_request(b"patient", LARGE)) == b"STORED\r\n"
-        assert server.memory_mib() <= promised_mib(128, 801)
+        assert within_budget(server.memory_mib(), promised_mib(128, 801))
 
 
 @pytest.mark.parametrize("options", [[], ["-M"]])
+@pytest.mark.exhaustive
 def test_clients_that_pipeline_and_never_read_stay_within_the_limit(crowd, options):
     with Server("-m", "32", *options) as server, server.connect() as polite:
         store_all(polite, b"k", range(1000), 30_000)
@@ -83,21 +89,29 @@ def test_clients_that_pipeline_and_never_read_stay_within_the_limit(crowd, optio
 
         assert comes_true(every_reader_is_stuck_or_dropped)
         assert polite.ask(b"mn\r\n") == b"MN\r\n"
-        assert server.memory_mib() <= promised_mib(32, 301)
+        assert within_budget(server.memory_mib(), promised_mib(32, 301))
 
 
-def test_idle_connections_give_their_buffers_back(crowd):
-    with Server("-c", "2000") as server, server.connect() as polite:
-        before = server.memory_mib("VmRSS")
-        request = b"get" + b"".join(b" %019d" % n for n in range(5000)) + b"\r\n"
+@pytest.mark.parametrize("asked, reply", [
+    (b"get" + b"".join(b" %0249d" % n for n in range(400)) + b"\r\n", b"END\r\n"),
+    (b"replace absent 0 0 5000\r\n%s\r\n" % bytes(5000), b"NOT_STORED\r\n"),
+    (b"replace absent 0 0 20000\r\n%s\r\n" % bytes(20_000), b"NOT_STORED\r\n"),
+], ids=["long line", "value on the heap", "value in pages"])
+def test_idle_connections_give_their_buffers_back(crowd, asked, reply):
+    with Server("-m", "2", "-c", "2000") as server, server.connect() as polite:
+        assert_is_served(polite)
+        before = server.memory_mib("RssAnon")
         for client in crowd(server, 1000):
-            client.setblocking(True)
-            client.sendall(request)
-            assert client.recv(100) == b"END\r\n"
+            client.settimeout(TIMEOUT_SECONDS)
+            client.sendall(asked[:-10])  # Only an unfinished request needs a buffer.
+            wait_until_read(client)
+            client.sendall(asked[-10:])
+            assert client.recv(100) == reply
         assert comes_true(lambda: polite.stats()["transfer_bytes"] == "0")
-        assert server.memory_mib("VmRSS") - before <= 8 + 1000 * 2 / 1024
+        assert within_budget((server.memory_mib("RssAnon") - before) * 1024 / 1000, 4)
 
 
+@pytest.mark.exhaustive
 def test_a_client_may_write_its_whole_pipeline_before_it_reads(wire):
     key = b"k" * 60
     wire.ask(set_request(key, b"v" * 100))
@@ -130,7 +144,7 @@ def test_a_length_of_two_gigabytes_is_refused_at_once_and_its_data_is_not_kept(s
         wire.send(LARGE)
     with server.connect() as polite:
         assert_is_served(polite)
-    assert server.memory_mib() <= 32
+    assert within_budget(server.memory_mib(), 32)
 
 
 def test_a_binary_body_of_two_gigabytes_ends_the_connection_at_once(wire):
@@ -147,12 +161,14 @@ def test_after_a_half_close_every_complete_command_is_answered(wire):
 
 
 def test_replies_before_quit_arrive_though_more_input_follows(server, wire):
-    wire.ask(set_request(b"k", LARGE))
+    value = LARGE[:300_000]  # The server's socket can take it all, and the client's cannot.
+    wire.ask(set_request(b"k", value))
     server.process.send_signal(signal.SIGSTOP)  # So that the rest is there when it reads quit.
+    assert comes_true(lambda: server.worker_states() == {"T"})
     wire.send(b"get k\r\nquit\r\n" + b"get k\r\n" * 30_000)
     server.process.send_signal(signal.SIGCONT)
-    time.sleep(0.1)
-    assert wire.reader.read() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\nEND\r\n"
+    assert comes_true(lambda: unread_bytes(wire.socket) is None), "the server has not hung up"
+    assert wire.reader.read() == b"VALUE k 0 300000\r\n" + value + b"\r\nEND\r\n"
 
 
 def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind(server, wire):
@@ -170,13 +186,15 @@ def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind(se
 
 
 def test_a_storm_of_connections_past_the_limit_spares_those_that_are_open(crowd):
-    with Server("-c", "100") as server, server.connect() as polite:
+    with Server("-m", "2", "-c", "100") as server, server.connect() as polite:
+        assert_is_served(polite)
+        before = server.memory_mib()
         storm = []
         for _ in range(20):
             storm += crowd(server, 100)
             assert_is_served(polite)
         assert comes_true(lambda: int(polite.stats()["rejected_connections"]) >= 2000 - 99)
-        assert server.memory_mib() <= promised_mib(64, 100)
+        assert within_budget(server.memory_mib() - before, 2 + 100 * 16 / 1024)
         for client in storm:
             client.close()
         assert comes_true(lambda: polite.stats()["curr_connections"] == "1")
@@ -197,7 +215,7 @@ def test_out_of_descriptors_it_waits_without_spinning_and_recovers(crowd):
 
         before = cpu_seconds()
         time.sleep(1)
-        assert cpu_seconds() - before < 0.3
+        assert within_budget(cpu_seconds() - before, 0.1)
         for client in clients:
             client.close()
         with server.connect() as newcomer:
