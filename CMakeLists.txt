@@ -29,6 +29,7 @@ if(CUCKOOD_SANITIZE)
   add_compile_options(-fsanitize=${CUCKOOD_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -O1 -g1 -UNDEBUG)
   add_link_options(-fsanitize=${CUCKOOD_SANITIZE})
+  add_compile_definitions(CUCKOOD_SANITIZED)
 endif()
 
 # Includes name their layer, as in "store/store.hpp".
@@ -39,6 +40,20 @@ find_package(Threads REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)
 find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
+
+# add_layer(server/net TARGETS...) makes the target cuckood_server_net of that folder's sources, and
+# links it to the targets. tests/layers.py has the order in which folders may use each other.
+function(add_layer folder)
+  string(REPLACE "/" "_" target cuckood_${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
+  if(sources)
+    add_library(${target} STATIC ${sources})
+    target_link_libraries(${target} PUBLIC ${ARGN})
+  else()
+    add_library(${target} INTERFACE)
+    target_link_libraries(${target} INTERFACE ${ARGN})
+  endif()
+endfunction()
 
 add_subdirectory(store)
 add_subdirectory(protocol)

@@ -1,13 +1,7 @@
 find_package(OpenSSL 3 REQUIRED)
 
-add_library(cuckood_protocol STATIC
-  binary/parser.cpp
-  binary/reply.cpp
-  listing.cpp
-  login.cpp
-  text/admin.cpp
-  text/classic.cpp
-  text/meta.cpp
-  text/parser.cpp
-  text/reply.cpp)
-target_link_libraries(cuckood_protocol PRIVATE Boost::headers OpenSSL::Crypto)
+add_layer(protocol/tls OpenSSL::SSL)
+add_layer(protocol/model)
+add_layer(protocol/text cuckood_protocol_model OpenSSL::Crypto)
+add_layer(protocol/binary cuckood_protocol_model Boost::headers)
+add_layer(protocol cuckood_protocol_binary cuckood_protocol_text)

@@ -6,7 +6,7 @@
 #include <cctype>
 
 #include "protocol/binary/reply.hpp"
-#include "protocol/cursor.hpp"
+#include "protocol/model/cursor.hpp"
 
 namespace cuckood::protocol {
 namespace {

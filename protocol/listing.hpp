@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "protocol/command.hpp"
+#include "protocol/model/command.hpp"
 
 // Replies of many lines: statistics and dumps. Each function writes at most kMaxListingLineBytes,
 // and returns the end of what it wrote.
@@ -10,9 +10,6 @@
 namespace cuckood::protocol {
 
 inline constexpr std::size_t kMaxListingLineBytes = 1024;
-
-// memcached sorts items into classes by size, and its tools expect at least one.
-inline constexpr std::uint32_t kOnlyClass = 1;
 
 struct DumpedItem {
   std::string_view key;

@@ -3,8 +3,8 @@
 #include <string_view>
 
 #include "protocol/binary/parser.hpp"
-#include "protocol/command.hpp"
-#include "protocol/login.hpp"
+#include "protocol/model/command.hpp"
+#include "protocol/model/login.hpp"
 #include "protocol/text/parser.hpp"
 
 namespace cuckood::protocol {

@@ -1,6 +1,7 @@
 #pragma once
 
-#include "protocol/command.hpp"
+#include "protocol/binary/reply.hpp"
+#include "protocol/text/reply.hpp"
 
 // A reply is a head, then the value if the Result has one, then a foot. The caller supplies the
 // value, so that it need not be copied twice. Each function returns the end of what it wrote, which
@@ -13,10 +14,6 @@ inline constexpr std::size_t kMaxReplyFrameBytes = 1024;
 
 inline constexpr std::string_view kTooManyConnections = "ERROR Too many open connections\r\n";
 inline constexpr std::string_view kTlsRequired = "CLIENT_ERROR this port needs TLS\r\n";
-
-char* write_classic_head(char* out, const Command& command, const Result& result);
-char* write_meta_head(char* out, const Command& command, const Result& result);
-char* write_binary_head(char* out, const Command& command, const Result& result);
 
 inline char* write_head(char* out, const Command& command, const Result& result) {
   if (command.dialect == Dialect::kClassic) return write_classic_head(out, command, result);

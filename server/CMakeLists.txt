@@ -1,55 +1,22 @@
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
-find_package(OpenSSL 3 REQUIRED)
 find_package(spdlog REQUIRED)
 
-# All that tests can drive without a socket.
-add_library(cuckood_commands STATIC
-  cgroup.cpp
-  commands/admin.cpp
-  commands/arithmetic.cpp
-  commands/join.cpp
-  commands/listings.cpp
-  commands/login.cpp
-  commands/reads.cpp
-  commands/session.cpp
-  commands/upload.cpp
-  commands/writes.cpp
-  log.cpp
-  metrics/page.cpp
-  net/clients.cpp
-  options/values.cpp
-  security/credentials.cpp
-  security/tls_context.cpp
-  security/users.cpp
-  stats/figures.cpp
-  stats/top_keys.cpp
-  transfer_budget.cpp)
-target_compile_definitions(cuckood_commands PUBLIC CUCKOOD_RELEASE="${PROJECT_VERSION}")
-target_link_libraries(cuckood_commands
-  PUBLIC cuckood_protocol cuckood_store fmt::fmt OpenSSL::SSL
-  PRIVATE Boost::json spdlog::spdlog)
+add_layer(server/os Boost::json fmt::fmt spdlog::spdlog)
+add_layer(server/config cuckood_server_os cuckood_protocol cuckood_store_base CLI11::CLI11)
+target_compile_definitions(cuckood_server_config PUBLIC CUCKOOD_RELEASE="${PROJECT_VERSION}")
+add_layer(server/security cuckood_server_config cuckood_protocol_tls)
+add_layer(server/stats cuckood_store_base)
+add_layer(server/service cuckood_server_security cuckood_server_stats cuckood_store)
+add_layer(server/report cuckood_server_service)
+add_layer(server/session cuckood_server_report)
+add_layer(server/net cuckood_server_session)
+add_layer(server/app cuckood_server_net cuckood_store_snapshot)
 
-# The rest but for main(), which tests replace.
-add_library(cuckood_server STATIC
-  metrics/endpoint.cpp
-  net/connection.cpp
-  net/listen.cpp
-  net/sender.cpp
-  net/serve.cpp
-  net/tls_stream.cpp
-  net/transport.cpp
-  net/worker.cpp
-  options/command_line.cpp
-  options/extended.cpp
-  options/options.cpp
-  options/security.cpp
-  process.cpp
-  snapshot_file.cpp)
-target_link_libraries(cuckood_server PUBLIC cuckood_commands PRIVATE Boost::headers CLI11::CLI11)
 # These run once, or once a scrape, and the optimiser would double their build time.
-set_source_files_properties(cgroup.cpp metrics/endpoint.cpp metrics/page.cpp options/command_line.cpp
-                            PROPERTIES COMPILE_OPTIONS -O1)
+target_compile_options(cuckood_server_config PRIVATE -O1)
+set_source_files_properties(os/cgroup.cpp net/listen.cpp net/metrics_endpoint.cpp
+                            report/metrics_page.cpp PROPERTIES COMPILE_OPTIONS -O1)
 
 add_executable(cuckood main.cpp)
-target_link_libraries(cuckood PRIVATE cuckood_server)
+target_link_libraries(cuckood PRIVATE cuckood_server_app)
 install(TARGETS cuckood)

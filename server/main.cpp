@@ -5,15 +5,14 @@
 #include <cstdlib>
 #include <random>
 
-#include "server/log.hpp"
-#include "server/metrics/endpoint.hpp"
+#include "server/app/serve.hpp"
+#include "server/app/snapshot_file.hpp"
+#include "server/config/version.hpp"
 #include "server/net/listen.hpp"
-#include "server/net/serve.hpp"
-#include "server/options/sizing.hpp"
-#include "server/process.hpp"
+#include "server/net/metrics_endpoint.hpp"
+#include "server/os/log.hpp"
+#include "server/os/process.hpp"
 #include "server/security/tls_context.hpp"
-#include "server/snapshot_file.hpp"
-#include "server/version.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -33,20 +32,20 @@ void make_room_for_connections(const Options& options) {
 }
 
 void warn_if_memory_cannot_fit(const Options& options) {
-  const auto limit = options.cgroup_memory_bytes;
-  const std::uint64_t peak = options.store.memory_bytes + Extras::of(options).bytes();
+  const auto limit = options.cgroup.memory_bytes;
+  const std::uint64_t peak = options.memory_bytes + options.overhead().bytes();
   if (!limit || peak <= *limit) return;
   log(Level::kWarning,
       "-m {} with -c {} can take {} MB, but the cgroup allows {} MB, so the kernel may kill the "
       "server; lower one of them",
-      options.store.memory_bytes / kMebibyte, options.max_connections,
-      (peak + kMebibyte - 1) / kMebibyte, *limit / kMebibyte);
+      options.memory_bytes / kMebibyte, options.max_connections, (peak + kMebibyte - 1) / kMebibyte,
+      *limit / kMebibyte);
 }
 
 void warn_of_tls_mistakes(const Service& service) {
   const Options& options = service.options;
   if (!options.tls) return;
-  const TlsSettings& tls = *options.tls;
+  const TlsOptions& tls = *options.tls;
   const auto checks_clients = [&](const ListenAddress& address) {
     return tls.verify_mode_for(address.encryption) != 0;
   };
@@ -75,9 +74,9 @@ void announce(const Options& options, const std::vector<ListeningSocket>& listen
   log(Level::kInfo,
       "cuckood {} listening on {} with {} MB of memory, items up to {} KB, {} connections, "
       "{} threads, {} shards, max-kicks {}, {}",
-      kVersion, addresses_of(listeners, options), options.store.memory_bytes / kMebibyte,
-      options.max_item_bytes / 1024, options.max_connections, options.threads, options.store.shards,
-      options.store.max_kicks, options.needs_login() ? "login required" : "no login");
+      kVersion, addresses_of(listeners, options), options.memory_bytes / kMebibyte,
+      options.max_item_bytes / 1024, options.max_connections, options.threads, options.shards,
+      options.max_kicks, options.needs_login() ? "login required" : "no login");
   if (options.ignored.empty()) return;
   log(Level::kInfo, "ignoring {}, which only memcached has a use for",
       fmt::join(options.ignored, ", "));
@@ -85,9 +84,8 @@ void announce(const Options& options, const std::vector<ListeningSocket>& listen
 
 void run(Options given) {
   set_verbosity(given.verbosity);
-  given.store.seed = secret_seed();
   const store::SystemClock clock;
-  Service service{std::move(given), clock};
+  Service service{std::move(given), clock, secret_seed()};
   const Options& options = service.options;
 
   block_signals();
@@ -110,8 +108,8 @@ void run(Options given) {
   std::optional<PidFile> pid_file;
   if (!options.pid_file.empty()) pid_file.emplace(options.pid_file);
 
-  // Only now that nothing else can stop the start, since loading uses the file up.
-  if (snapshot) snapshot->consume(service.store);
+  // Only now that nothing else can stop the start, since the file is gone once it is loaded.
+  if (snapshot) snapshot->load_and_remove(service.store);
 
   announce(options, listeners);
   if (!metrics_listeners.empty()) {

@@ -1,29 +1,12 @@
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 
-add_library(cuckood_store STATIC
-  entry.cpp
-  eviction/harvest.cpp
-  eviction/reclaimer.cpp
-  index/cuckoo_index.cpp
-  memory/item_log.cpp
-  memory/page_pool.cpp
-  policy/ghost_filter.cpp
-  policy/ghosts.cpp
-  policy/history.cpp
-  policy/policy.cpp
-  policy/rule.cpp
-  policy/sampler.cpp
-  policy/shadows.cpp
-  policy/shard_policy.cpp
-  policy/simulator.cpp
-  scan.cpp
-  shard.cpp
-  snapshot/blocks.cpp
-  snapshot/load.cpp
-  snapshot/save.cpp
-  spool.cpp
-  stats.cpp
-  store.cpp
-  upkeep_thread.cpp)
-target_include_directories(cuckood_store SYSTEM PUBLIC ${XXHASH_INCLUDE_DIR})
-target_link_libraries(cuckood_store PUBLIC Threads::Threads)
+add_layer(store/base Threads::Threads)
+target_include_directories(cuckood_store_base SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+add_layer(store/memory cuckood_store_base)
+add_layer(store/item cuckood_store_memory)
+add_layer(store/index cuckood_store_memory)
+add_layer(store/policy cuckood_store_index cuckood_store_item)
+add_layer(store/shard cuckood_store_policy)
+add_layer(store/maintenance cuckood_store_shard)
+add_layer(store cuckood_store_maintenance)
+add_layer(store/snapshot cuckood_store)

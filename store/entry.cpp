@@ -24,22 +24,22 @@ bool Entry::fits_in_place(const Item& header) const {
 
 bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
                   std::optional<Placement> place) {
-  assert(!key_.text.empty() && key_.text.size() <= kMaxKeyBytes && value.tail.size() < kPageBytes);
+  assert(!key_.text.empty() && key_.text.size() <= kMaxKeyBytes && value.tail_.size() < kPageBytes);
   Item header{.cas = shard_.next_cas(),
               .expiry = expiry,
               .accessed_at = now_.tick,
-              .tail_size = static_cast<std::uint16_t>(value.tail.size() % kPageBytes),
+              .tail_size = static_cast<std::uint16_t>(value.tail_.size() % kPageBytes),
               .key_size = static_cast<std::uint8_t>(key_.text.size()),
               .has_flags = flags != 0,
-              .has_chain = !value.chain.empty()};
+              .has_chain = !value.chain_.empty()};
   const bool stored = found() ? replace(header, value, flags) : add(header, value, flags, place);
-  if (stored) ++shard_.counters.items_stored;
+  if (stored) ++shard_.counts["total_items"];
   return stored;
 }
 
 bool Entry::add(Item& header, Value& value, std::uint32_t flags, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
-  if (arrival.is_ghost) ++shard_.counters.ghost_hits;
+  if (arrival.is_ghost) ++shard_.counts["ghost_hits"];
   if (!append(header, value, flags, place ? *place : shard_.policy.place_new(arrival)))
     return false;
   shard_.policy.note_new(resident(), arrival);
@@ -50,7 +50,7 @@ bool Entry::replace(Item& header, Value& value, std::uint32_t flags) {
   const bool is_same_size = fits_in_place(header);
   if (is_same_size) {
     mark(header, shard_.policy.keep_in_place(*item_, page_of(slot_.item())));
-    shard_.log.overwrite(slot_.item(), header, flags, value.tail, now_);
+    shard_.log.overwrite(slot_.item(), header, flags, value.tail_, now_);
   } else {
     const Queue queue = shard_.log.queue_of(slot_.item());
     if (!append(header, value, flags, shard_.policy.place_rewritten(*item_, queue))) return false;
@@ -64,11 +64,11 @@ bool Entry::append(Item& header, Value& value, std::uint32_t flags, Placement pl
   mark(header, place);
 
   changed_shard_ = true;
-  const ItemRef ref =
-      shard_.log.append(place.queue, header, flags, value.chain.id(), key_.text, value.tail, now_);
+  const ItemRef ref = shard_.log.append(place.queue, header, flags, value.chain_.id(), key_.text,
+                                        value.tail_, now_);
   // The old item goes first, since it may hold the same chain, which must be counted only once.
   if (found()) shard_.log.kill(slot_.item());
-  if (header.has_chain) std::move(value.chain).give_to_item();
+  if (header.has_chain) std::move(value.chain_).give_to_item();
   if (found()) {
     slot_.point_to(ref);
   } else if (const Slot slot = shard_.link(key_.hash, ref, now_)) {

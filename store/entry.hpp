@@ -2,37 +2,37 @@
 
 #include <string_view>
 
-#include "store/memory/chain.hpp"
-#include "store/shard.hpp"
+#include "store/item_view.hpp"
+#include "store/shard/shard.hpp"
 
 namespace cuckood::store {
 
-// A value to store: whole pages, then a borrowed tail that is shorter than a page. A Spool makes
-// one from bytes of any length.
-struct Value {
-  Chain chain;
-  std::string_view tail;
+// A value to store. A PageBuffer makes one from bytes of any length.
+class Value {
+ public:
+  // Borrows the bytes, which must be fewer than kPageBytes.
+  Value(std::string_view bytes = {}) : tail_{bytes} {}
 
-  [[nodiscard]] std::size_t size() const { return chain.size() + tail.size(); }
+  [[nodiscard]] std::size_t size() const { return chain_.size() + tail_.size(); }
+
+ private:
+  friend class Entry;
+  friend class PageBuffer;
+  friend class ValueJoiner;
+
+  Chain chain_;
+  std::string_view tail_;
 };
 
 // One key's place in the store, seen under its shard's lock. It holds a live item or none; an
 // expired item is removed on sight. Views and references last until the next change.
 class Entry {
  public:
-  Entry(Shard& shard, const Key& key, Now now)
-      : shard_{shard}, key_{key}, now_{now}, slot_{shard.find(key)} {
-    if (!slot_) return;
-    item_ = &shard.log[slot_.item()];
-    if (expiry().has_passed(now)) remove_expired();
-  }
   Entry(const Entry&) = delete;
   Entry& operator=(const Entry&) = delete;
 
   [[nodiscard]] bool found() const { return item_ != nullptr; }
   [[nodiscard]] bool was_expired() const { return was_expired_; }
-  // Whether the shard gained or lost an item.
-  [[nodiscard]] bool changed_shard() const { return changed_shard_; }
 
   // Stores a new item or replaces the present one, with a fresh CAS and no marks. Returns false,
   // and changes nothing, if the store is full and may not evict. Only under Store::write().
@@ -45,13 +45,7 @@ class Entry {
 
   // The rest need found().
 
-  [[nodiscard]] const Item& item() const { return *item_; }
-  [[nodiscard]] Expiry expiry() const { return item_->expiry; }
-  [[nodiscard]] std::size_t value_size() const { return shard_.log.value_size(*item_); }
-  [[nodiscard]] Chain chain() const {
-    return item_->has_chain ? Chain::share(shard_.pool(), item_->chain()) : Chain{};
-  }
-  [[nodiscard]] Tail tail() const { return shard_.log.tail(slot_.item()); }
+  [[nodiscard]] ItemView item() const { return {shard_.log, slot_.item()}; }
 
   void count_read() {
     shard_.policy.note_read(resident());
@@ -65,12 +59,23 @@ class Entry {
   }
   void set_cas(std::uint64_t cas) { item_->cas = cas; }
   void renew_cas() { item_->cas = shard_.next_cas(); }
-  void set_stale(bool stale) { item_->stale = stale; }
-  void set_claimed(bool claimed) { item_->claimed = claimed; }
-  void set_fetched(bool fetched) { item_->fetched = fetched; }
+  void set_marks(Marks marks) {
+    item_->fetched = marks.fetched;
+    item_->stale = marks.stale;
+    item_->claimed = marks.claimed;
+  }
   void erase();
 
  private:
+  friend class Store;
+
+  Entry(Shard& shard, const Key& key, Now now)
+      : shard_{shard}, key_{key}, now_{now}, slot_{shard.find(key)} {
+    if (!slot_) return;
+    item_ = &shard.log[slot_.item()];
+    if (item().expiry().has_passed(now)) remove_expired();
+  }
+
   [[nodiscard]] Resident resident() const { return shard_.resident(key_.hash, *item_); }
   void remove_expired();
   [[nodiscard]] bool fits_in_place(const Item& header) const;
@@ -85,7 +90,7 @@ class Entry {
   Slot slot_;
   Item* item_ = nullptr;
   bool was_expired_ = false;
-  bool changed_shard_ = false;
+  bool changed_shard_ = false;  // Whether it gained or lost an item.
 };
 
 }  // namespace cuckood::store

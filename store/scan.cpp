@@ -54,9 +54,9 @@ void Scan::step(std::size_t max_items, Now now, const Visit& visit) {
     const std::size_t from =
         std::max<std::size_t>(cursor->offset, shard.pool()[cursor->page].begin);
     cursor->offset = shard.log.for_each_item(cursor->page, from, [&](ItemRef ref) {
-      const Item& item = shard.log[ref];
-      if (Expiry{item.expiry}.has_passed(now)) return true;
-      visit(item, shard.log.value_size(item));
+      const ItemView item{shard.log, ref};
+      if (item.expiry().has_passed(now)) return true;
+      visit(item);
       return ++visited < max_items;
     });
   }

@@ -2,7 +2,8 @@
 
 #include <functional>
 
-#include "store/eviction/reclaimer.hpp"
+#include "store/item_view.hpp"
+#include "store/shard/shard.hpp"
 
 namespace cuckood::store {
 
@@ -15,8 +16,8 @@ namespace cuckood::store {
 // had.
 class Scan {
  public:
-  // Called under a shard's lock, with a live item and the size of its value.
-  using Visit = std::function<void(const Item&, std::size_t)>;
+  // Called under a shard's lock, with a live item.
+  using Visit = std::function<void(ItemView)>;
 
   explicit Scan(const Shards& shards) : shards_{shards} {}
 

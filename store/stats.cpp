@@ -1,5 +1,3 @@
-#include "store/stats.hpp"
-
 #include <algorithm>
 
 #include "store/store.hpp"
@@ -7,66 +5,58 @@
 namespace cuckood::store {
 namespace {
 
-void add(Counters& sum, const Counters& more) {
-  sum.items_stored += more.items_stored;
-  sum.evictions += more.evictions;
-  sum.evicted_unfetched += more.evicted_unfetched;
-  sum.evicted_with_expiry += more.evicted_with_expiry;
-  sum.expired += more.expired;
-  sum.expired_unfetched += more.expired_unfetched;
-  sum.promotions += more.promotions;
-  sum.ghost_hits += more.ghost_hits;
-  sum.bytes_moved += more.bytes_moved;
-}
-
 void add_index(Stats& sum, CuckooIndex& index) {
-  sum.items += index.size();
-  sum.index_bytes += index.pages() * kPageBytes;
-  sum.index_slots += index.slots();
-  sum.grows += index.counters().grows;
-  sum.shrinks += index.counters().shrinks;
-  sum.reseeds += index.counters().reseeds;
-  sum.kicks += index.counters().kicks;
-  sum.longest_path = std::max(sum.longest_path, index.counters().longest_path);
-  sum.rebuilds_active += index.is_rebuilding() ? 1 : 0;
+  const CuckooIndex::Events& events = index.events();
+  sum["curr_items"] += index.size();
+  sum["hash_bytes"] += index.pages() * kPageBytes;
+  sum["cuckoo_slots"] += index.slots();
+  sum["cuckoo_resizes"] += events.grows + events.shrinks;
+  sum["cuckoo_shrinks"] += events.shrinks;
+  sum["cuckoo_reseeds"] += events.reseeds;
+  sum["cuckoo_kicks"] += events.kicks;
+  sum["cuckoo_longest_path"] = std::max(sum["cuckoo_longest_path"], events.longest_path);
+  sum["cuckoo_resizes_active"] += index.is_rebuilding() ? 1 : 0;
 }
 
 void add_log(Stats& sum, const ItemLog& log) {
-  sum.item_bytes += log.live_bytes();
-  sum.dead_bytes += log.dead_bytes() + log.flushed_pages() * kPageBytes;
+  sum["bytes"] += log.live_bytes();
+  sum["dead_bytes"] += log.dead_bytes() + log.flushed_pages() * kPageBytes;
+  sum["sheltered_bytes"] += log.pages(Queue::kShelter) * kPageBytes;
   sum.item_pages += log.pages();
-  sum.sheltered_bytes += log.pages(Queue::kShelter) * kPageBytes;
 }
 
 }  // namespace
 
 Stats Store::stats(Now now) const {
-  const PagePool& pool = commons_.pool;
-  const Rule& rule = commons_.policy.rule();
+  const Rule& rule = shared_.policy.rule();
   Stats sum{.oldest_idle_seconds = reclaimer_.next_victims_idle_seconds(now),
             .eviction_rule = rule.name,
-            .eviction_share = rule.share(),
-            .limit_bytes = pool.limit_bytes(),
-            .used_bytes = pool.used_pages() * kPageBytes,
-            .resident_bytes = pool.resident_pages() * kPageBytes,
-            .transfer_bytes = pool.transfer_pages() * kPageBytes};
+            .eviction_share = rule.share()};
+  sum["limit_maxbytes"] = limit_bytes();
+  sum["used_bytes"] = shared_.pool.used_pages() * kPageBytes;
+  sum["resident_bytes"] = shared_.pool.resident_pages() * kPageBytes;
+  sum["transfer_bytes"] = transfer_pages() * kPageBytes;
+  sum["cuckoo_shards"] = shards_.size();
+  Shard::Evictions last;
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
-    add(sum.counters, shard->counters);
+    sum.add(shard->counts);
     add_index(sum, shard->index);
     add_log(sum, shard->log);
-    if (shard->last_eviction.at > sum.last_eviction.at) sum.last_eviction = shard->last_eviction;
-    sum.ghost_bytes += shard->policy.ghosts.pages() * kPageBytes;
+    sum["ghost_bytes"] += shard->policy.ghosts.pages() * kPageBytes;
+    sum.evicted_with_expiry += shard->evictions.with_expiry;
+    if (shard->evictions.last_at > last.last_at) last = shard->evictions;
   }
+  sum["evicted_time"] = last.last_idle_seconds;
   return sum;
 }
 
-void Store::reset_counters() {
+void Store::reset_counts() {
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
-    shard->counters = {};
-    shard->last_eviction = {};
-    shard->index.counters() = {};
+    shard->counts = {};
+    shard->evictions = {};
+    shard->index.events() = {};
   }
 }
 

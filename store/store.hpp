@@ -3,32 +3,40 @@
 #include <mutex>
 #include <optional>
 
-#include "store/config.hpp"
+#include "store/base/config.hpp"
 #include "store/entry.hpp"
-#include "store/eviction/reclaimer.hpp"
+#include "store/maintenance/resizer.hpp"
 #include "store/scan.hpp"
-#include "store/stats.hpp"
 
 namespace cuckood::store {
 
+// Each shard is read under its own lock, so the sums are not of one instant.
+struct Stats : StoreCounts {
+  std::uint64_t oldest_idle_seconds = 0;  // Of the item next in line for eviction.
+  std::uint64_t evicted_with_expiry = 0;
+  std::uint64_t item_pages = 0;
+  std::string_view eviction_rule;
+  double eviction_share = 0;  // The most that new items may hold, by the rule in force.
+};
+
 // Keys to items, within a memory limit. Thread-safe.
 //
-// It starts no thread. Background work is upkeep_step(), which an UpkeepThread calls in production
-// and a test calls by hand. Writers do enough of that work to stay correct and within the limit
-// even if nobody does.
+// It starts no thread. Background work is maintenance_step(), which a MaintenanceThread calls in
+// production and a test calls by hand. Writers do enough of that work to stay correct and within
+// the limit even if nobody does.
 class Store {
  public:
   // The clock must outlive it. Throws std::system_error if the memory cannot be reserved.
   Store(const Config& config, const Clock& clock);
 
-  [[nodiscard]] const Config& config() const { return commons_.config; }
+  [[nodiscard]] const Config& config() const { return shared_.config; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
   // Reads the clock, and first carries out a flush that has come due.
   [[nodiscard]] Now now();
 
   // `text` is 1 to kMaxKeyBytes long.
   [[nodiscard]] Key key(std::string_view text) const {
-    return {text, hash_of(text, commons_.config.seed)};
+    return {text, hash_of(text, shared_.config.seed)};
   }
 
   // Calls use(Entry&) once, under the key's lock, so `use` must not call the store. Under access()
@@ -39,18 +47,18 @@ class Store {
     const std::scoped_lock lock{shard.mutex};
     Entry entry{shard, key, now};
     use(entry);
-    if (entry.changed_shard()) shard.settle();
+    if (entry.changed_shard_) shard.settle();
   }
   template <class Use>
   void write(const Key& key, Now now, Use use) {
     Shard& shard = shard_for(key);
-    if (!commons_.config.evicts) reclaimer_.make_up_for(1, now);
+    if (!shared_.config.evicts) reclaimer_.make_up_for(1, now);
     std::unique_lock lock{shard.mutex};
-    if (!shard.index.is_ready()) make_ready(shard, lock, now);
+    if (!shard.index.is_ready()) resizer_.make_ready(shard, lock, now);
     const std::size_t pages_before = shard.log.pages_taken();
     Entry entry{shard, key, now};
     use(entry);
-    if (entry.changed_shard()) finish_write(shard, lock, pages_before, now);
+    if (entry.changed_shard_) resizer_.finish_write(shard, lock, pages_before, now);
   }
 
   // Removes every item, in time that does not depend on their number, and cancels flush_at().
@@ -65,50 +73,52 @@ class Store {
   void skip_cas_past(std::uint64_t cas);
 
   [[nodiscard]] Scan scan() const { return Scan{shards_}; }
+  // Calls visit(ItemView) with the live items of a rank, oldest first. No other thread may use the
+  // store meanwhile.
+  void for_each_item(Rank rank, Now now, const Scan::Visit& visit) const;
+  // While items are loaded in bulk, proven ones are kept over new ones, and a store that may not
+  // evict lends its reserve.
+  enum class Loading : std::uint8_t { kNothing, kNewItems, kProvenItems };
+  void set_loading(Loading loading);
+
   [[nodiscard]] Stats stats(Now now) const;
-  void reset_counters();
+  void reset_counts();
 
-  // Returns false if the machine does not have that much. Upkeep brings usage down to a lower one.
+  // Returns false if the machine does not have that much. Maintenance brings usage down to a lower
+  // one.
   [[nodiscard]] bool set_memory_limit(std::size_t bytes);
-
-  // A page for a Spool. Past the limit it is refused only if `may_refuse` and the store may not
-  // evict. Call it with no lock held.
-  [[nodiscard]] std::optional<PageId> take_transfer_page(bool may_refuse);
-  [[nodiscard]] PagePool& pool() { return commons_.pool; }
-  [[nodiscard]] Policy& policy() { return commons_.policy; }
+  [[nodiscard]] std::size_t limit_bytes() const { return shared_.pool.limit_bytes(); }
+  [[nodiscard]] std::size_t limit_pages() const { return shared_.pool.limit_pages(); }
+  [[nodiscard]] std::ptrdiff_t pages_past_limit() const;
+  // Pages that hold bytes on their way to or from a client, and are not part of a stored item.
+  [[nodiscard]] std::size_t transfer_pages() const { return shared_.pool.transfer_pages(); }
 
   // Does some microseconds of background work, and returns false if there was none. For one thread.
-  bool upkeep_step();
-  [[nodiscard]] Wakeup& wakeup() { return commons_.wakeup; }
-
-  // For code that looks inside, or starts a rebuild by hand.
-  [[nodiscard]] Shard& shard(std::size_t number) const { return *shards_[number]; }
-
-  [[nodiscard]] Shard& shard_for(const Key& key) const {
-    return *shards_[shard_of(key.hash, commons_.config.shards)];
-  }
+  bool maintenance_step();
 
  private:
-  void make_ready(Shard& shard, std::unique_lock<SpinMutex>& lock, Now now);
-  void finish_write(Shard& shard, std::unique_lock<SpinMutex>& lock, std::size_t pages_before,
-                    Now now);
-  void table_step(Shard& shard, std::unique_lock<SpinMutex>& lock, Now now);
-  bool background_table_step(Now now);
-  bool return_unneeded_memory(Now now);
+  friend class MaintenanceThread;
+  friend class PageBuffer;
+  friend class Prefetcher;
+  friend struct Internals;  // Tests define it, to look inside.
+
+  [[nodiscard]] Shard& shard_for(const Key& key) const {
+    return *shards_[shard_of(key.hash, shared_.config.shards)];
+  }
+  // Past the limit it is refused only if `may_refuse` and the store may not evict. Call it with no
+  // lock held.
+  [[nodiscard]] std::optional<PageId> take_transfer_page(bool may_refuse);
   void flush_shards();
 
-  Commons commons_;
+  SharedState shared_;
   Shards shards_;
-  Reclaimer reclaimer_{commons_, shards_};
+  Reclaimer reclaimer_{shared_, shards_};
+  Resizer resizer_{shared_, shards_, reclaimer_};
   const Clock& clock_;
 
   std::mutex flush_mutex_;
   std::atomic<bool> flush_is_pending_{false};
   Expiry flush_time_ = Expiry::never();  // Guarded by flush_mutex_.
-
-  // The background thread's own.
-  std::size_t rebuilding_shard_ = 0;
-  Tick memory_last_needed_ = 0;
 };
 
 }  // namespace cuckood::store

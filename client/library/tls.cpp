@@ -4,7 +4,7 @@
 
 #include "client/library/failure.hpp"
 #include "client/library/text.hpp"
-#include "protocol/tls.hpp"
+#include "protocol/tls/openssl.hpp"
 
 namespace cuckood::client {
 namespace {

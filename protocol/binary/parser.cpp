@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "protocol/binary/header.hpp"
-#include "protocol/login.hpp"
+#include "protocol/model/login.hpp"
 
 namespace cuckood::protocol {
 namespace {
@@ -81,6 +81,22 @@ std::size_t refuse_and_close(Status why, Command& command) {
   return sizeof(BinaryHeader);
 }
 
+// Completes a kLogin, whose key is the mechanism, from the bytes after that key. Returns how many
+// of them it took, or nothing if more are needed.
+std::optional<std::size_t> parse_sasl_token(std::string_view input, Command& command) {
+  if (is_token_too_long(command)) return 0;
+  const std::string_view token = input.substr(0, command.data_size);
+  if (token.size() < command.data_size) return std::nullopt;
+  // PLAIN has only one step.
+  if (command.key != kSaslMechanism || command.opcode != kOpSaslAuth) {
+    command.error = Status::kBadLoginToken;
+  } else {
+    // The token starts with whom to act as, which cannot matter while all users are equal.
+    split_token(token.substr(token.find('\0') + 1), '\0', command);
+  }
+  return token.size();
+}
+
 }  // namespace
 
 std::size_t parse_binary(std::string_view input, Command& command) {
@@ -129,6 +145,18 @@ std::size_t parse_binary(std::string_view input, Command& command) {
   if (header.cas != 0 && shape.verb != Verb::kGet) {
     command.cas = header.cas;
     if (command.mode == Mode::kAdd) command.mode = Mode::kSet;  // A CAS overrides the opcode.
+  }
+  return size;
+}
+
+std::size_t parse_binary_before_login(std::string_view input, Command& command) {
+  const std::size_t size = parse_binary(input, command);
+  // Some clients ask for the version first, and memcached tells them.
+  const bool is_allowed = command.verb == Verb::kLogin || command.verb == Verb::kListMechanisms ||
+                          command.verb == Verb::kVersion;
+  if (size != 0 && !is_allowed && !command.closes) {
+    command.refuse(Status::kUnauthenticated);
+    command.closes = true;
   }
   return size;
 }

@@ -1,9 +1,8 @@
 #include "protocol/binary/reply.hpp"
 
 #include "protocol/binary/header.hpp"
-#include "protocol/cursor.hpp"
-#include "protocol/login.hpp"
-#include "protocol/reply.hpp"
+#include "protocol/model/cursor.hpp"
+#include "protocol/model/login.hpp"
 
 namespace cuckood::protocol {
 namespace {

@@ -1,6 +1,5 @@
 #include <algorithm>
 
-#include "protocol/listing.hpp"
 #include "protocol/text/commands.hpp"
 
 namespace cuckood::protocol {

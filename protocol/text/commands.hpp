@@ -2,7 +2,7 @@
 
 #include <climits>
 
-#include "protocol/command.hpp"
+#include "protocol/model/command.hpp"
 #include "protocol/text/words.hpp"
 
 // The grammar of each text command but the retrievals. Each function returns false if the name is

@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "protocol/command.hpp"
+#include "protocol/model/command.hpp"
 
 namespace cuckood::protocol {
 
@@ -32,5 +32,8 @@ class TextParser {
   std::int32_t exptime_ = 0;
   std::uint32_t key_list_bytes_ = 0;
 };
+
+// See Parser::parse_before_login().
+[[nodiscard]] std::size_t parse_text_before_login(std::string_view input, Command& command);
 
 }  // namespace cuckood::protocol

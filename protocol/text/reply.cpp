@@ -1,7 +1,6 @@
-#include "protocol/reply.hpp"
+#include "protocol/text/reply.hpp"
 
-#include "protocol/cursor.hpp"
-#include "protocol/listing.hpp"
+#include "protocol/model/cursor.hpp"
 #include "protocol/text/words.hpp"
 
 namespace cuckood::protocol {

@@ -1,24 +1,23 @@
 #pragma once
 
 #include <array>
-#include <functional>
 #include <memory>
 
-#include "server/commands/session.hpp"
-#include "server/net/eagerness.hpp"
+#include "server/net/poll_backoff.hpp"
 #include "server/net/sender.hpp"
+#include "server/session/session.hpp"
 
 namespace cuckood::server {
 
 // What a worker lends to each connection in turn.
 struct WorkerBuffers {
-  explicit WorkerBuffers(Counters& counters) : workspace{counters} {}
+  explicit WorkerBuffers(ThreadCounts& counts) : workspace{counts} {}
 
   Workspace workspace;
   std::array<char, 128 * 1024> input;
 };
 
-// Moves bytes between one socket and its session, a bounded turn at a time. It never waits: it
+// Moves bytes between one transport and its session, a bounded turn at a time. It never waits: it
 // says what it wants to wait for, and the worker's event loop does that.
 //
 // While the client does not read its replies, its commands are paused but its input is still taken,
@@ -29,62 +28,70 @@ class Connection {
   // When memory is wanted, a transfer that moves less than a page in this time is dropped.
   static constexpr store::Tick kStallTicks = 2 * store::kTicksPerSecond;
 
+  enum class State : std::uint8_t {
+    kReading,    // For a request, or for the rest of one.
+    kRunning,    // It has more to run, and waits only for its next turn.
+    kParked,     // Its session waits to be woken.
+    kSending,    // The client has yet to take some of a reply.
+    kPacing,     // Transfer memory is tight, so it makes no reply until the socket has room.
+    kLingering,  // After `quit`, it throws input away until the client closes too.
+    kClosed,
+  };
   struct Wants {
     bool readable = false;
     bool writable = false;
     bool another_turn = false;
     bool checks = false;  // Call check() several times a second.
-    bool close = false;
   };
 
-  // `wake` may be called from any thread, and asks for a turn.
   Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr<Client> client,
-             std::function<void()> wake);
+             std::unique_ptr<Transport> transport, Waker wake);
   ~Connection();
 
   [[nodiscard]] int socket() const { return client_->socket(); }
+  [[nodiscard]] State state() const { return state_; }
+  [[nodiscard]] Wants wants() const;
 
-  [[nodiscard]] Wants take_turn();
+  // Only these two change the state. A turn does no harm when what was wanted has not come.
+  void take_turn();
   // Applies the time limits.
-  [[nodiscard]] Wants check(store::Now now);
+  void check(store::Now now);
   // From now on it answers what has already arrived, and then closes.
-  void drain() { is_draining_ = true; }
+  void drain() { requests_ = std::max(requests_, Requests::kDraining); }
 
  private:
-  using State = Session::State;
+  enum class Requests : std::uint8_t { kWelcome, kDraining, kEnded };
 
+  [[nodiscard]] State next_state() const;
+  void advance();
   void serve();
+  void note_outcome(Session::State outcome);
   void hold_input();
-  void linger();
   [[nodiscard]] std::size_t read(std::span<iovec> pieces);
   [[nodiscard]] std::size_t read(char* into, std::size_t most);
   [[nodiscard]] std::size_t read_requests(std::size_t held);
   [[nodiscard]] std::size_t read_size() const;
-  [[nodiscard]] std::size_t read_value(Upload& upload);
+  [[nodiscard]] std::size_t read_value(IncomingValue& incoming);
   void count_sent(Transport::Moved moved);
-  void drop(Count reason, std::string_view why);
+  void drop(ThreadCounts::Name reason, std::string_view why);
   [[nodiscard]] bool may_hold_more_input() const;
   [[nodiscard]] bool is_transferring() const;
   [[nodiscard]] bool has_stalled(store::Now now);
-  [[nodiscard]] Wants wants();
-  [[nodiscard]] Wants wants_of_session();
 
   Service& service_;
   WorkerBuffers& buffers_;
-  Counters& counters_;
+  ThreadCounts& counts_;
   const std::unique_ptr<Client> client_;
-  Transport transport_;
+  const std::unique_ptr<Transport> transport_;
   Session session_;
   HeldBytes input_;
   Sender sender_;
-  Eagerness eagerness_;
-  State state_ = State::kNeedsInput;
-  bool sends_large_values_ = false;
-  bool awaits_room_ = false;
-  bool input_has_ended_ = false;
-  bool is_draining_ = false;
-  bool is_lingering_ = false;
-  bool is_dead_ = false;
+  State state_ = State::kReading;
+  Session::State session_state_ = Session::State::kNeedsInput;  // What follows kSending.
+  Requests requests_ = Requests::kWelcome;
+
+  PollBackoff poll_backoff_;
+  bool sends_large_values_ = false;  // A guess, from its last request.
   std::size_t moved_since_mark_ = 0;
   store::Tick marked_at_ = 0;  // 0 unless a transfer is being timed.
 };

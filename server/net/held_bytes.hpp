@@ -3,8 +3,8 @@
 #include <string>
 #include <string_view>
 
-#include "server/commands/session.hpp"
-#include "store/spool.hpp"
+#include "server/session/session.hpp"
+#include "store/page_buffer.hpp"
 
 namespace cuckood::server {
 
@@ -65,7 +65,7 @@ class HeldBytes {
   }
 
   std::string few_;
-  store::Spool many_;
+  store::PageBuffer many_;
 };
 
 }  // namespace cuckood::server

@@ -1,25 +1,23 @@
 #include "server/net/listen.hpp"
 
 #include <fmt/core.h>
-#include <netdb.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
-#include <cstddef>
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/ip/tcp.hpp>
 #include <cstring>
 #include <filesystem>
 #include <map>
-#include <memory>
 #include <set>
-
-#include "server/options/values.hpp"
 
 namespace cuckood::server {
 namespace {
 
-using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
+using Endpoint = boost::asio::ip::tcp::endpoint;
+using Resolver = boost::asio::ip::tcp::resolver;
 
 [[noreturn]] void fail(const ListenAddress& address, std::string_view why) {
   const std::string host =
@@ -27,15 +25,16 @@ using AddressList = std::unique_ptr<addrinfo, void (*)(addrinfo*)>;
   throw StartError{fmt::format("cannot listen on port {} of {}: {}", address.port, host, why)};
 }
 
-AddressList resolve(const ListenAddress& address) {
+std::vector<Endpoint> resolve(const ListenAddress& address) {
+  // With no host, it gives the wildcards if it is passive, and otherwise the loopback addresses.
   const bool is_everywhere = address.host == ListenAddress::kEverywhere;
-  const bool is_named = !is_everywhere && address.host != ListenAddress::kLoopback;
-  const addrinfo hints{.ai_flags = is_everywhere ? AI_PASSIVE : 0, .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  const int error = getaddrinfo(is_named ? address.host.c_str() : nullptr,
-                                std::to_string(address.port).c_str(), &hints, &found);
-  if (error != 0) fail(address, gai_strerror(error));
-  return {found, freeaddrinfo};
+  boost::asio::io_context io;
+  boost::system::error_code error;
+  const auto found =
+      Resolver{io}.resolve(is_everywhere ? "" : address.host, std::to_string(address.port),
+                           is_everywhere ? Resolver::passive : Resolver::flags{}, error);
+  if (error) fail(address, error.message());
+  return {found.begin(), found.end()};
 }
 
 Descriptor open_socket(int family) {
@@ -47,30 +46,18 @@ void turn_on(const Descriptor& socket, int level, int option) {
   setsockopt(socket.get(), level, option, &on, sizeof on);
 }
 
-std::string bytes_of(const addrinfo& address) {
-  return {reinterpret_cast<const char*>(address.ai_addr), address.ai_addrlen};
-}
-
-// The address that stands for all of this one's family, on the same port.
-std::string bytes_of_wildcard_for(const addrinfo& address) {
-  // Both families start with the family and the port, and their wildcards are zero from there.
-  std::string bytes = bytes_of(address).substr(0, offsetof(sockaddr_in, sin_addr));
-  bytes.resize(address.ai_addrlen);
-  return bytes;
-}
-
 // Returns 0 or an errno.
-int add_listener(const addrinfo& address, Encryption encryption, int backlog,
+int add_listener(const Endpoint& address, Encryption encryption, std::size_t backlog,
                  std::vector<ListeningSocket>& listeners) {
-  Descriptor socket = open_socket(address.ai_family);
+  Descriptor socket = open_socket(address.protocol().family());
   if (socket.get() < 0) return errno;
   turn_on(socket, SOL_SOCKET, SO_REUSEADDR);
   // Accepted sockets inherit these two.
   turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
   turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
-  if (address.ai_family == AF_INET6) turn_on(socket, IPPROTO_IPV6, IPV6_V6ONLY);
-  if (bind(socket.get(), address.ai_addr, address.ai_addrlen) != 0 ||
-      listen(socket.get(), backlog) != 0) {
+  if (address.address().is_v6()) turn_on(socket, IPPROTO_IPV6, IPV6_V6ONLY);
+  if (bind(socket.get(), address.data(), static_cast<socklen_t>(address.size())) != 0 ||
+      listen(socket.get(), static_cast<int>(backlog)) != 0) {
     return errno;
   }
   listeners.push_back({std::move(socket), encryption});
@@ -80,34 +67,31 @@ int add_listener(const addrinfo& address, Encryption encryption, int backlog,
 }  // namespace
 
 std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& addresses,
-                                           int backlog) {
+                                           std::size_t backlog) {
   // Lists often name an address twice: as 127.0.0.1 and localhost, or within a wildcard.
-  std::vector<AddressList> resolved;
-  std::map<std::string, Encryption> named;
+  std::vector<std::vector<Endpoint>> resolved;
+  std::map<Endpoint, Encryption> named;
   for (const ListenAddress& address : addresses) {
-    resolved.push_back(resolve(address));
-    for (const addrinfo* each = resolved.back().get(); each != nullptr; each = each->ai_next) {
-      named.emplace(bytes_of(*each), address.encryption);
-    }
+    for (const Endpoint& each : resolved.emplace_back(resolve(address)))
+      named.emplace(each, address.encryption);
   }
 
   std::vector<ListeningSocket> listeners;
-  std::set<std::string> bound;
+  std::set<Endpoint> bound;
   for (std::size_t index = 0; const ListenAddress& address : addresses) {
     int error = 0;
     bool listens = false;
-    for (const addrinfo* each = resolved[index++].get(); each != nullptr; each = each->ai_next) {
-      const std::string bytes = bytes_of(*each);
-      const std::string wildcard = bytes_of_wildcard_for(*each);
-      const std::string& widest = named.contains(wildcard) ? wildcard : bytes;
+    for (const Endpoint& each : resolved[index++]) {
+      const Endpoint wildcard{each.protocol(), each.port()};
+      const Endpoint& widest = named.contains(wildcard) ? wildcard : each;
       if (named.at(widest) != address.encryption) {
         fail(address, "-l names it twice, with different kinds of TLS");
       }
-      const bool is_covered = widest != bytes || bound.contains(bytes);
-      error = is_covered ? 0 : add_listener(*each, address.encryption, backlog, listeners);
+      const bool is_covered = widest != each || bound.contains(each);
+      error = is_covered ? 0 : add_listener(each, address.encryption, backlog, listeners);
       if (error == EAFNOSUPPORT || error == EADDRNOTAVAIL) continue;
       if (error != 0) fail(address, std::strerror(error));
-      bound.insert(bytes);
+      bound.insert(each);
       listens = true;
     }
     if (!listens) fail(address, std::strerror(error));
@@ -115,7 +99,7 @@ std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& add
   return listeners;
 }
 
-Descriptor listen_on_unix_socket(const std::string& path, unsigned mask, int backlog) {
+Descriptor listen_on_unix_socket(const std::string& path, std::size_t mask, std::size_t backlog) {
   const auto failure = [&](int error) {
     return StartError{
         fmt::format("cannot listen on {}: {}", in_quotes(path), std::strerror(error))};
@@ -135,7 +119,7 @@ Descriptor listen_on_unix_socket(const std::string& path, unsigned mask, int bac
   const mode_t usual_umask = umask(~mask & 0777);
   const bool is_bound = bind(socket.get(), address, sizeof local) == 0;
   umask(usual_umask);
-  if (!is_bound || listen(socket.get(), backlog) != 0) throw failure(errno);
+  if (!is_bound || listen(socket.get(), static_cast<int>(backlog)) != 0) throw failure(errno);
   return socket;
 }
 

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "server/net/descriptor.hpp"
-#include "server/options/options.hpp"
+#include "server/config/values.hpp"
+#include "server/os/descriptor.hpp"
 
 // Opens listening sockets that do not block. Failures are StartErrors.
 
@@ -18,9 +18,10 @@ struct ListeningSocket {
 // A name may stand for several addresses. Those that this machine lacks are skipped, if one is
 // left.
 [[nodiscard]] std::vector<ListeningSocket> listen_on_tcp(
-    const std::vector<ListenAddress>& addresses, int backlog);
+    const std::vector<ListenAddress>& addresses, std::size_t backlog);
 
 // Replaces a socket that nobody listens on any more, but no other file.
-[[nodiscard]] Descriptor listen_on_unix_socket(const std::string& path, unsigned mask, int backlog);
+[[nodiscard]] Descriptor listen_on_unix_socket(const std::string& path, std::size_t mask,
+                                               std::size_t backlog);
 
 }  // namespace cuckood::server

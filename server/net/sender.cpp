@@ -39,38 +39,39 @@ class Gather {
 };
 
 template <class Source>
-Transport::Moved write(const Source& bytes, std::size_t bytes_before_chain,
-                       const store::Chain& chain, std::size_t chain_sent, Transport& transport) {
+Transport::Moved write(const Source& bytes, std::size_t bytes_before_shared,
+                       const store::SharedBytes& shared, std::size_t shared_sent,
+                       Transport& transport) {
   Gather gather;
-  gather.add(bytes, 0, bytes_before_chain);
-  gather.add(chain, chain_sent);
-  gather.add(bytes, bytes_before_chain);
+  gather.add(bytes, 0, bytes_before_shared);
+  gather.add(shared, shared_sent);
+  gather.add(bytes, bytes_before_shared);
   return transport.write(gather.pieces());
 }
 
 }  // namespace
 
 std::size_t Sender::advance(std::size_t sent) {
-  if (chain_.empty()) return sent;
-  const std::size_t before = std::min(sent, bytes_before_chain_);
-  const std::size_t within = std::min(sent - before, chain_.size() - chain_sent_);
-  bytes_before_chain_ -= before;
-  chain_sent_ += within;
-  if (chain_sent_ == chain_.size()) chain_ = {};
+  if (shared_.empty()) return sent;
+  const std::size_t before = std::min(sent, bytes_before_shared_);
+  const std::size_t within = std::min(sent - before, shared_.size() - shared_sent_);
+  bytes_before_shared_ -= before;
+  shared_sent_ += within;
+  if (shared_sent_ == shared_.size()) shared_ = {};
   return sent - within;
 }
 
 Transport::Moved Sender::send(Output& output, Transport& transport) {
-  bytes_before_chain_ = output.chain().empty() ? 0 : output.chain_position();
-  chain_ = std::move(output.chain());
-  chain_sent_ = 0;
-  const auto moved = write(Contiguous{output.bytes()}, bytes_before_chain_, chain_, 0, transport);
+  bytes_before_shared_ = output.shared().empty() ? 0 : output.shared_position();
+  shared_ = std::move(output.shared());
+  shared_sent_ = 0;
+  const auto moved = write(Contiguous{output.bytes()}, bytes_before_shared_, shared_, 0, transport);
   if (!moved.is_over) bytes_.append(output.bytes().substr(advance(moved.bytes)));
   return moved;
 }
 
 Transport::Moved Sender::send_more(Transport& transport) {
-  const auto moved = write(bytes_, bytes_before_chain_, chain_, chain_sent_, transport);
+  const auto moved = write(bytes_, bytes_before_shared_, shared_, shared_sent_, transport);
   bytes_.consume(advance(moved.bytes));
   return moved;
 }

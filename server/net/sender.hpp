@@ -1,8 +1,8 @@
 #pragma once
 
-#include "server/commands/output.hpp"
 #include "server/net/held_bytes.hpp"
 #include "server/net/transport.hpp"
+#include "server/session/output.hpp"
 
 namespace cuckood::server {
 
@@ -15,17 +15,17 @@ class Sender {
   [[nodiscard]] Transport::Moved send(Output& output, Transport& transport);
   [[nodiscard]] Transport::Moved send_more(Transport& transport);
 
-  [[nodiscard]] bool has_unsent() const { return !bytes_.empty() || !chain_.empty(); }
-  [[nodiscard]] bool uses_pages() const { return bytes_.uses_pages() || !chain_.empty(); }
+  [[nodiscard]] bool has_unsent() const { return !bytes_.empty() || !shared_.empty(); }
+  [[nodiscard]] bool uses_pages() const { return bytes_.uses_pages() || !shared_.empty(); }
 
  private:
-  // Notes that `sent` bytes have gone, and returns how many of them were not the chain's.
+  // Notes that `sent` bytes have gone, and returns how many of them were not shared.
   std::size_t advance(std::size_t sent);
 
   HeldBytes bytes_;
-  store::Chain chain_;
-  std::size_t bytes_before_chain_ = 0;
-  std::size_t chain_sent_ = 0;
+  store::SharedBytes shared_;
+  std::size_t bytes_before_shared_ = 0;
+  std::size_t shared_sent_ = 0;
 };
 
 }  // namespace cuckood::server

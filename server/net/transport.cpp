@@ -5,8 +5,6 @@
 
 #include <cerrno>
 
-#include "server/net/tls_stream.hpp"
-
 namespace cuckood::server {
 namespace {
 
@@ -17,21 +15,14 @@ Transport::Moved outcome_of(ssize_t returned) {
 
 }  // namespace
 
-Transport::Transport(int socket, std::unique_ptr<TlsStream> tls)
-    : socket_{socket}, tls_{std::move(tls)} {}
-
-Transport::~Transport() = default;
-
-Transport::Moved Transport::read(std::span<iovec> pieces) const {
-  if (tls_) return tls_->read(pieces);
+Transport::Moved SocketTransport::read(std::span<iovec> pieces) {
   if (pieces.size() == 1)
     return outcome_of(recv(socket_, pieces[0].iov_base, pieces[0].iov_len, 0));
   msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
   return outcome_of(recvmsg(socket_, &message, 0));
 }
 
-Transport::Moved Transport::write(std::span<iovec> pieces) const {
-  if (tls_) return tls_->write(pieces);
+Transport::Moved SocketTransport::write(std::span<iovec> pieces) {
   if (pieces.size() == 1) {
     return outcome_of(send(socket_, pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL));
   }
@@ -39,15 +30,11 @@ Transport::Moved Transport::write(std::span<iovec> pieces) const {
   return outcome_of(sendmsg(socket_, &message, MSG_NOSIGNAL));
 }
 
-bool Transport::has_unread_input() const {
-  if (tls_ && tls_->has_buffered_input()) return true;
+bool SocketTransport::has_unread_input() const {
   int bytes = 0;
   return ioctl(socket_, FIONREAD, &bytes) == 0 && bytes > 0;
 }
 
-void Transport::end_writing() {
-  tls_.reset();
-  shutdown(socket_, SHUT_WR);
-}
+void SocketTransport::end_writing() { shutdown(socket_, SHUT_WR); }
 
 }  // namespace cuckood::server

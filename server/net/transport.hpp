@@ -3,38 +3,45 @@
 #include <sys/uio.h>
 
 #include <cstddef>
-#include <memory>
 #include <span>
 
 namespace cuckood::server {
 
-class TlsStream;
-
-// Reads and writes a socket without blocking, through TLS if it has that. It does not own the
-// socket.
+// A connection's two streams of bytes. Nothing here blocks.
 class Transport {
  public:
   struct Moved {
     std::size_t bytes = 0;  // 0 if it would block,
     bool is_over = false;   // or if this direction has ended or failed.
   };
+  // With TLS, a readable socket is not always what a read is waiting for.
+  enum class ReadNeeds { kReadableSocket, kWritableSocket, kNothing };
 
-  // `tls` is null for a plain socket.
-  Transport(int socket, std::unique_ptr<TlsStream> tls);
-  ~Transport();
+  virtual ~Transport() = default;
 
   // Both may change `pieces`. What a write does not take must start the next one.
-  [[nodiscard]] Moved read(std::span<iovec> pieces) const;
-  [[nodiscard]] Moved write(std::span<iovec> pieces) const;
-  [[nodiscard]] bool has_unread_input() const;
+  [[nodiscard]] virtual Moved read(std::span<iovec> pieces) = 0;
+  [[nodiscard]] virtual Moved write(std::span<iovec> pieces) = 0;
+  [[nodiscard]] virtual bool has_unread_input() const = 0;
   // What is read after this is good only for throwing away.
-  void end_writing();
+  virtual void end_writing() = 0;
 
-  [[nodiscard]] const TlsStream* tls() const { return tls_.get(); }
+  [[nodiscard]] virtual ReadNeeds read_needs() const { return ReadNeeds::kReadableSocket; }
+  [[nodiscard]] virtual bool is_shaking_hands() const { return false; }
+};
 
- private:
-  int socket_;
-  std::unique_ptr<TlsStream> tls_;
+// It does not own the socket.
+class SocketTransport : public Transport {
+ public:
+  explicit SocketTransport(int socket) : socket_{socket} {}
+
+  Moved read(std::span<iovec> pieces) override;
+  Moved write(std::span<iovec> pieces) override;
+  [[nodiscard]] bool has_unread_input() const override;
+  void end_writing() override;
+
+ protected:
+  const int socket_;
 };
 
 }  // namespace cuckood::server

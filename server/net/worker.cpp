@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "server/net/connection.hpp"
+#include "server/net/tls_transport.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -25,12 +26,12 @@ constexpr auto kIdleCheckInterval = 500ms;
 constexpr auto kGracePeriod = 3s;
 
 // A connection, and which of its waits are under way.
-struct Seat {
-  Seat(asio::io_context& io, int socket) : watcher{io.get_executor(), socket} {}
-  ~Seat() { vacate(); }
+struct WatchedConnection {
+  WatchedConnection(asio::io_context& io, int socket) : watcher{io.get_executor(), socket} {}
+  ~WatchedConnection() { close(); }
 
   // The connection owns the socket, so Asio must let go of it first.
-  void vacate() {
+  void close() {
     if (watcher.is_open()) watcher.release();
     connection.reset();
   }
@@ -42,24 +43,24 @@ struct Seat {
   bool awaits_turn = false;
   bool awaits_check = false;
 };
-using SeatPointer = std::shared_ptr<Seat>;
+using WatchedPointer = std::shared_ptr<WatchedConnection>;
 
 }  // namespace
 
 class Worker::Loop {
  public:
   Loop(Service& service, std::size_t number)
-      : service_{service}, buffers_{service.counters.of_thread(number)} {
-    if (service.options.idle_timeout != 0s) check_idle_later();
+      : service_{service}, buffers_{service.counts.of_thread(number)} {
+    if (service.options.idle_seconds != 0) check_idle_later();
     thread_ = std::jthread{[this] {
       pthread_setname_np(pthread_self(), "worker");
       io_.run();
-      for (const SeatPointer& seat : all_seats()) seat->vacate();
+      for (const WatchedPointer& watched : all_connections()) watched->close();
     }};
   }
 
   void adopt(std::unique_ptr<Client> client) {
-    asio::post(io_, [this, client = std::move(client)]() mutable { seat(std::move(client)); });
+    asio::post(io_, [this, client = std::move(client)]() mutable { open(std::move(client)); });
   }
 
   void drain() {
@@ -67,72 +68,83 @@ class Worker::Loop {
       is_draining_ = true;
       idle_timer_.expires_after(kGracePeriod);
       idle_timer_.async_wait([this](auto) { io_.stop(); });
-      for (const SeatPointer& seat : all_seats()) {
-        seat->connection->drain();
-        give_turn(seat);
+      for (const WatchedPointer& watched : all_connections()) {
+        watched->connection->drain();
+        give_turn(watched);
       }
-      if (seats_.empty()) io_.stop();
+      if (connections_.empty()) io_.stop();
     });
   }
 
  private:
-  void seat(std::unique_ptr<Client> client) {
+  void open(std::unique_ptr<Client> client) {
     const int socket = client->socket();
-    const auto seat = std::make_shared<Seat>(io_, socket);
-    const auto wake = [this, weak = std::weak_ptr{seat}] {
+    const auto watched = std::make_shared<WatchedConnection>(io_, socket);
+    const auto wake = [this, weak = std::weak_ptr{watched}] {
       asio::post(io_, [this, weak] {
-        if (const SeatPointer woken = weak.lock()) give_turn(woken);
+        if (const WatchedPointer woken = weak.lock()) give_turn(woken);
       });
     };
-    seat->connection.emplace(service_, buffers_, std::move(client), wake);
-    seats_.emplace(socket, seat);
-    give_turn(seat);
+    std::unique_ptr<Transport> transport =
+        client->encryption == Encryption::kNone
+            ? std::make_unique<SocketTransport>(socket)
+            : std::make_unique<TlsTransport>(service_, buffers_.workspace.counts, *client);
+    watched->connection.emplace(service_, buffers_, std::move(client), std::move(transport), wake);
+    connections_.emplace(socket, watched);
+    give_turn(watched);
   }
 
-  void give_turn(const SeatPointer& seat) {
-    if (seat->connection) arrange(seat, seat->connection->take_turn());
+  void give_turn(const WatchedPointer& watched) {
+    if (!watched->connection) return;
+    watched->connection->take_turn();
+    arrange(watched);
   }
 
-  void check(const SeatPointer& seat, store::Now now) {
-    if (seat->connection) arrange(seat, seat->connection->check(now));
+  void check(const WatchedPointer& watched, store::Now now) {
+    if (!watched->connection) return;
+    watched->connection->check(now);
+    arrange(watched);
   }
 
-  auto turn_after(const SeatPointer& seat, bool Seat::* awaits) {
-    (*seat).*awaits = true;
-    return [this, seat, awaits](auto&&... /*error*/) {
-      (*seat).*awaits = false;
-      give_turn(seat);
+  auto turn_after(const WatchedPointer& watched, bool WatchedConnection::* awaits) {
+    (*watched).*awaits = true;
+    return [this, watched, awaits](auto&&... /*error*/) {
+      (*watched).*awaits = false;
+      give_turn(watched);
     };
   }
 
-  void arrange(const SeatPointer& seat, Connection::Wants wants) {
-    if (wants.close) {
-      seats_.erase(seat->connection->socket());
-      seat->vacate();
-      if (is_draining_ && seats_.empty()) io_.stop();
+  void arrange(const WatchedPointer& watched) {
+    if (watched->connection->state() == Connection::State::kClosed) {
+      connections_.erase(watched->connection->socket());
+      watched->close();
+      if (is_draining_ && connections_.empty()) io_.stop();
       return;
     }
-    if (wants.readable && !seat->awaits_readable) {
-      seat->watcher.async_wait(Watcher::wait_read, turn_after(seat, &Seat::awaits_readable));
+    const Connection::Wants wants = watched->connection->wants();
+    if (wants.readable && !watched->awaits_readable) {
+      watched->watcher.async_wait(Watcher::wait_read,
+                                  turn_after(watched, &WatchedConnection::awaits_readable));
     }
-    if (wants.writable && !seat->awaits_writable) {
-      seat->watcher.async_wait(Watcher::wait_write, turn_after(seat, &Seat::awaits_writable));
+    if (wants.writable && !watched->awaits_writable) {
+      watched->watcher.async_wait(Watcher::wait_write,
+                                  turn_after(watched, &WatchedConnection::awaits_writable));
     }
-    if (wants.another_turn && !seat->awaits_turn)
-      asio::post(io_, turn_after(seat, &Seat::awaits_turn));
-    if (wants.checks && !seat->awaits_check) check_later(seat);
+    if (wants.another_turn && !watched->awaits_turn)
+      asio::post(io_, turn_after(watched, &WatchedConnection::awaits_turn));
+    if (wants.checks && !watched->awaits_check) check_later(watched);
   }
 
   // The timer runs only while some connection wants it, so an idle worker sleeps.
-  void check_later(const SeatPointer& seat) {
-    seat->awaits_check = true;
-    to_check_.push_back(seat);
+  void check_later(const WatchedPointer& watched) {
+    watched->awaits_check = true;
+    to_check_.push_back(watched);
     if (to_check_.size() > 1) return;
     check_timer_.expires_after(kCheckInterval);
     check_timer_.async_wait([this](auto) {
       service_.transfers.reconsider();
       const store::Now now = service_.clock.read();
-      for (const SeatPointer& due : std::exchange(to_check_, {})) {
+      for (const WatchedPointer& due : std::exchange(to_check_, {})) {
         due->awaits_check = false;
         check(due, now);
       }
@@ -144,17 +156,17 @@ class Worker::Loop {
     idle_timer_.async_wait([this](auto) {
       if (is_draining_) return;
       const store::Now now = service_.clock.read();
-      for (const SeatPointer& seat : all_seats()) check(seat, now);
+      for (const WatchedPointer& watched : all_connections()) check(watched, now);
       check_idle_later();
     });
   }
 
   // A copy, since a turn may close its connection.
-  [[nodiscard]] std::vector<SeatPointer> all_seats() const {
-    std::vector<SeatPointer> seats;
-    seats.reserve(seats_.size());
-    for (const auto& [socket, seat] : seats_) seats.push_back(seat);
-    return seats;
+  [[nodiscard]] std::vector<WatchedPointer> all_connections() const {
+    std::vector<WatchedPointer> all;
+    all.reserve(connections_.size());
+    for (const auto& [socket, watched] : connections_) all.push_back(watched);
+    return all;
   }
 
   Service& service_;
@@ -164,8 +176,8 @@ class Worker::Loop {
   asio::executor_work_guard<asio::io_context::executor_type> keep_running_{io_.get_executor()};
   asio::steady_timer check_timer_{io_};
   asio::steady_timer idle_timer_{io_};
-  std::unordered_map<int, SeatPointer> seats_;
-  std::vector<SeatPointer> to_check_;
+  std::unordered_map<int, WatchedPointer> connections_;
+  std::vector<WatchedPointer> to_check_;
   bool is_draining_ = false;
   std::jthread thread_;
 };

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "server/service.hpp"
+#include "server/service/service.hpp"
 
 namespace cuckood::server {
 

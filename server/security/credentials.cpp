@@ -4,8 +4,7 @@
 
 #include <filesystem>
 
-#include "server/log.hpp"
-#include "server/options/values.hpp"
+#include "server/os/log.hpp"
 #include "server/security/tls_context.hpp"
 #include "server/security/users.hpp"
 
@@ -42,7 +41,7 @@ void Credentials::load_users() {
 }
 
 void Credentials::load_certificates() {
-  const TlsSettings& settings = *options_.tls;
+  const TlsOptions& settings = *options_.tls;
   for (const std::string& path : {settings.chain_file, settings.key_file, settings.ca_file}) {
     expect_regular_file(path);
   }

@@ -4,8 +4,8 @@
 #include <memory>
 #include <mutex>
 
-#include "server/options/options.hpp"
-#include "store/clock.hpp"
+#include "server/config/options.hpp"
+#include "store/base/clock.hpp"
 
 namespace cuckood::server {
 

@@ -5,8 +5,6 @@
 #include <array>
 #include <ctime>
 
-#include "server/options/values.hpp"
-
 namespace cuckood::server {
 namespace {
 
@@ -22,7 +20,7 @@ constexpr long kMaxClientChainBytes = 32 * 1024;
   throw StartError{fmt::format("cannot use {} {}: {}", setting, in_quotes(value), why)};
 }
 
-void load_identity(SSL_CTX* context, const TlsSettings& settings) {
+void load_identity(SSL_CTX* context, const TlsOptions& settings) {
   if (SSL_CTX_use_certificate_chain_file(context, settings.chain_file.c_str()) != 1) {
     const bool is_not_pem = ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_PEM;
     const std::string reason = take_tls_error();
@@ -45,7 +43,7 @@ void load_authorities(SSL_CTX* context, const std::string& path) {
 
 }  // namespace
 
-TlsContext::TlsContext(const TlsSettings& settings)
+TlsContext::TlsContext(const TlsOptions& settings)
     : settings_{settings}, context_{SSL_CTX_new(TLS_server_method())} {
   SSL_CTX* context = context_.get();
   if (context == nullptr) throw StartError{"cannot start TLS: " + take_tls_error()};

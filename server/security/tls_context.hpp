@@ -1,7 +1,7 @@
 #pragma once
 
-#include "protocol/tls.hpp"
-#include "server/options/options.hpp"
+#include "protocol/tls/openssl.hpp"
+#include "server/config/options.hpp"
 
 namespace cuckood::server {
 
@@ -9,7 +9,7 @@ namespace cuckood::server {
 class TlsContext {
  public:
   // The settings must outlive it. Throws StartError.
-  explicit TlsContext(const TlsSettings& settings);
+  explicit TlsContext(const TlsOptions& settings);
 
   // Of the server's own certificate.
   [[nodiscard]] std::int64_t expiry_unix_seconds() const;
@@ -19,7 +19,7 @@ class TlsContext {
   [[nodiscard]] protocol::TlsSessionPointer open_session(int socket, Encryption encryption) const;
 
  private:
-  const TlsSettings& settings_;
+  const TlsOptions& settings_;
   protocol::TlsContextPointer context_;
 };
 

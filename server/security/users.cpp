@@ -10,7 +10,7 @@
 #include <fstream>
 #include <ranges>
 
-#include "server/options/values.hpp"
+#include "server/config/values.hpp"
 
 namespace cuckood::server {
 namespace {

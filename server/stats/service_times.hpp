@@ -5,7 +5,7 @@
 #include <chrono>
 #include <cstdint>
 
-#include "store/sync/relaxed.hpp"
+#include "store/base/relaxed.hpp"
 
 namespace cuckood::server {
 
@@ -19,6 +19,7 @@ inline constexpr auto kServiceTimeBounds = [] {
 // A histogram of the time from reading a command to answering it.
 // One thread writes it, and any may read it.
 struct ServiceTimes {
+  // That many commands were answered `time` after their bytes were read.
   void record(std::chrono::nanoseconds time, std::uint64_t count) {
     // Most times are short, so a scan from the front beats a binary search.
     const auto bound =

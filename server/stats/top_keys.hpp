@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "store/clock.hpp"
-#include "store/random.hpp"
+#include "store/base/clock.hpp"
+#include "store/base/random.hpp"
 
 namespace cuckood::server {
 

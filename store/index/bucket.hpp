@@ -10,7 +10,7 @@
 #include <arm_neon.h>
 #endif
 
-#include "store/key.hpp"
+#include "store/base/key.hpp"
 #include "store/memory/page.hpp"
 
 namespace cuckood::store {

@@ -21,8 +21,8 @@ Slot CuckooIndex::place(Hash hash, ItemRef item, std::size_t max_kicks) {
   if (!slot) return {};
   ++size_;
   if (kicks != 0) {
-    counters_.kicks += kicks;
-    counters_.longest_path = std::max<std::uint64_t>(counters_.longest_path, kicks);
+    events_.kicks += kicks;
+    events_.longest_path = std::max<std::uint64_t>(events_.longest_path, kicks);
   }
   return slot;
 }
@@ -87,9 +87,9 @@ void CuckooIndex::add_page(PageId zeroed) {
   const bool is_first_table = other().buckets.size() == 0;
   phase_ = is_first_table ? Phase::kIdle : Phase::kMigrating;
   if (is_first_table) return;
-  if (kind_ == Rebuild::kGrow) ++counters_.grows;
-  if (kind_ == Rebuild::kShrink) ++counters_.shrinks;
-  if (kind_ == Rebuild::kReseed) ++counters_.reseeds;
+  if (kind_ == Rebuild::kGrow) ++events_.grows;
+  if (kind_ == Rebuild::kShrink) ++events_.shrinks;
+  if (kind_ == Rebuild::kReseed) ++events_.reseeds;
 }
 
 void CuckooIndex::abandon_rebuild(Items& items) { end_rebuild(items); }

@@ -4,9 +4,9 @@
 #include <cstdint>
 #include <optional>
 
+#include "store/base/prefetch.hpp"
+#include "store/base/random.hpp"
 #include "store/index/table.hpp"
-#include "store/random.hpp"
-#include "store/sync/prefetch.hpp"
 
 namespace cuckood::store {
 
@@ -38,7 +38,7 @@ class CuckooIndex {
     ~Items() = default;
   };
 
-  struct Counters {
+  struct Events {
     std::uint64_t grows = 0;
     std::uint64_t shrinks = 0;
     std::uint64_t reseeds = 0;
@@ -124,7 +124,7 @@ class CuckooIndex {
     return tables_[0].buckets.pages() + tables_[1].buckets.pages();
   }
   [[nodiscard]] Table::Homes homes(Hash hash) const { return current().homes(hash); }
-  [[nodiscard]] Counters& counters() { return counters_; }
+  [[nodiscard]] Events& events() { return events_; }
 
  private:
   enum class Phase : std::uint8_t { kIdle, kGathering, kMigrating };
@@ -157,7 +157,7 @@ class CuckooIndex {
   Random seeds_;
 
   alignas(kCacheLineBytes) std::size_t size_ = 0;
-  Counters counters_;
+  Events events_;
   std::size_t migrated_buckets_ = 0;
   std::array<Bucket, kStashBuckets> stash_{};
 };

@@ -6,10 +6,9 @@
 #include <optional>
 #include <span>
 
-namespace cuckood::store {
+#include "store/base/config.hpp"
 
-// The largest `max_kicks`. It sizes the search's queue, which is on the stack.
-inline constexpr std::size_t kMaxKicksLimit = 4096;
+namespace cuckood::store {
 
 struct Position {
   std::uint32_t bucket = 0;

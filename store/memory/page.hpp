@@ -4,16 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "store/clock.hpp"
-#include "store/policy/queue.hpp"
-#include "store/sync/relaxed.hpp"
+#include "store/base/clock.hpp"
+#include "store/base/queue.hpp"
+#include "store/base/relaxed.hpp"
+#include "store/base/sizes.hpp"
 
 namespace cuckood::store {
-
-inline constexpr std::size_t kCacheLineBytes = 64;
-
-// Small enough that going through one takes microseconds, and that each shard can keep a few open.
-inline constexpr std::size_t kPageBytes = 32 * 1024;
 
 using PageId = std::uint32_t;
 inline constexpr PageId kNoPage = UINT32_MAX;
@@ -26,9 +22,6 @@ inline constexpr ItemRef kNoItem = UINT64_MAX;
   return static_cast<PageId>(item / kPageBytes);
 }
 [[nodiscard]] constexpr std::size_t offset_of(ItemRef item) { return item % kPageBytes; }
-[[nodiscard]] constexpr std::size_t pages_for(std::size_t bytes) {
-  return (bytes + kPageBytes - 1) / kPageBytes;
-}
 
 // What is known about one page, kept apart from its bytes. Whoever holds the page owns this.
 struct alignas(kCacheLineBytes) Page {

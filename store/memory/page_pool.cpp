@@ -9,6 +9,13 @@
 #include <mutex>
 #include <system_error>
 
+// Free pages are poisoned, so that AddressSanitizer sees inside the pool.
+#if defined(CUCKOOD_SANITIZED)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_UNPOISON_MEMORY_REGION(start, bytes)
+#endif
+
 namespace cuckood::store {
 namespace {
 
@@ -57,7 +64,10 @@ PagePool::PagePool(std::size_t limit_bytes)
   throw std::system_error{errno, std::generic_category(), "cannot reserve the cache's memory"};
 }
 
-PagePool::~PagePool() { munmap(mapping_, mapping_bytes_); }
+PagePool::~PagePool() {
+  ASAN_UNPOISON_MEMORY_REGION(bytes_, known_pages() * kPageBytes);
+  munmap(mapping_, mapping_bytes_);
+}
 
 bool PagePool::set_limit(std::size_t limit_bytes) {
   const std::size_t usable_bytes = with_headroom(limit_bytes);
@@ -96,11 +106,17 @@ PageId PagePool::take() {
   ++used_pages_;
   records_[page].opened_at = ++stamp_;
   lock.unlock();
+  ASAN_UNPOISON_MEMORY_REGION(bytes(page), kPageBytes);
   if (nears_unfaulted_memory) growth_.signal();
   return page;
 }
 
 void PagePool::release(PageList pages) {
+#if defined(CUCKOOD_SANITIZED)
+  for (PageList rest = pages; !rest.empty(); --rest.size, rest.first = records_[rest.first].next) {
+    ASAN_POISON_MEMORY_REGION(bytes(rest.first), kPageBytes);
+  }
+#endif
   const std::scoped_lock lock{mutex_};
   used_pages_ -= pages.size;
   free_.append(records_, pages);

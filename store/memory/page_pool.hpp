@@ -3,10 +3,10 @@
 #include <atomic>
 #include <cstdint>
 
+#include "store/base/spin_mutex.hpp"
+#include "store/base/wakeup.hpp"
 #include "store/memory/page.hpp"
 #include "store/memory/page_list.hpp"
-#include "store/sync/spin_mutex.hpp"
-#include "store/sync/wakeup.hpp"
 
 namespace cuckood::store {
 
@@ -56,7 +56,6 @@ class PagePool {
   // The number of pages handed out, which orders writes across shards.
   [[nodiscard]] Stamp stamp() const { return stamp_; }
 
-  // Pages that hold bytes on their way to or from a client, and are not part of a stored item.
   [[nodiscard]] std::size_t transfer_pages() const { return transfer_pages_; }
   void count_transfer(std::ptrdiff_t pages) { transfer_pages_ += pages; }
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "store/expiry.hpp"
-#include "store/key.hpp"
+#include "store/base/expiry.hpp"
+#include "store/base/key.hpp"
 
 namespace cuckood::store {
 

@@ -4,8 +4,8 @@
 #include <cstdint>
 #include <optional>
 
+#include "store/base/key.hpp"
 #include "store/index/path_search.hpp"
-#include "store/key.hpp"
 #include "store/memory/paged_array.hpp"
 
 namespace cuckood::store {

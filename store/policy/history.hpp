@@ -3,7 +3,7 @@
 #include <array>
 #include <bit>
 
-#include "store/policy/queue.hpp"
+#include "store/base/queue.hpp"
 
 namespace cuckood::store {
 

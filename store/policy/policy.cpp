@@ -12,10 +12,10 @@ constexpr std::size_t kLeastShardBytesToAdapt = 16 * kPageBytes;
 
 }  // namespace
 
-Policy::Policy(const Config& config, Wakeup& upkeep)
+Policy::Policy(const Config& config, Wakeup& maintenance)
     : mode_{config.evicts ? config.eviction : Eviction::kLru},
       shards_{config.shards},
-      sampler_{upkeep} {
+      sampler_{maintenance} {
   start_afresh(config.memory_bytes);
 }
 
@@ -32,7 +32,7 @@ void Policy::choose_rule() {
   if (rule_ != chosen) rule_ = chosen;
 }
 
-Plan Policy::plan(const Queues& queues) const {
+Plan Policy::plan(const QueueShapes& queues) const {
   const std::scoped_lock lock{history_mutex_};
   return {rule(), history_, queues};
 }

@@ -2,7 +2,7 @@
 
 #include <mutex>
 
-#include "store/config.hpp"
+#include "store/base/config.hpp"
 #include "store/policy/sampler.hpp"
 #include "store/policy/shadows.hpp"
 #include "store/policy/surge.hpp"
@@ -26,12 +26,12 @@ struct Tally {
 // shard speaks to it through a ShardPolicy. Thread-safe, and takes no shard's lock.
 class Policy {
  public:
-  // `upkeep` is signalled when catch_up() has work.
-  Policy(const Config& config, Wakeup& upkeep);
+  // `maintenance` is signalled when catch_up() has work.
+  Policy(const Config& config, Wakeup& maintenance);
 
   [[nodiscard]] const Rule& rule() const { return *rule_; }
   [[nodiscard]] bool needs_ghosts() const { return mode_ != Eviction::kLru; }
-  [[nodiscard]] Plan plan(const Queues& queues) const;
+  [[nodiscard]] Plan plan(const QueueShapes& queues) const;
 
   // Makes the adaptive or LRU policy keep proven items over new ones, for loading them in bulk.
   void favour_proven_items(bool favours);

@@ -12,7 +12,7 @@ constexpr double kMostSheltered = 0.25;
 // The queues as parts of the whole.
 class Shares {
  public:
-  Shares(const Queues& queues, const History& history) : queues_{queues}, history_{history} {}
+  Shares(const QueueShapes& queues, const History& history) : queues_{queues}, history_{history} {}
 
   [[nodiscard]] double of(Queue queue) const { return queues_.shapes[queue].size / total_; }
   [[nodiscard]] double turnovers(Queue queue) const {
@@ -25,7 +25,7 @@ class Shares {
   }
 
  private:
-  const Queues& queues_;
+  const QueueShapes& queues_;
   const History& history_;
   const double total_ = queues_.size();
 };
@@ -83,7 +83,7 @@ Rank rank_of(const Rule& rule, Queue queue, unsigned reads) {
   return rule.bets && queue == kTrial ? Rank::kBetAgainst : Rank::kNew;
 }
 
-Plan::Plan(const Rule& rule, const History& history, const Queues& queues)
+Plan::Plan(const Rule& rule, const History& history, const QueueShapes& queues)
     : queue_for_rewritten_{rule.queue_for_blind_writes()},
       small_bytes_{rule.shelters_small_items ? history.small_bytes() : 0} {
   const Shares shares{queues, history};

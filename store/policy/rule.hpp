@@ -132,11 +132,27 @@ inline constexpr std::array kRanks{Rank::kReadOften, Rank::kSheltered, Rank::kPr
 // How many evictions of new items a cache of that many items remembers.
 [[nodiscard]] inline std::size_t ghost_window(std::size_t items) { return items; }
 
+// What the policy needs to know of a cache, in order to choose a queue to evict from.
+struct QueueShapes {
+  struct Shape {
+    double size = 0;  // In any unit.
+    Stamp age = 0;    // Of the head.
+  };
+  PerQueue<Shape> shapes;
+  Stamp now = 0;
+
+  [[nodiscard]] double size() const {
+    double total = 0;
+    for (const Shape& shape : shapes) total += shape.size;
+    return total;
+  }
+};
+
 // The queue to evict from, and the terms on which the items at its head may stay.
 class Plan {
  public:
   // Some queue must hold something.
-  Plan(const Rule& rule, const History& history, const Queues& queues);
+  Plan(const Rule& rule, const History& history, const QueueShapes& queues);
 
   [[nodiscard]] Queue queue() const { return queue_; }
   // For a writer that cannot wait: each step takes one read's worth from every item.

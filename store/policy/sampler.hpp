@@ -1,14 +1,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <vector>
 
-#include "store/memory/page.hpp"
+#include "store/base/relaxed.hpp"
+#include "store/base/sizes.hpp"
+#include "store/base/spin_mutex.hpp"
+#include "store/base/wakeup.hpp"
 #include "store/policy/event.hpp"
-#include "store/sync/relaxed.hpp"
-#include "store/sync/spin_mutex.hpp"
-#include "store/sync/wakeup.hpp"
 
 namespace cuckood::store {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "store/memory/item.hpp"
+#include "store/item/item.hpp"
 #include "store/policy/ghosts.hpp"
 #include "store/policy/policy.hpp"
 

@@ -129,7 +129,7 @@ void Simulator::dequeue(Id id) {
 
 void Simulator::make_room() {
   while (true) {
-    Queues queues{.now = now_};
+    QueueShapes queues{.now = now_};
     for (const Queue queue : kQueues) {
       const List& list = lists_[queue];
       if (list.first == kNone) continue;

@@ -3,7 +3,7 @@
 #include <array>
 #include <cstring>
 
-#include "store/key.hpp"
+#include "store/base/key.hpp"
 
 namespace cuckood::store::snapshot {
 namespace {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "store/lookahead.hpp"
+#include "store/page_buffer.hpp"
+#include "store/prefetcher.hpp"
 #include "store/snapshot/snapshot.hpp"
-#include "store/spool.hpp"
 
 namespace cuckood::store::snapshot {
 namespace {
@@ -21,8 +21,7 @@ struct Pending {
   Expiry expiry = Expiry::never();
   std::optional<Placement> place;
   std::string key;
-  Chain chain;
-  std::string tail;
+  std::string small_value;
 };
 
 class Loader {
@@ -30,8 +29,6 @@ class Loader {
   explicit Loader(Store& store) : store_{store}, now_{store.now()} {}
 
   Loaded load(const Source& source) {
-    PagePool& pool = store_.pool();
-    if (!store_.config().evicts) pool.lend(pool.reserve_pages() + Reclaimer::kOverdraftPages);
     try {
       BlockReader in{source};
       begin(in.read_plain<Header>());
@@ -40,9 +37,8 @@ class Loader {
       loaded_.fault = fault.what();
     }
     store_batch();
-    store_.policy().favour_proven_items(false);
-    pool.lend(0);
-    store_.reset_counters();
+    store_.set_loading(Store::Loading::kNothing);
+    store_.reset_counts();
     return loaded_;
   }
 
@@ -80,7 +76,7 @@ class Loader {
     const auto group = in.read_plain<Group>();
     const bool is_proven = group.is_proven != 0;
     store_batch();
-    store_.policy().favour_proven_items(is_proven);
+    store_.set_loading(is_proven ? Store::Loading::kProvenItems : Store::Loading::kNewItems);
     const std::uint64_t needed = group.bytes + group.items * kOverheadBytes;
     const std::uint64_t granted = is_proven ? std::min(needed, main_room_) : 0;
     main_room_ -= granted;
@@ -98,6 +94,8 @@ class Loader {
   }
 
   void read_item(BlockReader& in, const Record& record, std::optional<Placement> place) {
+    const bool is_large = record.value_size >= kPageBytes;
+    if (is_large) store_batch();
     Pending& item = batch_[batch_size_];
     item.record = record;
     item.place = place;
@@ -108,60 +106,58 @@ class Loader {
     in.read(item.key);
 
     const bool has_expired = is_flushed_ || item.expiry.has_passed(now_);
-    const std::size_t size = item.record.value_size;
-    const bool has_pages = read_pages(in, size - size % kPageBytes, !has_expired, item.chain);
-    item.tail.resize(size % kPageBytes);
-    in.read(item.tail);
-
+    if (is_large) {
+      load_large_value(in, item, !has_expired);
+    } else {
+      item.small_value.resize(record.value_size);
+      in.read(item.small_value);
+      if (!has_expired && ++batch_size_ == batch_.size()) store_batch();
+    }
     ++loaded_.read;
     if (has_expired) ++loaded_.expired;
-    if (has_expired || !has_pages) return;
-    // A waiting chain takes room from stored items.
-    if (++batch_size_ == batch_.size() || !item.chain.empty()) store_batch();
   }
 
-  // Returns false if they were skipped.
-  bool read_pages(BlockReader& in, std::size_t size, bool is_wanted, Chain& chain) {
-    if (size == 0) return true;
-    Spool spool{store_};
-    is_wanted = is_wanted && size <= store_.pool().limit_bytes() / 2;
-    while (size != 0) {
-      const std::string_view some = in.read_some(size);
-      is_wanted = is_wanted && spool.try_append(some);
-      size -= some.size();
+  // It joins no batch, since its pages would take room from stored items while it waited.
+  void load_large_value(BlockReader& in, const Pending& item, bool is_wanted) {
+    PageBuffer buffer{store_};
+    is_wanted = is_wanted && item.record.value_size <= store_.limit_bytes() / 2;
+    for (std::size_t left = item.record.value_size; left != 0;) {
+      const std::string_view some = in.read_some(left);
+      is_wanted = is_wanted && buffer.try_append(some);
+      left -= some.size();
     }
-    if (is_wanted) chain = spool.take_value().chain;
-    return is_wanted;
+    if (is_wanted) restore(store_.key(item.key), item, buffer.take_value());
   }
 
   void store_batch() {
-    std::array<Key, Lookahead::kMaxKeys> keys;
-    Lookahead lookahead{store_};
+    std::array<Key, Prefetcher::kMaxKeys> keys;
+    Prefetcher prefetcher{store_};
     for (std::size_t i = 0; i < batch_size_; ++i)
-      lookahead.add(keys[i] = store_.key(batch_[i].key), true);
-    lookahead.start();
+      prefetcher.add(keys[i] = store_.key(batch_[i].key), true);
+    prefetcher.start();
     for (std::size_t i = 0; i < batch_size_; ++i) {
-      store_.write(keys[i], now_, [&](Entry& entry) { restore(batch_[i], entry); });
+      restore(keys[i], batch_[i], Value{batch_[i].small_value});
     }
     batch_size_ = 0;
   }
 
-  void restore(Pending& item, Entry& entry) const {
+  void restore(const Key& key, const Pending& item, Value value) {
     const Record& record = item.record;
-    if (!entry.store({std::move(item.chain), item.tail}, record.flags, item.expiry, item.place))
-      return;
-    entry.set_cas(record.cas);
-    entry.set_fetched((record.marks & Record::kFetched) != 0);
-    entry.set_stale((record.marks & Record::kStale) != 0);
+    store_.write(key, now_, [&](Entry& entry) {
+      if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
+      entry.set_cas(record.cas);
+      entry.set_marks({.fetched = (record.marks & Record::kFetched) != 0,
+                       .stale = (record.marks & Record::kStale) != 0});
+    });
   }
 
   Store& store_;
   const Now now_;
   std::int64_t downtime_ms_ = 0;
   bool is_flushed_ = false;
-  std::uint64_t main_room_ = static_cast<std::uint64_t>(
-      static_cast<double>(store_.pool().limit_bytes()) * (1 - kS3FifoRule.new_share));
-  std::array<Pending, Lookahead::kMaxKeys> batch_;
+  std::uint64_t main_room_ = static_cast<std::uint64_t>(static_cast<double>(store_.limit_bytes()) *
+                                                        (1 - kS3FifoRule.new_share));
+  std::array<Pending, Prefetcher::kMaxKeys> batch_;
   std::size_t batch_size_ = 0;
   Loaded loaded_;
 };

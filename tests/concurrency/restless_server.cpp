@@ -5,11 +5,11 @@
 #include <cstdlib>
 #include <thread>
 
-#include "server/log.hpp"
+#include "server/app/serve.hpp"
 #include "server/net/listen.hpp"
-#include "server/net/serve.hpp"
+#include "server/os/log.hpp"
 #include "tests/store/fixture.hpp"
-#include "tests/store/upkeep.hpp"
+#include "tests/store/internals.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -23,7 +23,7 @@ constexpr std::chrono::microseconds kPause{200};
 void rebuild_a_table(Store& store, std::size_t turn) {
   const std::size_t shards = store.config().shards;
   const auto kind = turn / shards % 3 == 0 ? store::Rebuild::kGrow : store::Rebuild::kReseed;
-  store::begin_rebuild(store.shard(turn % shards), kind);
+  store::begin_rebuild(store::Internals::shard(store, turn % shards), kind);
 }
 
 // Lets go of the lock between reading the item and putting it back. If the item is taken out
@@ -33,16 +33,16 @@ void move_carelessly(Store& store, std::string_view name, bool takes_it_out) {
   std::string value;
   std::optional<std::uint64_t> cas;
   store.access(key, store.now(), [&](Entry& entry) {
-    if (!entry.found() || entry.item().has_chain) return;
-    value = store::value_of(entry);
-    cas = +entry.item().cas;
+    if (!entry.found() || entry.item().value_size() >= store::kPageBytes) return;
+    value = entry.item().value();
+    cas = entry.item().cas();
     if (takes_it_out) entry.erase();
   });
   if (!cas) return;
   std::this_thread::sleep_for(kPause);
   store.write(key, store.now(), [&](Entry& entry) {
     if (takes_it_out && entry.found()) return;
-    if (entry.store({.tail = value}, 0, store::Expiry::never())) entry.set_cas(*cas);
+    if (entry.store(store::Value{value}, 0, store::Expiry::never())) entry.set_cas(*cas);
   });
 }
 

@@ -14,6 +14,6 @@ function(add_fuzzer name)
 endfunction()
 
 add_fuzzer(reply fuzzed_bench Threads::Threads)
-add_fuzzer(session cuckood_commands fuzzed_bench)
-add_fuzzer(snapshot cuckood_store)
+add_fuzzer(session cuckood_server_session fuzzed_bench)
+add_fuzzer(snapshot cuckood_store_snapshot)
 add_fuzzer(trace fuzzed_bench)

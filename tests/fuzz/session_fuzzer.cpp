@@ -38,8 +38,11 @@ const std::string& users_file() {
 struct Settings {
   explicit Settings(std::size_t bits)
       : packet_bytes{std::array<std::size_t, 4>{kMaxExpandedBytes, 1, 7, 1500}[bits & 3]} {
-    options.store = small_store((bits & 4) == 0);
-    options.store.eviction = static_cast<store::Eviction>((bits >> 6) % 3);
+    const store::Config small = small_store((bits & 4) == 0);
+    options.memory_bytes = small.memory_bytes;
+    options.shards = small.shards;
+    options.evicts = small.evicts;
+    options.eviction = static_cast<store::Eviction>((bits >> 6) % 3);
     options.max_item_bytes = 256 * 1024;
     options.uses_cas = (bits & 8) == 0;
     options.allows_flush = options.allows_dumps = (bits & 16) == 0;
@@ -92,7 +95,7 @@ class Caller {
       size = std::max(packet_bytes_, at > 300 ? at / 4 : 0);
       require_whole(conversation_->say(bytes.substr(at, size)));
       if (conversation_->is_over()) return conversation_.reset();
-      require(conversation_->state == Session::State::kNeedsMemory ||
+      require(conversation_->state == Session::State::kWaiting ||
                   conversation_->held.size() <= Session::kMaxPartialRequestBytes,
               "a connection holds little of an unfinished request");
     }
@@ -146,7 +149,7 @@ void play(std::string_view input, server::Service& service, store::ManualClock& 
     } else if (escape == kWait) {
       send();
       clock.advance_seconds(static_cast<store::Tick>(take_number(input, 1)));
-      finish_upkeep(service.store);
+      finish_maintenance(service.store);
     } else if (escape == kSwitch) {
       send();
       speaker ^= 1;

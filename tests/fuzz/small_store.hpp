@@ -4,7 +4,7 @@
 
 #include "tests/fuzz/fuzzer.hpp"
 #include "tests/store/fixture.hpp"
-#include "tests/store/upkeep.hpp"
+#include "tests/store/internals.hpp"
 
 namespace cuckood::fuzz {
 
@@ -15,13 +15,13 @@ inline store::Config small_store(bool evicts) {
   return {.memory_bytes = store::kMiB, .shards = 2, .evicts = evicts};
 }
 
-// The sanitizers cannot see inside the store's pool, so its books are checked instead.
+// LeakSanitizer cannot see inside the store's pool, so its books are checked instead.
 inline void require_no_lost_pages(store::Store& store) {
-  finish_upkeep(store);
-  require(store.pool().transfer_pages() == 0, "no page is left in transfer");
+  finish_maintenance(store);
+  require(store.transfer_pages() == 0, "no page is left in transfer");
   store.flush();
-  finish_upkeep(store);
-  require(store.pool().used_pages() == 0, "a flushed store holds no pages");
+  finish_maintenance(store);
+  require(store::Internals::pool(store).used_pages() == 0, "a flushed store holds no pages");
 }
 
 }  // namespace cuckood::fuzz

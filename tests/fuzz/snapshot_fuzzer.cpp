@@ -43,7 +43,7 @@ void test_one(std::string_view input) {
                                : in_blocks(input, (settings & kPadded) != 0 ? kPaddingBytes : 0);
   store::Cache first{small_store((settings & kNoEviction) == 0)};
   const snapshot::Loaded loaded = snapshot::load(first.store, source_of(file));
-  require(first.stats().items + loaded.expired <= loaded.read, "no item is made up");
+  require(first.stats()["curr_items"] + loaded.expired <= loaded.read, "no item is made up");
 
   std::string saved;
   const std::size_t items = snapshot::save(first.store, [&](auto more) { saved += more; });

@@ -1,11 +1,11 @@
-#include "server/cgroup.hpp"
+#include "server/os/cgroup.hpp"
 
 #include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <fstream>
 
-#include "server/options/sizing.hpp"
+#include "server/config/sizing.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -105,7 +105,7 @@ TEST(AutomaticMemory, TakesALargerShareOfLargerLimitsAndAlwaysFits) {
     const std::uint64_t memory = automatic_memory_bytes(limit, {1024});
     const double share = static_cast<double>(memory) / static_cast<double>(limit);
     EXPECT_GT(share, last_share) << limit;
-    EXPECT_LT(memory + Extras{1024}.bytes(), limit);
+    EXPECT_LT(memory + ProcessOverhead{1024}.bytes(), limit);
     last_share = share;
   }
 }
@@ -118,7 +118,7 @@ TEST(AutomaticMemory, LeavesRoomForTlsConnections) {
   constexpr std::uint64_t kLimit = 512 * kMebibyte;
   const std::uint64_t memory = automatic_memory_bytes(kLimit, {1024, true});
   EXPECT_EQ(automatic_memory_bytes(kLimit, {1024}) - memory, 64 * kMebibyte);
-  EXPECT_LT((memory + Extras{1024, true}.bytes()), kLimit);
+  EXPECT_LT((memory + ProcessOverhead{1024, true}.bytes()), kLimit);
 }
 
 TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {

@@ -1,7 +1,9 @@
 #include <gmock/gmock.h>
 
-#include "server/metrics/page.hpp"
-#include "server/metrics/series.hpp"
+#include <set>
+
+#include "server/report/metrics_page.hpp"
+#include "server/report/stats.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -11,17 +13,17 @@ using testing::HasSubstr;
 
 class MetricsPageTest : public testing::Test {
  protected:
-  Counters& worker(std::size_t number) { return service.counters.of_thread(number); }
+  ThreadCounts& worker(std::size_t number) { return service.counts.of_thread(number); }
 
   store::SystemClock clock;
-  Service service{Options{.threads = 2}, clock};
+  Service service{Options{{{"-t", {"2"}}}}, clock};
   MetricsPage page{service};
 };
 
 TEST_F(MetricsPageTest, HistogramAddsUpEveryWorkersCommands) {
-  worker(0).record_service(10us, 3);
-  worker(1).record_service(10001ns, 1);
-  worker(1).record_service(2s, 2);
+  worker(0).service_times.record(10us, 3);
+  worker(1).service_times.record(10001ns, 1);
+  worker(1).service_times.record(2s, 2);
   const std::string text = page.render();
   EXPECT_THAT(text, HasSubstr("_bucket{le=\"5e-06\"} 0\n"));
   EXPECT_THAT(text, HasSubstr("_bucket{le=\"1e-05\"} 3\n"));
@@ -34,24 +36,28 @@ TEST_F(MetricsPageTest, HistogramAddsUpEveryWorkersCommands) {
 
 TEST_F(MetricsPageTest, SetCounterFallsOnlyAtAReset) {
   const std::string sets = R"(memcached_commands_total{command="set",status="hit"} )";
-  worker(0)[Count::kSets] += 5;
+  worker(0)["cmd_set"] += 5;
   EXPECT_THAT(page.render(), HasSubstr(sets + "5\n"));
-  ++worker(0)[Count::kCasHits];
+  ++worker(0)["cas_hits"];
   EXPECT_THAT(page.render(), HasSubstr(sets + "5\n"));
-  service.counters.reset();
-  ++worker(0)[Count::kCasHits];
+  service.counts.reset();
+  ++worker(0)["cas_hits"];
   EXPECT_THAT(page.render(), HasSubstr(sets + "0\n"));
 }
 
-TEST_F(MetricsPageTest, EverySeriesFindsItsFigure) {
-  const std::string text = page.render();
-  for (const Series& series : kSeries) {
-    if (series.figure.starts_with("items:")) continue;  // The cache is empty.
-    if (series.figure.starts_with("ssl_")) continue;    // TLS is off.
-    if (series.figure == "last_reload_ok") continue;    // There is nothing to reload.
-    const std::string labels = series.labels.empty() ? "" : "{" + std::string{series.labels} + "}";
-    EXPECT_THAT(text, HasSubstr("\n" + std::string{series.family.name} + labels + " "));
+TEST_F(MetricsPageTest, NoStatisticOrSeriesIsDefinedTwice) {
+  const store::Now now = service.store.now();
+  for (const std::string_view group : {"", "settings"}) {
+    std::set<std::string> names;
+    const StatList stats = *stats_of_group(group, service, now);
+    for (const Stat& stat : stats) EXPECT_TRUE(names.insert(stat.name).second) << stat.name;
+    EXPECT_GT(names.size(), 20);
   }
+  std::set<std::pair<std::string_view, std::string_view>> series;
+  for (const Stat& stat : stats_with_metrics(service, now)) {
+    EXPECT_TRUE(series.emplace(stat.metric.name, stat.metric.labels).second) << stat.metric.name;
+  }
+  EXPECT_GT(series.size(), 20);
 }
 
 }  // namespace

@@ -1,1 +1,1 @@
-add_unit_tests(security_tests SOURCES users_test.cpp LIBRARIES cuckood_commands)
+add_unit_tests(security_tests SOURCES users_test.cpp LIBRARIES cuckood_server_security)

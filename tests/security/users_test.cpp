@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "server/options/options.hpp"
+#include "server/config/options.hpp"
 
 namespace cuckood::server {
 namespace {

@@ -3,17 +3,21 @@
 #include <memory>
 #include <string>
 
-#include "server/commands/session.hpp"
+#include "server/session/session.hpp"
 #include "tests/store/fixture.hpp"
 
 namespace cuckood::server {
+
+inline Options options_of(std::vector<std::string> arguments) {
+  return Options{*parse_command_line(Options{}.specs(), std::move(arguments))};
+}
 
 // One connection with no socket. It hands the session its input as a Connection would.
 class Conversation {
  public:
   explicit Conversation(Service& service, std::size_t worker = 0)
       : service_{service},
-        workspace_{std::make_unique<Workspace>(service.counters.of_thread(worker))},
+        workspace_{std::make_unique<Workspace>(service.counts.of_thread(worker))},
         session_{service, *workspace_, [this] { ++wakes; }} {}
 
   // Returns the replies to all that can be run once these bytes have come.
@@ -32,8 +36,8 @@ class Conversation {
     state = progress.state;
     Output& output = workspace_->output;
     std::string replies{output.bytes()};
-    std::size_t at = output.chain_position();
-    output.chain().for_each_piece([&](std::string_view page) {
+    std::size_t at = output.shared_position();
+    output.shared().for_each_piece([&](std::string_view page) {
       replies.insert(at, page);
       at += page.size();
       return true;
@@ -55,6 +59,12 @@ class Conversation {
   std::unique_ptr<Workspace> workspace_;
   Session session_;
 };
+
+inline std::string repeated(std::string_view text, std::size_t times) {
+  std::string all;
+  while (times-- != 0) all += text;
+  return all;
+}
 
 inline std::string set_command(std::string_view key, std::string_view value,
                                std::string_view verb = "set") {

@@ -30,7 +30,7 @@ class HotKeysTest : public testing::Test {
   }
 
   store::ManualClock clock;
-  Service service{{.threads = 2}, clock};
+  Service service{options_of({"-t", "2"}), clock};
   Conversation client{service, 0};
   Conversation other{service, 1};
   std::size_t reads = 0;
@@ -69,7 +69,7 @@ TEST_F(HotKeysTest, AKeyCannotBreakOutOfItsLine) {
 }
 
 TEST_F(HotKeysTest, NoneAreNamedWhenDumpsAreOff) {
-  Service discreet{{.allows_dumps = false}, clock};
+  Service discreet{options_of({"-X"}), clock};
   EXPECT_EQ(Conversation{discreet}.say("mg key q\r\nmg key q\r\nstats hotkeys\r\n"),
             "STAT hotkeys_status disabled\r\nEND\r\n");
 }

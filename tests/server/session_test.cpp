@@ -14,15 +14,9 @@ using testing::EndsWith;
 using testing::StartsWith;
 using State = Session::State;
 
-std::string repeated(std::string_view text, std::size_t times) {
-  std::string all;
-  while (times-- != 0) all += text;
-  return all;
-}
-
 class SessionTest : public testing::Test {
  protected:
-  explicit SessionTest(Options options = {.store = {.memory_bytes = 8 * kMiB, .shards = 2}})
+  explicit SessionTest(Options options = options_of({"-m", "8", "--shards", "2"}))
       : service{std::move(options), clock} {}
 
   store::ManualClock clock;
@@ -91,7 +85,7 @@ TEST_F(SessionTest, AListOfKeysThatNeverEndsIsCutOff) {
 
 TEST_F(SessionTest, ALengthOfTwoGigabytesIsRefusedBeforeItsData) {
   EXPECT_EQ(client.say("set k 0 0 2000000000\r\n"), "SERVER_ERROR object too large for cache\r\n");
-  EXPECT_EQ(service.store.pool().used_pages(), 0);
+  EXPECT_EQ(store::Internals::pool(service.store).used_pages(), 0);
 }
 
 TEST_F(SessionTest, LargeValuesAreJoinedInOrder) {
@@ -101,7 +95,7 @@ TEST_F(SessionTest, LargeValuesAreJoinedInOrder) {
   client.say(set_command("k", middle) + set_command("k", tail, "append") +
              set_command("k", head, "prepend"));
   EXPECT_TRUE(client.say("get k\r\n") == value_reply("k", head + middle + tail) + "END\r\n");
-  EXPECT_EQ(service.store.pool().transfer_pages(), 0);
+  EXPECT_EQ(service.store.transfer_pages(), 0);
 }
 
 TEST_F(SessionTest, JoinsAroundTheEndOfAPageKeepEveryByte) {
@@ -113,7 +107,7 @@ TEST_F(SessionTest, JoinsAroundTheEndOfAPageKeepEveryByte) {
         ASSERT_EQ(client.say(set_command("k", added, verb)), "STORED\r\n");
         expected.insert(verb == "append" ? expected.size() : 0, added);
         ASSERT_TRUE(client.say("get k\r\n") == value_reply("k", expected) + "END\r\n");
-        ASSERT_EQ(service.store.pool().transfer_pages(), 0);
+        ASSERT_EQ(service.store.transfer_pages(), 0);
       }
     }
   }
@@ -128,7 +122,7 @@ TEST_F(SessionTest, AJoinThatCopiesALargeValueWaitsForRoomAndOneThatDoesNotGoesA
   }
   EXPECT_EQ(client.say(set_command("k", ">", "append")), "STORED\r\n");
   EXPECT_EQ(client.say(set_command("k", "<", "prepend") + "mg k s\r\n"), "");
-  EXPECT_EQ(client.state, State::kNeedsMemory);
+  EXPECT_EQ(client.state, State::kWaiting);
 
   senders.pop_back();
   EXPECT_EQ(client.wakes, 1);
@@ -156,7 +150,7 @@ TEST_F(SessionTest, LargeValuesWaitOnceHalfTheMemoryIsPromisedAndTheOldestAndNew
   for (int i = 0; i < 8; ++i) {
     senders.push_back(std::make_unique<Conversation>(service));
     senders.back()->say(first_half);
-    EXPECT_EQ(senders.back()->state, i < 4 ? State::kNeedsInput : State::kNeedsMemory);
+    EXPECT_EQ(senders.back()->state, i < 4 ? State::kNeedsInput : State::kWaiting);
   }
   EXPECT_EQ(client.say(set_command("small", value_for(2, 50'000))), "STORED\r\n");
 
@@ -172,7 +166,7 @@ TEST_F(SessionTest, LargeValuesWaitOnceHalfTheMemoryIsPromisedAndTheOldestAndNew
     EXPECT_EQ(senders[turns[turn]]->say(second_half), "STORED\r\n");
   }
   senders.clear();
-  EXPECT_EQ(service.store.pool().transfer_pages(), 0);
+  EXPECT_EQ(service.store.transfer_pages(), 0);
   EXPECT_FALSE(service.transfers.is_tight());
 }
 
@@ -210,8 +204,7 @@ TEST_F(SessionTest, TheMemoryLimitCannotBeSetBeyondTheMachine) {
 
 class FullSessionTest : public SessionTest {
  protected:
-  FullSessionTest()
-      : SessionTest{{.store = {.memory_bytes = 4 * kMiB, .shards = 1, .evicts = false}}} {
+  FullSessionTest() : SessionTest{options_of({"-m", "4", "--shards", "1", "-M"})} {
     client.say(set_command("old", "value"));
     for (std::size_t i = 0; client.say(set_command(key_for(i), value_for(i, 900))) == "STORED\r\n";)
       ++i;

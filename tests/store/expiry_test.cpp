@@ -37,22 +37,22 @@ TEST_F(ExpiryTest, SteppingTheWallClockBackMovesDatesButNotLifetimes) {
   set("date", "v", Expiry::on_date(clock.read().unix_seconds + 60));
   clock.step_wall_clock(-3600);
   clock.advance_seconds(61);
-  finish_upkeep();
+  finish_maintenance();
 
-  EXPECT_EQ(stats().items, 1);
+  EXPECT_EQ(stats()["curr_items"], 1);
   EXPECT_TRUE(contains("date"));
   clock.advance_seconds(3601);
-  finish_upkeep();
-  EXPECT_EQ(stats().items, 0);
+  finish_maintenance();
+  EXPECT_EQ(stats()["curr_items"], 0);
 }
 
 TEST_F(ExpiryTest, ExpiredItemsAreReclaimedWithoutBeingRead) {
   set_range(0, 50'000, 100, in_seconds(5));
   set_range(50'000, 50'010, 200'000, in_seconds(5));
   clock.advance_seconds(6);
-  finish_upkeep();
+  finish_maintenance();
 
-  EXPECT_EQ(stats().counters.expired_unfetched, 50'010);
+  EXPECT_EQ(stats()["expired_unfetched"], 50'010);
   EXPECT_EQ(stats().item_pages, 0);
 }
 
@@ -63,26 +63,26 @@ TEST_F(ExpiryTest, MixedLifetimesAreReclaimedAsTheyEnd) {
   clock.advance_seconds(1);
   for (std::size_t left = 32'000; left >= 8000; left -= 8000) {
     clock.advance_seconds(10);
-    finish_upkeep();
+    finish_maintenance();
     // A page is not swept for less than a sixteenth of itself.
-    EXPECT_NEAR(static_cast<double>(stats().items), static_cast<double>(left), 200);
+    EXPECT_NEAR(static_cast<double>(stats()["curr_items"]), static_cast<double>(left), 200);
   }
-  EXPECT_EQ(stats().items, 8000);
+  EXPECT_EQ(stats()["curr_items"], 8000);
 }
 
 TEST_F(ExpiryTest, AShortenedLifetimeIsSweptInTime) {
   set("pear", "green");
   with_item("pear", [&](Entry& entry) { entry.set_expiry(in_seconds(1)); });
   clock.advance_seconds(2);
-  finish_upkeep();
-  EXPECT_EQ(stats().items, 0);
+  finish_maintenance();
+  EXPECT_EQ(stats()["curr_items"], 0);
 }
 
 TEST_F(ExpiryTest, AnIdleStoreHasNoUpkeepToDo) {
   set_range(0, 10'000, 100, in_seconds(1000));
-  finish_upkeep();
+  finish_maintenance();
   clock.advance_seconds(10);
-  EXPECT_FALSE(store.upkeep_step());
+  EXPECT_FALSE(store.maintenance_step());
 }
 
 TEST_F(ExpiryTest, ADelayedFlushTakesWhatWasStoredUntilThen) {

@@ -5,9 +5,9 @@
 #include <optional>
 #include <string>
 
-#include "store/spool.hpp"
+#include "store/page_buffer.hpp"
 #include "store/store.hpp"
-#include "tests/store/upkeep.hpp"
+#include "tests/store/internals.hpp"
 
 namespace cuckood::store {
 
@@ -43,14 +43,27 @@ inline std::string value_for(std::uint64_t version, std::size_t size) {
   return value;
 }
 
-inline std::string value_of(const Entry& entry) {
-  std::string value;
-  entry.chain().for_each_piece([&](std::string_view page) {
-    value += page;
-    return true;
-  });
-  return value + entry.tail().joined();
+inline std::uint64_t grows_in(const Stats& stats) {
+  return stats["cuckoo_resizes"] - stats["cuckoo_shrinks"];
 }
+
+// A value, read as a reply is: its shared bytes can be read after unlocking.
+struct HeldValue {
+  explicit HeldValue(ItemView item) : rest(kPageBytes, '\0') {
+    char* end = rest.data();
+    shared = item.read_value(end);
+    rest.resize(end - rest.data());
+  }
+
+  [[nodiscard]] std::string whole() const {
+    std::string value;
+    shared.for_each_piece([&](std::string_view piece) { return !(value += piece).empty(); });
+    return value + rest;
+  }
+
+  SharedBytes shared;
+  std::string rest;
+};
 
 // A store with a clock that tests move, and plain calls for what they do most.
 struct Cache {
@@ -58,19 +71,19 @@ struct Cache {
 
   bool set(std::string_view key, std::string_view value, Expiry expiry = Expiry::never(),
            std::uint32_t flags = 0) {
-    Spool spool{store};
+    PageBuffer buffer{store};
     const bool is_large = value.size() >= kPageBytes;
-    if (is_large && !spool.try_append(value)) return false;
+    if (is_large && !buffer.try_append(value)) return false;
     bool stored = false;
     store.write(store.key(key), store.now(), [&](Entry& entry) {
-      stored = entry.store(is_large ? spool.take_value() : Value{.tail = value}, flags, expiry);
+      stored = entry.store(is_large ? buffer.take_value() : Value{value}, flags, expiry);
     });
     return stored;
   }
 
   std::optional<std::string> get(std::string_view key) {
     std::optional<std::string> value;
-    read(key, [&](const Entry& entry) { value = value_of(entry); });
+    read(key, [&](const Entry& entry) { value = entry.item().value(); });
     return value;
   }
 
@@ -116,9 +129,9 @@ struct Cache {
   }
 
   void begin_rebuild(std::size_t shard, Rebuild kind) {
-    store::begin_rebuild(store.shard(shard), kind);
+    store::begin_rebuild(Internals::shard(store, shard), kind);
   }
-  void finish_upkeep() { store::finish_upkeep(store); }
+  void finish_maintenance() { store::finish_maintenance(store); }
 
   Expiry in_seconds(std::uint32_t seconds) const { return Expiry::after(seconds, clock.read()); }
   Stats stats() { return store.stats(store.now()); }

@@ -1,7 +1,5 @@
 #include <gtest/gtest.h>
 
-#include <set>
-
 #include "tests/store/fixture.hpp"
 #include "tests/store/geometry.hpp"
 
@@ -49,7 +47,7 @@ class IndexTest : public testing::Test, public Cache {
  protected:
   IndexTest() : Cache{{.shards = 1}} {}
 
-  CuckooIndex& index() { return store.shard(0).index; }
+  CuckooIndex& index() { return Internals::shard(store, 0).index; }
 
   std::size_t most_buckets_examined(std::size_t keys) {
     std::size_t most = 0;
@@ -73,15 +71,15 @@ class IndexTest : public testing::Test, public Cache {
 
   void advance_to_mid_migration(Rebuild kind) {
     begin_rebuild(0, kind);
-    while (!index().is_migrating()) store.upkeep_step();
-    for (int step = 0; step < 20; ++step) store.upkeep_step();
+    while (!index().is_migrating()) store.maintenance_step();
+    for (int step = 0; step < 20; ++step) store.maintenance_step();
     ASSERT_TRUE(index().is_migrating());
   }
 };
 
 TEST_F(IndexTest, ALookupExaminesTwoBuckets) {
   set_range(0, 30'000, 8);
-  finish_upkeep();
+  finish_maintenance();
   EXPECT_EQ(most_buckets_examined(60'000), 2);
 }
 
@@ -101,33 +99,33 @@ TEST_F(IndexTest, ATableIsAtLeastNinetyPercentFullWhenItGrows) {
     set(key_for(i), "");
     if (!index().is_rebuilding()) continue;
     EXPECT_GE(index().size() * 100, index().slots() * 90) << index().slots() << " slots";
-    finish_upkeep();
+    finish_maintenance();
     ++growths;
   }
   EXPECT_EQ(growths, 7);
-  EXPECT_EQ(stats().reseeds, 0);
+  EXPECT_EQ(stats()["cuckoo_reseeds"], 0);
 }
 
 TEST_F(IndexTest, WritersFinishAResizeThatNobodyElseAdvances) {
   set_range(0, 50'000, 8);
   EXPECT_FALSE(index().is_rebuilding());
-  EXPECT_EQ(stats().grows, 4);
+  EXPECT_EQ(grows_in(stats()), 4);
   EXPECT_EQ(count_range(0, 50'000), 50'000);
 }
 
 TEST_F(IndexTest, EveryKeyIsVisibleAfterEveryStepOfAResize) {
   set_range(0, 2000, 8);
   begin_rebuild(0, Rebuild::kReseed);
-  while (store.upkeep_step()) ASSERT_EQ(count_range(0, 2000), 2000);
-  EXPECT_EQ(stats().reseeds, 1);
-  EXPECT_EQ(stats().items, 2000);
+  while (store.maintenance_step()) ASSERT_EQ(count_range(0, 2000), 2000);
+  EXPECT_EQ(stats()["cuckoo_reseeds"], 1);
+  EXPECT_EQ(stats()["curr_items"], 2000);
 }
 
 TEST_F(IndexTest, KeysErasedDuringAResizeStayErased) {
   set_range(0, 3000, 8);
   advance_to_mid_migration(Rebuild::kGrow);
   for (std::size_t i = 0; i < 300; ++i) erase(key_for(i));
-  finish_upkeep();
+  finish_maintenance();
 
   EXPECT_EQ(count_range(0, 300), 0);
   EXPECT_EQ(count_range(300, 3000), 2700);
@@ -139,29 +137,18 @@ TEST_F(IndexTest, AFlushDuringAResizeEmptiesBothTables) {
   store.flush();
 
   EXPECT_EQ(count_range(0, 3000), 0);
-  finish_upkeep();
-  EXPECT_EQ(stats().used_bytes, 0);
-}
-
-TEST_F(IndexTest, AScanDuringAResizeSeesEveryKeyOnce) {
-  set_range(0, 3000, 8);
-  advance_to_mid_migration(Rebuild::kGrow);
-  std::multiset<std::string> seen;
-  for (Scan scan = store.scan(); !scan.done(); store.upkeep_step()) {
-    scan.step(50, store.now(), [&](const Item& item, std::size_t) { seen.emplace(item.key()); });
-  }
-  EXPECT_EQ(seen.size(), 3000);
-  EXPECT_EQ(std::set(seen.begin(), seen.end()).size(), 3000);
+  finish_maintenance();
+  EXPECT_EQ(stats()["used_bytes"], 0);
 }
 
 TEST_F(IndexTest, KeysChosenToCollideCostOneReseedAndNoGrowth) {
   set("first", "makes the table");
   const std::vector<std::string> keys = colliding_keys(60);
   for (const std::string& key : keys) set(key, key);
-  finish_upkeep();
+  finish_maintenance();
 
-  EXPECT_EQ(stats().reseeds, 1);
-  EXPECT_EQ(stats().grows, 0);
+  EXPECT_EQ(stats()["cuckoo_reseeds"], 1);
+  EXPECT_EQ(grows_in(stats()), 0);
   for (const std::string& key : keys) EXPECT_EQ(get(key), key);
 }
 
@@ -172,11 +159,11 @@ TEST_F(IndexTest, HashesThatNoSeedSeparatesAreReseededOnlyOnce) {
     [[nodiscard]] Hash hash(ItemRef) const override { return 42; }
     void lost(ItemRef) override { ADD_FAILURE() << "the stash had room"; }
   } twins;
-  CuckooIndex alone{store.pool(), 64, 1};
+  CuckooIndex alone{Internals::pool(store), 64, 1};
   const auto rebuild = [&](Rebuild kind) {
     alone.begin_rebuild(kind);
-    const PageId page = store.pool().take();
-    std::memset(store.pool().bytes(page), 0, kPageBytes);
+    const PageId page = Internals::pool(store).take();
+    std::memset(Internals::pool(store).bytes(page), 0, kPageBytes);
     alone.add_page(page);
     while (alone.is_migrating()) alone.migrate_step(twins);
   };
@@ -193,12 +180,12 @@ TEST_F(IndexTest, HashesThatNoSeedSeparatesAreReseededOnlyOnce) {
 
 TEST_F(IndexTest, ATableThatHasEmptiedShrinks) {
   set_range(0, 100'000, 8);
-  const std::uint64_t grown = stats().index_bytes;
+  const std::uint64_t grown = stats()["hash_bytes"];
   for (std::size_t i = 500; i < 100'000; ++i) erase(key_for(i));
-  finish_upkeep();
+  finish_maintenance();
 
   EXPECT_GE(grown, 32 * kPageBytes);
-  EXPECT_EQ(stats().index_bytes, kPageBytes);
+  EXPECT_EQ(stats()["hash_bytes"], kPageBytes);
   EXPECT_EQ(count_range(0, 500), 500);
 }
 
@@ -206,7 +193,7 @@ TEST(Index, LosesNothingWithASingleKickAllowed) {
   Cache cache{{.shards = 2, .max_kicks = 1}};
   cache.set_range(0, 60'000, 8);
   EXPECT_EQ(cache.count_range(0, 60'000), 60'000);
-  EXPECT_EQ(cache.stats().counters.evictions, 0);
+  EXPECT_EQ(cache.stats()["evictions"], 0);
 }
 
 // With one kick, searches fail long before the table counts as crowded.
@@ -217,8 +204,8 @@ TEST(Index, AFailedSearchInAFullCacheEvictsANeighbourAndTheWriteSucceeds) {
     for (std::size_t i = 0; i < kKeys; ++i) {
       ASSERT_TRUE(cache.set(key_for(i), "") && cache.contains(key_for(i))) << i;
     }
-    EXPECT_EQ(cache.count_range(0, kKeys), cache.stats().items);
-    EXPECT_EQ(cache.stats().items + cache.stats().counters.evictions, kKeys);
+    EXPECT_EQ(cache.count_range(0, kKeys), cache.stats()["curr_items"]);
+    EXPECT_EQ(cache.stats()["curr_items"] + cache.stats()["evictions"], kKeys);
   }
 }
 
@@ -227,9 +214,9 @@ TEST(Shards, TakeTurnsToGrow) {
   std::uint64_t most_at_once = 0;
   for (std::size_t thousands = 0; thousands < 200; ++thousands) {
     cache.set_range(thousands * 1000, thousands * 1000 + 1000, 0);
-    most_at_once = std::max(most_at_once, cache.stats().rebuilds_active);
+    most_at_once = std::max(most_at_once, cache.stats()["cuckoo_resizes_active"]);
   }
-  EXPECT_GE(cache.stats().grows, 32);
+  EXPECT_GE(grows_in(cache.stats()), 32);
   EXPECT_LE(most_at_once, 6);
 }
 

@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <set>
 
 #include "tests/store/fixture.hpp"
 
@@ -27,30 +28,28 @@ TEST_F(MemoryTest, ItemsOfAnySizeFillNearlyAllOfTheLimit) {
   for (const std::size_t size : {300, 4000, 17'000, 33'000, 700'000}) {
     store.flush();
     set_range(0, 3 * kLimit / size, size);
-    EXPECT_GT(stats().item_bytes, kLimit * 89 / 100) << size;
-    EXPECT_LE(stats().resident_bytes, kLimit + 4 * kPageBytes) << size;
+    EXPECT_GT(stats()["bytes"], kLimit * 89 / 100) << size;
+    EXPECT_LE(stats()["resident_bytes"], kLimit + 4 * kPageBytes) << size;
   }
 }
 
 TEST_F(MemoryTest, ASameSizeOverwriteTakesNoNewMemory) {
   for (std::size_t version = 0; version < 10'000; ++version) set("pear", value_for(version, 100));
-  EXPECT_EQ(stats().dead_bytes, 0);
+  EXPECT_EQ(stats()["dead_bytes"], 0);
   EXPECT_EQ(get("pear"), value_for(9999, 100));
 }
 
 TEST_F(MemoryTest, AValueBeingSentOutlivesItsItem) {
   set("pear", value_for(1, 2 * kPageBytes));
-  Chain being_sent;
-  with_item("pear", [&](Entry& entry) { being_sent = entry.chain(); });
+  std::optional<HeldValue> being_sent;
+  with_item("pear", [&](Entry& entry) { being_sent.emplace(entry.item()); });
   set("pear", value_for(2, 2 * kPageBytes));
   set_range(0, 400, 100'000);
 
-  std::string sent;
-  being_sent.for_each_piece([&](std::string_view page) { return !(sent += page).empty(); });
-  EXPECT_EQ(sent, value_for(1, 2 * kPageBytes));
-  EXPECT_EQ(stats().transfer_bytes, 2 * kPageBytes);
-  being_sent = {};
-  EXPECT_EQ(stats().transfer_bytes, 0);
+  EXPECT_EQ(being_sent->whole(), value_for(1, 2 * kPageBytes));
+  EXPECT_EQ(stats()["transfer_bytes"], 2 * kPageBytes);
+  being_sent.reset();
+  EXPECT_EQ(stats()["transfer_bytes"], 0);
 }
 
 TEST_F(MemoryTest, AWriterMakesRoomEvenWhenEveryItemHasBeenRead) {
@@ -58,7 +57,7 @@ TEST_F(MemoryTest, AWriterMakesRoomEvenWhenEveryItemHasBeenRead) {
     set(key_for(i), value_for(i, 200));
     for (int reads = 0; reads < 3; ++reads) ASSERT_TRUE(get(key_for(i)));
   }
-  EXPECT_LE(stats().resident_bytes, kLimit + kOverdraftBytes);
+  EXPECT_LE(stats()["resident_bytes"], kLimit + kOverdraftBytes);
 }
 
 TEST_F(MemoryTest, UnreadItemsSurviveWhileOthersAreOverwrittenOrExpire) {
@@ -76,7 +75,7 @@ TEST_F(MemoryTest, UnreadItemsSurviveWhileOthersAreOverwrittenOrExpire) {
     for (std::size_t i = 0; !expires && i < keys; ++i) erase(key_for(100'000 + i));
   }
   EXPECT_EQ(count_range(0, 20'000), 20'000);
-  EXPECT_EQ(stats().counters.evictions, 0);
+  EXPECT_EQ(stats()["evictions"], 0);
 }
 
 TEST_F(MemoryTest, DeletedBytesAreReclaimedInTheBackground) {
@@ -85,21 +84,41 @@ TEST_F(MemoryTest, DeletedBytesAreReclaimedInTheBackground) {
   for (std::size_t i = 0; i < 50'000; ++i) {
     if (i % 5 != 0) erase(key_for(i));
   }
-  finish_upkeep();
+  finish_maintenance();
   EXPECT_LT(stats().item_pages, pages_before * 2 / 5);
-  EXPECT_EQ(stats().items, 10'000);
+  EXPECT_EQ(stats()["curr_items"], 10'000);
+}
+
+TEST_F(MemoryTest, AScanSeesEveryKeyThoughThePagesUnderItAreCompacted) {
+  set_range(0, 20'000, 200);
+  std::set<std::string> seen;
+  Scan scan = store.scan();
+  const auto step = [&] {
+    scan.step(10, store.now(), [&](ItemView item) { seen.emplace(item.key()); });
+  };
+  step();
+  for (std::size_t i = 0; i < 20'000; ++i) {
+    if (i >= 1000 ? i % 5 != 0 : i % 50 != 0) erase(key_for(i));  // Most of all in the scan's page.
+  }
+  finish_maintenance();
+  ASSERT_GT(stats()["bytes_moved"], 0);
+  while (!scan.done()) step();
+
+  for (std::size_t i = 0; i < 20'000; ++i) {
+    ASSERT_TRUE(!contains(key_for(i)) || seen.contains(key_for(i))) << i;
+  }
 }
 
 TEST_F(MemoryTest, MemoryMovesFromSmallItemsToLargeOnesAndBack) {
   set_range(0, 500'000, 8);
   const Stats small = stats();
   set_range(1'000'000, 1'000'300, 500'000);
-  finish_upkeep();
-  EXPECT_LT(stats().index_bytes, small.index_bytes / 8);
-  EXPECT_GE(stats().items, 29);
+  finish_maintenance();
+  EXPECT_LT(stats()["hash_bytes"], small["hash_bytes"] / 8);
+  EXPECT_GE(stats()["curr_items"], 29);
 
   set_range(2'000'000, 2'600'000, 8);
-  EXPECT_GT(stats().items, small.items * 9 / 10);
+  EXPECT_GT(stats()["curr_items"], small["curr_items"] * 9 / 10);
 }
 
 TEST_F(MemoryTest, ASkewedShardIsNotStarved) {
@@ -108,7 +127,7 @@ TEST_F(MemoryTest, ASkewedShardIsNotStarved) {
   for (std::size_t i = 1'000'000; written < 250'000; ++i) {
     if (shard_of(store.key(key_for(i)).hash, 4) == 0) written += set(key_for(i), value_for(i, 60));
   }
-  EXPECT_GT(store.shard(0).log.live_bytes(), kLimit * 2 / 3);
+  EXPECT_GT(Internals::shard(store, 0).log.live_bytes(), kLimit * 2 / 3);
 }
 
 TEST_F(MemoryTest, AFullCacheEvictsRatherThanDoubleItsTables) {
@@ -116,13 +135,13 @@ TEST_F(MemoryTest, AFullCacheEvictsRatherThanDoubleItsTables) {
   std::size_t fullest_percent = 0;
   for (std::size_t size = 20; size <= 60; size += 10) {
     store.flush();
-    finish_upkeep();
+    finish_maintenance();
     set_range(0, 500'000, size);
     for (std::size_t shard = 0; shard < 4; ++shard) {
-      const CuckooIndex& index = store.shard(shard).index;
+      const CuckooIndex& index = Internals::shard(store, shard).index;
       fullest_percent = std::max(fullest_percent, index.size() * 100 / index.slots());
     }
-    EXPECT_GT(stats().used_bytes, kLimit * 9 / 10);
+    EXPECT_GT(stats()["used_bytes"], kLimit * 9 / 10);
   }
   EXPECT_GE(fullest_percent, 93);
   EXPECT_LE(fullest_percent, 95);
@@ -131,22 +150,22 @@ TEST_F(MemoryTest, AFullCacheEvictsRatherThanDoubleItsTables) {
 TEST_F(MemoryTest, AFlushFreesNoItemsAtOnceAndAllOfThemLater) {
   set_range(0, 30'000, 200);
   set_range(50'000, 50'020, 100'000);
-  const std::uint64_t item_bytes = stats().item_bytes;
+  const std::uint64_t item_bytes = stats()["bytes"];
   store.flush();
-  EXPECT_EQ(stats().items, 0);
-  EXPECT_GE(stats().used_bytes, item_bytes);
+  EXPECT_EQ(stats()["curr_items"], 0);
+  EXPECT_GE(stats()["used_bytes"], item_bytes);
 
-  finish_upkeep();
-  EXPECT_EQ(stats().used_bytes, 0);
+  finish_maintenance();
+  EXPECT_EQ(stats()["used_bytes"], 0);
 }
 
 TEST_F(MemoryTest, LoweringTheLimitGivesMemoryBack) {
   set_range(0, 100'000, 200);
   ASSERT_TRUE(store.set_memory_limit(4 * kMiB));
-  finish_upkeep();
-  EXPECT_LE(stats().used_bytes, 4 * kMiB);
-  EXPECT_LE(stats().resident_bytes, 7 * kMiB);
-  EXPECT_GT(stats().items, 10'000);
+  finish_maintenance();
+  EXPECT_LE(stats()["used_bytes"], 4 * kMiB);
+  EXPECT_LE(stats()["resident_bytes"], 7 * kMiB);
+  EXPECT_GT(stats()["curr_items"], 10'000);
 
   ASSERT_TRUE(store.set_memory_limit(32 * kMiB));
   set_range(0, 100'000, 200);
@@ -155,20 +174,20 @@ TEST_F(MemoryTest, LoweringTheLimitGivesMemoryBack) {
 
 TEST_F(MemoryTest, ALimitBeyondTheMachineIsRefused) {
   EXPECT_FALSE(store.set_memory_limit(std::size_t{1} << 48));
-  EXPECT_EQ(stats().limit_bytes, kLimit);
+  EXPECT_EQ(stats()["limit_maxbytes"], kLimit);
 }
 
 TEST(Memory, WhatHasLongLainFreeIsGivenBack) {
   Cache cache;
   cache.set_range(0, 600, 100'000);
-  cache.finish_upkeep();
+  cache.finish_maintenance();
   cache.store.flush();
-  cache.finish_upkeep();
-  EXPECT_GT(cache.stats().resident_bytes, 55 * kMiB);
+  cache.finish_maintenance();
+  EXPECT_GT(cache.stats()["resident_bytes"], 55 * kMiB);
 
   cache.clock.advance_seconds(31);
-  cache.finish_upkeep();
-  EXPECT_LE(cache.stats().resident_bytes, 16 * kMiB);
+  cache.finish_maintenance();
+  EXPECT_LE(cache.stats()["resident_bytes"], 16 * kMiB);
 }
 
 class NoEvictionTest : public testing::Test, public Cache {
@@ -189,10 +208,10 @@ TEST_F(NoEvictionTest, AFullStoreRefusesAndLosesNothing) {
   for (const std::size_t size : {0, 10, 20, 30, 500, 100'000}) {
     store.flush();
     const std::size_t stored = fill(0, size);
-    EXPECT_EQ(stats().items, stored) << size;
-    EXPECT_EQ(stats().counters.evictions, 0);
-    EXPECT_GT(stats().used_bytes, 6 * kMiB) << size;
-    EXPECT_LE(stats().used_bytes, 8 * kMiB + 2 * kPageBytes) << size;
+    EXPECT_EQ(stats()["curr_items"], stored) << size;
+    EXPECT_EQ(stats()["evictions"], 0);
+    EXPECT_GT(stats()["used_bytes"], 6 * kMiB) << size;
+    EXPECT_LE(stats()["used_bytes"], 8 * kMiB + 2 * kPageBytes) << size;
   }
 }
 

@@ -28,8 +28,8 @@ class ModelCheck {
     }
     seen_ = cache_.stats();
     cache_.store.flush();
-    cache_.finish_upkeep();
-    EXPECT_EQ(cache_.stats().used_bytes, 0);
+    cache_.finish_maintenance();
+    EXPECT_EQ(cache_.stats()["used_bytes"], 0);
   }
 
   [[nodiscard]] const Stats& seen() const { return seen_; }
@@ -75,12 +75,12 @@ class ModelCheck {
       check(key, [](Entry& entry, Modelled&) { entry.erase(); });
       model_.erase(key);
     } else if (dice < 99'700) {
-      cache_.store.upkeep_step();
+      cache_.store.maintenance_step();
     } else if (dice < 99'900) {
       cache_.clock.advance_ticks(1);
     } else if (dice < 99'999) {
       const std::size_t shard = below(cache_.store.config().shards);
-      const bool is_small = cache_.store.shard(shard).index.pages() < 8;
+      const bool is_small = Internals::shard(cache_.store, shard).index.pages() < 8;
       cache_.begin_rebuild(shard, below(2) == 0 && is_small ? Rebuild::kGrow : Rebuild::kReseed);
     } else {
       cache_.store.flush();
@@ -97,7 +97,7 @@ class ModelCheck {
     Modelled item{++versions_, some_size(), static_cast<std::uint32_t>(below(2) * versions_),
                   some_expiry(), 0};
     ASSERT_TRUE(cache_.set(key, value_for(item.version, item.size), item.expiry, item.flags));
-    cache_.with_item(key, [&](Entry& entry) { item.cas = entry.item().cas; });
+    cache_.with_item(key, [&](Entry& entry) { item.cas = entry.item().cas(); });
     if (item.cas != 0) {
       EXPECT_GT(item.cas, std::exchange(last_cas_[key], item.cas));
     }
@@ -112,11 +112,11 @@ class ModelCheck {
     const bool found = cache_.with_item(key, [&](Entry& entry) {
       ASSERT_TRUE(is_live) << key << " came back";
       Modelled& item = expected->second;
-      ASSERT_TRUE(value_of(entry) == value_for(item.version, item.size))
+      ASSERT_TRUE(entry.item().value() == value_for(item.version, item.size))
           << key << " is old or torn";
       ASSERT_EQ(entry.item().flags(), item.flags);
-      ASSERT_EQ(entry.expiry(), item.expiry);
-      ASSERT_EQ(std::uint64_t{entry.item().cas}, item.cas);
+      ASSERT_EQ(entry.item().expiry(), item.expiry);
+      ASSERT_EQ(entry.item().cas(), item.cas);
       then(entry, item);
     });
     EXPECT_TRUE(found || !is_live || shape_.may_lose_items) << key << " was lost";
@@ -131,13 +131,13 @@ class ModelCheck {
     std::set<std::uint64_t> cas_values;
     for (const std::string& key : keys) {
       check(key, [&](Entry& entry, Modelled& item) {
-        bytes += entry.item().tail_offset() + item.size;
+        bytes += entry.item().total_size();
         cas_values.insert(item.cas);
       });
     }
     std::size_t scanned = 0;
     for (Scan scan = cache_.store.scan(); !scan.done();) {
-      scan.step(100, cache_.store.now(), [&](const Item&, std::size_t) { ++scanned; });
+      scan.step(100, cache_.store.now(), [&](ItemView) { ++scanned; });
     }
     EXPECT_EQ(cas_values.size(), model_.size());
     EXPECT_EQ(scanned, model_.size());
@@ -145,24 +145,24 @@ class ModelCheck {
   }
 
   void audit_accounts(std::size_t item_bytes) {
-    while (has_flushed_pages()) cache_.store.upkeep_step();
+    while (has_flushed_pages()) cache_.store.maintenance_step();
     const Stats stats = cache_.stats();
-    has_sheltered_items_ |= stats.sheltered_bytes != 0;
-    if (stats.items == model_.size()) {
-      EXPECT_EQ(stats.item_bytes, item_bytes);
+    has_sheltered_items_ |= stats["sheltered_bytes"] != 0;
+    if (stats["curr_items"] == model_.size()) {
+      EXPECT_EQ(stats["bytes"], item_bytes);
     } else {
-      EXPECT_TRUE(shape_.may_lose_items && stats.items < model_.size());
+      EXPECT_TRUE(shape_.may_lose_items && stats["curr_items"] < model_.size());
     }
-    EXPECT_EQ(stats.transfer_bytes, 0);
-    EXPECT_EQ(stats.used_bytes,
-              stats.item_pages * kPageBytes + stats.index_bytes + stats.ghost_bytes);
-    EXPECT_LE(stats.item_bytes + stats.dead_bytes, stats.item_pages * kPageBytes);
-    EXPECT_LE(stats.resident_bytes, stats.limit_bytes + kOverdraftBytes);
+    EXPECT_EQ(stats["transfer_bytes"], 0);
+    EXPECT_EQ(stats["used_bytes"],
+              stats.item_pages * kPageBytes + stats["hash_bytes"] + stats["ghost_bytes"]);
+    EXPECT_LE(stats["bytes"] + stats["dead_bytes"], stats.item_pages * kPageBytes);
+    EXPECT_LE(stats["resident_bytes"], stats["limit_maxbytes"] + kOverdraftBytes);
   }
 
   bool has_flushed_pages() {
     for (std::size_t shard = 0; shard < cache_.store.config().shards; ++shard) {
-      if (cache_.store.shard(shard).log.flushed_pages() != 0) return true;
+      if (Internals::shard(cache_.store, shard).log.flushed_pages() != 0) return true;
     }
     return false;
   }
@@ -184,9 +184,9 @@ TEST_P(ModelTest, WithRoomToSpareItIsAMapAcrossResizesAndReseeds) {
   ModelCheck check{{.shards = 1 + seed % 3, .max_kicks = seed % 2 == 0 ? 1U : 64U, .seed = seed},
                    {.keys = 20'000, .largest_value = 2000, .may_lose_items = false}};
   check.run(60'000);
-  EXPECT_GT(check.seen().grows, 0);
-  EXPECT_GT(check.seen().reseeds, 0);
-  EXPECT_GT(check.seen().shrinks, 0);
+  EXPECT_GT(grows_in(check.seen()), 0);
+  EXPECT_GT(check.seen()["cuckoo_reseeds"], 0);
+  EXPECT_GT(check.seen()["cuckoo_shrinks"], 0);
 }
 
 TEST_P(ModelTest, WhenFullAReadGivesTheLastValueWrittenOrAMiss) {
@@ -196,12 +196,12 @@ TEST_P(ModelTest, WhenFullAReadGivesTheLastValueWrittenOrAMiss) {
       {.memory_bytes = 4 * kMiB, .shards = 1 + seed % 4, .eviction = eviction, .seed = seed},
       {.keys = 6000, .largest_value = 3 * kPageBytes, .may_lose_items = true}};
   check.run(60'000);
-  const Counters& counters = check.seen().counters;
+  const Stats& seen = check.seen();
   EXPECT_EQ(check.has_sheltered_items(), eviction == Eviction::kAdaptive);
-  EXPECT_GT(counters.evictions, 0);
-  EXPECT_GT(counters.promotions, 0);
-  EXPECT_EQ(counters.ghost_hits > 0, eviction != Eviction::kLru);
-  EXPECT_GT(counters.expired, 0);
+  EXPECT_GT(seen["evictions"], 0);
+  EXPECT_GT(seen["promotions"], 0);
+  EXPECT_EQ(seen["ghost_hits"] > 0, eviction != Eviction::kLru);
+  EXPECT_GT(seen["reclaimed"], 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ModelTest, testing::Range<std::uint64_t>(1, 7));

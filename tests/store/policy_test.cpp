@@ -48,7 +48,7 @@ TEST_F(PolicyTest, ItemsThatAreReadOnceAndLateStayUntilThenBesideHotOnes) {
   constexpr std::size_t kHot = kFit / 10;
   for (const std::size_t lag : {kFit / 8, kFit / 2}) {
     store.flush();
-    finish_upkeep();
+    finish_maintenance();
     set_range(0, kHot, 1000);
     for (std::size_t i = 0; i < 4 * kFit; ++i) {
       set_range(kFit + i, kFit + i + 1, 1000);
@@ -61,7 +61,7 @@ TEST_F(PolicyTest, ItemsThatAreReadOnceAndLateStayUntilThenBesideHotOnes) {
 TEST_F(PolicyTest, UnreadItemsOfAnySizeLeaveInTheOrderTheyCame) {
   for (const std::size_t size : {5000, 20'000, 30'000, 50'000, 90'000}) {
     store.flush();
-    finish_upkeep();
+    finish_maintenance();
     const std::size_t fit = kLimit / size;
     set_range(0, 4 * fit, size);
     EXPECT_EQ(count_range(0, 3 * fit), 0) << size;
@@ -98,8 +98,8 @@ TEST_F(PolicyTest, SmallItemsThatNobodyReadsCannotTakeOverTheCache) {
     set_range(i, i + 1, 20'000);
     set_range(100'000 + 40 * i, 100'040 + 40 * i, 100);
   }
-  EXPECT_GT(stats().sheltered_bytes, kLimit / 8);
-  EXPECT_LT(stats().sheltered_bytes, kLimit * 26 / 100);
+  EXPECT_GT(stats()["sheltered_bytes"], kLimit / 8);
+  EXPECT_LT(stats()["sheltered_bytes"], kLimit * 26 / 100);
   EXPECT_EQ(count_range(2550, 3000), 450);
 }
 
@@ -109,8 +109,8 @@ TEST_F(PolicyTest, AnOverwriteIsNotARead) {
       for (const std::size_t size : {std::size_t{1000}, second_size}) set_range(i, i + 1, size);
     }
   }
-  EXPECT_GT(stats().counters.evictions, 0);
-  EXPECT_EQ(stats().counters.promotions, 0);
+  EXPECT_GT(stats()["evictions"], 0);
+  EXPECT_EQ(stats()["promotions"], 0);
 }
 
 TEST_F(PolicyTest, SessionsThatWereReadAndRewrittenDoNotOutstayNewerOnes) {
@@ -121,7 +121,7 @@ TEST_F(PolicyTest, SessionsThatWereReadAndRewrittenDoNotOutstayNewerOnes) {
       set_range(i, i + 1, i % 2 == 0 ? 1000 : 1001 + visit);
     }
   }
-  EXPECT_EQ(stats().counters.promotions, 0);
+  EXPECT_EQ(stats()["promotions"], 0);
 }
 
 TEST_F(PolicyTest, AnOverwriteJustBeforeAnItemsTurnGivesItAFullLife) {
@@ -146,16 +146,16 @@ TEST_F(PolicyTest, StatsGiveTheIdleTimesOfTheLastItemEvictedAndOfTheNext) {
   for (int reads = 0; reads < 2; ++reads) read_range(0, 1000, 1000);
   clock.advance_seconds(1000);
   EXPECT_EQ(stats().oldest_idle_seconds, 1000);
-  EXPECT_EQ(stats().last_eviction.idle_seconds, 0);
+  EXPECT_EQ(stats()["evicted_time"], 0);
 
   // The items that were read are older still, but are not in line.
   for (std::size_t second = 1; second <= 300; ++second) {
     set_range(1000 + 100 * second, 1100 + 100 * second, 1000);
     clock.advance_seconds(1);
   }
-  const double life = static_cast<double>(stats().items - 1000) / 100;
+  const double life = static_cast<double>(stats()["curr_items"] - 1000) / 100;
   clock.advance_seconds(50);
-  EXPECT_NEAR(stats().last_eviction.idle_seconds, life, 3);
+  EXPECT_NEAR(static_cast<double>(stats()["evicted_time"]), life, 3);
   EXPECT_NEAR(static_cast<double>(stats().oldest_idle_seconds), life + 50, 3);
 }
 
@@ -165,12 +165,12 @@ TEST_F(PolicyTest, AListingSeesEveryItemThatStaysWhileItemsChangeQueues) {
   std::set<std::string, std::less<>> seen;
   std::size_t next = 10'000;
   for (Scan scan = store.scan(); !scan.done(); next += 100) {
-    scan.step(20, store.now(), [&](const Item& item, std::size_t) { seen.emplace(item.key()); });
+    scan.step(20, store.now(), [&](ItemView item) { seen.emplace(item.key()); });
     set_range(1000, 1100, 10'000);
     read_range(1100, 1200, 10'000);
     if (next < 14'000) read_range(next, next + 100, 10'000);
   }
-  EXPECT_GT(stats().sheltered_bytes, 0);
+  EXPECT_GT(stats()["sheltered_bytes"], 0);
   for (std::size_t i = 0; i < 1200; ++i) {
     EXPECT_EQ(seen.contains(key_for(i)), i < 300 || i >= 1000) << i;
   }

@@ -25,7 +25,7 @@ snapshot::Loaded load(Cache& cache, std::string_view bytes) {
 
 std::uint64_t cas_of(Cache& cache, std::string_view key) {
   std::uint64_t cas = 0;
-  EXPECT_TRUE(cache.with_item(key, [&](Entry& entry) { cas = entry.item().cas; }));
+  EXPECT_TRUE(cache.with_item(key, [&](Entry& entry) { cas = entry.item().cas(); }));
   return cas;
 }
 
@@ -45,19 +45,19 @@ TEST_F(SnapshotTest, ItemsOfEverySizeLoadWholeUnderAnotherLayout) {
   const auto size_of = [](std::size_t i) { return i % 50 == 0 ? i / 50 * kPageBytes / 4 : i * 7; };
   for (std::uint32_t i = 0; i < 2000; ++i) {
     before.set(key_for(i), value_for(i, size_of(i)), Expiry::never(), i % 3 * 0x7fffffff);
-    before.with_item(key_for(i), [&](Entry& entry) { entry.set_stale(i % 5 == 0); });
+    before.with_item(key_for(i), [&](Entry& entry) { entry.set_marks({.stale = i % 5 == 0}); });
     if (i % 2 == 0) before.get(key_for(i));
   }
   before.erase(key_for(1999));
   restart_after(0);
 
-  EXPECT_EQ(after.stats().items, 1999);
+  EXPECT_EQ(after.stats()["curr_items"], 1999);
   for (std::uint32_t i = 0; i < 1999; ++i) {
     ASSERT_TRUE(after.with_item(key_for(i), [&](Entry& entry) {
-      EXPECT_EQ(value_of(entry), value_for(i, size_of(i)));
+      EXPECT_EQ(entry.item().value(), value_for(i, size_of(i)));
       EXPECT_EQ(entry.item().flags(), i % 3 * 0x7fffffff);
-      EXPECT_EQ(entry.item().stale, i % 5 == 0);
-      EXPECT_EQ(entry.item().fetched, i % 2 == 0);
+      EXPECT_EQ(entry.item().marks().stale, i % 5 == 0);
+      EXPECT_EQ(entry.item().marks().fetched, i % 2 == 0);
     }));
     EXPECT_EQ(cas_of(after, key_for(i)), cas_of(before, key_for(i)));
   }
@@ -78,7 +78,7 @@ TEST_F(SnapshotTest, DowntimeCountsAgainstLifetimesAndDates) {
   before.set("long", "v", before.in_seconds(100));
   before.set("dated", "v", Expiry::on_date(before.clock.read().unix_seconds + 100));
   restart_after(60);
-  EXPECT_EQ(after.stats().items, 2);
+  EXPECT_EQ(after.stats()["curr_items"], 2);
   after.clock.advance_seconds(39);
   EXPECT_TRUE(after.contains("long") && after.contains("dated"));
   after.clock.advance_seconds(2);
@@ -106,7 +106,7 @@ TEST_F(SnapshotTest, AFlushThatCameDueDuringTheDowntimeLoadsNothing) {
   before.set("key", "v");
   before.store.flush_at(before.in_seconds(20));
   restart_after(60);
-  EXPECT_EQ(after.stats().items, 0);
+  EXPECT_EQ(after.stats()["curr_items"], 0);
 }
 
 TEST_F(SnapshotTest, ASmallerCacheKeepsWhatWasReadAndThenWhatIsNewest) {
@@ -118,8 +118,8 @@ TEST_F(SnapshotTest, ASmallerCacheKeepsWhatWasReadAndThenWhatIsNewest) {
     ASSERT_EQ(load(small, saved(before)).fault, std::nullopt);
     EXPECT_EQ(small.count_range(0, 2000), 2000);
     EXPECT_EQ(small.count_range(36'000, 40'000), evicts ? 4000 : 0);
-    EXPECT_GT(small.stats().items, 6500);
-    EXPECT_LE(small.stats().resident_bytes, 8 * kMiB + kOverdraftBytes);
+    EXPECT_GT(small.stats()["curr_items"], 6500);
+    EXPECT_LE(small.stats()["resident_bytes"], 8 * kMiB + kOverdraftBytes);
   }
 }
 
@@ -161,7 +161,7 @@ TEST(Snapshot, AFullStoreThatMayNotEvictLoadsWhole) {
     }
     Cache again{{.memory_bytes = 32 * kMiB, .shards = 8, .evicts = false, .seed = 2}};
     ASSERT_EQ(load(again, saved(full)).fault, std::nullopt);
-    EXPECT_EQ(again.stats().items, full.stats().items) << size;
+    EXPECT_EQ(again.stats()["curr_items"], full.stats()["curr_items"]) << size;
   }
 }
 
@@ -184,7 +184,7 @@ TEST_F(SnapshotTest, AnyCutOrFlippedByteIsNoticedAndNoWrongValueIsLoaded) {
     flipped[place] = static_cast<char>(flipped[place] ^ 1 << place % 8);
     for (const std::string& bytes : {flipped, whole.substr(0, place)}) {
       after.store.flush();
-      after.finish_upkeep();
+      after.finish_maintenance();
       ASSERT_NE(load(after, bytes).fault, std::nullopt) << place;
       std::size_t found = 0;
       for (std::size_t i = 0; i < kItems; ++i) {
@@ -192,8 +192,8 @@ TEST_F(SnapshotTest, AnyCutOrFlippedByteIsNoticedAndNoWrongValueIsLoaded) {
         ASSERT_TRUE(!value || *value == value_for(i, size_of(i))) << place;
         found += value ? 1 : 0;
       }
-      ASSERT_EQ(after.stats().items, found);
-      ASSERT_EQ(after.stats().transfer_bytes, 0);
+      ASSERT_EQ(after.stats()["curr_items"], found);
+      ASSERT_EQ(after.stats()["transfer_bytes"], 0);
       item_counts.insert(found);
     }
   }

@@ -21,7 +21,7 @@ class StoreTarget final : public traffic::Target {
         cache_.set(key, std::string_view{filler_}.substr(0, request.object.bytes));
       }
     }
-    cache_.finish_upkeep();
+    cache_.finish_maintenance();
   }
 
  private:

@@ -4,8 +4,8 @@
 #include <thread>
 #include <vector>
 
-#include "store/lookahead.hpp"
-#include "store/upkeep_thread.hpp"
+#include "store/maintenance_thread.hpp"
+#include "store/prefetcher.hpp"
 #include "tests/store/fixture.hpp"
 
 namespace cuckood::store {
@@ -16,7 +16,7 @@ constexpr std::size_t kThreads = 4;
 // Runs work(thread number) in several threads, while tables are rebuilt again and again.
 template <class Work>
 void race(Cache& cache, Work work) {
-  const UpkeepThread upkeep{cache.store};
+  const MaintenanceThread maintenance{cache.store};
   const std::jthread rebuilder{[&](const std::stop_token& stop) {
     for (std::size_t turn = 0; !stop.stop_requested(); ++turn) {
       cache.begin_rebuild(turn % cache.store.config().shards, Rebuild::kReseed);
@@ -30,7 +30,7 @@ void race(Cache& cache, Work work) {
 
 // Only a sparse table is reseeded, and writers could fill them all before the rebuilder first runs.
 void wait_for_a_reseed(Cache& cache) {
-  for (int waits = 0; waits < 20'000 && cache.stats().reseeds == 0; ++waits) {
+  for (int waits = 0; waits < 20'000 && cache.stats()["cuckoo_reseeds"] == 0; ++waits) {
     std::this_thread::sleep_for(std::chrono::milliseconds{1});
   }
 }
@@ -45,15 +45,15 @@ TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
       if (count == 1) wait_for_a_reseed(cache);
       const std::size_t earlier = first + count * 7919 % 10'007 % count;
       const std::string key = key_for(earlier);
-      Lookahead lookahead{cache.store};
-      lookahead.add(cache.store.key(key), true);
-      lookahead.start();
+      Prefetcher prefetcher{cache.store};
+      prefetcher.add(cache.store.key(key), true);
+      prefetcher.start();
       ASSERT_EQ(cache.get(key), value_for(earlier, 16));
     }
   });
-  EXPECT_EQ(cache.stats().items, kThreads * kKeysEach);
-  EXPECT_GT(cache.stats().grows, 4);
-  EXPECT_GT(cache.stats().reseeds, 0);
+  EXPECT_EQ(cache.stats()["curr_items"], kThreads * kKeysEach);
+  EXPECT_GT(grows_in(cache.stats()), 4);
+  EXPECT_GT(cache.stats()["cuckoo_reseeds"], 0);
 }
 
 TEST(Threads, NoIncrementIsLost) {
@@ -63,8 +63,8 @@ TEST(Threads, NoIncrementIsLost) {
   race(cache, [&](std::size_t) {
     for (std::size_t i = 0; i < kEach; ++i) {
       cache.store.write(cache.store.key("count"), cache.store.now(), [](Entry& entry) {
-        const std::string next = std::to_string(std::stoul(value_of(entry)) + 1);
-        ASSERT_TRUE(entry.store({.tail = next}, 0, Expiry::never()));
+        const std::string next = std::to_string(std::stoul(entry.item().value()) + 1);
+        ASSERT_TRUE(entry.store(Value{next}, 0, Expiry::never()));
       });
     }
   });
@@ -72,23 +72,20 @@ TEST(Threads, NoIncrementIsLost) {
 }
 
 void read_whole_value_after_unlocking(Cache& cache, const std::string& key) {
-  Chain chain;
-  std::string tail;
+  std::optional<HeldValue> held;
   std::uint32_t version = 0;
-  const bool found = cache.read(key, [&](const Entry& entry) {
-    chain = entry.chain();
-    tail = entry.tail().joined();
+  cache.read(key, [&](const Entry& entry) {
+    held.emplace(entry.item());
     version = entry.item().flags();
   });
-  if (!found) return;
-  std::string value;
-  chain.for_each_piece([&](std::string_view page) { return !(value += page).empty(); });
-  value += tail;
+  if (!held) return;
+  const std::string value = held->whole();
   ASSERT_TRUE(value == value_for(version, value.size())) << key << " is torn";
 }
 
 TEST(Threads, NoValueIsTornByEvictionExpiryScansOrFlushes) {
   Cache cache{{.memory_bytes = 6 * kMiB, .shards = 4}};
+  std::atomic<std::size_t> scanned = 0;
   race(cache, [&](std::size_t thread) {
     std::mt19937 random{static_cast<unsigned>(thread)};
     std::optional<Scan> scan;
@@ -104,16 +101,22 @@ TEST(Threads, NoValueIsTornByEvictionExpiryScansOrFlushes) {
       if (step % 1000 == 0) cache.stats();
       if (step == 6000 && thread == 0) cache.store.flush();
       if (!scan || scan->done()) scan.emplace(cache.store.scan());
-      scan->step(4, cache.store.now(),
-                 [](const Item& item, std::size_t) { ASSERT_FALSE(item.dead); });
+      const Now now = cache.store.now();
+      scan->step(4, now, [&](ItemView item) {
+        ++scanned;
+        ASSERT_FALSE(item.expiry().has_passed(now));
+        ASSERT_TRUE(item.value() == value_for(item.flags(), item.value_size())) << "torn in a scan";
+      });
     }
   });
-  EXPECT_GT(cache.stats().counters.evictions, 0);
-  EXPECT_LE(cache.stats().resident_bytes, 7 * kMiB + kOverdraftBytes);
+  EXPECT_GT(scanned, 10'000);
+  EXPECT_GT(cache.stats()["evictions"], 0);
+  EXPECT_GT(cache.stats()["reclaimed"], 0);
+  EXPECT_LE(cache.stats()["resident_bytes"], 7 * kMiB + kOverdraftBytes);
   cache.store.flush();
-  cache.finish_upkeep();
-  EXPECT_EQ(cache.stats().used_bytes, 0);
-  EXPECT_EQ(cache.stats().transfer_bytes, 0);
+  cache.finish_maintenance();
+  EXPECT_EQ(cache.stats()["used_bytes"], 0);
+  EXPECT_EQ(cache.stats()["transfer_bytes"], 0);
 }
 
 }  // namespace

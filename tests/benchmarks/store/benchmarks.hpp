@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "store/lookahead.hpp"
+#include "store/prefetcher.hpp"
 
 // Measurements of the store in process. Each prints a Markdown table.
 
@@ -51,19 +51,19 @@ inline Batch random_batch(store::Random& random, std::size_t keys) {
 template <class Use>
 void run_batch(store::Store& store, const Batch& batch, bool writes, Use use) {
   std::array<store::Key, kBatch> keys;
-  store::Lookahead lookahead{store};
+  store::Prefetcher prefetcher{store};
   for (std::size_t i = 0; i < kBatch; ++i)
-    lookahead.add(keys[i] = store.key(batch[i].view()), writes);
-  lookahead.start();
+    prefetcher.add(keys[i] = store.key(batch[i].view()), writes);
+  prefetcher.start();
   for (const store::Key& key : keys) {
-    lookahead.advance();
+    prefetcher.advance();
     use(key);
   }
 }
 
 inline void put(store::Store& store, const store::Key& key, std::string_view value) {
   store.write(key, {}, [&](store::Entry& entry) {
-    if (!entry.store({.tail = value}, 0, store::Expiry::never())) std::abort();
+    if (!entry.store(value, 0, store::Expiry::never())) std::abort();
   });
 }
 
@@ -73,7 +73,7 @@ inline void fill(store::Store& store, std::size_t keys, std::string_view value) 
     for (std::size_t i = 0; i < kBatch; ++i) batch[i] = KeyText{first + i};
     run_batch(store, batch, true, [&](const store::Key& key) { put(store, key, value); });
   }
-  while (store.upkeep_step()) {
+  while (store.maintenance_step()) {
   }
 }
 

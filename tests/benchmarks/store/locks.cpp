@@ -1,11 +1,12 @@
 #include "tests/benchmarks/store/benchmarks.hpp"
+#include "tests/store/internals.hpp"
 
 namespace cuckood::bench {
 namespace {
 
 // Doubles the one shard's table, and returns the microseconds of each locked step.
 std::vector<double> steps_of_a_resize(store::Store& store) {
-  store::Shard& shard = store.shard(0);
+  store::Shard& shard = store::Internals::shard(store, 0);
   std::vector<double> steps;
   const auto locked = [&](auto step) {
     steps.push_back(1e6 * seconds_for([&] {
@@ -16,8 +17,8 @@ std::vector<double> steps_of_a_resize(store::Store& store) {
   };
   locked([&] { shard.index.begin_rebuild(store::Rebuild::kGrow); });
   while (shard.index.wants_page()) {
-    const store::PageId page = store.pool().take();
-    std::memset(store.pool().bytes(page), 0, store::kPageBytes);
+    const store::PageId page = store::Internals::pool(store).take();
+    std::memset(store::Internals::pool(store).bytes(page), 0, store::kPageBytes);
     locked([&] { shard.add_page(page); });
   }
   while (shard.index.is_migrating()) locked([&] { shard.migrate_step(); });

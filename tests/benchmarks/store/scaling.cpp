@@ -56,7 +56,8 @@ void work(store::Store& store, Load load, std::uint64_t seed) {
       if (load != Load::kReads) return put(store, key, {value.data(), value.size()});
       store.access(key, {}, [&](store::Entry& entry) {
         entry.count_read();
-        entry.tail().first.copy(value.data(), value.size());
+        char* out = value.data();
+        static_cast<void>(entry.item().read_value(out));
         asm volatile("" : : "r"(value.data()) : "memory");  // The copy must really be made.
       });
     });

@@ -1,0 +1,106 @@
+#include "server/app/serve.hpp"
+
+#include <boost/asio/signal_set.hpp>
+#include <csignal>
+#include <cstring>
+#include <list>
+
+#include "protocol/reply.hpp"
+#include "server/net/acceptor.hpp"
+#include "server/net/worker.hpp"
+#include "server/os/log.hpp"
+#include "store/maintenance_thread.hpp"
+
+namespace cuckood::server {
+namespace {
+
+namespace asio = boost::asio;
+
+constexpr std::array kStopSignals{SIGTERM, SIGINT, SIGUSR1};
+
+void mask_signals(int how) {
+  sigset_t signals;
+  sigemptyset(&signals);
+  for (const int signal : kStopSignals) sigaddset(&signals, signal);
+  sigaddset(&signals, SIGHUP);
+  pthread_sigmask(how, &signals, nullptr);
+}
+
+void reload_on(asio::signal_set& signals, Credentials& credentials) {
+  signals.async_wait([&](auto, int) {
+    credentials.reload();
+    reload_on(signals, credentials);
+  });
+}
+
+class Workers {
+ public:
+  explicit Workers(Service& service) {
+    for (std::size_t number = 0; number < service.options.threads; ++number) {
+      workers_.push_back(std::make_unique<Worker>(service, number));
+    }
+  }
+  ~Workers() {  // NOLINT(bugprone-exception-escape): with no memory even to stop them, we abort.
+    for (const auto& worker : workers_) worker->drain();
+  }
+
+  void adopt(std::unique_ptr<Client> client) {
+    workers_[adopted_++ % workers_.size()]->adopt(std::move(client));
+  }
+
+ private:
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::size_t adopted_ = 0;
+};
+
+void admit(Descriptor socket, Encryption encryption, Service& service, Workers& workers) {
+  ThreadCounts& counts = service.acceptor_counts();
+  if (service.clients.size() >= service.options.max_connections) {
+    ++counts["rejected_connections"];
+    log(Level::kVerbose, "refused a connection: -c {} are open", service.options.max_connections);
+    const std::string_view refusal = protocol::kTooManyConnections;
+    send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
+    return;
+  }
+  ++counts["total_connections"];
+  workers.adopt(service.clients.add(std::move(socket), encryption, service.clock.read().tick));
+}
+
+void note_accepting(Service& service, int error) {
+  if (!service.is_accepting.exchange(error == 0) || error == 0) return;
+  log(Level::kWarning, "cannot accept connections for now: {}", std::strerror(error));
+  ++service.acceptor_counts()["listen_disabled_num"];
+}
+
+}  // namespace
+
+void block_signals() { mask_signals(SIG_BLOCK); }
+
+void serve(Service& service, std::vector<ListeningSocket> listeners) {
+  asio::io_context io{1};
+  service.request_shutdown = [&io] { io.stop(); };
+  asio::signal_set stop_signals{io};
+  for (const int signal : kStopSignals) stop_signals.add(signal);
+  stop_signals.async_wait([&io](auto, int) { io.stop(); });
+  asio::signal_set reload_signal{io, SIGHUP};
+  reload_on(reload_signal, service.credentials);
+
+  const store::MaintenanceThread maintenance{service.store};
+  Workers workers{service};
+  std::list<Acceptor> acceptors;
+  for (ListeningSocket& listener : listeners) {
+    const auto admit_here = [&](Descriptor socket) {
+      admit(std::move(socket), listener.encryption, service, workers);
+    };
+    acceptors.emplace_back(io, std::move(listener.socket), admit_here,
+                           std::bind_front(note_accepting, std::ref(service)));
+  }
+
+  // The threads above keep the mask, so that signals never interrupt a worker.
+  mask_signals(SIG_UNBLOCK);
+  io.run();
+  mask_signals(SIG_BLOCK);
+  log(Level::kInfo, "stopping");
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,226 @@
+#include "server/app/snapshot_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <chrono>
+#include <cstring>
+#include <filesystem>
+#include <system_error>
+#include <thread>
+
+#include "server/config/sizing.hpp"
+#include "server/os/log.hpp"
+#include "server/os/start_error.hpp"
+#include "store/snapshot/snapshot.hpp"
+
+namespace cuckood::server {
+namespace {
+
+namespace snapshot = store::snapshot;
+using Stopwatch = std::chrono::steady_clock;
+
+// Moves a file's bytes, front to back. It logs how far it is, and keeps little of the file in the
+// kernel's cache, which counts against a container's memory.
+class FileStream {
+ public:
+  FileStream(Descriptor file, std::string_view doing) : file_{std::move(file)}, doing_{doing} {}
+
+  void write(std::string_view bytes) {
+    while (!bytes.empty()) {
+      bytes.remove_prefix(advance(::write(file_.get(), bytes.data(), bytes.size())));
+    }
+  }
+
+  std::size_t read(std::span<char> into) {
+    std::size_t size = 0;
+    for (std::size_t more = 1; more != 0 && size < into.size(); size += more) {
+      more = advance(::read(file_.get(), into.data() + size, into.size() - size));
+    }
+    return size;
+  }
+
+  void sync() const { static_cast<void>(checked(fsync(file_.get()))); }
+
+  [[nodiscard]] std::string summary() const {
+    const std::chrono::duration<double> taken = Stopwatch::now() - started_;
+    return fmt::format("{:.1f} MB in {:.1f} s", static_cast<double>(moved_) / kMebibyte,
+                       taken.count());
+  }
+
+ private:
+  static constexpr off_t kWindowBytes = 4 * kMebibyte;
+  static constexpr std::chrono::seconds kLogInterval{1};
+
+  static std::size_t checked(ssize_t result) {
+    if (result < 0) throw std::system_error{errno, std::generic_category()};
+    return result;
+  }
+
+  std::size_t advance(ssize_t result) {
+    moved_ += static_cast<off_t>(checked(result));
+    if (moved_ - uncached_ < 2 * kWindowBytes) return result;
+    // The later window is on its way to the disk while the earlier one is waited for. An error is
+    // reported only once, so it cannot be left for fsync().
+    checked(sync_file_range(file_.get(), uncached_, 0, SYNC_FILE_RANGE_WRITE));
+    checked(sync_file_range(file_.get(), uncached_, kWindowBytes, SYNC_FILE_RANGE_WAIT_AFTER));
+    posix_fadvise(file_.get(), uncached_, kWindowBytes, POSIX_FADV_DONTNEED);
+    uncached_ += kWindowBytes;
+    if (Stopwatch::now() - logged_ >= kLogInterval) {
+      logged_ = Stopwatch::now();
+      log(Level::kInfo, "{}: {} so far", doing_, summary());
+    }
+    return result;
+  }
+
+  const Descriptor file_;
+  const std::string_view doing_;
+  const Stopwatch::time_point started_ = Stopwatch::now();
+  Stopwatch::time_point logged_ = started_;
+  off_t moved_ = 0;
+  off_t uncached_ = 0;
+};
+
+struct flock lock_for(std::string_view name, short type) {
+  const auto byte = static_cast<off_t>(store::hash_of(name, 0) >> 2);
+  return {.l_type = type, .l_whence = SEEK_SET, .l_start = byte, .l_len = 1};
+}
+
+// A link is followed even to a file that is not there, as ours is not while the server runs.
+std::filesystem::path without_link(std::filesystem::path path) {
+  constexpr int kMaxLinks = 8;
+  for (int links = 0; links < kMaxLinks; ++links) {
+    std::error_code not_a_link;
+    const std::filesystem::path target = read_symlink(path, not_a_link);
+    if (not_a_link) break;
+    path = path.parent_path() / target;
+  }
+  return path;
+}
+
+}  // namespace
+
+SnapshotFile::SnapshotFile(const std::string& path) : path_{fmt::format("{:?}", path)} {
+  const std::filesystem::path file = without_link(std::filesystem::absolute(path));
+  name_ = file.filename();
+  saving_name_ = name_ + ".saving";
+  loading_name_ = name_ + ".loading";
+  try {
+    folder_ = Descriptor{open(file.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+    if (folder_.get() < 0) throw std::system_error{errno, std::generic_category()};
+    if (const auto status = symlink_status(file);
+        std::filesystem::exists(status) && !is_regular_file(status)) {
+      throw StartError{fmt::format("-e {} is not a plain file", path_)};
+    }
+    claim_name();
+    static_cast<void>(create_draft());
+    unlinkat(folder_.get(), saving_name_.c_str(), 0);
+  } catch (const std::system_error& error) {
+    throw StartError{fmt::format("-e {} cannot be written: {}", path_, error.code().message())};
+  }
+}
+
+// A lock on one byte of the folder stands for a name, so there is no lock file to leave behind. A
+// folder takes only shared locks, so we take ours and then look for another.
+void SnapshotFile::lock(const std::string& name) const {
+  struct flock lock = lock_for(name, F_RDLCK);
+  fcntl(folder_.get(), F_OFD_SETLK, &lock);
+}
+
+bool SnapshotFile::is_locked_by_another(const std::string& name) const {
+  struct flock lock = lock_for(name, F_WRLCK);
+  return fcntl(folder_.get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+// If two servers shared a file, one could load what the other had since replaced.
+void SnapshotFile::claim_name() const {
+  lock(name_);
+  if (!is_locked_by_another(name_)) return;
+  log(Level::kInfo, "waiting for the cuckood that has {} to stop", path_);
+  // One that was just told to stop sends its last replies before it starts to save.
+  const auto give_up_at = Stopwatch::now() + std::chrono::seconds{4};
+  while (true) {
+    const bool is_stopping = Stopwatch::now() < give_up_at || is_locked_by_another(saving_name_);
+    if (!is_locked_by_another(name_)) return;
+    if (!is_stopping) break;
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  }
+  throw StartError{fmt::format("-e {} belongs to another cuckood, which is still running", path_)};
+}
+
+Descriptor SnapshotFile::create_draft() const {
+  unlinkat(folder_.get(), saving_name_.c_str(), 0);  // Left by a server that was killed.
+  Descriptor draft{openat(folder_.get(), saving_name_.c_str(),
+                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRUSR | S_IWUSR)};
+  if (draft.get() < 0) throw std::system_error{errno, std::generic_category()};
+  return draft;
+}
+
+bool SnapshotFile::exists(const std::string& name) const {
+  return faccessat(folder_.get(), name.c_str(), F_OK, 0) == 0;
+}
+
+void SnapshotFile::move(const std::string& from, const std::string& to) const {
+  if (renameat(folder_.get(), from.c_str(), folder_.get(), to.c_str()) != 0 ||
+      fsync(folder_.get()) != 0) {
+    throw std::system_error{errno, std::generic_category()};
+  }
+}
+
+void SnapshotFile::set_aside(const std::string& name, std::string_view why) const {
+  std::string aside = name_ + ".unusable";
+  for (int number = 2; exists(aside); ++number)
+    aside = fmt::format("{}.unusable-{}", name_, number);
+  move(name, aside);
+  log(Level::kWarning, "the snapshot {} {}; it has been renamed to {:?}", path_, why, aside);
+}
+
+void SnapshotFile::load_and_remove(store::Store& store) const try {
+  // Trying it again could end the same way, for ever.
+  if (exists(loading_name_)) set_aside(loading_name_, "was being loaded when a server died");
+  if (!exists(name_)) return log(Level::kInfo, "there is no snapshot {} yet", path_);
+
+  move(name_, loading_name_);
+  log(Level::kInfo, "loading the snapshot {}", path_);
+  Descriptor file{openat(folder_.get(), loading_name_.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (file.get() < 0)
+    return set_aside(loading_name_, fmt::format("cannot be read: {}", std::strerror(errno)));
+  FileStream stream{std::move(file), "loading"};
+  const snapshot::Loaded loaded = snapshot::load(store, [&](std::span<char> into) {
+    try {
+      return stream.read(into);
+    } catch (const std::system_error& error) {
+      throw snapshot::Unusable{"cannot be read: " + error.code().message()};
+    }
+  });
+
+  if (loaded.fault) {
+    set_aside(loading_name_, *loaded.fault);
+  } else {
+    unlinkat(folder_.get(), loading_name_.c_str(), 0);
+  }
+  const std::size_t kept = store.stats(store.now())["curr_items"];
+  const std::size_t left_out = loaded.read - loaded.expired - kept;
+  log(left_out != 0 && !store.config().evicts ? Level::kWarning : Level::kInfo,
+      "loaded {} items, {}; {} more had expired and {} did not fit", kept, stream.summary(),
+      loaded.expired, left_out);
+} catch (const std::system_error& error) {
+  throw StartError{fmt::format("-e {} cannot be renamed: {}", path_, error.code().message())};
+}
+
+void SnapshotFile::save(store::Store& store) const try {
+  lock(saving_name_);
+  log(Level::kInfo, "saving the snapshot {}", path_);
+  FileStream stream{create_draft(), "saving"};
+  const std::size_t items =
+      snapshot::save(store, [&](std::string_view bytes) { stream.write(bytes); });
+  stream.sync();
+  move(saving_name_, name_);
+  log(Level::kInfo, "saved {} items, {}", items, stream.summary());
+} catch (const std::system_error& error) {
+  unlinkat(folder_.get(), saving_name_.c_str(), 0);
+  throw std::system_error{error.code(), "cannot save the snapshot " + path_};
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,152 @@
+#pragma once
+
+#include "protocol/parser.hpp"
+#include "server/config/option_set.hpp"
+#include "server/config/sizing.hpp"
+#include "server/os/cgroup.hpp"
+#include "server/os/log.hpp"
+#include "store/base/config.hpp"
+
+// Every option, defined once. Its help, variable, manual page and `stats settings` line follow.
+
+namespace cuckood::server {
+
+// clang-format off
+struct TlsOptions : OptionSet {
+  explicit TlsOptions(GivenOptions given);
+
+  std::string chain_file = shown("ssl_chain_cert", text({"-o ssl_chain_cert"}));
+  // Empty if the key is in the chain's file.
+  std::string key_file = shown("ssl_key", text({"-o ssl_key"}));
+  bool key_is_der = shown("ssl_keyformat", is_der(value({"-o ssl_keyformat"})), {"1", "2"});
+  std::string ca_file = shown("ssl_ca_cert", text({"-o ssl_ca_cert"}));
+  // A client's certificate is ignored (0), optional (1) or needed.
+  std::size_t verify_mode = shown("ssl_verify_mode", number({"-o ssl_verify_mode"}, 0, {0, 3}));
+  bool needs_1_3 = shown("ssl_min_version", is_version_1_3(value({"-o ssl_min_version"})),
+                         {"tlsv1.2", "tlsv1.3"});
+  std::string ciphers = shown("ssl_ciphers", text({"-o ssl_ciphers"}));
+  bool resumes_sessions = shown("ssl_session_cache", flag({"-o ssl_session_cache"}));
+  std::size_t handshake_seconds =
+      shown("ssl_handshake_timeout", number({"-o ssl_handshake_timeout"}, 10, {1, 3600}));
+
+  // The verify mode of a listener.
+  [[nodiscard]] std::size_t verify_mode_for(Encryption encryption) const {
+    if (encryption == Encryption::kTls) return verify_mode;
+    return encryption == Encryption::kMutualTls ? 2 : 0;
+  }
+};
+
+// Read before the rest, so that a mistake there is reported in this format.
+struct LogOptions : OptionSet {
+  using OptionSet::OptionSet;
+
+  LogFormat log_format =
+      choice<LogFormat>({"--log-format", kMonitoring, "text or json", "NAME"}, {"text", "json"});
+};
+
+// A member may depend on those before it.
+struct Options : LogOptions {
+  explicit Options(GivenOptions given = {}, CgroupLimits limits = {});
+
+  CgroupLimits cgroup;
+
+  std::size_t port = number({"-p,--port", kNetwork, "TCP port", "PORT"}, 11211, {0, UINT16_MAX});
+  std::vector<std::string> addresses = list({"-l,--listen", kNetwork,
+      "Addresses between commas, each with an optional :port; * is all (default: loopback)",
+      "ADDRESSES"});
+  std::string unix_socket = shown("domain_socket",
+      text({"-s,--unix-socket", kNetwork, "Listen on this Unix socket instead of TCP", "PATH"}));
+  std::size_t unix_mask = number({"-a,--unix-mask", kNetwork,
+      "The Unix socket's permissions (default: 700)", "OCTAL"}, 0700, {0, 0777}, 8);
+  std::size_t max_connections = shown("maxconns",
+      number({"-c,--conn-limit", kNetwork, "Most connections at once", "COUNT"}, 1024, {1, 1 << 24}));
+  std::size_t backlog = shown("tcp_backlog", number({"-b,--listen-backlog", kNetwork,
+      "Most connections waiting to be accepted", "COUNT"}, 1024, {1, 1 << 24}));
+  protocol::Wire wire = shown("binding_protocol",
+      choice<protocol::Wire>({"-B,--protocol", kNetwork, "ascii, binary or auto", "NAME"},
+                             {"auto", "ascii", "binary"}), {"auto-negotiate", "ascii", "binary"});
+  std::vector<std::string> extended = list({"-o,--extended", kNetwork,
+      "Settings between commas. idle_timeout=SECONDS closes idle connections", "SETTINGS",
+      kAddsToVariable});
+  std::size_t idle_seconds =
+      shown("idle_timeout", number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60}));
+
+  std::optional<std::string> auth_file = value({"-Y,--auth-file", kSecurity,
+      "Require a text or SASL login, as one of this file's user:password lines", "PATH",
+      kMayNotBeBlank});
+  std::string users_file = find_users_file(flag({"-S,--enable-sasl", kSecurity,
+      "The same, with the file that MEMCACHED_SASL_PWDB names if there is no -Y"}));
+  std::optional<TlsOptions> tls = shown("ssl_enabled", flag({"-Z,--enable-ssl", kSecurity,
+      "Speak TLS, except on -l notls:ADDRESS. Takes -o ssl_chain_cert=PATH,ssl_key=PATH; for "
+      "clients' certificates, add ssl_ca_cert=PATH,ssl_verify_mode=2"}))
+      ? std::optional<TlsOptions>{given()} : std::nullopt;
+
+  bool allows_shutdown =
+      shown("shutdown_command", flag({"-A,--enable-shutdown", kCommands, "Allow shutdown"}));
+  bool allows_flush =
+      shown("flush_enabled", !flag({"-F,--disable-flush-all", kCommands, "Refuse flush_all"}));
+  bool allows_dumps = shown("dump_enabled", !flag({"-X,--disable-dumping", kCommands,
+      "Refuse the commands that list keys, and track no hot keys"}));
+  bool uses_cas = shown("cas_enabled",
+      !flag({"-C,--disable-cas", kCommands, "Report every CAS as 0, and let none match"}));
+
+  std::size_t threads = shown("num_threads", number({"-t,--threads", kProcess,
+      "Worker threads (default: one for each processor of the CPU quota, up to 16)", "COUNT"},
+      default_threads(), {1, 256}));
+  std::string user = text({"-u,--user", kProcess, "If started as root, run as this user", "USER"});
+  bool daemonizes = flag({"-d,--daemon", kProcess, "Run in the background"});
+  std::string pid_file = text({"-P,--pidfile", kProcess, "Keep the process id in this file", "PATH"});
+
+  std::size_t memory_bytes = read_memory_limit(value({"-m,--memory-limit", kMemory,
+      "Megabytes for items, index and transfers; a size such as 2g; or auto, to fit the "
+      "container's limit (default: 64)", "SIZE"}));
+  std::size_t max_item_bytes = shown("item_size_max", read_size("-I", value({"-I,--max-item-size",
+      kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
+      1, {1024, 1024 * kMebibyte}));
+  bool evicts = shown("evictions", !flag({"-M,--disable-evictions", kMemory,
+      "When full, refuse writes instead of evicting"}), {"off", "on"});
+  store::Eviction eviction = shown("eviction", choice<store::Eviction>({"--eviction", kMemory,
+      "adaptive, or the fixed rule lru or s3fifo", "NAME"}, {"adaptive", "lru", "s3fifo"}),
+      {"adaptive", "lru", "s3fifo"});
+  std::string snapshot_file = shown("memory_file", text({"-e,--memory-file", kMemory,
+      "Save the cache to this file on stopping, and load it on starting", "PATH"}));
+  std::size_t shards = shown("shards", number({"--shards", kMemory,
+      "Tables, each with its own lock (default: from -m and -t)", "COUNT"},
+      store::default_shard_count(memory_bytes, threads), {1, store::kMaxShards}));
+  std::size_t max_kicks = shown("max_kicks", number({"--max-kicks", kMemory,
+      "Displacements that an insertion tries before its table is resized", "COUNT"},
+      store::Config{}.max_kicks, {1, store::kMaxKicksLimit}));
+
+  std::size_t metrics_port = number({"--metrics-port", kMonitoring,
+      "Serve /metrics and /healthz over HTTP, on the addresses of -l (default: 0, which is off)",
+      "PORT"}, 0, {0, UINT16_MAX});
+  std::size_t verbosity = count({"-v,--verbose", kMonitoring,
+      "Log why connections are dropped; twice, log every connection"});
+
+  // These follow from the options above.
+  std::vector<ListenAddress> listen;          // Empty if there is a Unix socket.
+  std::vector<ListenAddress> metrics_listen;  // Empty if there is no metrics port.
+  std::vector<std::string> ignored;           // Options that tune what only memcached has.
+
+  [[nodiscard]] bool needs_login() const { return !users_file.empty(); }
+  [[nodiscard]] ProcessOverhead overhead() const { return {max_connections, tls.has_value(), threads}; }
+  [[nodiscard]] store::Config store_config(std::uint64_t seed) const {
+    return {memory_bytes, shards, max_kicks, evicts, eviction, seed};
+  }
+
+ private:
+  [[nodiscard]] std::string find_users_file(bool has_sasl) const;
+  [[nodiscard]] std::size_t default_threads() const;
+  [[nodiscard]] std::size_t read_memory_limit(const std::optional<std::string>& size) const;
+  void find_listeners();
+  void check_sizes() const;
+  void show_memcached_settings();
+  void read_memcached_only_options();
+};
+// clang-format on
+
+// Reads the command line and the CUCKOOD_* variables. Returns nothing if it has printed the help or
+// the version instead. Throws StartError, having first set the log's format for it.
+[[nodiscard]] std::optional<Options> parse_options(std::vector<std::string> arguments);
+
+}  // namespace cuckood::server

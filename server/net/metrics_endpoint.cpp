@@ -1,0 +1,143 @@
+#include "server/net/metrics_endpoint.hpp"
+
+#include <boost/asio/generic/stream_protocol.hpp>
+#include <boost/beast/core/flat_buffer.hpp>
+#include <boost/beast/http/empty_body.hpp>
+#include <boost/beast/http/read.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <boost/beast/http/write.hpp>
+#include <deque>
+#include <list>
+#include <thread>
+#include <tuple>
+
+#include "server/net/acceptor.hpp"
+#include "server/report/metrics_page.hpp"
+
+namespace cuckood::server {
+namespace {
+
+namespace asio = boost::asio;
+namespace http = boost::beast::http;
+using Error = boost::system::error_code;
+using Protocol = asio::generic::stream_protocol;
+using HttpRequest = http::request<http::empty_body>;
+using HttpResponse = http::response<http::string_body>;
+
+HttpResponse make_response(http::status status, std::string body,
+                           std::string_view type = "text/plain") {
+  constexpr unsigned kHttp11 = 11;
+  HttpResponse response{status, kHttp11, std::move(body)};
+  response.set(http::field::content_type, type);
+  response.set(http::field::allow, "GET, HEAD");
+  response.keep_alive(false);
+  response.prepare_payload();
+  return response;
+}
+
+HttpResponse answer(const HttpRequest& request, MetricsPage& page) {
+  if (request.method() != http::verb::get && request.method() != http::verb::head) {
+    return make_response(http::status::method_not_allowed, "only GET and HEAD are served\n");
+  }
+  const std::string_view path = request.target().substr(0, request.target().find('?'));
+  if (path == "/healthz") return make_response(http::status::ok, "ok\n");
+  if (path == "/metrics") {
+    return make_response(http::status::ok, page.render(), MetricsPage::kContentType);
+  }
+  return make_response(http::status::not_found, "only /metrics and /healthz are here\n");
+}
+
+HttpResponse refuse(Error error) {
+  return error == http::error::header_limit || error == http::error::buffer_overflow
+             ? make_response(http::status::request_header_fields_too_large, "request too long\n")
+             : make_response(http::status::bad_request, "not an HTTP request\n");
+}
+
+// One request and its response. It lives for as long as a read or a write is under way.
+class Exchange : public std::enable_shared_from_this<Exchange> {
+ public:
+  Exchange(Protocol::socket socket, MetricsPage& page)
+      : socket_{std::move(socket)}, deadline_{socket_.get_executor()}, page_{page} {
+    parser_.header_limit(MetricsEndpoint::kMaxRequestBytes);
+  }
+
+  void start() {
+    deadline_.expires_after(MetricsEndpoint::kMaxConnectionTime);
+    deadline_.async_wait([weak = weak_from_this()](Error) {
+      if (const auto self = weak.lock()) self->close();
+    });
+    http::async_read_header(
+        socket_, input_, parser_,
+        [self = shared_from_this()](Error error, std::size_t) { self->respond(error); });
+  }
+
+  void close() { std::ignore = socket_.close(ignored_); }
+
+ private:
+  void respond(Error error) {
+    response_ = error ? refuse(error) : answer(parser_.get(), page_);
+    if (parser_.get().method() == http::verb::head) response_.body().clear();
+    http::async_write(socket_, response_, [self = shared_from_this()](Error, std::size_t) {
+      std::ignore = self->socket_.shutdown(Protocol::socket::shutdown_send, self->ignored_);
+      self->discard_input();
+    });
+  }
+
+  // Closing with input unread would reset the connection, and the response might be lost.
+  void discard_input() {
+    input_.clear();
+    socket_.async_read_some(input_.prepare(input_.max_size()),
+                            [self = shared_from_this()](Error error, std::size_t) {
+                              if (!error) self->discard_input();
+                            });
+  }
+
+  Protocol::socket socket_;
+  asio::steady_timer deadline_;
+  MetricsPage& page_;
+  boost::beast::flat_buffer input_{MetricsEndpoint::kMaxRequestBytes};
+  http::request_parser<http::empty_body> parser_;
+  HttpResponse response_;
+  Error ignored_;
+};
+
+}  // namespace
+
+class MetricsEndpoint::Loop {
+ public:
+  Loop(Service& service, std::vector<ListeningSocket> listeners) : page_{service} {
+    for (ListeningSocket& each : listeners) {
+      acceptors_.emplace_back(io_, std::move(each.socket), std::bind_front(&Loop::admit, this),
+                              [](int) {});
+    }
+    thread_ = std::jthread{[this] { io_.run(); }};
+  }
+  ~Loop() { io_.stop(); }
+
+ private:
+  void admit(Descriptor socket) {
+    std::erase_if(exchanges_, [](const auto& exchange) { return exchange.expired(); });
+    if (exchanges_.size() == kMaxConnections) {
+      exchanges_.front().lock()->close();
+      exchanges_.pop_front();
+    }
+    // Reading and writing need no address family, so none is looked up.
+    const auto exchange = std::make_shared<Exchange>(
+        Protocol::socket{io_, Protocol{AF_UNSPEC, 0}, socket.release()}, page_);
+    exchanges_.push_back(exchange);
+    exchange->start();
+  }
+
+  MetricsPage page_;
+  asio::io_context io_{1};
+  std::list<Acceptor> acceptors_;
+  std::deque<std::weak_ptr<Exchange>> exchanges_;  // Oldest first.
+  std::jthread thread_;
+};
+
+MetricsEndpoint::MetricsEndpoint(Service& service, std::vector<ListeningSocket> listeners)
+    : loop_{std::make_unique<Loop>(service, std::move(listeners))} {}
+
+MetricsEndpoint::~MetricsEndpoint() = default;
+
+}  // namespace cuckood::server

@@ -1,0 +1,111 @@
+#include "server/os/cgroup.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+#include <string>
+#include <vector>
+
+namespace cuckood::server {
+namespace {
+
+using Path = std::filesystem::path;
+using Limit = std::optional<std::uint64_t>;
+
+struct Mount {
+  Path top;  // The cgroup that is seen at `point`.
+  Path point;
+  std::string type;
+  std::string options;
+};
+
+bool lists(const std::string& between_commas, const std::string& name) {
+  return ("," + between_commas + ",").find("," + name + ",") != std::string::npos;
+}
+
+// The format is in proc(5).
+std::vector<Mount> read_mounts(const Path& root) {
+  std::vector<Mount> mounts;
+  std::ifstream file{root / "proc/self/mountinfo"};
+  for (std::string line; std::getline(file, line);) {
+    std::istringstream fields{line};
+    std::string skipped;
+    Mount& mount = mounts.emplace_back();
+    fields >> skipped >> skipped >> skipped >> mount.top >> mount.point;
+    while (fields >> skipped && skipped != "-") {
+    }
+    fields >> mount.type >> skipped >> mount.options;
+  }
+  return mounts;
+}
+
+// Version 1 has a hierarchy for each controller. Version 2 has one for all, which has no name.
+Path own_cgroup(const Path& root, const std::string& hierarchy) {
+  std::ifstream file{root / "proc/self/cgroup"};
+  std::string number;
+  std::string controllers;
+  std::string path;
+  while (std::getline(file, number, ':') && std::getline(file, controllers, ':') &&
+         std::getline(file, path)) {
+    if (lists(controllers, hierarchy)) return path;
+  }
+  return {};
+}
+
+// The directories of the process's cgroup and of those above it, as far as they can be seen.
+std::vector<Path> directories_of(const Path& root, const std::string& controller) {
+  std::vector<Path> directories;
+  for (const Mount& mount : read_mounts(root)) {
+    const bool is_unified = mount.type == "cgroup2";
+    if (!is_unified && !(mount.type == "cgroup" && lists(mount.options, controller))) continue;
+    directories.push_back(root / mount.point.relative_path());
+    const Path own = own_cgroup(root, is_unified ? "" : controller);
+    for (const Path& step : own.lexically_relative(mount.top)) {
+      if (step == "..") break;
+      directories.push_back(directories.back() / step);
+    }
+  }
+  return directories;
+}
+
+// "max", -1 and a missing file all mean that there is none.
+Limit read_limit(const Path& path, int field = 0) {
+  std::ifstream file{path};
+  std::int64_t number = 0;
+  for (int each = 0; each <= field; ++each) file >> number;
+  return file && number > 0 ? Limit{number} : std::nullopt;
+}
+
+Limit processors_in(Limit quota, Limit period) {
+  return quota && period ? Limit{(*quota + *period - 1) / *period} : std::nullopt;
+}
+
+void tighten(Limit& limit, Limit other) {
+  if (other) limit = std::min(limit.value_or(*other), *other);
+}
+
+}  // namespace
+
+CgroupLimits read_cgroup_limits(const Path& root) {
+  CgroupLimits limits;
+  for (const Path& directory : directories_of(root, "memory")) {
+    // Past memory.high the process is not killed, but it is slowed to a crawl.
+    for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
+      tighten(limits.memory_bytes, read_limit(directory / name));
+    }
+  }
+  const std::uint64_t installed_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  if (limits.memory_bytes >= installed_bytes) limits.memory_bytes.reset();
+
+  for (const Path& directory : directories_of(root, "cpu")) {
+    tighten(limits.processors,
+            processors_in(read_limit(directory / "cpu.max"), read_limit(directory / "cpu.max", 1)));
+    tighten(limits.processors, processors_in(read_limit(directory / "cpu.cfs_quota_us"),
+                                             read_limit(directory / "cpu.cfs_period_us")));
+  }
+  return limits;
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,212 @@
+#include "server/report/stats.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <cmath>
+
+#include "protocol/listing.hpp"
+#include "server/config/version.hpp"
+#include "server/security/tls_context.hpp"
+
+namespace cuckood::server {
+namespace {
+
+using store::Metric;
+
+struct List : StatList {
+  void add(std::string_view name, std::uint64_t value, Metric metric = {}) {
+    push_back({std::string{name}, value, metric});
+  }
+  void add(std::string_view name, Decimal value, Metric metric = {}) {
+    push_back({std::string{name}, value, metric});
+  }
+  void add(std::string_view name, std::string_view value) {
+    push_back({std::string{name}, std::string{value}});
+  }
+  template <const auto& kTable>
+  void add_all(const store::NamedCounts<kTable>& counts) {
+    for (std::size_t row = 0; row < kTable.size(); ++row) {
+      add(kTable[row].name, counts.numbers[row], kTable[row].metric);
+    }
+  }
+};
+
+Decimal seconds(timeval time) {
+  return {static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6, 6};
+}
+
+void add_process(List& list, const Service& service, store::Now now) {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  list.add("pid", getpid());
+  // The exporter calls this a counter, which promtool refuses for its name.
+  list.add("uptime", now.seconds_since(1), {"memcached_uptime_seconds", "Time since the start."});
+  list.add("time", now.unix_seconds, {"memcached_time_seconds", "The server's Unix time."});
+  list.add("version", protocol::kProtocolVersion);
+  list.add("cuckood_version", kVersion);
+  list.add("pointer_size", sizeof(void*) * 8);
+  list.add("rusage_user", seconds(usage.ru_utime),
+           {"memcached_process_user_cpu_seconds_total", "CPU time in the process."});
+  list.add("rusage_system", seconds(usage.ru_stime),
+           {"memcached_process_system_cpu_seconds_total", "CPU time in the kernel."});
+  list.add("threads", service.options.threads, {"cuckood_threads", "Worker threads."});
+  list.add("max_connections", service.options.max_connections,
+           {"memcached_max_connections", "The connection limit, -c."});
+  list.add("curr_connections", service.clients.size(),
+           {"memcached_current_connections", "Open connections."});
+  list.add("connection_structures", service.clients.size());
+  list.add("accepting_conns", service.is_accepting ? 1 : 0,
+           {"memcached_accepting_connections", "0 while descriptors have run out."});
+}
+
+void add_credentials(List& list, const Credentials& credentials, store::Now now) {
+  if (!credentials.has_files()) return;
+  list.add("last_reload_ok", credentials.is_up_to_date() ? 1 : 0,
+           {"cuckood_last_reload_successful",
+            "0 while old users or certificates stand in for bad ones."});
+  if (!credentials.tls()) return;
+  list.add("ssl_cert_expiry", credentials.tls()->expiry_unix_seconds(),
+           {"cuckood_tls_certificate_expiry_timestamp_seconds",
+            "When the server's certificate expires."});
+  list.add("time_since_server_cert_refresh", now.seconds_since(credentials.certificates_read_at()));
+}
+
+void add_general(List& list, const Service& service, const store::Stats& store, store::Now now) {
+  add_process(list, service, now);
+  add_credentials(list, service.credentials, now);
+
+  const Totals totals = service.counts.totals();
+  list.add("cmd_get", totals["get_hits"] + totals["get_misses"]);
+  list.add("cmd_touch", totals["touch_hits"] + totals["touch_misses"]);
+  list.add_all(totals);
+  if (!service.options.tls) {
+    std::erase_if(list, [](const Stat& stat) { return stat.name.starts_with("ssl_"); });
+  }
+
+  list.add_all(store);
+  const double load = static_cast<double>(store["curr_items"]) /
+                      static_cast<double>(std::max<std::uint64_t>(store["cuckoo_slots"], 1));
+  list.add("cuckoo_load_factor", Decimal{load, 4},
+           {"cuckood_table_load_ratio", "The share of slots that hold an item."});
+  list.add("hash_is_expanding", store["cuckoo_resizes_active"] != 0 ? 1 : 0);
+  list.add("eviction_rule", store.eviction_rule);
+  list.add("eviction_share", Decimal{store.eviction_share, 2},
+           {"cuckood_eviction_share_ratio",
+            "The share of memory for new items; 1 while acting as LRU."});
+  list.add("", store["bytes"],
+           {"memcached_current_bytes", "Headers, keys and values of the items held."});
+}
+
+void add_settings(List& list, const Service& service) {
+  // Commands can change these two.
+  list.add("maxbytes", service.store.limit_bytes());
+  list.add("verbosity", verbosity());
+  for (const auto& [name, value] : service.options.settings()) list.add(name, value);
+  if (!service.options.tls) return;
+  for (const auto& [name, value] : service.options.tls->settings()) list.add(name, value);
+}
+
+// There is one class of items. As in memcached, it is not listed while it is empty.
+void add_items(List& list, const Service& service, const store::Stats& store) {
+  if (store["curr_items"] == 0) return;
+  const auto add = [&](std::string_view name, std::uint64_t value, std::string_view metric,
+                       std::string_view help) {
+    list.add(fmt::format("items:{}:{}", protocol::kOnlyClass, name), value,
+             {metric, help, R"(slab="1")"});
+  };
+  add("number", store["curr_items"], "memcached_slab_current_items", "Items held.");
+  add("age", store.oldest_idle_seconds, "memcached_slab_items_age_seconds",
+      "Idle time of the next item to evict.");
+  add("mem_requested", store["bytes"], "memcached_slab_mem_requested_bytes",
+      "Bytes of the items held.");
+  add("evicted", store["evictions"], "memcached_slab_items_evicted_total",
+      "Live items removed to make room.");
+  add("evicted_nonzero", store.evicted_with_expiry, "memcached_slab_items_evicted_nonzero_total",
+      "Evicted items that had an expiry.");
+  add("outofmemory", service.counts.totals()["store_no_memory"],
+      "memcached_slab_items_outofmemory_total", "Writes refused for lack of memory.");
+  add("evicted_time", store["evicted_time"], "memcached_slab_items_evicted_time_seconds",
+      "Idle time of the last item evicted.");
+  add("evicted_unfetched", store["evicted_unfetched"],
+      "memcached_slab_items_evicted_unfetched_total", "Items evicted without being read.");
+  add("expired_unfetched", store["expired_unfetched"],
+      "memcached_slab_items_expired_unfetched_total", "Items expired without being read.");
+  add("reclaimed", store["reclaimed"], "memcached_slab_items_reclaimed_total",
+      "Expired items removed.");
+}
+
+// Items are packed with no gaps, so the one class is of chunks of one byte.
+void add_slabs(List& list, const Service& service, const store::Stats& store) {
+  const std::uint64_t page_bytes = store.item_pages * store::kPageBytes;
+  const auto add = [&](std::string_view name, std::uint64_t value) {
+    if (page_bytes != 0) list.add(fmt::format("{}:{}", protocol::kOnlyClass, name), value);
+  };
+  add("chunk_size", 1);
+  add("chunks_per_page", store::kPageBytes);
+  add("total_pages", store.item_pages);
+  add("total_chunks", page_bytes);
+  add("used_chunks", store["bytes"]);
+  add("free_chunks", page_bytes - store["bytes"]);
+  // memcached gives these for each class as well.
+  const Totals totals = service.counts.totals();
+  for (const Totals::Name name :
+       std::to_array<Totals::Name>({"cmd_set", "get_hits", "touch_hits", "delete_hits", "incr_hits",
+                                    "decr_hits", "cas_hits", "cas_badval"})) {
+    add(kCountedStats[name.row].name, totals[name]);
+  }
+  list.add("active_slabs", page_bytes != 0 ? 1 : 0);
+  list.add("total_malloced", store["resident_bytes"],
+           {"memcached_malloced_bytes", "Memory taken from the system, within -m."});
+}
+
+void add_hot_keys(List& list, const Service& service, store::Now now) {
+  constexpr std::size_t kKeysNamed = 10;
+  list.add("hotkeys_status", service.options.allows_dumps ? "enabled" : "disabled");
+  if (!service.options.allows_dumps) return;
+  for (const auto& [measure, which] : {std::pair{"requests", &ThreadCounts::keys_by_requests},
+                                       std::pair{"bytes", &ThreadCounts::keys_by_bytes}}) {
+    const TopKeys::Reading top = service.counts.top_keys(which, kKeysNamed, now.tick);
+    for (std::size_t rank = 1; const auto& [key, per_second] : top.keys) {
+      const std::string prefix = fmt::format("{}_{}_", measure, rank++);
+      list.add(prefix + "key", protocol::escaped_key(key));
+      list.add(prefix + "per_second", std::llround(per_second));
+      list.add(prefix + "share", Decimal{per_second / top.total_per_second, 3});
+    }
+  }
+}
+
+}  // namespace
+
+std::string Stat::value_text() const {
+  if (const auto* whole = std::get_if<std::uint64_t>(&value)) return std::to_string(*whole);
+  const auto* decimal = std::get_if<Decimal>(&value);
+  return decimal ? fmt::format("{:.{}f}", decimal->number, decimal->places)
+                 : std::get<std::string>(value);
+}
+
+std::optional<StatList> stats_of_group(std::string_view group, Service& service, store::Now now) {
+  List list;
+  if (group.empty()) add_general(list, service, service.store.stats(now), now);
+  if (group == "settings") add_settings(list, service);
+  if (group == "items") add_items(list, service, service.store.stats(now));
+  if (group == "slabs") add_slabs(list, service, service.store.stats(now));
+  if (group == "hotkeys") add_hot_keys(list, service, now);
+  if (group == "sizes") list.add("sizes_status", "disabled");
+  if (list.empty() && group != "items") return std::nullopt;
+  std::erase_if(list, [](const Stat& stat) { return stat.name.empty(); });
+  return list;
+}
+
+StatList stats_with_metrics(Service& service, store::Now now) {
+  const store::Stats store = service.store.stats(now);
+  List list;
+  add_general(list, service, store, now);
+  add_items(list, service, store);
+  add_slabs(list, service, store);
+  std::erase_if(list, [](const Stat& stat) { return stat.metric.name.empty(); });
+  return list;
+}
+
+}  // namespace cuckood::server

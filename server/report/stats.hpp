@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "server/service/service.hpp"
+
+namespace cuckood::server {
+
+struct Decimal {
+  double number;
+  int places;
+};
+
+// Tools cut a value at its first space, and take a colon in a name for a class number.
+struct Stat {
+  std::string name;  // Empty if it is only a metric.
+  std::variant<std::uint64_t, Decimal, std::string> value;
+  store::Metric metric;
+
+  [[nodiscard]] std::string value_text() const;
+};
+using StatList = std::vector<Stat>;
+
+// The reply to `stats` with that argument, or nothing if there is no such group.
+[[nodiscard]] std::optional<StatList> stats_of_group(std::string_view group, Service& service,
+                                                     store::Now now);
+// Those of every group that have a metric.
+[[nodiscard]] StatList stats_with_metrics(Service& service, store::Now now);
+
+}  // namespace cuckood::server

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "server/config/options.hpp"
+#include "server/security/credentials.hpp"
+#include "server/service/clients.hpp"
+#include "server/service/transfer_budget.hpp"
+#include "server/stats/counts.hpp"
+#include "store/store.hpp"
+
+namespace cuckood::server {
+
+// What all connections share. Each part is constant or thread-safe.
+struct Service {
+  // The clock must outlive it. Throws StartError if the users or the certificates are bad.
+  Service(Options settings, const store::Clock& time, std::uint64_t seed = 0)
+      : options{std::move(settings)},
+        clock{time},
+        store{options.store_config(seed), time},
+        counts{options.threads + 1} {}
+
+  // The thread that accepts connections counts after the workers.
+  [[nodiscard]] ThreadCounts& acceptor_counts() { return counts.of_thread(options.threads); }
+
+  const Options options;
+  const store::Clock& clock;
+  Credentials credentials{options, clock};
+  store::Store store;
+  TransferBudget transfers{store};
+  ServerCounts counts;
+  Clients clients;
+  std::atomic<bool> is_accepting{true};
+  std::function<void()> request_shutdown;  // Set before serving starts.
+};
+
+}  // namespace cuckood::server

@@ -1,0 +1,89 @@
+#include "server/service/transfer_budget.hpp"
+
+#include <algorithm>
+
+namespace cuckood::server {
+namespace {
+
+// A full store that may not evict has only its reserve to lend, so its transfers go a little past
+// the limit.
+constexpr std::ptrdiff_t kTightOverdraftPages = (3 << 20) / store::kPageBytes;
+constexpr std::ptrdiff_t kMaxOverdraftPages = (5 << 20) / store::kPageBytes;
+
+}  // namespace
+
+TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pages, Waker wake)
+    : budget_{budget}, pages_{pages}, wake_{std::move(wake)} {
+  const std::scoped_lock lock{budget.mutex_};
+  if (budget.waiting_.empty() && budget.try_grant(*this)) return;
+  place_in_line_ = budget.waiting_.insert(budget.waiting_.end(), this);
+  budget.has_waiting_ = true;
+}
+
+TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pages)
+    : budget_{budget}, pages_{pages} {
+  const std::scoped_lock lock{budget.mutex_};
+  is_granted_ = budget.reserved_pages_ + pages <= budget.store_.limit_pages();
+  if (is_granted_) budget.reserved_pages_ += pages;
+}
+
+TransferBudget::Reservation::~Reservation() {
+  const std::scoped_lock lock{budget_.mutex_};
+  if (is_granted_) {
+    budget_.reserved_pages_ -= pages_;
+  } else if (place_in_line_) {
+    budget_.waiting_.erase(*place_in_line_);
+  }
+  budget_.paused_.erase(this);
+  budget_.grant_waiting();
+}
+
+bool TransferBudget::Reservation::must_wait() {
+  if (!is_granted_) return true;
+  if (!budget_.is_exhausted()) return false;
+  const std::scoped_lock lock{budget_.mutex_};
+  budget_.paused_.insert(this);
+  return true;
+}
+
+bool TransferBudget::try_grant(Reservation& reservation) {
+  const std::size_t in_use = std::max(reserved_pages_, store_.transfer_pages());
+  if (reserved_pages_ != 0 && in_use + reservation.pages_ > share()) return false;
+  reserved_pages_ += reservation.pages_;
+  reservation.is_granted_ = true;
+  return true;
+}
+
+// In strict order, a newcomer would wait for everyone ahead of it to stall and be dropped.
+void TransferBudget::grant_waiting() {
+  while (!waiting_.empty()) {
+    Reservation& next = *(is_newests_turn_ ? waiting_.back() : waiting_.front());
+    if (!try_grant(next)) break;
+    is_newests_turn_ ? waiting_.pop_back() : waiting_.pop_front();
+    is_newests_turn_ = !is_newests_turn_;
+    next.wake_();
+  }
+  if (has_waiting_ && waiting_.empty()) has_waiting_ = false;
+}
+
+void TransferBudget::reconsider() {
+  const std::scoped_lock lock{mutex_};
+  grant_waiting();
+  if (is_exhausted()) return;
+  for (const Reservation* paused : std::exchange(paused_, {})) paused->wake_();
+}
+
+bool TransferBudget::is_overdrawn_by(std::ptrdiff_t pages) const {
+  return !store_.config().evicts && store_.pages_past_limit() > pages &&
+         static_cast<std::ptrdiff_t>(store_.transfer_pages()) > pages / 2;
+}
+
+bool TransferBudget::is_tight() const {
+  return has_waiting_ || store_.transfer_pages() > share() || is_overdrawn_by(kTightOverdraftPages);
+}
+
+bool TransferBudget::is_exhausted() const {
+  return store_.transfer_pages() > share() * 3 / 2 || is_overdrawn_by(kMaxOverdraftPages);
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+#include <mutex>
+#include <optional>
+#include <set>
+
+#include "store/store.hpp"
+
+namespace cuckood::server {
+
+// Asks for a waiting session to be given a turn. It may be called from any thread, at any time, and
+// even after the connection has closed.
+using Waker = std::function<void()>;
+
+// Bytes on their way in or out live in the store's pages, and push items out. This keeps them to
+// half of the memory limit: past that, large values wait their turn and stalled transfers are
+// dropped. Thread-safe.
+class TransferBudget {
+ public:
+  // Work that needs no more than this never waits for room, so that large values cannot hold up
+  // ordinary clients.
+  static constexpr std::size_t kUnreservedPages = 2;
+
+  // Room for a whole value, so that half-received values cannot all wait on each other. The oldest
+  // and the newest of those that wait are granted in turn.
+  class Reservation {
+   public:
+    // `wake` must not use the budget.
+    Reservation(TransferBudget& budget, std::size_t pages, Waker wake);
+    // For work that cannot wait. It is granted at once if all that is reserved still fits in the
+    // memory limit, and otherwise never.
+    Reservation(TransferBudget& budget, std::size_t pages);
+    ~Reservation();
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+
+    [[nodiscard]] std::size_t pages() const { return pages_; }
+    [[nodiscard]] bool is_granted() const { return is_granted_; }
+    // If so, `wake` is called when it is worth asking again.
+    [[nodiscard]] bool must_wait();
+
+   private:
+    friend class TransferBudget;
+
+    TransferBudget& budget_;
+    const std::size_t pages_;
+    const Waker wake_;
+    std::atomic<bool> is_granted_{false};
+    std::optional<std::list<Reservation*>::iterator> place_in_line_;
+  };
+
+  explicit TransferBudget(store::Store& store) : store_{store} {}
+
+  // Connections should take no more pages than they must.
+  [[nodiscard]] bool is_tight() const;
+  // Even what was reserved must wait, and a connection that needs more pages is dropped.
+  [[nodiscard]] bool is_exhausted() const;
+
+  // To be called now and then while a reservation waits, since pages also come free elsewhere.
+  void reconsider();
+
+ private:
+  [[nodiscard]] std::size_t share() const { return store_.limit_pages() / 2; }
+  [[nodiscard]] bool is_overdrawn_by(std::ptrdiff_t pages) const;
+  [[nodiscard]] bool try_grant(Reservation& reservation);
+  void grant_waiting();
+
+  store::Store& store_;
+  std::atomic<bool> has_waiting_{false};
+  std::mutex mutex_;  // Guards the rest.
+  std::size_t reserved_pages_ = 0;
+  std::list<Reservation*> waiting_;
+  std::set<Reservation*> paused_;  // Granted, and waiting until the budget is not exhausted.
+  bool is_newests_turn_ = false;
+};
+
+}  // namespace cuckood::server

@@ -1,0 +1,44 @@
+#include "server/session/incoming_value.hpp"
+
+namespace cuckood::server {
+
+IncomingValue::IncomingValue(Service& service, const protocol::Command& command, std::size_t pages,
+                             const Waker& wake)
+    : service_{service},
+      key_{command.key},
+      words_{command.words},
+      command_{command},
+      bytes_left_{command.data_size + command.terminator_size()},
+      value_{service.store} {
+  command_.key = key_;
+  command_.words = words_;
+  if (pages > TransferBudget::kUnreservedPages || service.transfers.is_exhausted()) {
+    reservation_.emplace(service.transfers, pages, wake);
+  }
+}
+
+std::size_t IncomingValue::feed(std::string_view input, KeyCommands& key_commands, Output& output) {
+  input = input.substr(0, bytes_left_);
+  const std::string_view more_value = input.substr(0, value_left());
+  terminator_ += input.substr(more_value.size());
+  bytes_left_ -= input.size();
+
+  const store::Key key = service_.store.key(key_);
+  if (!is_refused_ && !value_.try_append(more_value)) {
+    is_refused_ = true;
+    value_.clear();
+    reservation_.reset();
+    key_commands.refuse_value(command_, key, protocol::Status::kOutOfMemory);
+  }
+  if (is_done() && !is_refused_) {
+    if (command_.is_terminator(terminator_)) {
+      key_commands.store(command_, key, value_.take_value(),
+                         reservation_ ? reservation_->pages() : 0);
+    } else {
+      output.reply(command_, {protocol::Status::kBadDataChunk});
+    }
+  }
+  return input.size();
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,82 @@
+#pragma once
+
+#include "protocol/model/command.hpp"
+#include "server/service/service.hpp"
+#include "server/session/output.hpp"
+
+namespace cuckood::server {
+
+// memcached's operations on one key, for every dialect. Each runs a command, counts it, and writes
+// its reply. Made afresh for each turn, by one thread.
+class KeyCommands {
+ public:
+  using Command = protocol::Command;
+
+  KeyCommands(Service& service, ThreadCounts& counts, Output& output, store::Now now)
+      : store_{service.store},
+        transfers_{service.transfers},
+        options_{service.options},
+        counts_{counts},
+        output_{output},
+        now_{now} {}
+
+  void get(const Command& command, const store::Key& key);
+  // `reserved_pages` is what the caller has of the TransferBudget.
+  void store(const Command& command, const store::Key& key, store::Value&& value,
+             std::size_t reserved_pages = 0);
+  void erase(const Command& command, const store::Key& key);
+  void arithmetic(const Command& command, const store::Key& key);
+  void inspect(const Command& command, const store::Key& key);
+
+  // Whether a value of that size is within -I.
+  [[nodiscard]] bool fits(std::size_t key_size, std::size_t value_size, std::uint32_t flags) const {
+    // memcached's overhead, and not ours, so that the same values fit.
+    constexpr std::size_t kOverheadBytes = 59;
+    return key_size + value_size + kOverheadBytes + (flags != 0 ? 4 : 0) <= options_.max_item_bytes;
+  }
+  // The pages that store() would need for the command, with the item as it is now.
+  [[nodiscard]] std::size_t pages_to_store(const Command& command, const store::Key& key);
+  // Answers a store whose value is too large, or has no room.
+  void refuse_value(const Command& command, const store::Key& key, protocol::Status why);
+
+  [[nodiscard]] store::Now now() const { return now_; }
+  [[nodiscard]] store::Expiry expiry_of(protocol::Exptime exptime) const;
+
+ private:
+  using Result = protocol::Result;
+  using Status = protocol::Status;
+
+  [[nodiscard]] bool cas_differs(const Command& command, const store::Entry& entry) const {
+    return command.cas && (!options_.uses_cas || *command.cas != entry.item().cas());
+  }
+  [[nodiscard]] std::uint64_t cas_of(const store::Entry& entry) const {
+    return options_.uses_cas ? entry.item().cas() : 0;
+  }
+
+  void count_use(const store::Key& key, std::size_t value_bytes) {
+    if (!options_.allows_dumps) return;
+    counts_.keys_by_requests.count(key, 1, now_.tick);
+    counts_.keys_by_bytes.count(key, key.text.size() + value_bytes, now_.tick);
+  }
+
+  // Returns the size of the value, if it is sent.
+  std::size_t answer_hit(const Command& command, store::Entry& entry, bool created);
+  void apply_ttl_steps(const Command& command, store::Entry& entry, bool created, Result& result);
+  [[nodiscard]] Status put(const Command& command, store::Entry& entry, store::Value&& value,
+                           std::uint32_t flags, store::Expiry expiry, Result& result);
+  [[nodiscard]] Status replace(const Command& command, store::Entry& entry, store::Value&& value,
+                               Result& result);
+  [[nodiscard]] Status join(const Command& command, const store::Key& key, store::Value& value,
+                            std::size_t reserved_pages, Result& result);
+  [[nodiscard]] Status erase(const Command& command, store::Entry& entry);
+  [[nodiscard]] Status add_to(const Command& command, store::Entry& entry, Result& result);
+
+  store::Store& store_;
+  TransferBudget& transfers_;
+  const Options& options_;
+  ThreadCounts& counts_;
+  Output& output_;
+  const store::Now now_;
+};
+
+}  // namespace cuckood::server

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "server/service/service.hpp"
+#include "server/session/output.hpp"
+
+namespace cuckood::server {
+
+// The body of a reply that may be of any length, and so is written in bounded steps.
+class Listing {
+ public:
+  virtual ~Listing() = default;
+  // Writes at most Output::kSpareBytes. Returns false once there is no more.
+  [[nodiscard]] virtual bool step(Output& output, store::Now now) = 0;
+};
+
+// These keep a copy of the command, but nothing that it points to.
+[[nodiscard]] std::unique_ptr<Listing> list_items(Service& service,
+                                                  const protocol::Command& command);
+[[nodiscard]] std::unique_ptr<Listing> list_connections(Service& service,
+                                                        const protocol::Command& command);
+
+}  // namespace cuckood::server

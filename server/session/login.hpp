@@ -1,0 +1,29 @@
+#pragma once
+
+#include <utility>
+
+#include "server/service/service.hpp"
+#include "server/session/output.hpp"
+
+namespace cuckood::server {
+
+// Whether one connection may use the cache.
+class Login {
+ public:
+  explicit Login(const Options& options) : is_needed_{options.needs_login()} {}
+
+  [[nodiscard]] bool is_needed() const { return is_needed_; }
+
+  // Runs a kLogin or a kListMechanisms. A login that fails undoes an earlier one.
+  void run(const protocol::Command& command, const Service& service, ThreadCounts& counts,
+           Output& output);
+
+  // Whether a login has failed since the last call.
+  [[nodiscard]] bool take_failure() { return std::exchange(has_failed_, false); }
+
+ private:
+  bool is_needed_;
+  bool has_failed_ = false;
+};
+
+}  // namespace cuckood::server

@@ -1,0 +1,104 @@
+#include "server/session/key_commands.hpp"
+
+namespace cuckood::server {
+
+using protocol::Mode;
+
+protocol::Status KeyCommands::put(const Command& command, store::Entry& entry, store::Value&& value,
+                                  std::uint32_t flags, store::Expiry expiry, Result& result) {
+  if (!entry.store(std::move(value), flags, expiry)) {
+    ++counts_["store_no_memory"];
+    return Status::kOutOfMemory;
+  }
+  if (command.new_cas) entry.set_cas(*command.new_cas);
+  result.cas = cas_of(entry);
+  result.size = entry.item().value_size();
+  return Status::kOk;
+}
+
+protocol::Status KeyCommands::replace(const Command& command, store::Entry& entry,
+                                      store::Value&& value, Result& result) {
+  if (command.cas) {
+    if (!entry.found()) {
+      ++counts_["cas_misses"];
+      return Status::kNotFound;
+    }
+    const bool differs = cas_differs(command, entry);
+    const bool is_late =
+        differs && command.invalidates && *command.cas != 0 && *command.cas < cas_of(entry);
+    ++(differs && !is_late ? counts_["cas_badval"] : counts_["cas_hits"]);
+    if (is_late) {
+      // It is better than nothing, but someone must still bring the newer value.
+      const bool claimed = entry.item().marks().claimed;
+      const Status status =
+          put(command, entry, std::move(value), command.flags, entry.item().expiry(), result);
+      entry.set_marks({.fetched = entry.item().marks().fetched, .stale = true, .claimed = claimed});
+      return status;
+    }
+    if (differs) return Status::kExists;
+  } else if (command.mode == (entry.found() ? Mode::kAdd : Mode::kReplace)) {
+    return Status::kNotStored;
+  }
+  const Status status =
+      put(command, entry, std::move(value), command.flags, expiry_of(command.ttl), result);
+  // A client that meant to replace a value must not go on reading the old one.
+  if (status != Status::kOk && entry.found() && command.mode == Mode::kSet && !command.cas)
+    entry.erase();
+  return status;
+}
+
+void KeyCommands::store(const Command& command, const store::Key& key, store::Value&& value,
+                        std::size_t reserved_pages) {
+  count_use(key, value.size());
+  Result result{.size = value.size()};
+  if (command.joins()) {
+    result.status = join(command, key, value, reserved_pages, result);
+  } else {
+    store_.write(key, now_, [&](store::Entry& entry) {
+      result.status = replace(command, entry, std::move(value), result);
+    });
+  }
+  ++counts_["cmd_set"];
+  output_.reply(command, result);
+}
+
+void KeyCommands::refuse_value(const Command& command, const store::Key& key, Status why) {
+  ++(why == Status::kTooLarge ? counts_["store_too_large"] : counts_["store_no_memory"]);
+  if (command.mode == Mode::kSet && !command.cas) {
+    store_.access(key, now_, [](store::Entry& entry) {
+      if (entry.found()) entry.erase();
+    });
+  }
+  output_.reply(command, {why});
+}
+
+protocol::Status KeyCommands::erase(const Command& command, store::Entry& entry) {
+  if (!entry.found() || cas_differs(command, entry)) {
+    ++counts_["delete_misses"];
+    return entry.found() ? Status::kExists : Status::kNotFound;
+  }
+  if (command.empties) {
+    const std::uint64_t cas = entry.item().cas();
+    if (!entry.store({}, command.flags, expiry_of(command.ttl))) return Status::kOutOfMemory;
+    entry.set_cas(command.new_cas.value_or(cas));
+  }
+  if (command.invalidates) {
+    if (command.has_ttl) entry.set_expiry(expiry_of(command.ttl));
+    entry.set_marks({.fetched = entry.item().marks().fetched, .stale = true});
+    command.new_cas ? entry.set_cas(*command.new_cas) : entry.renew_cas();
+    return Status::kOk;
+  }
+  if (!command.empties) entry.erase();
+  ++counts_["delete_hits"];
+  return Status::kOk;
+}
+
+void KeyCommands::erase(const Command& command, const store::Key& key) {
+  count_use(key, 0);
+  Result result;
+  const auto run = [&](store::Entry& entry) { result.status = erase(command, entry); };
+  command.empties ? store_.write(key, now_, run) : store_.access(key, now_, run);
+  output_.reply(command, result);
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+
+#include "store/base/queue.hpp"
+#include "store/base/sizes.hpp"
+
+namespace cuckood::store {
+
+inline constexpr std::size_t kMaxShards = 1024;
+// The largest `max_kicks`. It sizes the path search's queue, which is on the stack.
+inline constexpr std::size_t kMaxKicksLimit = 4096;
+
+enum class Eviction : std::uint8_t { kAdaptive, kLru, kS3Fifo };
+
+struct Config {
+  std::size_t memory_bytes = std::size_t{64} << 20;
+  std::size_t shards = 16;     // 1 to kMaxShards.
+  std::size_t max_kicks = 64;  // 1 to kMaxKicksLimit.
+  bool evicts = true;          // Otherwise a write that does not fit is refused.
+  Eviction eviction = Eviction::kAdaptive;
+  std::uint64_t seed = 0;  // Keep it secret: it decides which keys collide.
+};
+
+// Enough shards that workers seldom meet, but so few that their open pages, half empty on average,
+// waste under 2% of the memory.
+[[nodiscard]] inline std::size_t default_shard_count(std::size_t memory_bytes,
+                                                     std::size_t threads) {
+  const std::size_t affordable = memory_bytes / 50 / (kQueues.size() * kPageBytes / 2);
+  const std::size_t wanted = std::max<std::size_t>(64, 16 * threads);
+  return std::bit_floor(std::clamp<std::size_t>(std::min(affordable, wanted), 1, kMaxShards));
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,171 @@
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <optional>
+
+#include "store/base/prefetch.hpp"
+#include "store/item/item.hpp"
+#include "store/memory/chain.hpp"
+#include "store/memory/page_pool.hpp"
+
+namespace cuckood::store {
+
+// One shard's items, appended to pages in queues. A page goes back to the pool as soon as its
+// last item dies. It knows nothing of the index. Guarded by the shard's lock.
+class ItemLog {
+ public:
+  // `next_sweep` is shared by all shards, and is kept at or below every page's `sweep_at`.
+  ItemLog(PagePool& pool, std::uint16_t shard, std::atomic<Tick>& next_sweep)
+      : pool_{pool}, next_sweep_{next_sweep}, shard_{shard} {}
+
+  [[nodiscard]] Item& operator[](ItemRef item) const {
+    return *reinterpret_cast<Item*>(pool_.address(item));
+  }
+
+  [[nodiscard]] Tail tail(ItemRef ref) const {
+    const Item& item = (*this)[ref];
+    const char* start = pool_.address(ref) + item.tail_offset();
+    const std::size_t spilled = spilled_bytes(ref, item.size());
+    if (spilled == 0) return {{start, item.tail_size}, {}};
+    return {{start, item.tail_size - spilled}, {pool_.bytes(pool_[page_of(ref)].spill), spilled}};
+  }
+
+  [[nodiscard]] Chain share_chain(const Item& item) const {
+    return item.has_chain ? Chain::share(pool_, item.chain()) : Chain{};
+  }
+  [[nodiscard]] std::size_t chain_pages(const Item& item) const {
+    return item.has_chain ? pool_[item.chain()].chain_pages : 0;
+  }
+  [[nodiscard]] std::size_t value_size(const Item& item) const {
+    return chain_pages(item) * kPageBytes + item.tail_size;
+  }
+  // All of the item, with its chain.
+  [[nodiscard]] std::size_t bytes(const Item& item) const {
+    return chain_pages(item) * kPageBytes + item.size();
+  }
+  [[nodiscard]] Queue queue_of(ItemRef item) const { return pool_[page_of(item)].queue; }
+  // How many pages append() would take from the pool: at most two.
+  [[nodiscard]] std::size_t pages_needed(Queue queue, const Item& header) const;
+
+  // Hints, which need no lock, that a new item is coming. The second reads what the first fetches.
+  void prefetch_counts() const { prefetch_for_writing(&live_bytes_); }
+  void prefetch_room() const {
+    const ItemRef place = likely_place_;
+    prefetch_for_writing(&pool_[page_of(place)]);
+    for (std::size_t line = 0; line < kTypicalItemLines; ++line) {
+      prefetch_for_writing(pool_.address(place) + line * kCacheLineBytes);
+    }
+  }
+
+  // The item takes over the hold on `chain`.
+  ItemRef append(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
+                 std::string_view key, std::string_view tail, Now now);
+  // Replaces an item with one of the same size and key. Neither has a chain.
+  void overwrite(ItemRef ref, const Item& header, std::uint32_t flags, std::string_view tail,
+                 Now now);
+  // Copies the item to the end of a queue, and kills the original.
+  [[nodiscard]] ItemRef move(ItemRef ref, Queue queue, Now now);
+  void kill(ItemRef ref);
+  // To be called when an item's expiry has been changed.
+  void schedule_sweep(ItemRef ref, Now now);
+  void reschedule_sweep(PageId page, Tick due);
+
+  // Whether the page holds this shard's items, and has not been flushed.
+  [[nodiscard]] bool holds(PageId page) const {
+    return pool_[page].shard == shard_ && pool_[page].generation == generation_;
+  }
+  [[nodiscard]] PageId oldest_page(Queue queue) const { return lanes_[queue].pages.first; }
+  // The last time that anything which the next eviction from a queue would take was written. The
+  // queue must not be empty.
+  [[nodiscard]] Stamp oldest_stamp(Queue queue) const;
+  // Ends appending to the page, if it is open.
+  void close(PageId page);
+
+  // Calls visit(ItemRef) for each live item that starts in the page at or after `from`, while it
+  // returns true. Returns the offset after the last one visited. Nothing may be killed meanwhile.
+  template <class Visit>
+  std::size_t for_each_item(PageId page, std::size_t from, Visit visit) const {
+    const ItemRef start = ItemRef{page} * kPageBytes;
+    const std::size_t end = pool_[page].end;
+    while (from < end) {
+      const ItemRef ref = start + from;
+      from += (*this)[ref].size();
+      if (!(*this)[ref].dead && !visit(ref)) break;
+    }
+    return std::min(from, end);
+  }
+
+  // Forgets every item in constant time. release_flushed_page() then frees their memory.
+  void flush();
+  void release_flushed_page();
+
+  // Pages of a queue, with its items' chains.
+  [[nodiscard]] std::size_t pages(Queue queue) const {
+    return lanes_[queue].pages.size + lanes_[queue].chain_pages;
+  }
+  [[nodiscard]] std::size_t pages() const {
+    std::size_t total = 0;
+    for (const Queue queue : kQueues) total += pages(queue);
+    return total;
+  }
+  [[nodiscard]] std::size_t flushed_pages() const { return flushed_.size; }
+  [[nodiscard]] std::size_t live_bytes() const {
+    std::size_t bytes = live_bytes_;
+    for (const Lane& each : lanes_) bytes += each.chain_pages * kPageBytes;
+    return bytes;
+  }
+  [[nodiscard]] std::size_t dead_bytes() const { return dead_bytes_; }
+  [[nodiscard]] std::size_t pages_taken() const { return pages_taken_; }
+  [[nodiscard]] std::size_t pages_given_up() const { return pages_given_up_; }
+  // Changes whenever pages() or oldest_stamp() may have.
+  [[nodiscard]] std::size_t changes() const {
+    return pages_taken_ + pages_given_up_ + other_changes_;
+  }
+
+ private:
+  struct Lane {
+    PageList pages;
+    PageId open = kNoPage;
+    std::size_t chain_pages = 0;
+  };
+
+  [[nodiscard]] static std::size_t spilled_bytes(ItemRef ref, std::size_t size) {
+    return std::max(offset_of(ref) + size, kPageBytes) - kPageBytes;
+  }
+  [[nodiscard]] std::size_t room(Queue queue) const;
+
+  ItemRef allocate(Queue queue, const Item& header);
+  ItemRef write(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
+                std::string_view key, std::string_view tail, Now now);
+  PageId open_page(Queue queue);
+  void write_tail(ItemRef ref, std::size_t position, std::string_view bytes);
+  void count_chain(ItemRef ref);
+  Chain take_chain(const Item& item);
+  void retire(ItemRef ref);
+  void add_dead_bytes(PageId page, std::size_t bytes);
+  void give_up(PageId page);
+
+  PagePool& pool_;
+  std::atomic<Tick>& next_sweep_;
+  const std::uint16_t shard_;
+  std::uint32_t generation_ = 0;
+  alignas(kCacheLineBytes) PerQueue<Lane> lanes_;  // Written about once a page.
+
+  alignas(kCacheLineBytes) std::size_t live_bytes_ = 0;  // Not counting chains.
+  Relaxed<ItemRef> likely_place_;                        // Of the next new item.
+  std::size_t dead_bytes_ = 0;
+  std::size_t pages_taken_ = 0;
+  std::size_t pages_given_up_ = 0;  // Counting chains.
+  std::size_t other_changes_ = 0;
+  PageList flushed_;
+};
+
+// Lowers a deadline that several threads share.
+inline void bring_forward(std::atomic<Tick>& deadline, Tick due) {
+  Tick seen = deadline.load();
+  while (due < seen && !deadline.compare_exchange_weak(seen, due)) {
+  }
+}
+
+}  // namespace cuckood::store

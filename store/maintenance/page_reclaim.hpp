@@ -1,0 +1,20 @@
+#pragma once
+
+#include "store/maintenance/reclaim_lock.hpp"
+
+// The three ways to get memory back from a page of items. Each handles one page at most, under
+// the shard's lock, and each removes the expired items that it meets.
+
+namespace cuckood::store {
+
+// Evicts from the head of the plan's queue, and moves the items that may stay. It stops after the
+// first large value. Being by far the most frequent, it lets others have the lock as it goes.
+void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now);
+
+// Frees a page by moving its live items to the end of their queue.
+void compact(Shard& shard, PageId page, Now now);
+
+// Leaves live items where they are, and decides when to look at the page again.
+void sweep(Shard& shard, PageId page, Now now);
+
+}  // namespace cuckood::store

@@ -1,0 +1,212 @@
+#include "store/maintenance/reclaimer.hpp"
+
+#include <algorithm>
+
+#include "store/maintenance/page_reclaim.hpp"
+
+namespace cuckood::store {
+namespace {
+
+// If a tenth of the pages are expired or largely dead, 32 of them nearly always include one.
+constexpr std::size_t kWriterSampleSize = 32;
+constexpr std::size_t kBackgroundSampleSize = 256;
+constexpr std::size_t kRecordsPerSweepStep = 2048;
+constexpr std::ptrdiff_t kFlushedPagesPerStep = 16;
+
+// A writer's bounds, for each page that it makes up for.
+constexpr std::size_t kStepsWithinLimit = 4;
+constexpr std::size_t kStepsWithinOverdraft = 16;
+constexpr std::size_t kStepsPerBar = 4;  // After those.
+constexpr std::size_t kMaxSteps = 96;
+
+// Compaction copies the live part of a page to gain the dead part. Below these it costs too much.
+constexpr std::size_t kCheapToCompact = kPageBytes / 2;
+constexpr std::size_t kWorthCompacting = kPageBytes / 32;
+
+std::size_t gain_from_compacting(const Page& page) {
+  return page.is_being_evicted ? 0 : page.dead_bytes.get();
+}
+
+}  // namespace
+
+template <class Work>
+std::ptrdiff_t Reclaimer::on_page(PageId page, Work work) {
+  const std::uint16_t number = shared_.pool[page].shard;
+  if (number == Page::kNoShard) return 0;
+  const ReclaimLock lock{*shards_[number]};
+  if (lock.shard.log.holds(page)) work(lock.shard);
+  return lock.pages_freed();
+}
+
+std::ptrdiff_t Reclaimer::release_flushed_pages(std::size_t number) {
+  const ReclaimLock lock{*shards_[number]};
+  while (lock.shard.log.flushed_pages() != 0 && lock.pages_freed() < kFlushedPagesPerStep) {
+    lock.shard.log.release_flushed_page();
+  }
+  return lock.pages_freed();
+}
+
+std::ptrdiff_t Reclaimer::compact_page(PageId page, Now now) {
+  return on_page(page, [&](Shard& shard) { compact(shard, page, now); });
+}
+
+std::ptrdiff_t Reclaimer::cushion_pages() const {
+  return static_cast<std::ptrdiff_t>(
+      std::clamp<std::size_t>(shared_.pool.limit_pages() / 100, 8, 1024));
+}
+
+Reclaimer::Sample Reclaimer::sample(std::size_t size, Now now) const {
+  const PagePool& pool = shared_.pool;
+  const std::uint64_t pages = pool.known_pages();
+  Random random{pool.stamp() + (std::uint64_t{now.tick} << 32)};
+  Sample found;
+  // Evenly spaced from a random start: neighbouring pages are often alike.
+  const std::uint64_t start = random.next() % std::max<std::uint64_t>(pages, 1);
+  const std::uint64_t count = std::min<std::uint64_t>(size, pages);
+  for (std::uint64_t i = 0, at = start; i < count; ++i, at += pages / count) {
+    const auto id = static_cast<PageId>(at < pages ? at : at - pages);
+    if (pool[id].sweep_at <= now.tick) found.due = id;
+    if (const std::size_t dead = gain_from_compacting(pool[id]); dead > found.dead_bytes) {
+      found.deadest = id;
+      found.dead_bytes = dead;
+    }
+  }
+  return found;
+}
+
+std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
+  const PagePool& pool = shared_.pool;
+  const ShardTotals all = add_up(shared_.summaries, pool.stamp());
+  if (all.flushed_shard) return Outcome{release_flushed_pages(*all.flushed_shard)};
+
+  const Sample pages = sample(effort.sample_size, now);
+  if (effort.sweeps && pages.due != kNoPage) {
+    return Outcome{on_page(pages.due, [&](Shard& shard) {
+      sweep(shard, pages.due, now);
+      // The pages not yet swept are probably like this one, whatever the summaries say.
+      if (shard.log.holds(pages.due) && gain_from_compacting(pool[pages.due]) > kPageBytes / 8) {
+        compact(shard, pages.due, now);
+      }
+    })};
+  }
+
+  const bool spares_live_items = !shared_.config.evicts || all.dead_bytes > pool.limit_bytes() / 16;
+  if (pages.dead_bytes >= (spares_live_items ? kWorthCompacting : kCheapToCompact)) {
+    return Outcome{compact_page(pages.deadest, now)};
+  }
+
+  if (!shared_.config.evicts || all.queues.size() == 0) return std::nullopt;
+  // The rule must be up to date even if the background thread is not.
+  shared_.policy.catch_up(now);
+  Plan plan = shared_.policy.plan(all.queues);
+  plan.raise_bar(effort.haste);
+  ReclaimLock lock{*shards_[all.oldest_shard[plan.queue()]]};
+  evict_oldest(lock, plan, now);
+  return Outcome{lock.pages_freed(), true};
+}
+
+void Reclaimer::make_up_for(std::size_t pages, Now now) {
+  const PagePool& pool = shared_.pool;
+  const std::ptrdiff_t cushion = cushion_pages();
+  if (pool.spare_pages() >= cushion * 3 / 4) return;
+  if (shared_.config.evicts) shared_.wakeup.signal();
+
+  // One page more than was taken, so that writers alone can win the cushion back.
+  auto owed = static_cast<std::ptrdiff_t>(pages) + 1;
+  std::size_t late_evictions = 0;
+  for (std::size_t steps = 0; steps < kMaxSteps * pages; ++steps) {
+    const std::ptrdiff_t spare = pool.spare_pages();
+    if (owed <= 0 || spare >= cushion / 2) return;
+    if (spare > 0 && steps >= kStepsWithinLimit * pages) return;
+    // A long run of items that all deserve to stay frees nothing. We borrow to get past it, and
+    // only when that is not enough does something that was read have to go.
+    const bool is_late = steps >= kStepsWithinOverdraft * pages;
+    if (is_late && spare > -kOverdraftPages) return;
+    const auto haste = static_cast<unsigned>(late_evictions / (kStepsPerBar * pages));
+    const auto outcome = step({!is_late, haste, kWriterSampleSize}, now);
+    if (!outcome) return;
+    owed -= outcome->pages_freed;
+    late_evictions += is_late && outcome->evicted ? 1 : 0;
+  }
+}
+
+std::uint32_t Reclaimer::next_victims_idle_seconds(Now now) const {
+  const ShardTotals all = add_up(shared_.summaries, shared_.pool.stamp());
+  if (all.queues.size() == 0) return 0;
+  const Plan plan = shared_.policy.plan(all.queues);
+  Shard& shard = *shards_[all.oldest_shard[plan.queue()]];
+  const std::scoped_lock lock{shard.mutex};
+  std::uint32_t idle_seconds = 0;
+  const PageId page = shard.log.oldest_page(plan.queue());
+  if (page == kNoPage) return 0;
+  shard.log.for_each_item(page, shared_.pool[page].begin, [&](ItemRef ref) {
+    Item& item = shard.log[ref];
+    idle_seconds = std::max(idle_seconds, now.seconds_since(item.accessed_at));
+    return plan.judge(standing_of(shard.resident(0, item))).has_value();
+  });
+  return idle_seconds;
+}
+
+bool Reclaimer::restore_cushion(Now now) {
+  if (shared_.pool.spare_pages() >= cushion_pages()) return false;
+  const std::size_t sample_size = shared_.config.evicts ? kWriterSampleSize : kBackgroundSampleSize;
+  return step({true, 0, sample_size}, now).has_value();
+}
+
+bool Reclaimer::release_flushed() {
+  const auto shard = add_up(shared_.summaries, shared_.pool.stamp()).flushed_shard;
+  if (shard) release_flushed_pages(*shard);
+  return shard.has_value();
+}
+
+bool Reclaimer::sweep_expired(Now now) {
+  if (!sweep_cursor_) {
+    if (shared_.next_sweep > now.tick) return false;
+    shared_.next_sweep = kNeverTick;  // The round works it out afresh.
+    sweep_cursor_ = 0;
+  }
+  const PagePool& pool = shared_.pool;
+  Tick soonest = kNeverTick;
+  for (std::size_t looked = 0; looked < kRecordsPerSweepStep; ++looked) {
+    if (*sweep_cursor_ >= pool.known_pages()) {
+      sweep_cursor_.reset();
+      break;
+    }
+    const PageId page = (*sweep_cursor_)++;
+    if (const Tick due = pool[page].sweep_at; due > now.tick) {
+      soonest = std::min(soonest, due);
+      continue;
+    }
+    on_page(page, [&](Shard& shard) { sweep(shard, page, now); });
+    break;
+  }
+  bring_forward(shared_.next_sweep, soonest);
+  return true;
+}
+
+bool Reclaimer::compact_sparse_page(Now now) {
+  // With memory to spare, this only keeps the process from growing for nothing.
+  const std::size_t dead_pages =
+      add_up(shared_.summaries, shared_.pool.stamp()).dead_bytes / kPageBytes;
+  if (dead_pages <= shared_.pool.used_pages() / 3) return false;
+  const Sample pages = sample(kBackgroundSampleSize, now);
+  if (pages.dead_bytes < kPageBytes / 3) return false;
+  compact_page(pages.deadest, now);
+  return true;
+}
+
+// Memory goes back at once if the limit has been lowered. Otherwise it goes only when most of it
+// has long lain free, since what comes back later comes in small pages, which are slower.
+bool Reclaimer::return_unneeded_memory(Now now) {
+  constexpr Tick kPatience = 30 * kTicksPerSecond;
+  constexpr std::size_t kKeptPages = (16 << 20) / kPageBytes;
+  constexpr std::size_t kOvershootPages = kOverdraftPages + 32;
+  PagePool& pool = shared_.pool;
+  const std::size_t resident = pool.resident_pages();
+  if (resident <= 2 * pool.used_pages() + kKeptPages) memory_last_needed_ = now.tick;
+  const bool unneeded =
+      resident > pool.limit_pages() + kOvershootPages || now.tick - memory_last_needed_ > kPatience;
+  return unneeded && pool.return_free_page_to_system();
+}
+
+}  // namespace cuckood::store

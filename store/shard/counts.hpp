@@ -1,0 +1,51 @@
+#pragma once
+
+#include "store/base/named_counts.hpp"
+
+namespace cuckood::store {
+
+// The store's statistics. A shard counts an event where it happens, and Store::stats() adds the
+// shards up and measures the rest.
+inline constexpr auto kStoreStats = [] {
+  const auto memory = [](std::string_view labels) {
+    return Metric{"cuckood_memory_bytes", "Memory in use within -m, by its use.", labels};
+  };
+  // clang-format off
+  return std::to_array<StatDefinition>({
+    // First, so that it shares a cache line with the shard's lock.
+    {"total_items", {"memcached_items_total", "Items stored."}},
+    {"curr_items", {"memcached_current_items", "Items held."}},
+    {"evictions", {"memcached_items_evicted_total", "Live items removed to make room."}},
+    {"evicted_time", {"cuckood_evicted_time_seconds", "Idle time of the last item evicted."}},
+    {"evicted_unfetched"},
+    {"expired_unfetched"},
+    {"reclaimed", {"memcached_items_reclaimed_total", "Expired items removed."}},
+    {"promotions", {"cuckood_promotions_total", "Items moved to the main queue for being read."}},
+    {"ghost_hits", {"cuckood_ghost_hits_total", "Keys stored again soon after their eviction."}},
+    {"bytes_moved", {"cuckood_moved_bytes_total", "Bytes copied out of pages being freed."}},
+
+    {"limit_maxbytes", {"memcached_limit_bytes", "The memory limit, -m."}},
+    {"used_bytes", {"cuckood_used_bytes", "Whole pages in use within -m, for any purpose."}},
+    {"resident_bytes"},  // Those, and the free pages that have not been given back.
+    {"bytes", memory(R"(use="items")")},
+    {"dead_bytes", memory(R"(use="dead")")},  // Deleted, replaced, expired or flushed.
+    {"hash_bytes", memory(R"(use="index")")},
+    {"ghost_bytes", memory(R"(use="ghosts")")},
+    {"transfer_bytes", memory(R"(use="transfers")")},
+    {"sheltered_bytes", {"cuckood_sheltered_bytes", "Pages of small items kept past their turn."}},
+
+    {"cuckoo_shards", {"cuckood_tables", "Cuckoo tables, one for each shard."}},
+    {"cuckoo_slots", {"cuckood_table_slots", "Slots in all tables."}},
+    {"cuckoo_resizes", {"cuckood_table_resizes_total", "Tables grown or shrunk."}},
+    {"cuckoo_shrinks", {"cuckood_table_shrinks_total", "Tables shrunk."}},
+    {"cuckoo_reseeds", {"cuckood_table_reseeds_total", "Tables rebuilt with a new seed."}},
+    {"cuckoo_resizes_active", {"cuckood_table_resizes_active", "Tables being rebuilt now."}},
+    {"cuckoo_kicks", {"cuckood_table_kicks_total", "Entries displaced by insertions."}},
+    {"cuckoo_longest_path", {"cuckood_table_longest_path", "Most kicks made by one insertion."}},
+  });
+  // clang-format on
+}();
+
+using StoreCounts = NamedCounts<kStoreStats>;
+
+}  // namespace cuckood::store

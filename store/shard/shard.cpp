@@ -1,0 +1,180 @@
+#include "store/shard/shard.hpp"
+
+#include <algorithm>
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kCrowdedLoadPercent = 95;
+constexpr std::size_t kDeadBytesPerSummary = 4096;
+constexpr std::size_t kMaxPagesAgainstDeadBytes = 64;
+constexpr std::size_t kUnsummarised = SIZE_MAX;
+
+}  // namespace
+
+Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
+    : index{shared.pool, shared.config.max_kicks, seed},
+      policy{shared.policy, shared.pool},
+      log{shared.pool, number, shared.next_sweep},
+      shared_{shared},
+      number_{number} {}
+
+bool Shard::can_afford(Queue queue, const Item& header) const {
+  if (shared_.config.evicts) return true;
+  const auto needed = static_cast<std::ptrdiff_t>(log.pages_needed(queue, header));
+  if (needed == 0 || pool().spare_pages() >= needed) return true;
+  // A few deletions free no whole page, but whoever made them expects room.
+  const std::size_t dead_pages = pages_for(add_up(shared_.summaries, pool().stamp()).dead_bytes);
+  const auto credit = static_cast<std::ptrdiff_t>(std::min(dead_pages, kMaxPagesAgainstDeadBytes));
+  return pool().spare_pages() + credit >= needed;
+}
+
+Slot Shard::link(Hash hash, ItemRef item, Now now) {
+  if (const Slot slot = index.insert(hash, item)) return slot;
+  if (!index.is_rebuilding()) {
+    const auto remedy = index.remedy();
+    if (remedy == Rebuild::kReseed || (remedy == Rebuild::kGrow && may_grow())) {
+      index.begin_rebuild(*remedy);
+    }
+  }
+  if (index.is_rebuilding()) {
+    if (const Slot slot = index.stash(hash, item)) return slot;
+  }
+  if (!shared_.config.evicts) return {};
+  evict_neighbour(hash, now);
+  return index.insert(hash, item);
+}
+
+void Shard::evict_neighbour(Hash hash, Now now) {
+  const auto worth = [this](Slot slot) { return ShardPolicy::worth(log[slot.item()]); };
+  Slot victim;
+  index.for_each_home(hash, [&](Bucket& bucket) {
+    for (Slot slot{&bucket, 0}; slot.index < Bucket::kSlots; ++slot.index) {
+      if (!victim || worth(slot) < worth(victim)) victim = slot;
+    }
+    return true;
+  });
+  evict(victim, now);
+}
+
+Plan Shard::own_plan() const {
+  QueueShapes own{.now = pool().stamp()};
+  for (const Queue queue : kQueues) {
+    if (log.pages(queue) == 0) continue;
+    own.shapes[queue] = {static_cast<double>(log.pages(queue)),
+                         age_of(log.oldest_stamp(queue), own.now)};
+  }
+  return shared_.policy.plan(own);
+}
+
+// A larger table takes memory from items. In a full cache that is a loss, unless the table is small
+// beside its items, or is making this shard drop items much younger than other shards keep.
+bool Shard::growth_pays() const {
+  const auto new_pages = static_cast<std::ptrdiff_t>(2 * index.pages());
+  if (!shared_.config.evicts) return pool().spare_pages() >= new_pages;
+
+  const Stamp now = pool().stamp();
+  const ShardTotals all = add_up(shared_.summaries, now);
+  // The last twentieth of the memory is better spent on items in shards that have free slots.
+  const auto plenty = static_cast<std::ptrdiff_t>(pool().limit_pages() / 20);
+  const auto dead_pages = static_cast<std::ptrdiff_t>(all.dead_bytes / kPageBytes);
+  if (all.flushed_shard || pool().spare_pages() + dead_pages >= std::max(new_pages, plenty))
+    return true;
+
+  if (index.pages() * 32 < log.pages()) return true;
+  const Queue queue = own_plan().queue();
+  return age_of(log.oldest_stamp(queue), now) < all.queues.shapes[queue].age / 2;
+}
+
+// A yes stands until the table has grown. A table that was let past 95% must not be refused later.
+bool Shard::may_grow() {
+  if (slots_worth_outgrowing_ != index.slots() && !growth_pays()) return false;
+  if (shared_.config.evicts) slots_worth_outgrowing_ = index.slots();
+  return true;
+}
+
+bool Shard::is_crowded() {
+  return index.size() * 100 > index.slots() * kCrowdedLoadPercent && !index.is_rebuilding() &&
+         shared_.config.evicts && !may_grow();
+}
+
+void Shard::remove(Slot slot) {
+  log.kill(slot.item());
+  index.erase(slot);
+}
+
+void Shard::count_eviction(const Item& item) {
+  ++counts["evictions"];
+  if (!item.fetched) ++counts["evicted_unfetched"];
+  if (!Expiry{item.expiry}.is_never()) ++evictions.with_expiry;
+}
+
+void Shard::evict(Slot slot, Now now) {
+  evictions.last_at = now.tick;
+  evictions.last_idle_seconds = now.seconds_since(log[slot.item()].accessed_at);
+  count_eviction(log[slot.item()]);
+  remove(slot);
+}
+
+void Shard::lost(ItemRef item) {
+  count_eviction(log[item]);
+  log.kill(item);
+}
+
+void Shard::expire(Slot slot) {
+  ++counts["reclaimed"];
+  if (!log[slot.item()].fetched) ++counts["expired_unfetched"];
+  remove(slot);
+}
+
+void Shard::flush() {
+  index.clear();
+  policy.flush();
+  log.flush();
+  slots_worth_outgrowing_ = 0;
+  summarised_changes_ = kUnsummarised;
+  shared_.wakeup.signal();
+}
+
+void Shard::add_page(PageId page) {
+  if (index.wants_page()) return index.add_page(page);
+  if (policy.ghosts.wants_page()) return policy.ghosts.add_page(page);
+  pool().release(page);
+}
+
+void Shard::prefetch(ItemRef item) const {
+  __builtin_prefetch(pool().address(item));
+  __builtin_prefetch(pool().address(item) + kCacheLineBytes - 1);
+}
+
+void Shard::hide_from_evictors(Queue queue) {
+  shared_.summaries[number_].queues[queue].oldest = pool().stamp();
+  summarised_changes_ = kUnsummarised;
+}
+
+void Shard::settle() {
+  if (index.is_oversized() && !index.is_rebuilding()) {
+    index.begin_rebuild(Rebuild::kShrink);
+    slots_worth_outgrowing_ = 0;
+    if (policy.ghosts.pages() > 1) policy.ghosts.fit(index.size());
+  }
+
+  ShardSummary& summary = shared_.summaries[number_];
+  if (const bool has_work = index.is_rebuilding() || wants_page();
+      has_work != summary.has_table_work) {
+    summary.has_table_work = has_work;
+    if (has_work) shared_.wakeup.signal();
+  }
+
+  const auto [fewer_dead, more_dead] = std::minmax({log.dead_bytes(), summary.dead_bytes.get()});
+  if (log.changes() == summarised_changes_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;
+  summarised_changes_ = log.changes();
+  summary.dead_bytes = log.dead_bytes();
+  summary.has_flushed_pages = log.flushed_pages() != 0;
+  for (const Queue queue : kQueues) {
+    summary.queues[queue].pages = static_cast<std::uint32_t>(log.pages(queue));
+    if (log.pages(queue) != 0) summary.queues[queue].oldest = log.oldest_stamp(queue);
+  }
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include "store/base/config.hpp"
+#include "store/base/spin_mutex.hpp"
+#include "store/index/cuckoo_index.hpp"
+#include "store/item/item_log.hpp"
+#include "store/policy/shard_policy.hpp"
+#include "store/shard/counts.hpp"
+#include "store/shard/summaries.hpp"
+
+namespace cuckood::store {
+
+// What the shards of one store have in common.
+struct SharedState {
+  explicit SharedState(const Config& settings)
+      : config{settings}, pool{settings.memory_bytes}, summaries(settings.shards) {}
+
+  const Config config;
+  Wakeup wakeup;
+  PagePool pool;
+  ShardSummaries summaries;
+  Policy policy{config, wakeup};
+  std::atomic<Tick> next_sweep{kNeverTick};
+};
+
+// A share of the keys: their index, their items and their policy, kept in step under one lock.
+// A thread holds one shard's lock at a time. Everything here needs it, except the prefetches.
+class Shard final : private CuckooIndex::Items {
+ public:
+  struct Evictions {
+    std::uint64_t with_expiry = 0;
+    Tick last_at = 0;
+    std::uint32_t last_idle_seconds = 0;  // Since that item had last been read or written.
+  };
+
+  Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed);
+
+  CuckooIndex index;
+  ShardPolicy policy;
+  // An overwrite writes to one line of the shard, which it gets with the lock.
+  alignas(kCacheLineBytes) SpinMutex mutex;
+  std::uint64_t cas_count = 0;
+  StoreCounts counts;
+  Evictions evictions;
+  alignas(kCacheLineBytes) ItemLog log;
+
+  [[nodiscard]] Slot find(const Key& key) {
+    return index.find(key.hash, [&](ItemRef item) { return log[item].key() == key.text; });
+  }
+  [[nodiscard]] Slot slot_of(Hash hash, ItemRef item) {
+    return index.find(hash, [item](ItemRef candidate) { return candidate == item; });
+  }
+
+  [[nodiscard]] Resident resident(Hash hash, Item& item) const {
+    return {hash, item, log.bytes(item) + kIndexBytesPerItem};
+  }
+
+  // Unique across the store, and rising within the shard.
+  [[nodiscard]] std::uint64_t next_cas() { return ++cas_count * shared_.config.shards + number_; }
+
+  // Whether the item may take the pages that it needs. Always so if the store evicts.
+  [[nodiscard]] bool can_afford(Queue queue, const Item& header) const;
+  // Indexes a new item. If it finds no slot it starts a rebuild, or else evicts a neighbour.
+  // Returns no slot if neither is allowed.
+  [[nodiscard]] Slot link(Hash hash, ItemRef item, Now now);
+
+  void remove(Slot slot);
+  void evict(Slot slot, Now now);
+  void expire(Slot slot);
+  void flush();
+
+  // Whether the table is so full, and so little worth growing, that items should be evicted.
+  [[nodiscard]] bool is_crowded();
+  // For evicting from this shard alone. It must have items.
+  [[nodiscard]] Plan own_plan() const;
+
+  // Table work: the index or the ghost filter wants pages, or entries are migrating.
+  [[nodiscard]] bool wants_page() const { return index.wants_page() || policy.ghosts.wants_page(); }
+  // Takes over a page of zeroes, wanted or not.
+  void add_page(PageId page);
+  void migrate_step() { index.migrate_step(*this); }
+  void abandon_rebuild() { index.abandon_rebuild(*this); }
+  // True once in so many calls that writers alone would finish a migration in time.
+  [[nodiscard]] bool is_writers_turn_to_migrate() {
+    return index.is_migrating() && ++writes_while_migrating_ % CuckooIndex::kBucketsPerStep == 0;
+  }
+
+  // To be called after any change, before unlocking. Starts a shrink if one is due, and brings the
+  // summary up to date.
+  void settle();
+  // Lets other threads that look for the oldest page pass over this queue until settle().
+  void hide_from_evictors(Queue queue);
+
+  void prefetch(ItemRef item) const override;
+  [[nodiscard]] Hash hash(ItemRef item) const override {
+    return hash_of(log[item].key(), shared_.config.seed);
+  }
+  [[nodiscard]] PagePool& pool() const { return shared_.pool; }
+
+ private:
+  void lost(ItemRef item) override;
+  void count_eviction(const Item& item);
+  void evict_neighbour(Hash hash, Now now);
+  [[nodiscard]] bool growth_pays() const;
+  [[nodiscard]] bool may_grow();
+
+  alignas(kCacheLineBytes) SharedState& shared_;
+  const std::uint16_t number_;
+  std::size_t writes_while_migrating_ = 0;
+  std::size_t slots_worth_outgrowing_ = 0;  // The table size at which growth_pays() last said so.
+  std::size_t summarised_changes_ = 0;
+};
+
+using Shards = std::vector<std::unique_ptr<Shard>>;
+
+}  // namespace cuckood::store

@@ -1,0 +1,227 @@
+#include "server/net/connection.hpp"
+
+#include <gmock/gmock.h>
+
+#include "tests/server/conversation.hpp"
+
+namespace cuckood::server {
+namespace {
+
+// A client at the other end of no socket.
+struct FakeTransport final : Transport {
+  Moved read(std::span<iovec> pieces) override {
+    std::size_t size = 0;
+    for (const iovec piece : pieces)
+      size += unread.copy(static_cast<char*>(piece.iov_base), piece.iov_len, size);
+    unread.erase(0, size);
+    return {size, size == 0 && has_closed};
+  }
+  Moved write(std::span<iovec> pieces) override {
+    const std::size_t before = received.size();
+    for (const iovec piece : pieces) {
+      const std::size_t taken = std::min(piece.iov_len, room);
+      received.append(static_cast<const char*>(piece.iov_base), taken);
+      room -= taken;
+    }
+    return {received.size() - before, has_reset};
+  }
+  [[nodiscard]] bool has_unread_input() const override { return !unread.empty(); }
+  void end_writing() override { ++times_writing_ended; }
+  [[nodiscard]] ReadNeeds read_needs() const override { return needs; }
+
+  std::string unread;
+  std::string received;
+  std::size_t room = SIZE_MAX;
+  bool has_closed = false;
+  bool has_reset = false;
+  int times_writing_ended = 0;
+  ReadNeeds needs = ReadNeeds::kReadableSocket;
+};
+
+class ConnectionTest : public testing::Test {
+ protected:
+  using enum Connection::State;
+
+  // Gives it turns for as long as an event loop would.
+  Connection::State run(std::string_view more_input = "") {
+    peer->unread += more_input;
+    Connection::Wants wants;
+    do {
+      connection.take_turn();
+      wants = connection.wants();
+    } while (connection.state() != kClosed &&
+             (wants.another_turn ||
+              (wants.readable && (!peer->unread.empty() || peer->has_closed)) ||
+              (wants.writable && peer->room != 0)));
+    return connection.state();
+  }
+
+  Connection::State check_after(store::Tick seconds) {
+    connection.check(clock.read());
+    clock.advance_seconds(seconds);
+    connection.check(clock.read());
+    return connection.state();
+  }
+
+  // Values that have begun to arrive on other connections, until one has to wait.
+  void make_transfers_tight() {
+    while (!service.transfers.is_tight()) {
+      others.push_back(std::make_unique<Conversation>(service));
+      others.back()->say("set other 0 0 1000000\r\n");
+    }
+  }
+
+  std::uint64_t total(Totals::Name name) const { return service.counts.totals()[name]; }
+
+  const std::string large = store::value_for(1, 1'000'000);
+  store::ManualClock clock;
+  Service service{options_of({"-m", "8", "-o", "idle_timeout=60"}), clock};
+  std::unique_ptr<WorkerBuffers> buffers =
+      std::make_unique<WorkerBuffers>(service.counts.of_thread(0));
+  int wakes = 0;
+  FakeTransport* peer = new FakeTransport;
+  Connection connection{service, *buffers,
+                        service.clients.add(Descriptor{}, Encryption::kNone, clock.read().tick),
+                        std::unique_ptr<Transport>{peer}, [this] { ++wakes; }};
+  std::vector<std::unique_ptr<Conversation>> others;
+};
+
+TEST_F(ConnectionTest, BetweenRequestsItWaitsOnlyToRead) {
+  EXPECT_EQ(run("mn\r\nge"), kReading);
+  EXPECT_EQ(run("t k\r\n"), kReading);
+  EXPECT_EQ(peer->received, "MN\r\nEND\r\n");
+  EXPECT_THAT(connection.wants(), testing::FieldsAre(true, false, false, false));
+}
+
+TEST_F(ConnectionTest, ALongPipelineAsksForAnotherTurn) {
+  peer->unread = repeated("mn\r\n", 1000);
+  connection.take_turn();
+  EXPECT_EQ(connection.state(), kRunning);
+  EXPECT_THAT(connection.wants(), testing::FieldsAre(false, false, true, false));
+  EXPECT_EQ(run(), kReading);
+  EXPECT_EQ(peer->received, repeated("MN\r\n", 1000));
+}
+
+TEST_F(ConnectionTest, WhileAReplyIsUnsentRequestsAreTakenButNotRun) {
+  run(set_command("k", large));
+  peer->room = 100;
+  EXPECT_EQ(run("get k\r\n"), kSending);
+  EXPECT_EQ(run("delete k\r\n"), kSending);
+  EXPECT_EQ(peer->unread, "");
+  EXPECT_EQ(total("delete_hits"), 0);
+
+  peer->room = SIZE_MAX;
+  EXPECT_EQ(run(), kReading);
+  EXPECT_TRUE(peer->received == "STORED\r\n" + value_reply("k", large) + "END\r\nDELETED\r\n");
+  EXPECT_EQ(service.store.transfer_pages(), 0);
+}
+
+TEST_F(ConnectionTest, ItParksUntilItIsWoken) {
+  make_transfers_tight();
+  EXPECT_EQ(run(set_command("k", large)), kParked);
+  EXPECT_THAT(connection.wants(), testing::FieldsAre(false, false, false, true));
+  EXPECT_EQ(check_after(100), kParked) << "waiting for the server is neither a stall nor idleness";
+  EXPECT_EQ(wakes, 0);
+
+  others.clear();
+  EXPECT_EQ(wakes, 1);
+  EXPECT_EQ(run(), kReading);
+  EXPECT_EQ(peer->received, "STORED\r\n");
+}
+
+TEST_F(ConnectionTest, AValueThatWasPausedForLackOfMemoryIsWokenToo) {
+  const std::string request = set_command("k", large);
+  ASSERT_EQ(run(request.substr(0, 100'000)), kReading);
+  store::PageBuffer hog{service.store};
+  while (!service.transfers.is_exhausted()) hog.append(large);
+  EXPECT_EQ(run(request.substr(100'000)), kParked);
+  service.transfers.reconsider();
+  EXPECT_EQ(wakes, 0);
+
+  hog.clear();
+  service.transfers.reconsider();
+  EXPECT_EQ(wakes, 1);
+  EXPECT_EQ(run(), kReading);
+  EXPECT_EQ(peer->received, "STORED\r\n");
+}
+
+TEST_F(ConnectionTest, RepliesArePacedOnlyWhileTransferMemoryIsTight) {
+  run(set_command("k", std::string(5000, 'v')));
+  make_transfers_tight();
+  peer->unread = "get k k k\r\n";
+  connection.take_turn();
+  EXPECT_EQ(connection.state(), kPacing);
+  EXPECT_THAT(connection.wants(), testing::FieldsAre(false, true, false, true));
+  EXPECT_EQ(total("get_hits"), 1);
+
+  others.clear();
+  EXPECT_EQ(check_after(0), kRunning);
+}
+
+TEST_F(ConnectionTest, AStalledReaderIsDroppedOnlyWhenOthersNeedItsMemory) {
+  run(set_command("k", large));
+  peer->room = 0;
+  run("get k\r\n");
+  EXPECT_EQ(check_after(100), kSending);
+  make_transfers_tight();
+  EXPECT_EQ(check_after(0), kClosed);
+  EXPECT_EQ(total("stalled_kicks"), 1);
+}
+
+TEST_F(ConnectionTest, ASilentClientIsDroppedAfterTheIdleTimeout) {
+  run("mn\r\n");
+  EXPECT_EQ(check_after(59), kReading);
+  EXPECT_EQ(check_after(2), kClosed);
+  EXPECT_EQ(total("idle_kicks"), 1);
+}
+
+TEST_F(ConnectionTest, QuitClosesAtOnceIfNoInputFollows) {
+  EXPECT_EQ(run("mn\r\nquit\r\n"), kClosed);
+  EXPECT_EQ(peer->received, "MN\r\n");
+}
+
+TEST_F(ConnectionTest, AfterQuitWithUnreadInputItLingersUntilTheClientCloses) {
+  EXPECT_EQ(run("quit\r\n" + repeated("mn\r\n", 100'000)), kLingering);
+  EXPECT_EQ(peer->unread, "");
+  EXPECT_EQ(peer->times_writing_ended, 1);
+  peer->has_closed = true;
+  EXPECT_EQ(run(), kClosed);
+  EXPECT_EQ(peer->received, "");
+}
+
+TEST_F(ConnectionTest, ItDoesNotLingerForEver) {
+  run("quit\r\n" + repeated("mn\r\n", 100'000));
+  EXPECT_EQ(check_after(1), kLingering);
+  EXPECT_EQ(check_after(2), kClosed);
+}
+
+TEST_F(ConnectionTest, AfterAHalfCloseItAnswersWhatHasArrived) {
+  peer->room = 0;
+  run("mn\r\n");
+  peer->has_closed = true;
+  EXPECT_EQ(run("mn\r\nget unfinished"), kSending);
+  peer->room = SIZE_MAX;
+  EXPECT_EQ(run(), kClosed);
+  EXPECT_EQ(peer->received, "MN\r\nMN\r\n");
+}
+
+TEST_F(ConnectionTest, DrainingAnswersWhatHasArrivedAndCloses) {
+  connection.drain();
+  EXPECT_EQ(run(repeated("mn\r\n", 50'000)), kClosed);
+  EXPECT_TRUE(peer->received == repeated("MN\r\n", 50'000));
+}
+
+TEST_F(ConnectionTest, AFailedWriteCloses) {
+  peer->has_reset = true;
+  EXPECT_EQ(run("mn\r\n"), kClosed);
+}
+
+TEST_F(ConnectionTest, ItWaitsForWhateverTheTransportNeedsInOrderToRead) {
+  peer->needs = Transport::ReadNeeds::kWritableSocket;
+  EXPECT_THAT(connection.wants(), testing::FieldsAre(false, true, false, false));
+  peer->needs = Transport::ReadNeeds::kNothing;
+  EXPECT_THAT(connection.wants(), testing::FieldsAre(false, false, true, false));
+}
+
+}  // namespace
+}  // namespace cuckood::server
