@@ -24,7 +24,7 @@ std::uint64_t secret_seed() {
 
 void make_room_for_connections(const Options& options) {
   // Each event loop has a few descriptors, and so do the log and the listeners.
-  const std::size_t own_files = 32 + 4 * options.threads + MetricsEndpoint::kMaxConnections;
+  const std::size_t own_files = 32 + 4 * options.threads + kMaxMetricsConnections;
   const std::size_t limit = raise_file_limit(options.max_connections + own_files);
   if (limit >= options.max_connections + own_files) return;
   log(Level::kWarning, "-c {} is more than the limit of {} open files allows",
@@ -120,11 +120,11 @@ void run(Options given) {
   warn_of_tls_mistakes(service);
   if (options.daemonizes) daemonize(options.verbosity != 0);
   if (pid_file) pid_file->write_own_pid();
-  std::optional<MetricsEndpoint> metrics;
-  if (!metrics_listeners.empty()) metrics.emplace(service, std::move(metrics_listeners));
+  std::jthread metrics;
+  if (!metrics_listeners.empty()) metrics = serve_metrics(service, std::move(metrics_listeners));
   serve(service, std::move(listeners));
   if (!options.unix_socket.empty()) unlink(options.unix_socket.c_str());
-  metrics.reset();
+  metrics = {};
   if (snapshot) snapshot->save(service.store);
 }
 

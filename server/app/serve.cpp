@@ -7,7 +7,7 @@
 
 #include "protocol/reply.hpp"
 #include "server/net/acceptor.hpp"
-#include "server/net/worker.hpp"
+#include "server/net/workers.hpp"
 #include "server/os/log.hpp"
 #include "store/maintenance_thread.hpp"
 
@@ -32,26 +32,6 @@ void reload_on(asio::signal_set& signals, Credentials& credentials) {
     reload_on(signals, credentials);
   });
 }
-
-class Workers {
- public:
-  explicit Workers(Service& service) {
-    for (std::size_t number = 0; number < service.options.threads; ++number) {
-      workers_.push_back(std::make_unique<Worker>(service, number));
-    }
-  }
-  ~Workers() {  // NOLINT(bugprone-exception-escape): with no memory even to stop them, we abort.
-    for (const auto& worker : workers_) worker->drain();
-  }
-
-  void adopt(std::unique_ptr<Client> client) {
-    workers_[adopted_++ % workers_.size()]->adopt(std::move(client));
-  }
-
- private:
-  std::vector<std::unique_ptr<Worker>> workers_;
-  std::size_t adopted_ = 0;
-};
 
 void admit(Descriptor socket, Encryption encryption, Service& service, Workers& workers) {
   ThreadCounts& counts = service.acceptor_counts();

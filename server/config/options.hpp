@@ -52,7 +52,7 @@ struct Options : LogOptions {
 
   std::size_t port = number({"-p,--port", kNetwork, "TCP port", "PORT"}, 11211, {0, UINT16_MAX});
   std::vector<std::string> addresses = list({"-l,--listen", kNetwork,
-      "Addresses between commas, each with an optional :port; * is all (default: loopback)",
+      "Comma-separated addresses, each with an optional :port; * is all (default: loopback)",
       "ADDRESSES"});
   std::string unix_socket = shown("domain_socket",
       text({"-s,--unix-socket", kNetwork, "Listen on this Unix socket instead of TCP", "PATH"}));
@@ -63,10 +63,10 @@ struct Options : LogOptions {
   std::size_t backlog = shown("tcp_backlog", number({"-b,--listen-backlog", kNetwork,
       "Most connections waiting to be accepted", "COUNT"}, 1024, {1, 1 << 24}));
   protocol::Wire wire = shown("binding_protocol",
-      choice<protocol::Wire>({"-B,--protocol", kNetwork, "ascii, binary or auto", "NAME"},
+      choice<protocol::Wire>({"-B,--protocol", kNetwork, "auto, ascii or binary", "NAME"},
                              {"auto", "ascii", "binary"}), {"auto-negotiate", "ascii", "binary"});
   std::vector<std::string> extended = list({"-o,--extended", kNetwork,
-      "Settings between commas. idle_timeout=SECONDS closes idle connections", "SETTINGS",
+      "Comma-separated settings. idle_timeout=SECONDS closes idle connections", "SETTINGS",
       kAddsToVariable});
   std::size_t idle_seconds =
       shown("idle_timeout", number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60}));
@@ -75,9 +75,9 @@ struct Options : LogOptions {
       "Require a text or SASL login, as one of this file's user:password lines", "PATH",
       kMayNotBeBlank});
   std::string users_file = find_users_file(flag({"-S,--enable-sasl", kSecurity,
-      "The same, with the file that MEMCACHED_SASL_PWDB names if there is no -Y"}));
+      "Require a login; without -Y, MEMCACHED_SASL_PWDB names the file"}));
   std::optional<TlsOptions> tls = shown("ssl_enabled", flag({"-Z,--enable-ssl", kSecurity,
-      "Speak TLS, except on -l notls:ADDRESS. Takes -o ssl_chain_cert=PATH,ssl_key=PATH; for "
+      "Use TLS, except on -l notls:ADDRESS. Takes -o ssl_chain_cert=PATH,ssl_key=PATH; for "
       "clients' certificates, add ssl_ca_cert=PATH,ssl_verify_mode=2"}))
       ? std::optional<TlsOptions>{given()} : std::nullopt;
 
@@ -88,10 +88,10 @@ struct Options : LogOptions {
   bool allows_dumps = shown("dump_enabled", !flag({"-X,--disable-dumping", kCommands,
       "Refuse the commands that list keys, and track no hot keys"}));
   bool uses_cas = shown("cas_enabled",
-      !flag({"-C,--disable-cas", kCommands, "Report every CAS as 0, and let none match"}));
+      !flag({"-C,--disable-cas", kCommands, "Report every CAS as 0, and fail every cas"}));
 
   std::size_t threads = shown("num_threads", number({"-t,--threads", kProcess,
-      "Worker threads (default: one for each processor of the CPU quota, up to 16)", "COUNT"},
+      "Worker threads (default: one for each usable CPU core, up to 16)", "COUNT"},
       default_threads(), {1, 256}));
   std::string user = text({"-u,--user", kProcess, "If started as root, run as this user", "USER"});
   bool daemonizes = flag({"-d,--daemon", kProcess, "Run in the background"});
@@ -109,7 +109,7 @@ struct Options : LogOptions {
       "adaptive, or the fixed rule lru or s3fifo", "NAME"}, {"adaptive", "lru", "s3fifo"}),
       {"adaptive", "lru", "s3fifo"});
   std::string snapshot_file = shown("memory_file", text({"-e,--memory-file", kMemory,
-      "Save the cache to this file on stopping, and load it on starting", "PATH"}));
+      "Save the cache here on stopping; load and delete the file on starting", "PATH"}));
   std::size_t shards = shown("shards", number({"--shards", kMemory,
       "Tables, each with its own lock (default: from -m and -t)", "COUNT"},
       store::default_shard_count(memory_bytes, threads), {1, store::kMaxShards}));

@@ -8,7 +8,6 @@
 #include <boost/beast/http/write.hpp>
 #include <deque>
 #include <list>
-#include <thread>
 #include <tuple>
 
 #include "server/net/acceptor.hpp"
@@ -23,6 +22,9 @@ using Error = boost::system::error_code;
 using Protocol = asio::generic::stream_protocol;
 using HttpRequest = http::request<http::empty_body>;
 using HttpResponse = http::response<http::string_body>;
+
+constexpr std::uint32_t kMaxRequestBytes = 8 * 1024;
+constexpr std::chrono::seconds kMaxConnectionTime{5};
 
 HttpResponse make_response(http::status status, std::string body,
                            std::string_view type = "text/plain") {
@@ -58,11 +60,11 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
   Exchange(Protocol::socket socket, MetricsPage& page)
       : socket_{std::move(socket)}, deadline_{socket_.get_executor()}, page_{page} {
-    parser_.header_limit(MetricsEndpoint::kMaxRequestBytes);
+    parser_.header_limit(kMaxRequestBytes);
   }
 
   void start() {
-    deadline_.expires_after(MetricsEndpoint::kMaxConnectionTime);
+    deadline_.expires_after(kMaxConnectionTime);
     deadline_.async_wait([weak = weak_from_this()](Error) {
       if (const auto self = weak.lock()) self->close();
     });
@@ -95,49 +97,40 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
   Protocol::socket socket_;
   asio::steady_timer deadline_;
   MetricsPage& page_;
-  boost::beast::flat_buffer input_{MetricsEndpoint::kMaxRequestBytes};
+  boost::beast::flat_buffer input_{kMaxRequestBytes};
   http::request_parser<http::empty_body> parser_;
   HttpResponse response_;
   Error ignored_;
 };
 
-}  // namespace
-
-class MetricsEndpoint::Loop {
- public:
-  Loop(Service& service, std::vector<ListeningSocket> listeners) : page_{service} {
-    for (ListeningSocket& each : listeners) {
-      acceptors_.emplace_back(io_, std::move(each.socket), std::bind_front(&Loop::admit, this),
-                              [](int) {});
-    }
-    thread_ = std::jthread{[this] { io_.run(); }};
-  }
-  ~Loop() { io_.stop(); }
-
- private:
-  void admit(Descriptor socket) {
-    std::erase_if(exchanges_, [](const auto& exchange) { return exchange.expired(); });
-    if (exchanges_.size() == kMaxConnections) {
-      exchanges_.front().lock()->close();
-      exchanges_.pop_front();
+void serve_until(const std::stop_token& stop, Service& service,
+                 std::vector<ListeningSocket> listeners) {
+  MetricsPage page{service};
+  asio::io_context io{1};
+  std::deque<std::weak_ptr<Exchange>> exchanges;  // Oldest first.
+  const auto admit = [&](Descriptor socket) {
+    std::erase_if(exchanges, [](const auto& exchange) { return exchange.expired(); });
+    if (exchanges.size() == kMaxMetricsConnections) {
+      exchanges.front().lock()->close();
+      exchanges.pop_front();
     }
     // Reading and writing need no address family, so none is looked up.
     const auto exchange = std::make_shared<Exchange>(
-        Protocol::socket{io_, Protocol{AF_UNSPEC, 0}, socket.release()}, page_);
-    exchanges_.push_back(exchange);
+        Protocol::socket{io, Protocol{AF_UNSPEC, 0}, socket.release()}, page);
+    exchanges.push_back(exchange);
     exchange->start();
-  }
+  };
+  std::list<Acceptor> acceptors;
+  for (auto& each : listeners)
+    acceptors.emplace_back(io, std::move(each.socket), admit, [](int) {});
+  const std::stop_callback stop_serving{stop, [&] { io.stop(); }};
+  io.run();
+}
 
-  MetricsPage page_;
-  asio::io_context io_{1};
-  std::list<Acceptor> acceptors_;
-  std::deque<std::weak_ptr<Exchange>> exchanges_;  // Oldest first.
-  std::jthread thread_;
-};
+}  // namespace
 
-MetricsEndpoint::MetricsEndpoint(Service& service, std::vector<ListeningSocket> listeners)
-    : loop_{std::make_unique<Loop>(service, std::move(listeners))} {}
-
-MetricsEndpoint::~MetricsEndpoint() = default;
+std::jthread serve_metrics(Service& service, std::vector<ListeningSocket> listeners) {
+  return std::jthread{serve_until, std::ref(service), std::move(listeners)};
+}
 
 }  // namespace cuckood::server

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <chrono>
-#include <memory>
+#include <thread>
 #include <vector>
 
 #include "server/net/listen.hpp"
@@ -9,22 +8,12 @@
 
 namespace cuckood::server {
 
-// Serves /metrics and /healthz over HTTP until it is destroyed, one request to a connection. It has
-// a thread and connections of its own, so it answers however busy or full the cache is.
-class MetricsEndpoint {
- public:
-  // One more closes the oldest, so that idle connections cannot shut a probe out.
-  static constexpr std::size_t kMaxConnections = 16;
-  static constexpr std::uint32_t kMaxRequestBytes = 8 * 1024;
-  static constexpr std::chrono::seconds kMaxConnectionTime{5};
+// One more closes the oldest, so that idle connections cannot shut a probe out.
+inline constexpr std::size_t kMaxMetricsConnections = 16;
 
-  // The thread inherits the caller's signal mask. The service must outlive it.
-  MetricsEndpoint(Service& service, std::vector<ListeningSocket> listeners);
-  ~MetricsEndpoint();
-
- private:
-  class Loop;
-  std::unique_ptr<Loop> loop_;
-};
+// Serves /metrics and /healthz over HTTP until the thread is stopped, one request to a connection.
+// With a thread and connections of its own, it answers however busy or full the cache is. The
+// thread inherits the caller's signal mask.
+[[nodiscard]] std::jthread serve_metrics(Service& service, std::vector<ListeningSocket> listeners);
 
 }  // namespace cuckood::server

@@ -64,8 +64,7 @@ void add_process(List& list, const Service& service, store::Now now) {
 void add_credentials(List& list, const Credentials& credentials, store::Now now) {
   if (!credentials.has_files()) return;
   list.add("last_reload_ok", credentials.is_up_to_date() ? 1 : 0,
-           {"cuckood_last_reload_successful",
-            "0 while old users or certificates stand in for bad ones."});
+           {"cuckood_last_reload_successful", "0 after a failed reload of users or certificates."});
   if (!credentials.tls()) return;
   list.add("ssl_cert_expiry", credentials.tls()->expiry_unix_seconds(),
            {"cuckood_tls_certificate_expiry_timestamp_seconds",

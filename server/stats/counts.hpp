@@ -20,7 +20,7 @@ constexpr store::Metric command_metric(std::string_view labels) {
 // working.
 inline constexpr auto kCountedStats = [] {
   const auto dropped = [](std::string_view labels) {
-    return store::Metric{"cuckood_connections_dropped_total", "Connections cut off.", labels};
+    return store::Metric{"cuckood_connections_dropped_total", "Clients disconnected.", labels};
   };
   // clang-format off
   return std::to_array<store::StatDefinition>({
@@ -29,7 +29,7 @@ inline constexpr auto kCountedStats = [] {
     {"listen_disabled_num",
      {"memcached_connections_listener_disabled_total", "Times that descriptors ran out."}},
     {"conn_yields",
-     {"memcached_connections_yielded_total", "Times that a busy connection gave way to others."}},
+     {"memcached_connections_yielded_total", "Times that a busy connection yielded."}},
     {"idle_kicks", dropped(R"(reason="idle")")},
     {"stalled_kicks", dropped(R"(reason="stalled")")},
     {"bytes_read", {"memcached_read_bytes_total", "Bytes read from clients."}},

@@ -32,7 +32,7 @@ inline constexpr auto kStoreStats = [] {
     {"hash_bytes", memory(R"(use="index")")},
     {"ghost_bytes", memory(R"(use="ghosts")")},
     {"transfer_bytes", memory(R"(use="transfers")")},
-    {"sheltered_bytes", {"cuckood_sheltered_bytes", "Pages of small items kept past their turn."}},
+    {"sheltered_bytes", {"cuckood_sheltered_bytes", "Pages of small items that are kept longer."}},
 
     {"cuckoo_shards", {"cuckood_tables", "Cuckoo tables, one for each shard."}},
     {"cuckoo_slots", {"cuckood_table_slots", "Slots in all tables."}},
@@ -41,7 +41,7 @@ inline constexpr auto kStoreStats = [] {
     {"cuckoo_reseeds", {"cuckood_table_reseeds_total", "Tables rebuilt with a new seed."}},
     {"cuckoo_resizes_active", {"cuckood_table_resizes_active", "Tables being rebuilt now."}},
     {"cuckoo_kicks", {"cuckood_table_kicks_total", "Entries displaced by insertions."}},
-    {"cuckoo_longest_path", {"cuckood_table_longest_path", "Most kicks made by one insertion."}},
+    {"cuckoo_longest_path", {"cuckood_table_longest_path", "Most displacements by an insertion."}},
   });
   // clang-format on
 }();

@@ -85,7 +85,7 @@ def test_variables_hold_until_an_option_replaces_them():
     (["--eviction", "fifo"], "--eviction takes adaptive, lru or s3fifo"),
     (["--max-kicks", "0"], "--max-kicks takes"),
     (["-a", "999"], "-a takes an octal number"),
-    (["-B", "morse"], "-B takes ascii, binary or auto"),
+    (["-B", "morse"], "-B takes auto, ascii or binary"),
     (["-l", "127.0.0.1:http"], "the port in -l"),
     (["-l", "[::1"], "-l takes"),
     (["--bogus"], "--bogus"),

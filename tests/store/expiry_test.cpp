@@ -78,7 +78,7 @@ TEST_F(ExpiryTest, AShortenedLifetimeIsSweptInTime) {
   EXPECT_EQ(stats()["curr_items"], 0);
 }
 
-TEST_F(ExpiryTest, AnIdleStoreHasNoUpkeepToDo) {
+TEST_F(ExpiryTest, AnIdleStoreHasNoMaintenanceToDo) {
   set_range(0, 10'000, 100, in_seconds(1000));
   finish_maintenance();
   clock.advance_seconds(10);

@@ -1,4 +1,4 @@
-#include "server/net/worker.hpp"
+#include "server/net/workers.hpp"
 
 #include <pthread.h>
 
@@ -47,9 +47,9 @@ using WatchedPointer = std::shared_ptr<WatchedConnection>;
 
 }  // namespace
 
-class Worker::Loop {
+class Workers::Worker {
  public:
-  Loop(Service& service, std::size_t number)
+  Worker(Service& service, std::size_t number)
       : service_{service}, buffers_{service.counts.of_thread(number)} {
     if (service.options.idle_seconds != 0) check_idle_later();
     thread_ = std::jthread{[this] {
@@ -182,13 +182,19 @@ class Worker::Loop {
   std::jthread thread_;
 };
 
-Worker::Worker(Service& service, std::size_t number)
-    : loop_{std::make_unique<Loop>(service, number)} {}
+Workers::Workers(Service& service) {
+  for (std::size_t number = 0; number < service.options.threads; ++number) {
+    workers_.push_back(std::make_unique<Worker>(service, number));
+  }
+}
 
-Worker::~Worker() = default;
+// NOLINTNEXTLINE(bugprone-exception-escape): with no memory even to stop them, we abort.
+Workers::~Workers() {
+  for (const auto& worker : workers_) worker->drain();
+}
 
-void Worker::adopt(std::unique_ptr<Client> client) { loop_->adopt(std::move(client)); }
-
-void Worker::drain() { loop_->drain(); }
+void Workers::adopt(std::unique_ptr<Client> client) {
+  workers_[adopted_++ % workers_.size()]->adopt(std::move(client));
+}
 
 }  // namespace cuckood::server

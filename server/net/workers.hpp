@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "server/service/service.hpp"
+
+namespace cuckood::server {
+
+// Threads with an Asio event loop each. A connection stays on the worker that adopted it.
+class Workers {
+ public:
+  explicit Workers(Service& service);
+  // Connections answer what has arrived and close, or are closed after a grace period.
+  ~Workers();
+
+  void adopt(std::unique_ptr<Client> client);
+
+ private:
+  class Worker;
+  std::vector<std::unique_ptr<Worker>> workers_;
+  std::size_t adopted_ = 0;
+};
+
+}  // namespace cuckood::server
