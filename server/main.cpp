@@ -7,7 +7,6 @@
 
 #include "server/app/serve.hpp"
 #include "server/app/snapshot_file.hpp"
-#include "server/config/version.hpp"
 #include "server/net/listen.hpp"
 #include "server/net/metrics_endpoint.hpp"
 #include "server/os/log.hpp"

@@ -1,4 +1,4 @@
-"""Checks that includes between folders run one way. `./dev lint` runs it from the project's root."""
+"""Checks that includes between folders run one way. `./dev lint` runs it."""
 
 import re
 import sys

@@ -8,7 +8,6 @@
 #include <span>
 
 #include "server/config/values.hpp"
-#include "server/config/version.hpp"
 
 namespace cuckood::server {
 namespace {

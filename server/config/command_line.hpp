@@ -8,6 +8,8 @@
 
 namespace cuckood::server {
 
+inline constexpr std::string_view kVersion = CUCKOOD_RELEASE;
+
 struct OptionSpec {
   // The parts of the help. A hidden option has no variable.
   enum Topic { kNetwork, kMemory, kSecurity, kCommands, kProcess, kMonitoring, kHidden };

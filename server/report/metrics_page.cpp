@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "protocol/model/command.hpp"
-#include "server/config/version.hpp"
 #include "server/report/stats.hpp"
 
 namespace cuckood::server {

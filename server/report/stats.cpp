@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "protocol/listing.hpp"
-#include "server/config/version.hpp"
 #include "server/security/tls_context.hpp"
 
 namespace cuckood::server {
