@@ -93,7 +93,8 @@ def test_clients_that_pipeline_and_never_read_stay_within_the_limit(crowd, optio
 
 
 @pytest.mark.parametrize("asked, reply", [
-    (b"get" + b"".join(b" %0249d" % n for n in range(400)) + b"\r\n", b"END\r\n"),
+    pytest.param(b"get" + b"".join(b" %019d" % n for n in range(5000)) + b"\r\n", b"END\r\n",
+                 marks=pytest.mark.exhaustive),
     (b"replace absent 0 0 5000\r\n%s\r\n" % bytes(5000), b"NOT_STORED\r\n"),
     (b"replace absent 0 0 20000\r\n%s\r\n" % bytes(20_000), b"NOT_STORED\r\n"),
 ], ids=["long line", "value on the heap", "value in pages"])

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from support.bulk import count_stored, set_request, store_all
-from support.sanitizers import is_sanitized, within_budget
-from support.server import CUCKOOD, Server, free_port
+from support.sanitizers import within_budget
+from support.server import CUCKOOD, IS_SANITIZED, Server, free_port
 from support.waiting import comes_true
 
 pytestmark = pytest.mark.sanitized
@@ -148,7 +148,7 @@ def test_a_bad_file_is_named_and_set_aside(file, spoil, words):
 
 @pytest.mark.exhaustive
 def test_saving_and_loading_a_full_cache_stay_within_the_limit(file):
-    scale = 10 if is_sanitized() else 1  # ThreadSanitizer is too slow for so many items.
+    scale = 10 if IS_SANITIZED else 1  # ThreadSanitizer is too slow for so many items.
     count = 500_000 // scale
     save(file, count, 273 * scale, "-m", "128")
     with start(file, "-m", "32") as server, server.connect() as wire:
@@ -184,7 +184,8 @@ def test_two_servers_may_share_a_folder_but_not_a_file(file):
 
 
 def test_a_start_waits_for_a_server_that_is_stopping(file):
-    with start(file) as old, old.connect() as wire:
+    # A larger cache faults memory in at idle priority, which holds up its stop on a busy machine.
+    with start(file, "-m", "2") as old, old.connect() as wire:
         store_all(wire, b"k", range(100), 10)
         with start(file, awaits_service=False) as new:
             assert comes_true(lambda: "waiting" in new.log())

@@ -1,20 +1,13 @@
 """What changes when the server under test was built with sanitizers."""
 
-import functools
 from pathlib import Path
 
-from support.server import CUCKOOD
-
-
-@functools.cache
-def is_sanitized() -> bool:
-    program = CUCKOOD.read_bytes() if CUCKOOD.exists() else b""
-    return b"__asan_init" in program or b"__tsan_init" in program
+from support.server import IS_SANITIZED
 
 
 def within_budget(used: float, allowed: float) -> bool:
     """For resident memory and CPU time, most of which would be a sanitizer's own."""
-    return used <= allowed or is_sanitized()
+    return used <= allowed or IS_SANITIZED
 
 
 def variables_to_report_in(folder: Path) -> dict[str, str]:

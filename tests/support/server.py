@@ -1,6 +1,7 @@
 """Starts a cache server on a free loopback port, and talks to it in raw bytes."""
 
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -13,7 +14,8 @@ from typing import Self
 
 BIN = Path(os.environ.get("CUCKOOD_TEST_BIN", Path(__file__).parents[2] / "build/release/bin"))
 CUCKOOD = BIN / "cuckood"
-TIMEOUT_SECONDS = 20
+IS_SANITIZED = CUCKOOD.exists() and bool(re.search(rb"__[at]san_init", CUCKOOD.read_bytes()))
+TIMEOUT_SECONDS = 90 if IS_SANITIZED else 20
 PORTS_RESERVED = 128
 
 _reservations: deque[socket.socket] = deque()

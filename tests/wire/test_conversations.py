@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from support import conversation, replay
-from support.sanitizers import is_sanitized
+from support.server import IS_SANITIZED
 
 pytestmark = pytest.mark.sanitized
 
@@ -36,7 +36,7 @@ def runs(request):
 
 @pytest.fixture
 def mismatch(request, case, bytewise):
-    if is_sanitized():  # A finding must fail the case that caused it.
+    if IS_SANITIZED:  # A finding must fail the case that caused it.
         return replay.play(case, request.getfixturevalue("server"), bytewise)
     return request.getfixturevalue("runs")[case.source, bytewise].result()[case]
 

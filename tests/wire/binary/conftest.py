@@ -1,12 +1,11 @@
 import pytest
 
 from support.binary import BinaryWire
-from support.sanitizers import is_sanitized
-from support.server import Server
+from support.server import IS_SANITIZED, Server
 
 
 # A leak shows only when the server exits, and must fail the test that caused it.
-@pytest.fixture(scope="function" if is_sanitized() else "module")
+@pytest.fixture(scope="function" if IS_SANITIZED else "module")
 def shared_server():
     with Server() as running:
         yield running
