@@ -72,7 +72,7 @@ void serve(Service& service, std::vector<ListeningSocket> listeners) {
     const auto admit_here = [&](Descriptor socket) {
       admit(std::move(socket), listener.encryption, service, workers);
     };
-    acceptors.emplace_back(io, std::move(listener.socket), admit_here,
+    acceptors.emplace_back(io, std::move(listener.socket), 64, admit_here,
                            std::bind_front(note_accepting, std::ref(service)));
   }
 

@@ -22,13 +22,10 @@ std::vector<ListenAddress> read_addresses(const std::vector<std::string>& texts,
 
 }  // namespace
 
-TlsOptions::TlsOptions(GivenOptions given) : OptionSet{std::move(given)} {
-  if (chain_file.empty()) throw StartError{"-Z needs -o ssl_chain_cert=FILE"};
-}
-
 Options::Options(GivenOptions given, CgroupLimits limits)
     : LogOptions{std::move(given)}, cgroup{limits} {
   read_memcached_only_options();
+  if (tls && tls->chain_file.empty()) throw StartError{"-Z needs -o ssl_chain_cert=FILE"};
   find_listeners();
   check_sizes();
   show_memcached_settings();

@@ -13,7 +13,7 @@ namespace cuckood::server {
 
 // clang-format off
 struct TlsOptions : OptionSet {
-  explicit TlsOptions(GivenOptions given);
+  using OptionSet::OptionSet;
 
   std::string chain_file = shown("ssl_chain_cert", text({"-o ssl_chain_cert"}));
   // Empty if the key is in the chain's file.

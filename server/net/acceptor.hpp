@@ -18,16 +18,17 @@ class Acceptor {
   // Told an errno when accepting has to pause, and 0 whenever it has caught up.
   using Report = std::function<void(int)>;
 
-  Acceptor(boost::asio::io_context& io, Descriptor listener, Admit admit, Report report)
+  Acceptor(boost::asio::io_context& io, Descriptor listener, std::size_t per_turn, Admit admit,
+           Report report)
       : listener_{io, listener.release()},
         pause_{io},
+        per_turn_{per_turn},
         admit_{std::move(admit)},
         report_{std::move(report)} {
     await_clients();
   }
 
  private:
-  static constexpr std::size_t kAcceptsPerTurn = 64;
   static constexpr std::chrono::milliseconds kPause{100};
 
   void await_clients() {
@@ -35,7 +36,7 @@ class Acceptor {
   }
 
   void accept_some() {
-    for (std::size_t accepted = 0; accepted < kAcceptsPerTurn; ++accepted) {
+    for (std::size_t accepted = 0; accepted < per_turn_; ++accepted) {
       Descriptor socket{
           accept4(listener_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
       if (socket.get() >= 0) {
@@ -55,6 +56,7 @@ class Acceptor {
 
   boost::asio::posix::stream_descriptor listener_;
   boost::asio::steady_timer pause_;
+  const std::size_t per_turn_;
   const Admit admit_;
   const Report report_;
 };

@@ -120,9 +120,10 @@ void serve_until(const std::stop_token& stop, Service& service,
     exchanges.push_back(exchange);
     exchange->start();
   };
+  // One a turn, or a burst would close requests that have not yet been read.
   std::list<Acceptor> acceptors;
   for (auto& each : listeners)
-    acceptors.emplace_back(io, std::move(each.socket), admit, [](int) {});
+    acceptors.emplace_back(io, std::move(each.socket), 1, admit, [](int) {});
   const std::stop_callback stop_serving{stop, [&] { io.stop(); }};
   io.run();
 }

@@ -81,14 +81,16 @@ TEST(ClientTest, PipelineKeepsTheAnswersThatCameBeforeTheConnectionDropped) {
 }
 
 TEST(ClientTest, KeyThatWouldBeReadAsMoreThanAKeyIsNeverSent) {
-  const ScriptedServer server{{}};
-  Client client{server.address};
+  const ScriptedServer server{{"VERSION first\r\n"}};
+  Client client{server.address, 20s};
   for (const std::string& key :
        std::vector<std::string>{"", "a b", "a\r\nflush_all", {"a\0b", 3}, std::string(251, 'k')}) {
     EXPECT_EQ(client.set(key, "v").status, Status::kInvalidArgument);
     EXPECT_EQ(client.get_many({"fine", key}).status, Status::kInvalidArgument);
     EXPECT_EQ(client.run(Pipeline{}.get("fine").remove(key))[0].status, Status::kInvalidArgument);
   }
+  // The server has one reply, for the first bytes that reach it.
+  EXPECT_EQ(*client.version(), "first");
 }
 
 TEST(ClientTest, KeyListingIsDecodedWithOrWithoutItsOpeningLine) {

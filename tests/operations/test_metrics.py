@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 import subprocess
 import urllib.parse
 
@@ -163,3 +164,17 @@ def test_bad_port_stops_the_start(port, given, complaint):
     )
     assert result.returncode == 1
     assert complaint in result.stderr
+
+
+def test_a_burst_of_probes_is_answered_in_full():
+    port = free_port()
+    with Server("--metrics-port", str(port)) as server:
+        fetch(port, "/metrics")
+        server.process.send_signal(signal.SIGSTOP)
+        probes = [Wire(port) for _ in range(40)]
+        for probe in probes:
+            probe.send(b"GET /healthz HTTP/1.1\r\n\r\n")
+        server.process.send_signal(signal.SIGCONT)
+        for probe in probes:
+            with probe:
+                assert probe.line() == b"HTTP/1.1 200 OK\r\n"

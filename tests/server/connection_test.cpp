@@ -106,6 +106,7 @@ TEST_F(ConnectionTest, WhileAReplyIsUnsentRequestsAreTakenButNotRun) {
   run(set_command("k", large));
   peer->room = 100;
   EXPECT_EQ(run("get k\r\n"), kSending);
+  EXPECT_THAT(connection.wants(), testing::FieldsAre(true, true, false, true));
   EXPECT_EQ(run("delete k\r\n"), kSending);
   EXPECT_EQ(peer->unread, "");
   EXPECT_EQ(total("delete_hits"), 0);

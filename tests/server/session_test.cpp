@@ -19,6 +19,10 @@ class SessionTest : public testing::Test {
   explicit SessionTest(Options options = options_of({"-m", "8", "--shards", "2"}))
       : service{std::move(options), clock} {}
 
+  bool is_nothing_reserved() {
+    return TransferBudget::Reservation{service.transfers, service.store.limit_pages()}.is_granted();
+  }
+
   store::ManualClock clock;
   Service service;
   Conversation client{service};
@@ -133,7 +137,7 @@ TEST_F(SessionTest, AJoinWhoseItemGrewWhileItsDataWasComingStillSucceeds) {
   client.say(set_command("k", "small") + "prepend k 0 0 10000\r\n");
   Conversation{service}.say(set_command("k", value_for(1, 1'000'000)));
   EXPECT_EQ(client.say(value_for(2, 10'000) + "\r\nmg k s\r\n"), "STORED\r\nHD s1010000\r\n");
-  EXPECT_FALSE(service.transfers.is_tight());
+  EXPECT_TRUE(is_nothing_reserved());
 }
 
 TEST_F(SessionTest, ANumberThatRunsOnIntoAnotherPageStillCounts) {
@@ -167,15 +171,15 @@ TEST_F(SessionTest, LargeValuesWaitOnceHalfTheMemoryIsPromisedAndTheOldestAndNew
   }
   senders.clear();
   EXPECT_EQ(service.store.transfer_pages(), 0);
-  EXPECT_FALSE(service.transfers.is_tight());
+  EXPECT_TRUE(is_nothing_reserved());
 }
 
-TEST_F(SessionTest, ADumpComesInBoundedStepsAndHoldsUpOnlyItsOwnConnection) {
+TEST_F(SessionTest, ADumpComesInBoundedTurnsAndTheNextCommandWaitsForIt) {
   for (std::size_t i = 0; i < 20'000; ++i) client.say(set_command(key_for(i), "v"));
   client.held = "lru_crawler mgdump all\r\nmn\r\n";
   const std::string first = client.take_turn();
   EXPECT_LT(first.size(), 20'000);
-  EXPECT_EQ(Conversation{service}.say("mn\r\n"), "MN\r\n");
+  EXPECT_EQ(client.state, State::kHasMoreToDo);
 
   const std::string all = first + client.say("");
   EXPECT_THAT(all, EndsWith("\r\nEN\r\nMN\r\n"));

@@ -199,14 +199,20 @@ TEST(Index, LosesNothingWithASingleKickAllowed) {
 // With one kick, searches fail long before the table counts as crowded.
 TEST(Index, AFailedSearchInAFullCacheEvictsANeighbourAndTheWriteSucceeds) {
   constexpr std::size_t kKeys = 200'000;
+  std::size_t neighbours_evicted = 0;
   for (const std::size_t kibibytes : {900, 1200, 1500}) {
     Cache cache{{.memory_bytes = kibibytes * 1024, .shards = 1, .max_kicks = 1}};
+    const std::uint64_t& evictions = Internals::shard(cache.store, 0).counts["evictions"];
     for (std::size_t i = 0; i < kKeys; ++i) {
+      const std::uint64_t before = evictions;
       ASSERT_TRUE(cache.set(key_for(i), "") && cache.contains(key_for(i))) << i;
+      // Making room in memory evicts a whole page of these.
+      if (evictions == before + 1) ++neighbours_evicted;
     }
     EXPECT_EQ(cache.count_range(0, kKeys), cache.stats()["curr_items"]);
     EXPECT_EQ(cache.stats()["curr_items"] + cache.stats()["evictions"], kKeys);
   }
+  EXPECT_GT(neighbours_evicted, 100);
 }
 
 TEST(Shards, TakeTurnsToGrow) {

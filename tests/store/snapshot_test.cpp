@@ -154,7 +154,7 @@ TEST_F(SnapshotTest, ItemsReadOnceDoNotPushOutThoseReadOften) {
 }
 
 TEST(Snapshot, AFullStoreThatMayNotEvictLoadsWhole) {
-  for (const std::size_t size : {0, 10, 100}) {
+  for (const std::size_t size : {0, 10, 100, 40'000}) {
     Cache full{{.memory_bytes = 32 * kMiB, .shards = 8, .evicts = false, .seed = 1}};
     for (std::size_t i = 0, refused = 0; refused < 3000; ++i) {
       if (!full.set(key_for(i), value_for(i, size))) ++refused;
