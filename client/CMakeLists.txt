@@ -18,7 +18,7 @@ target_link_libraries(cuckood_terminal PUBLIC cuckood_client fmt::fmt PRIVATE CL
 
 # What runs for every request is optimised; what runs once is built quickly.
 set(bench_hot_sources bench/contents.cpp bench/dialect.cpp bench/driver.cpp bench/generator.cpp
-    bench/histogram.cpp bench/trace.cpp bench/worker.cpp)
+    bench/histogram.cpp bench/trace.cpp bench/trace_rows.cpp bench/worker.cpp)
 set(bench_cold_sources bench/experiment.cpp bench/html_report.cpp bench/json_report.cpp
     bench/measurement.cpp bench/options.cpp bench/plot.cpp bench/run.cpp bench/summary.cpp)
 set_source_files_properties(${bench_cold_sources} terminal/command_line.cpp

@@ -1,5 +1,5 @@
-// Reads the container's arguments as memcached's official image does, but with no shell: options go
-// to the server, and anything else is a command to run.
+// Reads the container's arguments as memcached's official image does, and needs no shell: options
+// go to the server, and anything else is a command to run.
 
 #include <unistd.h>
 
@@ -18,7 +18,8 @@ int main(int argc, char** argv) {
 
   const char* why = std::strerror(errno);
   std::cerr << "cannot run " << std::quoted(command[0]) << ": " << why
-            << "; this image has memcached, cuckood, cuckoo-cli and cuckoo-bench, and no shell\n";
+            << "; this image has memcached, cuckood, cuckoo-cli and cuckoo-bench"
+            << (access("/bin/sh", X_OK) == 0 ? ", and BusyBox\n" : ", and no shell\n");
   constexpr int kCommandNotFound = 127;
   return kCommandNotFound;
 }

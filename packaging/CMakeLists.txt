@@ -1,7 +1,13 @@
 # What only the Debian package holds. `cmake --install` leaves it out.
 set(debian_only COMPONENT debian EXCLUDE_FROM_ALL)
 
-add_custom_target(manuals)
+add_custom_command(OUTPUT copyright changelog.gz DEPENDS notices.sh debian/changelog VERBATIM
+  COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/notices.sh > copyright
+  COMMAND gzip -9nc ${CMAKE_CURRENT_SOURCE_DIR}/debian/changelog > changelog.gz)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/copyright ${CMAKE_CURRENT_BINARY_DIR}/changelog.gz
+        TYPE DOC ${debian_only})
+
+add_custom_target(manuals DEPENDS copyright changelog.gz)
 foreach(program cuckood cuckoo-cli cuckoo-bench)
   set(manual ${CMAKE_CURRENT_BINARY_DIR}/${program}.1.gz)
   add_custom_command(OUTPUT ${manual} DEPENDS ${program} manual.sh VERBATIM
@@ -22,6 +28,7 @@ set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_COMPONENTS_GROUPING ALL_COMPONENTS_IN_ONE)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION database)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "init-system-helpers (>= 1.54)")
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA conffiles postinst postrm prerm)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <cstring>
 #include <random>
 
 #include "server/app/serve.hpp"
@@ -12,6 +13,7 @@
 #include "server/os/log.hpp"
 #include "server/os/process.hpp"
 #include "server/security/tls_context.hpp"
+#include "store/maintenance_thread.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -21,13 +23,18 @@ std::uint64_t secret_seed() {
   return std::uniform_int_distribution<std::uint64_t>{}(entropy);
 }
 
-void make_room_for_connections(const Options& options) {
+// Returns how many connections the limit on open files allows.
+std::size_t make_room_for_connections(const Options& options) {
   // Each event loop has a few descriptors, and so do the log and the listeners.
-  const std::size_t own_files = 32 + 4 * options.threads + kMaxMetricsConnections;
+  const std::size_t own_files =
+      32 + 4 * options.threads + kMaxMetricsConnections + Clients::kMaxLeaving;
   const std::size_t limit = raise_file_limit(options.max_connections + own_files);
-  if (limit >= options.max_connections + own_files) return;
-  log(Level::kWarning, "-c {} is more than the limit of {} open files allows",
-      options.max_connections, limit);
+  if (limit >= options.max_connections + own_files) return options.max_connections;
+  const std::size_t allowed =
+      std::min(options.max_connections, std::max(limit - std::min(limit, own_files), limit / 4));
+  log(Level::kWarning, "-c {} is more than the limit of {} open files allows; using -c {}",
+      options.max_connections, limit, allowed);
+  return allowed;
 }
 
 void warn_if_memory_cannot_fit(const Options& options) {
@@ -46,7 +53,7 @@ void warn_of_tls_mistakes(const Service& service) {
   if (!options.tls) return;
   const TlsOptions& tls = *options.tls;
   const auto checks_clients = [&](const ListenAddress& address) {
-    return tls.verify_mode_for(address.encryption) != 0;
+    return tls.verify_mode_for(address.kind.encryption) != 0;
   };
   if (!options.unix_socket.empty()) {
     log(Level::kWarning, "-Z does nothing here: as in memcached, a Unix socket has no TLS");
@@ -61,10 +68,10 @@ void warn_of_tls_mistakes(const Service& service) {
 std::string addresses_of(const std::vector<ListeningSocket>& listeners, const Options& options) {
   std::vector<std::string> addresses;
   addresses.reserve(listeners.size());
-  for (const auto& [socket, encryption] : listeners) {
+  for (const auto& [socket, kind] : listeners) {
     std::string& address = addresses.emplace_back(local_address(socket.get()));
-    if (encryption == Encryption::kNone) continue;
-    address += options.tls->verify_mode_for(encryption) >= 2 ? " (mutual TLS)" : " (TLS)";
+    if (kind.encryption == Encryption::kNone) continue;
+    address += options.tls->verify_mode_for(kind.encryption) >= 2 ? " (mutual TLS)" : " (TLS)";
   }
   return fmt::to_string(fmt::join(addresses, " and "));
 }
@@ -76,6 +83,7 @@ void announce(const Options& options, const std::vector<ListeningSocket>& listen
       kVersion, addresses_of(listeners, options), options.memory_bytes / kMebibyte,
       options.max_item_bytes / 1024, options.max_connections, options.threads, options.shards,
       options.max_kicks, options.needs_login() ? "login required" : "no login");
+  for (const std::string& warning : options.warnings()) write_log(Level::kWarning, warning);
   if (options.ignored.empty()) return;
   log(Level::kInfo, "ignoring {}, which only memcached has a use for",
       fmt::join(options.ignored, ", "));
@@ -83,6 +91,8 @@ void announce(const Options& options, const std::vector<ListeningSocket>& listen
 
 void run(Options given) {
   set_verbosity(given.verbosity);
+  fit_address_space_limit();
+  given.max_connections = make_room_for_connections(given);
   const store::SystemClock clock;
   Service service{std::move(given), clock, secret_seed()};
   const Options& options = service.options;
@@ -92,11 +102,15 @@ void run(Options given) {
   std::signal(SIGXFSZ, SIG_IGN);
 
   // Root may be needed for the file limit and for low ports, but must not own our files.
-  make_room_for_connections(options);
   std::vector<ListeningSocket> listeners = listen_on_tcp(options.listen, options.backlog);
   std::vector<ListeningSocket> metrics_listeners =
       listen_on_tcp(options.metrics_listen, options.backlog);
+  for (const ListeningSocket& listener : listeners) {
+    if (options.socket_mark == 0 || set_mark(listener, options.socket_mark)) continue;
+    log(Level::kWarning, "cannot apply -o sock_cookie_id: {}", std::strerror(errno));
+  }
   become_user(options.user);
+  publish_ports(listeners);
   // This waits for a server that is still saving, which is also about to remove the files below.
   std::optional<SnapshotFile> snapshot;
   if (!options.snapshot_file.empty()) snapshot.emplace(options.snapshot_file);
@@ -117,13 +131,12 @@ void run(Options given) {
   }
   warn_if_memory_cannot_fit(options);
   warn_of_tls_mistakes(service);
-  if (options.daemonizes) daemonize(options.verbosity != 0);
+  if (options.daemonizes && !options.stays_in_foreground) daemonize(options.verbosity != 0);
   if (pid_file) pid_file->write_own_pid();
-  std::jthread metrics;
-  if (!metrics_listeners.empty()) metrics = serve_metrics(service, std::move(metrics_listeners));
-  serve(service, std::move(listeners));
+  store::MaintenanceThread maintenance{service.store};
+  serve(service, std::move(listeners), std::move(metrics_listeners));
   if (!options.unix_socket.empty()) unlink(options.unix_socket.c_str());
-  metrics = {};
+  maintenance.stop();
   if (snapshot) snapshot->save(service.store);
 }
 
@@ -133,8 +146,9 @@ void run(Options given) {
 int main(int argc, char** argv) {
   using namespace cuckood::server;
   try {
+    fill_standard_streams();
     start_log();
-    if (auto options = parse_options({argv + 1, argv + argc})) run(std::move(*options));
+    if (auto options = parse_options({argv, argv + argc})) run(std::move(*options));
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     write_log(Level::kError, error.what());

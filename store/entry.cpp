@@ -37,6 +37,12 @@ bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
   return stored;
 }
 
+bool Entry::revise(Value&& value) {
+  const bool stored = store(std::move(value), item_->flags(), item_->expiry);
+  if (stored) --shard_.counts["total_items"];
+  return stored;
+}
+
 bool Entry::add(Item& header, Value& value, std::uint32_t flags, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
   if (arrival.is_ghost) ++shard_.counts["ghost_hits"];

@@ -40,6 +40,9 @@ class Entry {
   [[nodiscard]] bool store(Value&& value, std::uint32_t flags, Expiry expiry,
                            std::optional<Placement> place = std::nullopt);
 
+  // Like store(), for a found item that stays the same one in the statistics.
+  [[nodiscard]] bool revise(Value&& value);
+
   // For a read that did not find it.
   void count_miss() { shard_.policy.note_miss(key_.hash); }
 

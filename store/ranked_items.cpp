@@ -5,35 +5,80 @@
 #include "store/store.hpp"
 
 namespace cuckood::store {
+namespace {
 
-void Store::for_each_item(Rank rank, Now now, const Scan::Visit& visit) const {
-  const PagePool& pool = shared_.pool;
-  const auto is_younger = [&pool, stamp = pool.stamp()](PageId one, PageId other) {
-    return stamp - pool[one].opened_at < stamp - pool[other].opened_at;
+// Calls visit(ItemLog&, PageId), oldest first, with each page that could hold items of the rank and
+// is there at the start. A visit that empties its page may append to the page's queue.
+template <class Visit>
+void for_each_page(const SharedState& shared, const Shards& shards, Rank rank, Visit visit) {
+  const PagePool& pool = shared.pool;
+  const Stamp start = pool.stamp();
+  using Head = std::pair<Stamp, PageId>;
+  std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
+  const auto add_head = [&](PageId page) {
+    if (page != kNoPage && pool[page].opened_at <= start) heads.emplace(pool[page].opened_at, page);
   };
-  const auto has_rank = [rank, &rule = shared_.policy.rule()](Queue queue, unsigned reads) {
-    return rank_of(rule, queue, reads) == rank;
-  };
-  std::priority_queue<PageId, std::vector<PageId>, decltype(is_younger)> heads{is_younger};
   for (const Queue queue : kQueues) {
-    const auto reads = std::views::iota(0U, Standing::kMostReads + 1);
-    if (std::ranges::none_of(reads, std::bind_front(has_rank, queue))) continue;
-    for (const auto& shard : shards_) {
-      if (const PageId head = shard->log.oldest_page(queue); head != kNoPage) heads.push(head);
+    const auto has_rank = [&](unsigned reads) {
+      return rank_of(shared.policy.rule(), queue, reads) == rank;
+    };
+    if (std::ranges::none_of(std::views::iota(0U, Standing::kMostReads + 1), has_rank)) continue;
+    for (const auto& shard : shards) {
+      shard->log.close_last_page(queue);
+      add_head(shard->log.oldest_page(queue));
     }
   }
   while (!heads.empty()) {
-    const PageId id = heads.top();
-    const Page& page = pool[id];
+    const auto [opened_at, id] = heads.top();
     heads.pop();
-    if (page.next != kNoPage) heads.push(page.next);
-    const ItemLog& log = shards_[page.shard]->log;
-    log.for_each_item(id, page.begin, [&](ItemRef ref) {
-      const ItemView item{log, ref};
-      if (has_rank(page.queue, item.recent_reads()) && !item.expiry().has_passed(now)) visit(item);
+    ItemLog& log = shards[pool[id].shard]->log;
+    const Queue queue = pool[id].queue;
+    visit(log, id);
+    const bool is_still_there = log.holds(id) && pool[id].opened_at == opened_at;
+    add_head(is_still_there ? pool[id].next : log.oldest_page(queue));
+  }
+}
+
+bool is_live_and_of(Rank rank, const Rule& rule, const ItemLog& log, ItemRef ref, Now now) {
+  return rank_of(rule, log.queue_of(ref), log[ref].frequency) == rank &&
+         !Expiry{log[ref].expiry}.has_passed(now);
+}
+
+}  // namespace
+
+void Store::for_each_item(Rank rank, Now now, const Scan::Visit& visit) const {
+  for_each_page(shared_, shards_, rank, [&](const ItemLog& log, PageId page) {
+    log.for_each_item(page, shared_.pool[page].begin, [&](ItemRef ref) {
+      if (is_live_and_of(rank, shared_.policy.rule(), log, ref, now)) visit({log, ref});
       return true;
     });
+  });
+}
+
+// Ranks are mixed within pages, so the items that are left are moved together.
+void Store::take_each_item(Rank rank, Now now, const Scan::Visit& visit) {
+  for (const auto& shard : shards_) {
+    shard->index.clear();
+    shard->policy.flush();
+    while (shard->log.flushed_pages() != 0) shard->log.release_flushed_page();
   }
+  std::vector<ItemRef> refs;
+  for_each_page(shared_, shards_, rank, [&](ItemLog& log, PageId page) {
+    refs.clear();
+    log.for_each_item(page, shared_.pool[page].begin,
+                      [&](ItemRef ref) { return refs.push_back(ref), true; });
+    for (const ItemRef ref : refs) {
+      if (is_live_and_of(rank, shared_.policy.rule(), log, ref, now)) {
+        visit({log, ref});
+        log.kill(ref);
+      } else {
+        static_cast<void>(log.move(ref, log.queue_of(ref), now));
+      }
+      // A few stay, for the moves.
+      while (shared_.pool.resident_pages() > shared_.pool.used_pages() + 4)
+        shared_.pool.return_free_page_to_system();
+    }
+  });
 }
 
 }  // namespace cuckood::store

@@ -14,9 +14,7 @@ bool Scan::advance(const Shard& shard, Queue queue) {
       page = pool[cursor.page].next;
     } else {
       // Our page has been freed, so go on from the first that is younger.
-      const Stamp now = pool.stamp();
-      while (page != kNoPage && now - pool[page].opened_at > now - cursor.opened_at)
-        page = pool[page].next;
+      while (page != kNoPage && pool[page].opened_at < cursor.opened_at) page = pool[page].next;
     }
   }
   if (page == kNoPage) return false;
@@ -26,12 +24,11 @@ bool Scan::advance(const Shard& shard, Queue queue) {
 }
 
 Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
-  const Stamp now = shard.pool().stamp();
   Cursor* oldest = nullptr;
   for (const Queue queue : kQueues) {
     Cursor& cursor = cursors_[queue];
     if (!advance(shard, queue)) continue;
-    if (oldest == nullptr || now - cursor.opened_at > now - oldest->opened_at) oldest = &cursor;
+    if (oldest == nullptr || cursor.opened_at < oldest->opened_at) oldest = &cursor;
   }
   return oldest;
 }

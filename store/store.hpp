@@ -76,6 +76,9 @@ class Store {
   // Calls visit(ItemView) with the live items of a rank, oldest first. No other thread may use the
   // store meanwhile.
   void for_each_item(Rank rank, Now now, const Scan::Visit& visit) const;
+  // The same, but it gives their memory back to the system as it goes. Afterwards the store is good
+  // only for further calls of these two.
+  void take_each_item(Rank rank, Now now, const Scan::Visit& visit);
   // While items are loaded in bulk, proven ones are kept over new ones, and a store that may not
   // evict lends its reserve.
   enum class Loading : std::uint8_t { kNothing, kNewItems, kProvenItems };

@@ -3,12 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <istream>
 #include <stdexcept>
 #include <unordered_map>
 #include <utility>
 
+#include "client/bench/trace_rows.hpp"
 #include "client/library/client.hpp"
 #include "client/library/request.hpp"
 #include "client/library/text.hpp"
@@ -18,81 +18,8 @@ namespace {
 
 using client::quote;
 
-constexpr std::size_t kMaxLineBytes = 4096;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-constexpr std::string_view kColumns =
-    "timestamp, key, key size, value size, client, operation, TTL";
-
-struct Fields {
-  std::string_view timestamp, key, key_size, value_size, operation, ttl;
-};
-
-// Takes LF, CRLF and CR alike. Returns false at the end of the input.
-bool read_line(std::streambuf& input, std::string& line) {
-  line.clear();
-  for (int byte = input.sbumpc(); byte != EOF; byte = input.sbumpc()) {
-    if (byte == '\r' && input.sgetc() == '\n') input.sbumpc();
-    if (byte == '\r' || byte == '\n') return true;
-    if (line.size() == kMaxLineBytes) {
-      throw std::invalid_argument{fmt::format("longer than {} bytes", kMaxLineBytes)};
-    }
-    line += static_cast<char>(byte);
-  }
-  return !line.empty();
-}
-
-// Empty for a comment or a blank row, and without the empty columns that may end a row.
-std::string_view content_of(std::string_view line) {
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
-  line = client::trim(line.substr(0, line.find_last_not_of(",;\t ") + 1));
-  // The space tells a comment from a spreadsheet's "#N/A".
-  return line == "#" || line.starts_with("# ") ? std::string_view{} : line;
-}
-
-std::string_view unquoted(std::string_view field) {
-  field = client::trim(field);
-  const bool in_quotes = field.size() >= 2 && field.front() == '"' && field.back() == '"';
-  return in_quotes ? client::trim(field.substr(1, field.size() - 2)) : field;
-}
-
-// Twitter's keys may hold unquoted commas, so the key is what the other six columns leave.
-Fields split(std::string_view line, char separator) {
-  const auto columns = std::count(line.begin(), line.end(), separator) + 1;
-  if (columns < 7) {
-    throw std::invalid_argument{
-        fmt::format("{} has {} of the 7 columns: {}", quote(line), columns, kColumns)};
-  }
-  const auto take_last = [&] {
-    const std::size_t at = line.rfind(separator);
-    return unquoted(std::exchange(line, line.substr(0, at)).substr(at + 1));
-  };
-  Fields fields;
-  fields.timestamp = unquoted(client::take_until(line, separator));
-  fields.ttl = take_last();
-  fields.operation = take_last();
-  take_last();  // The client.
-  fields.value_size = take_last();
-  fields.key_size = take_last();
-  fields.key = unquoted(line);
-  return fields;
-}
-
-// Spreadsheets save with semicolons or tabs. The last column is a number, so what precedes it
-// tells.
-char separator_of(std::string_view line) {
-  const std::size_t at = line.find_last_of(",;\t");
-  return at == std::string_view::npos ? ',' : line[at];
-}
-
-bool is_header(const Fields& fields) {
-  const auto is_name = [](std::string_view field) {
-    return field.find_first_of("0123456789") == std::string_view::npos;
-  };
-  return is_name(fields.timestamp) && is_name(fields.key_size) && is_name(fields.value_size);
-}
-
 std::uint32_t number_in(std::string_view column, std::string_view field, std::uint32_t most) {
-  if (field.ends_with(".0")) field.remove_suffix(2);
+  if (field.ends_with(".0") || field.ends_with(",0")) field.remove_suffix(2);
   const auto number = client::to_number<std::uint32_t>(field);
   if (number && *number <= most) return *number;
   throw std::invalid_argument{
@@ -115,19 +42,18 @@ Verb verb_of(std::string_view field) {
 // Numbers the keys in the order of their first appearance.
 class Translator {
  public:
-  Operation translate(const Fields& fields) {
-    if (!client::to_number<double>(fields.timestamp)) {
-      throw std::invalid_argument{"the timestamp " + quote(fields.timestamp) + " is not a number"};
+  Operation translate(const TraceRow& row) {
+    if (row.timestamp.find_first_of("0123456789") == std::string::npos) {
+      throw std::invalid_argument{"the timestamp " + quote(row.timestamp) + " is not a time"};
     }
-    if (fields.key.empty()) throw std::invalid_argument{"the key is empty"};
-    const auto key_bytes = number_in("key size", fields.key_size, client::kMaxKeyBytes);
+    if (row.key.empty()) throw std::invalid_argument{"the key is empty"};
+    const auto key_bytes = number_in("key size", row.key_size, client::kMaxKeyBytes);
     const Key fresh{static_cast<std::uint32_t>(keys_.size()), static_cast<std::uint8_t>(key_bytes)};
-    Key& key = keys_.try_emplace(std::string{fields.key}, fresh).first->second;
+    Key& key = keys_.try_emplace(std::string{row.key}, fresh).first->second;
 
-    const Verb verb = verb_of(fields.operation);
-    const std::uint32_t value_bytes =
-        number_in("value size", fields.value_size, kMaxBenchValueBytes);
-    const std::chrono::seconds ttl{number_in("TTL", fields.ttl, kMaxTtlSeconds)};
+    const Verb verb = verb_of(row.operation);
+    const std::uint32_t value_bytes = number_in("value size", row.value_size, kMaxBenchValueBytes);
+    const std::chrono::seconds ttl{number_in("TTL", row.ttl, kMaxTtlSeconds)};
     // A read has no TTL, nor a size if it missed, so its refill takes the key's last known ones.
     const bool stores = verb != Verb::kGet && verb != Verb::kDelete;
     if (stores || value_bytes > 0) key.value_bytes = value_bytes;
@@ -152,21 +78,18 @@ class Translator {
 std::vector<Operation> read_trace(std::istream& input, std::optional<std::uint64_t> wanted) {
   std::vector<Operation> trace;
   Translator translator;
-  std::string buffer;
-  for (std::uint64_t line_number = 1; trace.size() != wanted; ++line_number) {
-    try {
-      if (!read_line(*input.rdbuf(), buffer)) break;
-      const std::string_view line = content_of(buffer);
-      if (line.empty()) continue;
-      const Fields fields = split(line, separator_of(line));
-      if (trace.empty() && is_header(fields)) continue;
+  TraceRows rows{input};
+  try {
+    while (trace.size() != wanted) {
+      const auto row = rows.next();
+      if (!row) break;
       if (trace.size() == kMaxTraceRequests) {
         throw std::invalid_argument{"too many requests to hold; take the first with --requests"};
       }
-      trace.push_back(translator.translate(fields));
-    } catch (const std::exception& error) {
-      throw std::runtime_error{fmt::format("line {}: {}", line_number, error.what())};
+      trace.push_back(translator.translate(*row));
     }
+  } catch (const std::exception& error) {
+    throw std::runtime_error{fmt::format("line {}: {}", rows.line_number(), error.what())};
   }
   if (trace.empty()) throw std::runtime_error{"it holds no requests"};
   return trace;

@@ -11,6 +11,7 @@
 #include "client/cli/statistics.hpp"
 #include "client/cli/top.hpp"
 #include "client/library/text.hpp"
+#include "protocol/reply.hpp"
 
 namespace cuckood::cli {
 namespace {
@@ -77,7 +78,10 @@ Outcome ping(Client& server, const Arguments& arguments, const std::string& addr
   const auto start = std::chrono::steady_clock::now();
   auto version = server.version();
   const std::string took = client::format_time(std::chrono::steady_clock::now() - start);
-  const bool is_alive = version.status == Status::kDenied && arguments.security.user.empty();
+  const bool is_full =
+      version.message.find(client::trim(protocol::kTooManyConnections)) != std::string::npos;
+  const bool is_alive =
+      is_full || (version.status == Status::kDenied && arguments.security.user.empty());
   if (!version && !(is_alive && arguments.alive_is_enough)) return version;
   std::cout << address << " answered in " << took << (version ? "" : "; ") << version.message
             << '\n';

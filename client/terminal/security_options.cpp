@@ -24,6 +24,8 @@ std::string read_password(const std::string& path) {
   std::string_view text{bytes.data(), static_cast<std::size_t>(file.gcount())};
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   text = trim(text);
+  if (text.find('\0') != std::string_view::npos)
+    throw std::invalid_argument{quote(path) + " must be saved as UTF-8"};
   if (!file.eof() || text.empty() || text.find('\n') != std::string_view::npos) {
     throw std::invalid_argument{quote(path) + " must hold a password on one line, within 1 KiB"};
   }

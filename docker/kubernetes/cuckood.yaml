@@ -28,8 +28,6 @@ spec:
       annotations: {prometheus.io/scrape: "true", prometheus.io/port: "9150"}
     spec:
       automountServiceAccountToken: false
-      # Otherwise a service named cuckood with a cluster IP would set CUCKOOD_PORT to a URL.
-      enableServiceLinks: false
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}

@@ -66,14 +66,16 @@ void parse_dump(Mode mode, std::string_view classes, Command& command) {
 
 void parse_crawler(Words words, Command& command) {
   const std::string_view action = words.next();
-  const bool has_argument = words.count() == 1;
-  if (words.empty() && (action == "enable" || action == "disable")) {
+  const std::size_t arguments = words.count() - (words.ends_in_noreply() ? 1 : 0);
+  const bool has_argument = arguments == 1;
+  if (arguments == 0 && (action == "enable" || action == "disable")) {
     command.verb = Verb::kAcknowledge;
   } else if (has_argument && (action == "sleep" || action == "tocrawl")) {
     parse_amount(Verb::kAcknowledge, Status::kBadFormat, words, command);
   } else if (has_argument && (action == "metadump" || action == "mgdump" || action == "crawl")) {
     parse_dump(action == "mgdump" ? Mode::kKeyDump : Mode::kMetadump, words.next(), command);
-    if (action == "crawl" && command.verb == Verb::kDump) command.verb = Verb::kAcknowledge;
+    const bool lists = action != "crawl" && !command.quiet;
+    if (command.verb == Verb::kDump && !lists) command.verb = Verb::kAcknowledge;
   } else {
     command.refuse(Status::kUnknownCommand);
   }
@@ -122,12 +124,16 @@ bool parse_admin(std::string_view name, Words words, Command& command) {
   } else if (name == "shutdown") {
     // Whether it is allowed is asked first, so a bad mode is noted and not yet refused.
     command.verb = Verb::kShutdown;
-    if (words.count() > 1 || (!words.empty() && words.next() != "graceful")) {
+    command.quiet = words.ends_in_noreply();
+    const std::size_t modes = words.count() - (command.quiet ? 1 : 0);
+    if (modes > 1 || (modes == 1 && words.next() != "graceful")) {
       command.error = Status::kBadShutdownMode;
     }
   } else if (name == "refresh_certs") {
+    command.quiet = words.ends_in_noreply();
     command.verb = Verb::kReload;
   } else if (name == "lru_crawler") {
+    command.quiet = words.ends_in_noreply();
     parse_crawler(words, command);
   } else if (name == "lru" || name == "slabs") {
     command.quiet = words.ends_in_noreply();

@@ -3,12 +3,23 @@
 namespace cuckood::protocol {
 namespace {
 
+// memcached reads these two fields with strtol(), and all other numbers more strictly.
+template <class Number>
+std::optional<Number> to_loose_number(std::string_view word) {
+  if (const auto number = to_number<Number>(word)) return number;
+  constexpr std::string_view kSpace = "\t\v\f\r";
+  word.remove_prefix(std::min(word.find_first_not_of(kSpace), word.size()));
+  word = word.substr(0, word.find_first_of(kSpace));
+  if (word == "-0" || (word.starts_with('+') && !word.starts_with("+-"))) word.remove_prefix(1);
+  return to_number<Number>(word);
+}
+
 // <key> <flags> <exptime> <bytes> [<cas>] [noreply]
 void parse_storage(Mode mode, bool has_cas, Words words, Command& command) {
   const bool noreply = words.ends_in_noreply();
   command.key = words.next();
-  const auto flags = to_number<std::uint32_t>(words.next_short());
-  const auto exptime = to_number<Exptime>(words.next_short());
+  const auto flags = to_loose_number<std::uint32_t>(words.next_short());
+  const auto exptime = to_loose_number<Exptime>(words.next_short());
   if (!expect_data(words.next_short(), command)) return;
   command.quiet = noreply;
   if (has_cas) command.cas = to_number<std::uint64_t>(words.next());

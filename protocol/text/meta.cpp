@@ -127,6 +127,15 @@ void drop_unused_cas(Command& command) {
   if (command.mode == Mode::kAdd || (zero_is_no_check && command.cas == 0)) command.cas.reset();
 }
 
+// memcached refuses the line for a word that starts with anything else, before it reads any flag.
+bool could_all_be_flags(Words words) {
+  while (!words.empty()) {
+    const char first = words.next().front();
+    if ((first < 'A' || first > 'z') && (first < '0' || first > '9')) return false;
+  }
+  return true;
+}
+
 void parse_keyed(Verb verb, Words words, Command& command, KeyBuffer& key) {
   command.verb = verb;
   command.words = words.rest();
@@ -134,9 +143,12 @@ void parse_keyed(Verb verb, Words words, Command& command, KeyBuffer& key) {
   if (command.key.empty()) return command.refuse(Status::kBadFormat);
   if (verb == Verb::kStore && !expect_data(words.next_short(), command)) return;
   if (verb == Verb::kArithmetic) command.mode = Mode::kIncrement;
-  if (verb == Verb::kInspect) words = Words{words.next() == "b" ? "b" : ""};
+  const Words flags = verb == Verb::kInspect ? Words{Words{words}.next() == "b" ? "b" : ""} : words;
 
-  const Status status = FlagReader{command, key}.read(words, verb == Verb::kStore ? 3 : 2);
+  const Status status = FlagReader{command, key}.read(flags, verb == Verb::kStore ? 3 : 2);
+  if ((status != Status::kOk || verb == Verb::kInspect) && !could_all_be_flags(words)) {
+    return command.refuse(Status::kBadFormat);
+  }
   if (status != Status::kOk) return command.refuse(status);
   drop_unused_cas(command);
 }

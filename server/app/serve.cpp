@@ -7,9 +7,8 @@
 
 #include "protocol/reply.hpp"
 #include "server/net/acceptor.hpp"
-#include "server/net/workers.hpp"
+#include "server/net/metrics_endpoint.hpp"
 #include "server/os/log.hpp"
-#include "store/maintenance_thread.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -33,17 +32,31 @@ void reload_on(asio::signal_set& signals, Credentials& credentials) {
   });
 }
 
-void admit(Descriptor socket, Encryption encryption, Service& service, Workers& workers) {
+// Clients that never log in must not keep out those that will.
+bool make_room(Service& service) {
+  const std::size_t open = service.clients.size();
+  const std::size_t limit = service.options.max_connections;
+  if (open < limit) return true;
+  if (open >= limit + Clients::kMaxLeaving ||
+      !service.clients.dismiss_a_stranger(service.clock.read().tick))
+    return false;
+  ++service.acceptor_counts()["login_kicks"];
+  return true;
+}
+
+void admit(Descriptor socket, bool can_stay, ListenerKind kind, Service& service,
+           Workers& workers) {
   ThreadCounts& counts = service.acceptor_counts();
-  if (service.clients.size() >= service.options.max_connections) {
+  if (!can_stay || !make_room(service)) {
     ++counts["rejected_connections"];
-    log(Level::kVerbose, "refused a connection: -c {} are open", service.options.max_connections);
+    log(Level::kVerbose, "refused a connection: the limit on {} is reached",
+        can_stay ? "connections, -c," : "open files");
     const std::string_view refusal = protocol::kTooManyConnections;
     send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
     return;
   }
   ++counts["total_connections"];
-  workers.adopt(service.clients.add(std::move(socket), encryption, service.clock.read().tick));
+  workers.adopt(service.clients.add(std::move(socket), kind, service.clock.read().tick));
 }
 
 void note_accepting(Service& service, int error) {
@@ -56,7 +69,8 @@ void note_accepting(Service& service, int error) {
 
 void block_signals() { mask_signals(SIG_BLOCK); }
 
-void serve(Service& service, std::vector<ListeningSocket> listeners) {
+void serve(Service& service, std::vector<ListeningSocket> listeners,
+           std::vector<ListeningSocket> metrics_listeners) {
   asio::io_context io{1};
   service.request_shutdown = [&io] { io.stop(); };
   asio::signal_set stop_signals{io};
@@ -65,12 +79,15 @@ void serve(Service& service, std::vector<ListeningSocket> listeners) {
   asio::signal_set reload_signal{io, SIGHUP};
   reload_on(reload_signal, service.credentials);
 
-  const store::MaintenanceThread maintenance{service.store};
   Workers workers{service};
+  std::jthread metrics;
+  if (!metrics_listeners.empty())
+    metrics = serve_metrics(service, workers, std::move(metrics_listeners));
   std::list<Acceptor> acceptors;
   for (ListeningSocket& listener : listeners) {
-    const auto admit_here = [&](Descriptor socket) {
-      admit(std::move(socket), listener.encryption, service, workers);
+    service.clients.add_listener(listener.socket.get(), service.clock.read().tick);
+    const auto admit_here = [&](Descriptor socket, bool can_stay) {
+      admit(std::move(socket), can_stay, listener.kind, service, workers);
     };
     acceptors.emplace_back(io, std::move(listener.socket), 64, admit_here,
                            std::bind_front(note_accepting, std::ref(service)));

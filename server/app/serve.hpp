@@ -10,7 +10,8 @@ namespace cuckood::server {
 // Starts the workers, and hands them the connections that come to the listeners. Returns after
 // SIGTERM, SIGINT, SIGUSR1 or the shutdown command, once the replies owed have been sent. SIGHUP
 // reloads the users and the certificates.
-void serve(Service& service, std::vector<ListeningSocket> listeners);
+void serve(Service& service, std::vector<ListeningSocket> listeners,
+           std::vector<ListeningSocket> metrics_listeners = {});
 
 // Holds those signals back until serve() is ready for them.
 void block_signals();

@@ -10,7 +10,7 @@
 #include <system_error>
 #include <thread>
 
-#include "server/config/sizing.hpp"
+#include "server/os/file_stream.hpp"
 #include "server/os/log.hpp"
 #include "server/os/start_error.hpp"
 #include "store/snapshot/snapshot.hpp"
@@ -20,67 +20,6 @@ namespace {
 
 namespace snapshot = store::snapshot;
 using Stopwatch = std::chrono::steady_clock;
-
-// Moves a file's bytes, front to back. It logs how far it is, and keeps little of the file in the
-// kernel's cache, which counts against a container's memory.
-class FileStream {
- public:
-  FileStream(Descriptor file, std::string_view doing) : file_{std::move(file)}, doing_{doing} {}
-
-  void write(std::string_view bytes) {
-    while (!bytes.empty()) {
-      bytes.remove_prefix(advance(::write(file_.get(), bytes.data(), bytes.size())));
-    }
-  }
-
-  std::size_t read(std::span<char> into) {
-    std::size_t size = 0;
-    for (std::size_t more = 1; more != 0 && size < into.size(); size += more) {
-      more = advance(::read(file_.get(), into.data() + size, into.size() - size));
-    }
-    return size;
-  }
-
-  void sync() const { static_cast<void>(checked(fsync(file_.get()))); }
-
-  [[nodiscard]] std::string summary() const {
-    const std::chrono::duration<double> taken = Stopwatch::now() - started_;
-    return fmt::format("{:.1f} MB in {:.1f} s", static_cast<double>(moved_) / kMebibyte,
-                       taken.count());
-  }
-
- private:
-  static constexpr off_t kWindowBytes = 4 * kMebibyte;
-  static constexpr std::chrono::seconds kLogInterval{1};
-
-  static std::size_t checked(ssize_t result) {
-    if (result < 0) throw std::system_error{errno, std::generic_category()};
-    return result;
-  }
-
-  std::size_t advance(ssize_t result) {
-    moved_ += static_cast<off_t>(checked(result));
-    if (moved_ - uncached_ < 2 * kWindowBytes) return result;
-    // The later window is on its way to the disk while the earlier one is waited for. An error is
-    // reported only once, so it cannot be left for fsync().
-    checked(sync_file_range(file_.get(), uncached_, 0, SYNC_FILE_RANGE_WRITE));
-    checked(sync_file_range(file_.get(), uncached_, kWindowBytes, SYNC_FILE_RANGE_WAIT_AFTER));
-    posix_fadvise(file_.get(), uncached_, kWindowBytes, POSIX_FADV_DONTNEED);
-    uncached_ += kWindowBytes;
-    if (Stopwatch::now() - logged_ >= kLogInterval) {
-      logged_ = Stopwatch::now();
-      log(Level::kInfo, "{}: {} so far", doing_, summary());
-    }
-    return result;
-  }
-
-  const Descriptor file_;
-  const std::string_view doing_;
-  const Stopwatch::time_point started_ = Stopwatch::now();
-  Stopwatch::time_point logged_ = started_;
-  off_t moved_ = 0;
-  off_t uncached_ = 0;
-};
 
 struct flock lock_for(std::string_view name, short type) {
   const auto byte = static_cast<off_t>(store::hash_of(name, 0) >> 2);
@@ -162,10 +101,10 @@ bool SnapshotFile::exists(const std::string& name) const {
 }
 
 void SnapshotFile::move(const std::string& from, const std::string& to) const {
-  if (renameat(folder_.get(), from.c_str(), folder_.get(), to.c_str()) != 0 ||
-      fsync(folder_.get()) != 0) {
+  if (renameat(folder_.get(), from.c_str(), folder_.get(), to.c_str()) != 0) {
     throw std::system_error{errno, std::generic_category()};
   }
+  sync_to_disk(folder_);
 }
 
 void SnapshotFile::set_aside(const std::string& name, std::string_view why) const {
@@ -183,7 +122,9 @@ void SnapshotFile::load_and_remove(store::Store& store) const try {
 
   move(name_, loading_name_);
   log(Level::kInfo, "loading the snapshot {}", path_);
-  Descriptor file{openat(folder_.get(), loading_name_.c_str(), O_RDONLY | O_CLOEXEC)};
+  const bool may_wipe = faccessat(folder_.get(), loading_name_.c_str(), W_OK, 0) == 0;
+  Descriptor file{
+      openat(folder_.get(), loading_name_.c_str(), (may_wipe ? O_RDWR : O_RDONLY) | O_CLOEXEC)};
   if (file.get() < 0)
     return set_aside(loading_name_, fmt::format("cannot be read: {}", std::strerror(errno)));
   FileStream stream{std::move(file), "loading"};
@@ -203,8 +144,8 @@ void SnapshotFile::load_and_remove(store::Store& store) const try {
   const std::size_t kept = store.stats(store.now())["curr_items"];
   const std::size_t left_out = loaded.read - loaded.expired - kept;
   log(left_out != 0 && !store.config().evicts ? Level::kWarning : Level::kInfo,
-      "loaded {} items, {}; {} more had expired and {} did not fit", kept, stream.summary(),
-      loaded.expired, left_out);
+      "loaded {} items from {}; left out {} that had expired and {} that did not fit", kept,
+      stream.summary(), loaded.expired, left_out);
 } catch (const std::system_error& error) {
   throw StartError{fmt::format("-e {} cannot be renamed: {}", path_, error.code().message())};
 }
@@ -213,11 +154,12 @@ void SnapshotFile::save(store::Store& store) const try {
   lock(saving_name_);
   log(Level::kInfo, "saving the snapshot {}", path_);
   FileStream stream{create_draft(), "saving"};
-  const std::size_t items =
-      snapshot::save(store, [&](std::string_view bytes) { stream.write(bytes); });
+  const std::size_t items = snapshot::save(
+      store, [&](std::string_view bytes) { stream.write(bytes); },
+      stream.is_in_memory() ? snapshot::Items::kFreed : snapshot::Items::kKept);
   stream.sync();
   move(saving_name_, name_);
-  log(Level::kInfo, "saved {} items, {}", items, stream.summary());
+  log(Level::kInfo, "saved {} items as {}", items, stream.summary());
 } catch (const std::system_error& error) {
   unlinkat(folder_.get(), saving_name_.c_str(), 0);
   throw std::system_error{error.code(), "cannot save the snapshot " + path_};

@@ -18,7 +18,7 @@ class SnapshotFile {
   // Loads the file, if there is one, and removes it. One that is not wholly usable is renamed
   // instead. Throws StartError only if it can be neither.
   void load_and_remove(store::Store& store) const;
-  // Throws std::system_error, leaving no file.
+  // Throws std::system_error, leaving no file. The store is of no use afterwards.
   void save(store::Store& store) const;
 
  private:

@@ -1,150 +1,214 @@
 #include "server/config/command_line.hpp"
 
 #include <fmt/format.h>
+#include <getopt.h>
 
-#include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cstdlib>
+#include <deque>
+#include <functional>
 #include <span>
 
+#include "server/config/help.hpp"
 #include "server/config/values.hpp"
 
 namespace cuckood::server {
 namespace {
 
-std::string long_name(const OptionSpec& spec) {
-  return std::string{spec.names.substr(spec.names.rfind("--"))};
+using Specs = std::span<const OptionSpec>;
+using Arguments = std::vector<std::string>;
+
+// 0 if it has none.
+char letter_of(const OptionSpec& spec) { return spec.names[1] == '-' ? '\0' : spec.names[1]; }
+
+// A switch's variable holds a yes or a no, or how often to count it.
+std::size_t times_switched(std::string_view name, const std::string& given) {
+  const std::string word = lowered(given);
+  if (word == "true" || word == "yes" || word == "on") return 1;
+  if (word == "false" || word == "no" || word == "off" || word.empty()) return 0;
+  if (word.size() == 1 && std::isdigit(word[0]) != 0) return word[0] - '0';
+  if (name == "--verbose") return 1;  // memcached takes anything there.
+  throw StartError{fmt::format("{} takes yes or no, not {}", name, in_quotes(word))};
 }
 
-std::string variable_for(const OptionSpec& spec) {
-  std::string name = long_name(spec).substr(2);
+// Charts write an option and its value as one argument: "-m 64", or "--memory-limit 64".
+Arguments with_values_split_off(const Arguments& arguments) {
+  Arguments split;
+  for (auto each = arguments.begin(); each != arguments.end(); ++each) {
+    const std::string argument = trimmed(*each);
+    const std::size_t gap = argument.find_first_of(" \t=");
+    const bool has_value =
+        argument.starts_with('-') && gap != std::string::npos && argument[gap] != '=';
+    split.push_back(has_value ? argument.substr(0, gap) : argument);
+    if (has_value) split.push_back(trimmed(argument.substr(gap)));
+    // A template has left the value out, and the next option must not be taken for it.
+    const bool is_blank = argument.size() == 2 && argument[0] == '-' && each->ends_with(' ') &&
+                          (each + 1 == arguments.end() || each[1].starts_with('-'));
+    if (is_blank) split.emplace_back();
+  }
+  return split;
+}
+
+bool asks_for_protection(const std::string& word, Specs specs) {
+  if (word.starts_with("--")) {
+    const std::string name = word.substr(0, word.find('='));
+    return name.size() > 2 && std::ranges::any_of(specs, [&](const OptionSpec& spec) {
+             return spec.rule == OptionSpec::kProtects && spec.long_name().starts_with(name);
+           });
+  }
+  for (std::size_t at = 1; word.starts_with('-') && at < word.size(); ++at) {
+    const auto spec = std::ranges::find(specs, word[at], letter_of);
+    if (spec != specs.end() && spec->rule == OptionSpec::kProtects) return true;
+    if (spec == specs.end() || spec->kind != OptionSpec::kSwitch) break;
+  }
+  return false;
+}
+
+// memcached would take the option for a part of the value, and serve everyone.
+void refuse_lost_protection(std::string_view owner, const std::string& value, Specs specs) {
+  for (const std::string& word : split_words(value)) {
+    if (!asks_for_protection(word, specs)) continue;
+    throw StartError{word == value && !owner.empty()
+                         ? fmt::format("{} needs a value before {}", owner, in_quotes(value))
+                         : fmt::format("{} in {} would be ignored; make it an argument of its own",
+                                       in_quotes(word), in_quotes(value))};
+  }
+}
+
+// What getopt_long() needs. A long option's code is kFirstLong plus its place in the specs.
+struct GetoptTables {
+  static constexpr int kStrayWord = 1;
+  static constexpr int kFirstLong = 256;
+
+  GetoptTables(Specs specs, const Arguments& arguments) {
+    for (int code = kFirstLong; const OptionSpec& spec : specs) {
+      const bool is_switch = spec.kind == OptionSpec::kSwitch;
+      const std::string name = spec.long_name();
+      if (letter_of(spec) != 0)
+        letters += fmt::format("{}{}", letter_of(spec), is_switch ? "" : ":");
+      // Our own options cannot be abbreviated, so that they make none of memcached's ambiguous.
+      const bool is_named = std::ranges::any_of(arguments, [&](const std::string& argument) {
+        return argument.substr(0, argument.find('=')) == name;
+      });
+      if (!name.empty() && (letter_of(spec) != 0 || is_named)) {
+        longs.push_back({names.emplace_back(name.substr(2)).c_str(),
+                         is_switch ? optional_argument : required_argument, nullptr, code});
+      }
+      ++code;
+    }
+    longs.insert(longs.end(),
+                 {{"help", no_argument, nullptr, 'h'}, {"version", no_argument, nullptr, 'V'}, {}});
+  }
+
+  std::string letters = "-:hV";
+  std::deque<std::string> names;
+  std::vector<option> longs;
+};
+
+void add_value(GivenOptions& given, const OptionSpec& spec, std::string_view source,
+               const std::string& value) {
+  auto& values = given.values[std::string{spec.first_name()}];
+  if (spec.kind == OptionSpec::kSwitch) {
+    values.resize(values.size() + times_switched(source, value));
+  } else {
+    values.push_back(value);
+  }
+}
+
+// Returns 'h' or 'V' if one of those is met, and otherwise 0.
+int read_arguments(Specs specs, Arguments arguments, GivenOptions& given) {
+  const GetoptTables tables{specs, arguments};
+  arguments.insert(arguments.begin(), "cuckood");
+  std::vector<char*> argv;
+  for (std::string& argument : arguments) argv.push_back(argument.data());
+  const auto add_stray_word = [&](const std::string& word) {
+    refuse_lost_protection("", word, specs);
+    if (!word.empty()) given.stray_words.push_back(word);
+  };
+
+  optind = 0;
+  while (true) {
+    const std::string argument =
+        arguments[std::clamp<std::size_t>(optind, 1, arguments.size()) % arguments.size()];
+    const int code = getopt_long(static_cast<int>(argv.size()), argv.data(), tables.letters.c_str(),
+                                 tables.longs.data(), nullptr);
+    if (code == -1) break;
+    if (code == 'h' || code == 'V') return code;
+    if (code == GetoptTables::kStrayWord) {
+      add_stray_word(optarg);
+      continue;
+    }
+    if (code == '?')
+      throw StartError{fmt::format("{} is not an option; see --help", in_quotes(argument))};
+    const int named = code == ':' ? optopt : code;
+    const OptionSpec& spec = named >= GetoptTables::kFirstLong
+                                 ? specs[named - GetoptTables::kFirstLong]
+                                 : *std::ranges::find(specs, named, letter_of);
+    // A template leaves "--extended=" when it has nothing to put there.
+    const bool is_blank =
+        code != ':' && optarg != nullptr && *optarg == '\0' && argument.ends_with('=');
+    if (code == ':' || (is_blank && spec.rule == OptionSpec::kProtects)) {
+      throw StartError{fmt::format("{} needs a {}",
+                                   spec.long_name().empty() ? spec.names : spec.long_name(),
+                                   spec.value_name.empty() ? "value" : lowered(spec.value_name))};
+    }
+    if (is_blank) continue;
+    if (optarg != nullptr) refuse_lost_protection(spec.first_name(), optarg, specs);
+    add_value(given, spec, spec.long_name(), optarg != nullptr ? optarg : "yes");
+  }
+  std::for_each(arguments.begin() + optind, arguments.end(), add_stray_word);
+  return 0;
+}
+
+void read_variable(const OptionSpec& spec, Specs specs, GivenOptions& given) {
+  const char* text =
+      spec.topic == OptionSpec::kHidden ? nullptr : std::getenv(spec.variable().c_str());
+  if (text == nullptr) return;
+  const std::string value = trimmed(text);
+  if (value.empty() && spec.rule == OptionSpec::kProtects) {
+    throw StartError{
+        fmt::format("{} is empty; give it {}, or unset it", spec.variable(),
+                    spec.value_name.empty() ? "yes or no" : "a " + lowered(spec.value_name))};
+  }
+  // Kubernetes sets NAME_PORT like this for every Service, and so does a Docker link.
+  const bool is_service_link = value.starts_with("tcp://") || value.starts_with("udp://");
+  if (value.empty() || is_service_link) return;
+  refuse_lost_protection("", value, specs);
+  add_value(given, spec, spec.variable(), value);
+}
+
+}  // namespace
+
+std::string OptionSpec::variable() const {
+  std::string name = long_name().substr(2);
   std::ranges::transform(name, name.begin(), [](char letter) {
     return letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
   });
   return "CUCKOOD_" + name;
 }
 
-// A switch's variable holds a yes or a no, or how often to count it.
-std::size_t times_switched(const OptionSpec& spec, const std::string& given) {
-  const std::string word = lowered(given);
-  if (word == "true" || word == "yes" || word == "on") return 1;
-  if (word == "false" || word == "no" || word == "off" || word.empty()) return 0;
-  if (word.size() == 1 && std::isdigit(word[0]) != 0) return word[0] - '0';
-  throw StartError{fmt::format("{} takes yes or no, not {}", variable_for(spec), in_quotes(word))};
-}
-
-CLI::Option* declare(CLI::App& app, const OptionSpec& spec) {
-  constexpr std::array kTopics{"Network", "Memory",     "Security", "Commands",
-                               "Process", "Monitoring", ""};
-  const std::string names{spec.names};
-  CLI::Option* option =
-      spec.kind == OptionSpec::kSwitch
-          ? app.add_flag(names, spec.help)
-          : app.add_option(names, spec.help)->type_name(std::string{spec.value_name});
-  option->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)->group(kTopics[spec.topic]);
-  return spec.topic == OptionSpec::kHidden ? option : option->envname(variable_for(spec));
-}
-
-// Charts write an option and its value as one argument: "-m 64", or "--memory-limit 64".
-void split_off_values(std::vector<std::string>& arguments) {
-  for (auto argument = arguments.begin(); argument != arguments.end(); ++argument) {
-    *argument = trimmed(*argument);
-    const std::size_t gap = argument->find_first_of(" \t=");
-    if (!argument->starts_with('-') || gap == std::string::npos || (*argument)[gap] == '=')
-      continue;
-    std::string value = argument->substr(gap + 1);
-    argument->resize(gap);
-    argument = std::prev(arguments.insert(std::next(argument), std::move(value)));
-  }
-}
-
-// A template leaves "--extended=", or an empty variable, when it has nothing to put there.
-void drop_blank_options(std::span<const OptionSpec> specs, std::vector<std::string>& arguments) {
-  for (const OptionSpec& spec : specs) {
-    if (spec.rule != OptionSpec::kMayNotBeBlank) continue;
-    if (std::ranges::count(arguments, long_name(spec) + '=') == 0) continue;
-    throw StartError{fmt::format("{} needs a {}", long_name(spec), lowered(spec.value_name))};
-  }
-  std::erase_if(arguments, [](const std::string& argument) {
-    return argument.starts_with("--") && argument.find('=') + 1 == argument.size();
-  });
-}
-
-// For an option that was not given, so that its variable can only be blank or unset.
-void refuse_blank_variable(const OptionSpec& spec) {
-  const std::string variable = variable_for(spec);
-  if (std::getenv(variable.c_str()) == nullptr) return;
-  throw StartError{
-      fmt::format("{} is empty; give it a {}, or unset it", variable, lowered(spec.value_name))};
-}
-
-void start_with_added_variables(std::span<const OptionSpec> specs,
-                                std::vector<std::string>& arguments) {
-  for (const OptionSpec& spec : specs) {
-    if (spec.rule != OptionSpec::kAddsToVariable) continue;
-    if (const char* value = std::getenv(variable_for(spec).c_str())) {
-      arguments.insert(arguments.begin(), {long_name(spec), value});
-    }
-  }
-}
-
-// An option whose value was left out takes the next option for it, which may be the one for login.
-void refuse_swallowed_option(std::string_view name, const std::string& value) {
-  if (value.size() < 2 || value[0] != '-' || std::isdigit(value[1]) != 0) return;
-  throw StartError{fmt::format("{} needs a value before {}", name, in_quotes(value))};
-}
-
-}  // namespace
-
 std::optional<GivenOptions> parse_command_line(std::vector<OptionSpec> specs,
-                                               std::vector<std::string> arguments) {
+                                               const Arguments& arguments) {
   std::erase_if(specs, std::mem_fn(&OptionSpec::is_within_o));
-  std::ranges::stable_sort(specs, {}, &OptionSpec::topic);
-  CLI::App app{"An in-memory cache server that speaks memcached's protocol.", "cuckood"};
-  app.set_version_flag("-V,--version", fmt::format("cuckood {}", kVersion));
-  app.footer("memcached's tuning options are accepted and ignored.");
-  app.allow_extras();  // Empty ones are harmless, and the rest are refused below.
-  std::vector<CLI::Option*> declared;
-  declared.reserve(specs.size());
-  for (const OptionSpec& spec : specs) declared.push_back(declare(app, spec));
-
-  try {
-    split_off_values(arguments);
-    drop_blank_options(specs, arguments);
-    start_with_added_variables(specs, arguments);
-    std::ranges::reverse(arguments);
-    app.parse(arguments);
-  } catch (const CLI::Success& request) {
-    app.exit(request);
+  GivenOptions given;
+  for (const OptionSpec& spec : specs) {
+    if (spec.rule == OptionSpec::kAddsToVariable) read_variable(spec, specs, given);
+  }
+  if (const int request = read_arguments(specs, with_values_split_off(arguments), given)) {
+    fmt::print("{}", request == 'h' ? help_for(specs) : fmt::format("cuckood {}\n", kVersion));
     return std::nullopt;
-  } catch (const CLI::ParseError& error) {
-    const std::string message = in_quotes(error.what());
-    throw StartError{fmt::format("{}; see --help", message.substr(1, message.size() - 2))};
   }
-
-  GivenOptions line;
-  for (std::size_t i = 0; i < specs.size(); ++i) {
-    const std::string name{specs[i].first_name()};
-    auto& given = line[name];
-    for (const std::string& value : declared[i]->results()) {
-      const bool is_switch = specs[i].kind == OptionSpec::kSwitch;
-      if (!is_switch) refuse_swallowed_option(name, value);
-      given.insert(given.end(), is_switch ? times_switched(specs[i], value) : 1, value);
-    }
-    if (specs[i].kind == OptionSpec::kList) given = split_lists(given);
-    if (specs[i].rule == OptionSpec::kMayNotBeBlank && given.empty())
-      refuse_blank_variable(specs[i]);
+  for (const OptionSpec& spec : specs) {
+    const std::string name{spec.first_name()};
+    if (!given.values.contains(name)) read_variable(spec, specs, given);
+    if (spec.kind == OptionSpec::kList) given.values[name] = split_lists(given.values[name], ",");
   }
-  for (const std::string& extra : app.remaining()) {
-    if (extra.empty() || extra == "--") continue;
-    throw StartError{fmt::format("{} is not an option; see --help", in_quotes(extra))};
-  }
-  for (const std::string& setting : line["-o"]) {
+  for (const std::string& setting : given.values["-o"]) {
     const std::size_t equals = std::min(setting.find('='), setting.size());
-    line["-o " + lowered(setting.substr(0, equals))].push_back(
+    given.values["-o " + lowered(setting.substr(0, equals))].push_back(
         setting.substr(std::min(equals + 1, setting.size())));
   }
-  return line;
+  return given;
 }
 
 }  // namespace cuckood::server

@@ -18,17 +18,16 @@ constexpr auto kTuningNames = std::to_array<std::string_view>(
      "ssl_kernel_tls", "ssl_wbuf_size", "tail_repair_time", "temporary_ttl", "track_sizes",
      "watcher_logbuf_size", "worker_logbuf_size"});
 constexpr auto kTuningPrefixes =
-    std::to_array<std::string_view>({"slab_", "lru_", "hot_", "warm_"});
+    std::to_array<std::string_view>({"slab_", "lru_", "hot_", "warm_", "ext_", "proxy_"});
 
+// The other settings of these features do nothing without them.
 struct Missing {
-  std::string_view prefix;
+  std::string_view name;
   std::string_view feature;
 };
 constexpr auto kMissing = std::to_array<Missing>({
-    {"ext_", "external storage (extstore)"},
-    {"proxy_", "proxy"},
-    {"drop_privileges", "system call filter of its own; use your container's or systemd's"},
-    {"sock_cookie_id", "socket marks"},
+    {"ext_path", "external storage (extstore)"},
+    {"proxy_config", "proxy"},
 });
 
 bool is_tuning(std::string_view name) {
@@ -46,7 +45,7 @@ bool defines(const OptionSet& options, const std::string& name) {
 }  // namespace
 
 void Options::read_memcached_only_options() {
-  if (value({"-U,--udp-port"}).value_or("0") != "0")
+  if (leading_number(text({"-U,--udp-port"})) != 0)
     throw StartError{"-U: cuckood has no UDP; use -U 0"};
   for (const char* names : {"-f,--slab-growth-factor", "-n,--slab-min-size",
                             "-R,--max-reqs-per-event", "-N,--napi-ids", "-D"}) {
@@ -63,8 +62,12 @@ void Options::read_memcached_only_options() {
     if (!tls && name.starts_with("ssl_"))
       throw StartError{fmt::format("-o {} needs -Z", in_quotes(name))};
     for (const Missing& missing : kMissing) {
-      if (!name.starts_with(missing.prefix)) continue;
+      if (name != missing.name) continue;
       throw StartError{fmt::format("-o {}: cuckood has no {}", in_quotes(name), missing.feature)};
+    }
+    if (name == "drop_privileges") {
+      warn("ignoring -o drop_privileges; use your container's or systemd's system call filter");
+      continue;
     }
     if (!is_tuning(name)) throw StartError{fmt::format("-o {}: no such setting", in_quotes(name))};
     ignored.push_back("-o " + name);

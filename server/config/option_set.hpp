@@ -20,6 +20,8 @@ class OptionSet {
   [[nodiscard]] const std::vector<OptionSpec>& specs() const { return specs_; }
   // The lines of `stats settings`.
   [[nodiscard]] const Settings& settings() const { return settings_; }
+  // About what was given, but could not be taken as it stands.
+  [[nodiscard]] const std::vector<std::string>& warnings() const { return warnings_; }
 
  protected:
   using enum OptionSpec::Topic;
@@ -34,12 +36,16 @@ class OptionSet {
   // Trimmed. A repeated option takes its last value.
   std::optional<std::string> value(OptionSpec spec);
   std::string text(OptionSpec spec) { return value(std::move(spec)).value_or(""); }
+  // These two warn of what the range merely tolerates.
+  std::size_t size(std::string_view name, const std::string& given, std::size_t unit, Range range);
   std::size_t number(OptionSpec spec, std::size_t fallback, Range range, int base = 10);
   // The names are those of the enum's values in order, and the first is the default.
   template <class Enum>
   Enum choice(OptionSpec spec, const std::vector<std::string_view>& names) {
     return static_cast<Enum>(choose(std::move(spec), names));
   }
+
+  void warn(std::string warning) { warnings_.push_back(std::move(warning)); }
 
   // Lists a value in `stats settings`, and returns it. `names` has a word for each possible value.
   std::string shown(std::string_view name, std::string value);
@@ -58,6 +64,7 @@ class OptionSet {
   GivenOptions given_;
   std::vector<OptionSpec> specs_;
   Settings settings_;
+  std::vector<std::string> warnings_;
 };
 
 }  // namespace cuckood::server

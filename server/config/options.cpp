@@ -10,8 +10,8 @@
 namespace cuckood::server {
 namespace {
 
-std::vector<ListenAddress> read_addresses(const std::vector<std::string>& texts, std::size_t port) {
-  const auto default_port = static_cast<std::uint16_t>(port);
+std::vector<ListenAddress> read_addresses(const std::vector<std::string>& texts,
+                                          std::uint16_t default_port) {
   if (texts.empty()) return {{std::string{ListenAddress::kLoopback}, default_port}};
   std::vector<ListenAddress> addresses;
   addresses.reserve(texts.size());
@@ -22,20 +22,46 @@ std::vector<ListenAddress> read_addresses(const std::vector<std::string>& texts,
 
 }  // namespace
 
-Options::Options(GivenOptions given, CgroupLimits limits)
-    : LogOptions{std::move(given)}, cgroup{limits} {
+// memcached numbers the versions from TLS 1.0, and prints their names.
+bool TlsOptions::read_min_version(const std::optional<std::string>& given) {
+  const std::string name = lowered(given.value_or("2"));
+  if (name == "3" || name == "1.3" || name == "tlsv1.3") return true;
+  if (name == "0" || name == "1") {
+    warn("-o ssl_min_version is taken as 2 (TLS 1.2), since older versions are unsafe");
+  } else if (name != "2" && name != "1.2" && name != "tlsv1.2") {
+    throw StartError{fmt::format("-o ssl_min_version takes 2 (TLS 1.2) or 3 (TLS 1.3), not {}",
+                                 in_quotes(*given))};
+  }
+  return false;
+}
+
+Options::Options(GivenOptions given, CgroupLimits limits, std::optional<Account> from_variables)
+    : LogOptions{std::move(given)}, cgroup{limits}, account{std::move(from_variables)} {
+  for (const std::string& word : this->given().stray_words) {
+    warn(fmt::format("ignoring {}, which belongs to no option", in_quotes(word)));
+  }
+  for (const std::string& warning : tls ? tls->warnings() : std::vector<std::string>{})
+    warn(warning);
   read_memcached_only_options();
   if (tls && tls->chain_file.empty()) throw StartError{"-Z needs -o ssl_chain_cert=FILE"};
   find_listeners();
+  find_metrics_listeners();
   check_sizes();
   show_memcached_settings();
+}
+
+std::optional<std::uint16_t> Options::read_port(OptionSpec spec) {
+  const auto found = given().values.find(spec.first_name());
+  if (found != given().values.end() && leading_number(found->second.back()) == -1) return 0;
+  const std::size_t fixed = number(std::move(spec), 11211, {0, UINT16_MAX, 0});
+  return fixed == 0 ? std::nullopt : std::optional{static_cast<std::uint16_t>(fixed)};
 }
 
 std::string Options::find_users_file(bool has_sasl) const {
   if (!auth_file && !has_sasl) return "";
   const char* sasl_file = std::getenv("MEMCACHED_SASL_PWDB");
   std::string file = auth_file.value_or(trimmed(sasl_file != nullptr ? sasl_file : ""));
-  if (!file.empty()) return file;
+  if (!file.empty() || (account && !auth_file)) return file;
   throw StartError{
       "a login needs a file of user:password lines, named by -Y or, with -S, by the variable "
       "MEMCACHED_SASL_PWDB; cuckood does not read sasldb"};
@@ -46,35 +72,44 @@ std::size_t Options::default_threads() const {
   return std::min<std::size_t>({usable_processors(), cgroup.processors.value_or(kMost), kMost});
 }
 
-std::size_t Options::read_memory_limit(const std::optional<std::string>& size) const {
-  if (size && lowered(*size) != "auto") {
-    return read_size("-m", *size, kMebibyte, {kMinMemoryBytes, std::uint64_t{64} << 40});
+std::size_t Options::read_memory_limit(const std::optional<std::string>& given) {
+  if (given && lowered(*given) != "auto") {
+    return size("-m", *given, kMebibyte, {kMinMemoryBytes, std::uint64_t{64} << 40, kMebibyte});
   }
-  return size && cgroup.memory_bytes ? automatic_memory_bytes(*cgroup.memory_bytes, overhead())
-                                     : store::Config{}.memory_bytes;
+  return given && cgroup.memory_bytes ? automatic_memory_bytes(*cgroup.memory_bytes, overhead())
+                                      : store::Config{}.memory_bytes;
 }
 
 void Options::find_listeners() {
-  if (unix_socket.empty()) listen = read_addresses(addresses, port);
-  for (ListenAddress& address : listen) {
-    if (address.port == 0) {
+  if (unix_socket.empty()) listen = read_addresses(addresses, port.value_or(0));
+  bool checks_clients = tls && tls->verify_mode != 0;
+  for (auto& [host, own_port, kind] : listen) {
+    if (!port && own_port == 0) {
       throw StartError{"-p 0 turns TCP off, which leaves nothing to listen on; give a port or -s"};
     }
-    if (address.port == metrics_port) {
-      throw StartError{fmt::format("--metrics-port {} is the cache's own port", metrics_port)};
-    }
-    if (!tls && address.encryption > Encryption::kTls)
+    if (!tls && kind.encryption > Encryption::kTls)
       throw StartError{"btls: and mtls: in -l need -Z"};
-    if (!tls) address.encryption = Encryption::kNone;
+    if (!tls) kind.encryption = Encryption::kNone;
+    kind.wire = kind.wire.value_or(wire);
+    checks_clients |= kind.encryption == Encryption::kMutualTls;
   }
-  const bool has_mutual =
-      std::ranges::count(listen, Encryption::kMutualTls, &ListenAddress::encryption) != 0;
-  if (tls && (has_mutual || tls->verify_mode != 0) && tls->ca_file.empty()) {
+  if (checks_clients && tls->ca_file.empty()) {
     throw StartError{"checking clients' certificates needs -o ssl_ca_cert=FILE"};
   }
-  if (metrics_port != 0) metrics_listen = read_addresses(addresses, metrics_port);
+}
+
+void Options::find_metrics_listeners() {
+  const bool follows_l = metrics_addresses.empty();
+  if (follows_l && metrics_port == 0) return;
+  const auto usual_port = static_cast<std::uint16_t>(metrics_port);
+  metrics_listen = read_addresses(follows_l ? addresses : metrics_addresses, usual_port);
   for (ListenAddress& address : metrics_listen) {
-    address = {address.host, static_cast<std::uint16_t>(metrics_port), Encryption::kNone};
+    address = {address.host, follows_l ? usual_port : address.port, {Encryption::kNone}};
+    if (address.port == 0)
+      throw StartError{"--metrics-listen needs a :port on each address, or --metrics-port"};
+    if (follows_l && std::ranges::count(listen, address.port, &ListenAddress::port) != 0) {
+      throw StartError{fmt::format("--metrics-port {} is the cache's own port", address.port)};
+    }
   }
 }
 
@@ -98,19 +133,26 @@ void Options::show_memcached_settings() {
                                                              : std::string_view{address.host});
   }
   shown("inter", fmt::to_string(fmt::join(hosts, ",")));
-  shown("tcpport", listen.empty() ? 0 : port);
+  shown("tcpport", listen.empty() || !port ? "0" : port == 0 ? "-1" : std::to_string(*port));
   shown("udpport", "0");
   shown("umask", fmt::format("{:o}", unix_mask));
   shown("auth_enabled_sasl", needs_login() && wire != protocol::Wire::kText);
-  shown("auth_enabled_ascii", needs_login() && wire != protocol::Wire::kBinary ? users_file : "no");
+  const bool has_text_login = needs_login() && wire != protocol::Wire::kBinary;
+  shown("auth_enabled_ascii", !has_text_login ? "no" : users_file.empty() ? "yes" : users_file);
   shown("hash_algorithm", "xxh3");
 }
 
 std::optional<Options> parse_options(std::vector<std::string> arguments) {
-  const auto given = parse_command_line(Options{}.specs(), std::move(arguments));
+  const BitnamiVariables bitnami = read_bitnami_variables(arguments.front());
+  arguments.erase(arguments.begin());
+  arguments.insert(arguments.begin(), bitnami.arguments.begin(), bitnami.arguments.end());
+  const auto given = parse_command_line(Options{}.specs(), arguments);
   if (!given) return std::nullopt;
   set_log_format(LogOptions{*given}.log_format);
-  return Options{*given, read_cgroup_limits()};
+  Options options{*given, read_cgroup_limits(), bitnami.account};
+  if (!bitnami.lack_of_password.empty() && !options.needs_login())
+    throw StartError{bitnami.lack_of_password};
+  return options;
 }
 
 }  // namespace cuckood::server

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "protocol/parser.hpp"
+#include "server/config/bitnami.hpp"
 #include "server/config/option_set.hpp"
 #include "server/config/sizing.hpp"
 #include "server/os/cgroup.hpp"
@@ -22,7 +23,7 @@ struct TlsOptions : OptionSet {
   std::string ca_file = shown("ssl_ca_cert", text({"-o ssl_ca_cert"}));
   // A client's certificate is ignored (0), optional (1) or needed.
   std::size_t verify_mode = shown("ssl_verify_mode", number({"-o ssl_verify_mode"}, 0, {0, 3}));
-  bool needs_1_3 = shown("ssl_min_version", is_version_1_3(value({"-o ssl_min_version"})),
+  bool needs_1_3 = shown("ssl_min_version", read_min_version(value({"-o ssl_min_version"})),
                          {"tlsv1.2", "tlsv1.3"});
   std::string ciphers = shown("ssl_ciphers", text({"-o ssl_ciphers"}));
   bool resumes_sessions = shown("ssl_session_cache", flag({"-o ssl_session_cache"}));
@@ -34,6 +35,9 @@ struct TlsOptions : OptionSet {
     if (encryption == Encryption::kTls) return verify_mode;
     return encryption == Encryption::kMutualTls ? 2 : 0;
   }
+
+ private:
+  bool read_min_version(const std::optional<std::string>& given);
 };
 
 // Read before the rest, so that a mistake there is reported in this format.
@@ -46,39 +50,46 @@ struct LogOptions : OptionSet {
 
 // A member may depend on those before it.
 struct Options : LogOptions {
-  explicit Options(GivenOptions given = {}, CgroupLimits limits = {});
+  explicit Options(GivenOptions given = {}, CgroupLimits limits = {},
+                   std::optional<Account> from_variables = {});
 
   CgroupLimits cgroup;
+  std::optional<Account> account;  // It may log in beside those of the users file.
 
-  std::size_t port = number({"-p,--port", kNetwork, "TCP port", "PORT"}, 11211, {0, UINT16_MAX});
-  std::vector<std::string> addresses = list({"-l,--listen", kNetwork,
+  // Nothing if TCP is off, and 0 if the system is to pick one.
+  std::optional<std::uint16_t> port = read_port({"-p,--port", kNetwork,
+      "TCP port; -1 picks a free one", "PORT"});
+  std::vector<std::string> addresses = split_lists(list({"-l,--listen", kNetwork,
       "Comma-separated addresses, each with an optional :port; * is all (default: loopback)",
-      "ADDRESSES"});
+      "ADDRESSES"}), ";");
   std::string unix_socket = shown("domain_socket",
       text({"-s,--unix-socket", kNetwork, "Listen on this Unix socket instead of TCP", "PATH"}));
   std::size_t unix_mask = number({"-a,--unix-mask", kNetwork,
-      "The Unix socket's permissions (default: 700)", "OCTAL"}, 0700, {0, 0777}, 8);
+      "The Unix socket's permissions (default: 700)", "OCTAL"}, 0700, {0, 07777, INT64_MIN, INT64_MAX}, 8) & 0777;
   std::size_t max_connections = shown("maxconns",
-      number({"-c,--conn-limit", kNetwork, "Most connections at once", "COUNT"}, 1024, {1, 1 << 24}));
+      number({"-c,--conn-limit", kNetwork, "Most connections at once", "COUNT"}, 1024,
+             {1, 1 << 24, 1}));
   std::size_t backlog = shown("tcp_backlog", number({"-b,--listen-backlog", kNetwork,
-      "Most connections waiting to be accepted", "COUNT"}, 1024, {1, 1 << 24}));
+      "Most connections waiting to be accepted", "COUNT"}, 1024, {1, 1 << 24, INT64_MIN, INT64_MAX}));
   protocol::Wire wire = shown("binding_protocol",
       choice<protocol::Wire>({"-B,--protocol", kNetwork, "auto, ascii or binary", "NAME"},
                              {"auto", "ascii", "binary"}), {"auto-negotiate", "ascii", "binary"});
   std::vector<std::string> extended = list({"-o,--extended", kNetwork,
       "Comma-separated settings. idle_timeout=SECONDS closes idle connections", "SETTINGS",
       kAddsToVariable});
-  std::size_t idle_seconds =
-      shown("idle_timeout", number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60}));
+  std::size_t idle_seconds = shown("idle_timeout",
+      number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60, INT64_MIN, INT64_MAX}));
+  std::size_t socket_mark = number({"-o sock_cookie_id"}, 0, {0, UINT32_MAX});
 
   std::optional<std::string> auth_file = value({"-Y,--auth-file", kSecurity,
       "Require a text or SASL login, as one of this file's user:password lines", "PATH",
-      kMayNotBeBlank});
+      kProtects});
   std::string users_file = find_users_file(flag({"-S,--enable-sasl", kSecurity,
-      "Require a login; without -Y, MEMCACHED_SASL_PWDB names the file"}));
+      "Require a login; without -Y, MEMCACHED_SASL_PWDB names the file", "", kProtects}));
+  std::size_t login_seconds = shown("login_timeout", number({"-o login_timeout"}, 10, {0, 3600}));
   std::optional<TlsOptions> tls = shown("ssl_enabled", flag({"-Z,--enable-ssl", kSecurity,
       "Use TLS, except on -l notls:ADDRESS. Takes -o ssl_chain_cert=PATH,ssl_key=PATH; for "
-      "clients' certificates, add ssl_ca_cert=PATH,ssl_verify_mode=2"}))
+      "clients' certificates, add ssl_ca_cert=PATH,ssl_verify_mode=2", "", kProtects}))
       ? std::optional<TlsOptions>{given()} : std::nullopt;
 
   bool allows_shutdown =
@@ -92,17 +103,18 @@ struct Options : LogOptions {
 
   std::size_t threads = shown("num_threads", number({"-t,--threads", kProcess,
       "Worker threads (default: one for each usable CPU core, up to 16)", "COUNT"},
-      default_threads(), {1, 256}));
+      default_threads(), {1, 256, 1, INT32_MAX}));
   std::string user = text({"-u,--user", kProcess, "If started as root, run as this user", "USER"});
   bool daemonizes = flag({"-d,--daemon", kProcess, "Run in the background"});
+  bool stays_in_foreground = flag({"--foreground", kProcess, "Ignore -d, as a service manager needs"});
   std::string pid_file = text({"-P,--pidfile", kProcess, "Keep the process id in this file", "PATH"});
 
   std::size_t memory_bytes = read_memory_limit(value({"-m,--memory-limit", kMemory,
       "Megabytes for items, index and transfers; a size such as 2g; or auto, to fit the "
       "container's limit (default: 64)", "SIZE"}));
-  std::size_t max_item_bytes = shown("item_size_max", read_size("-I", value({"-I,--max-item-size",
+  std::size_t max_item_bytes = shown("item_size_max", size("-I", value({"-I,--max-item-size",
       kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
-      1, {1024, 1024 * kMebibyte}));
+      1, {1024, 1024 * kMebibyte, 1024}));
   bool evicts = shown("evictions", !flag({"-M,--disable-evictions", kMemory,
       "When full, refuse writes instead of evicting"}), {"off", "on"});
   store::Eviction eviction = shown("eviction", choice<store::Eviction>({"--eviction", kMemory,
@@ -118,8 +130,9 @@ struct Options : LogOptions {
       store::Config{}.max_kicks, {1, store::kMaxKicksLimit}));
 
   std::size_t metrics_port = number({"--metrics-port", kMonitoring,
-      "Serve /metrics and /healthz over HTTP, on the addresses of -l (default: 0, which is off)",
-      "PORT"}, 0, {0, UINT16_MAX});
+      "Serve /metrics and /healthz over HTTP (default: 0, which is off)", "PORT"}, 0, {0, UINT16_MAX});
+  std::vector<std::string> metrics_addresses = split_lists(list({"--metrics-listen", kMonitoring,
+      "Addresses for the metrics, written as for -l (default: those of -l)", "ADDRESSES"}), ";");
   std::size_t verbosity = count({"-v,--verbose", kMonitoring,
       "Log why connections are dropped; twice, log every connection"});
 
@@ -128,25 +141,28 @@ struct Options : LogOptions {
   std::vector<ListenAddress> metrics_listen;  // Empty if there is no metrics port.
   std::vector<std::string> ignored;           // Options that tune what only memcached has.
 
-  [[nodiscard]] bool needs_login() const { return !users_file.empty(); }
+  [[nodiscard]] bool needs_login() const { return !users_file.empty() || account; }
   [[nodiscard]] ProcessOverhead overhead() const { return {max_connections, tls.has_value(), threads}; }
   [[nodiscard]] store::Config store_config(std::uint64_t seed) const {
     return {memory_bytes, shards, max_kicks, evicts, eviction, seed};
   }
 
  private:
+  [[nodiscard]] std::optional<std::uint16_t> read_port(OptionSpec spec);
   [[nodiscard]] std::string find_users_file(bool has_sasl) const;
   [[nodiscard]] std::size_t default_threads() const;
-  [[nodiscard]] std::size_t read_memory_limit(const std::optional<std::string>& size) const;
+  [[nodiscard]] std::size_t read_memory_limit(const std::optional<std::string>& given);
   void find_listeners();
+  void find_metrics_listeners();
   void check_sizes() const;
   void show_memcached_settings();
   void read_memcached_only_options();
 };
 // clang-format on
 
-// Reads the command line and the CUCKOOD_* variables. Returns nothing if it has printed the help or
-// the version instead. Throws StartError, having first set the log's format for it.
+// Reads the command line, from the name of the program on, and the variables. Returns nothing if it
+// has printed the help or the version instead. Throws StartError, having first set the log's format
+// for it.
 [[nodiscard]] std::optional<Options> parse_options(std::vector<std::string> arguments);
 
 }  // namespace cuckood::server

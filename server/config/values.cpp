@@ -4,19 +4,13 @@
 
 #include <algorithm>
 #include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/classification.hpp>
+#include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <charconv>
-#include <ranges>
 
 namespace cuckood::server {
 namespace {
-
-std::string in_units(std::uint64_t bytes) {
-  constexpr std::string_view kUnits = "kmgt";
-  std::size_t unit = 0;
-  for (bytes /= 1024; bytes % 1024 == 0 && unit + 1 < kUnits.size(); bytes /= 1024) ++unit;
-  return fmt::format("{}{}", bytes, kUnits[unit]);
-}
 
 // 0 if it is no unit.
 std::uint64_t bytes_in(std::string_view suffix) {
@@ -40,6 +34,29 @@ Encryption take_encryption(std::string_view& address) {
   return Encryption::kTls;
 }
 
+// Takes "name[contents]:" from the front. memcached also has "tag_contents_:".
+std::optional<std::string> take_bracketed(std::string_view& address, const std::string& name) {
+  const std::string start = lowered(address.substr(0, name.size() + 1));
+  if (start != name + '[' && start != name + '_') return std::nullopt;
+  const std::size_t end = address.find(start.back() == '[' ? "]:" : "_:", start.size());
+  if (end == std::string_view::npos) return std::nullopt;
+  return lowered(
+      std::exchange(address, address.substr(end + 2)).substr(start.size(), end - start.size()));
+}
+
+std::optional<protocol::Wire> take_wire(std::string_view& address) {
+  const auto name = take_bracketed(address, "proto");
+  if (!name) return std::nullopt;
+  for (const auto& [known, wire] :
+       {std::pair<std::string_view, protocol::Wire>{"ascii", protocol::Wire::kText},
+        {"binary", protocol::Wire::kBinary},
+        {"negotiating", protocol::Wire::kEither}}) {
+    if (known.starts_with(*name)) return wire;
+  }
+  throw StartError{
+      fmt::format("proto[] in -l takes ascii, binary or negotiating, not {}", in_quotes(*name))};
+}
+
 }  // namespace
 
 std::string trimmed(std::string_view text) { return boost::trim_copy(std::string{text}); }
@@ -48,55 +65,46 @@ std::string lowered(std::string_view text) { return boost::to_lower_copy(trimmed
 
 std::string in_quotes(std::string_view text) { return fmt::format("{:?}", text); }
 
-std::vector<std::string> split_lists(const std::vector<std::string>& lists) {
+std::vector<std::string> split_lists(const std::vector<std::string>& lists,
+                                     std::string_view separators) {
   std::vector<std::string> entries;
   for (const std::string& list : lists) {
-    for (const auto entry : std::views::split(list, ',')) {
-      entries.push_back(trimmed({entry.begin(), entry.end()}));
-    }
+    std::vector<std::string> parts;
+    for (const std::string& part : boost::split(parts, list, boost::is_any_of(separators)))
+      entries.push_back(trimmed(part));
   }
   std::erase(entries, "");
   return entries;
 }
 
-std::uint64_t read_number(std::string_view option, std::string_view text, Range range, int base) {
-  const std::string digits = trimmed(text);
-  const char* last = digits.data() + digits.size();
+std::optional<std::uint64_t> read_number(std::string_view text, Range range, int base) {
   std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(digits.data(), last, number, base);
-  if (error == std::errc{} && end == last && number >= range.least && number <= range.most) {
-    return number;
-  }
-  const std::string wanted =
-      base == 8 ? fmt::format("an octal number up to {:o}", range.most)
-                : fmt::format("a whole number from {} to {}", range.least, range.most);
-  throw StartError{fmt::format("{} takes {}, not {}", option, wanted, in_quotes(digits))};
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
+  const bool is_good =
+      error == std::errc{} && end == text.end() && number >= range.least && number <= range.most;
+  return is_good ? std::optional{number} : std::nullopt;
 }
 
-std::uint64_t read_size(std::string_view option, std::string_view text, std::uint64_t unit,
-                        Range range) {
+std::optional<std::uint64_t> read_size(std::string_view text, std::uint64_t unit, Range range) {
   const std::string size = lowered(text);
   const char* last = size.data() + size.size();
   std::uint64_t count = 0;
   const auto [end, error] = std::from_chars(size.data(), last, count);
   if (end != last) unit = bytes_in(trimmed({end, last}));
-  if (error == std::errc{} && unit != 0 && count <= range.most / unit &&
-      count * unit >= range.least) {
-    return count * unit;
-  }
-  throw StartError{fmt::format("{} takes a whole size from {} to {}, not {}", option,
-                               in_units(range.least), in_units(range.most),
-                               in_quotes(trimmed(text)))};
+  const bool is_good = error == std::errc{} && unit != 0 && count <= range.most / unit &&
+                       count * unit >= range.least;
+  return is_good ? std::optional{count * unit} : std::nullopt;
 }
 
-// memcached numbers the versions from TLS 1.0, and prints their names.
-bool is_version_1_3(const std::optional<std::string>& ssl_min_version) {
-  const std::string name = lowered(ssl_min_version.value_or("2"));
-  if (name == "2" || name == "1.2" || name == "tlsv1.2") return false;
-  if (name == "3" || name == "1.3" || name == "tlsv1.3") return true;
-  throw StartError{fmt::format(
-      "-o ssl_min_version takes 2 (TLS 1.2) or 3 (TLS 1.3), not {}; older versions are unsafe",
-      in_quotes(*ssl_min_version))};
+std::int64_t leading_number(const std::string& text, int base) {
+  return std::strtoll(text.c_str(), nullptr, base);
+}
+
+std::string in_units(std::uint64_t bytes) {
+  constexpr std::string_view kUnits = "kmgt";
+  std::size_t unit = 0;
+  for (bytes /= 1024; bytes % 1024 == 0 && unit + 1 < kUnits.size(); bytes /= 1024) ++unit;
+  return fmt::format("{}{}", bytes, kUnits[unit]);
 }
 
 bool is_der(const std::optional<std::string>& ssl_keyformat) {
@@ -109,7 +117,8 @@ bool is_der(const std::optional<std::string>& ssl_keyformat) {
 
 ListenAddress read_listen_address(std::string_view text, std::uint16_t default_port) {
   const std::string_view whole = text;
-  const Encryption encryption = take_encryption(text);
+  const ListenerKind kind{take_encryption(text), take_wire(text)};
+  take_bracketed(text, "tag");  // Only memcached's proxy reads it.
   std::string_view host = text;
   std::string_view after_host;
   if (const std::size_t bracket = text.find(']'); text.starts_with('[') && bracket != text.npos) {
@@ -125,9 +134,13 @@ ListenAddress read_listen_address(std::string_view text, std::uint16_t default_p
         "-l takes a host, host:port or [IPv6 address]:port, with commas between several, not {}",
         in_quotes(whole))};
   }
-  if (after_host.empty()) return {std::string{host}, default_port, encryption};
-  const auto port = read_number("the port in -l", after_host.substr(1), {1, UINT16_MAX});
-  return {std::string{host}, static_cast<std::uint16_t>(port), encryption};
+  if (after_host.empty()) return {std::string{host}, default_port, kind};
+  const std::string digits = trimmed(after_host.substr(1));
+  const auto port = digits == "-1" ? 0 : read_number(digits, {0, UINT16_MAX});
+  if (!port)
+    throw StartError{
+        fmt::format("the port in -l takes a whole number up to 65535, not {}", in_quotes(digits))};
+  return {std::string{host}, static_cast<std::uint16_t>(*port), kind};
 }
 
 }  // namespace cuckood::server

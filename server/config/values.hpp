@@ -6,46 +6,68 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/parser.hpp"
 #include "server/os/start_error.hpp"
 
 // The values that options take. Spaces around them and letter case do not matter: charts pass
-// "-m 64" as one argument. Each function throws StartError, naming the option.
+// "-m 64" as one argument. A function that cannot give nothing throws StartError, naming
+// the option.
 
 namespace cuckood::server {
 
 struct Range {
   std::uint64_t least;
   std::uint64_t most;
+  // Set for an option that memcached reads with atoi(), and starts with at any number from here to
+  // `most_tolerated`. We then do the same, and take the nearest number in range.
+  std::optional<std::int64_t> least_tolerated;
+  std::int64_t most_tolerated = static_cast<std::int64_t>(most);
 };
 
 // What a listener speaks. Basic TLS never asks for a client's certificate and mutual TLS always
 // does, whatever ssl_verify_mode says.
 enum class Encryption : std::uint8_t { kNone, kTls, kBasicTls, kMutualTls };
 
+struct ListenerKind {
+  Encryption encryption = Encryption::kTls;  // Until it is known that there is no -Z.
+  std::optional<protocol::Wire> wire;        // Unless it follows -B.
+
+  friend bool operator==(const ListenerKind&, const ListenerKind&) = default;
+};
+
 struct ListenAddress {
   static constexpr std::string_view kLoopback = "";
   static constexpr std::string_view kEverywhere = "*";
 
   std::string host;
-  std::uint16_t port = 0;
-  Encryption encryption = Encryption::kTls;  // Until it is known that there is no -Z.
+  std::uint16_t port = 0;  // At 0 the system picks one.
+  ListenerKind kind;
 };
 
 [[nodiscard]] std::string trimmed(std::string_view text);
 [[nodiscard]] std::string lowered(std::string_view text);
 // In quotes, and escaped, for a message.
 [[nodiscard]] std::string in_quotes(std::string_view text);
-// The entries between commas, trimmed, with no empty ones.
-[[nodiscard]] std::vector<std::string> split_lists(const std::vector<std::string>& lists);
+// The entries between any of the separators, trimmed, with no empty ones.
+[[nodiscard]] std::vector<std::string> split_lists(const std::vector<std::string>& lists,
+                                                   std::string_view separators);
+[[nodiscard]] inline std::vector<std::string> split_words(const std::string& text) {
+  return split_lists({text}, " \t\r\n");
+}
 
-[[nodiscard]] std::uint64_t read_number(std::string_view option, std::string_view text, Range range,
-                                        int base = 10);
-// A number with k, m, g or t after it, or else a number of `unit` bytes.
-[[nodiscard]] std::uint64_t read_size(std::string_view option, std::string_view text,
-                                      std::uint64_t unit, Range range);
-[[nodiscard]] bool is_version_1_3(const std::optional<std::string>& ssl_min_version);
+// These two give nothing unless all of the text is read. A size is a number with k, m, g or t after
+// it, or else a number of `unit` bytes.
+[[nodiscard]] std::optional<std::uint64_t> read_number(std::string_view text, Range range,
+                                                       int base = 10);
+[[nodiscard]] std::optional<std::uint64_t> read_size(std::string_view text, std::uint64_t unit,
+                                                     Range range);
+// What memcached makes of a number: its leading digits, or 0.
+[[nodiscard]] std::int64_t leading_number(const std::string& text, int base = 10);
+[[nodiscard]] std::string in_units(std::uint64_t bytes);
+
 [[nodiscard]] bool is_der(const std::optional<std::string>& ssl_keyformat);
-// host, host:port, an IPv6 address, or [address]:port, after an optional notls:, btls: or mtls:.
+// host, host:port, an IPv6 address, or [address]:port, after an optional notls:, btls: or mtls:,
+// proto[NAME]: and tag[NAME]:.
 [[nodiscard]] ListenAddress read_listen_address(std::string_view text, std::uint16_t default_port);
 
 }  // namespace cuckood::server

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 
 #include <boost/asio/io_context.hpp>
@@ -14,7 +15,8 @@ namespace cuckood::server {
 // Accepts the connections of one listener, as sockets that do not block.
 class Acceptor {
  public:
-  using Admit = std::function<void(Descriptor)>;
+  // When descriptors have run out, a socket cannot stay: it must be closed before the call returns.
+  using Admit = std::function<void(Descriptor socket, bool can_stay)>;
   // Told an errno when accepting has to pause, and 0 whenever it has caught up.
   using Report = std::function<void(int)>;
 
@@ -31,16 +33,33 @@ class Acceptor {
  private:
   static constexpr std::chrono::milliseconds kPause{100};
 
+  // With no descriptor left, a client would wait in the backlog for ever. This one lets us tell it.
+  void keep_spare() {
+    if (spare_.get() < 0) spare_ = Descriptor{eventfd(0, EFD_CLOEXEC)};
+  }
+
   void await_clients() {
+    keep_spare();
     listener_.async_wait(listener_.wait_read, [this](auto) { accept_some(); });
+  }
+
+  Descriptor accept_one() {
+    return Descriptor{
+        accept4(listener_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
   }
 
   void accept_some() {
     for (std::size_t accepted = 0; accepted < per_turn_; ++accepted) {
-      Descriptor socket{
-          accept4(listener_.native_handle(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)};
+      keep_spare();
+      Descriptor socket = accept_one();
+      const bool needs_spare =
+          socket.get() < 0 && (errno == EMFILE || errno == ENFILE) && spare_.get() >= 0;
+      if (needs_spare) {
+        close(spare_.release());
+        socket = accept_one();
+      }
       if (socket.get() >= 0) {
-        admit_(std::move(socket));
+        admit_(std::move(socket), !needs_spare);
       } else if (errno == EMFILE || errno == ENFILE || errno == ENOBUFS || errno == ENOMEM) {
         report_(errno);
         // The listener stays readable, so waiting on it would spin.
@@ -57,6 +76,7 @@ class Acceptor {
   boost::asio::posix::stream_descriptor listener_;
   boost::asio::steady_timer pause_;
   const std::size_t per_turn_;
+  Descriptor spare_;
   const Admit admit_;
   const Report report_;
 };

@@ -21,9 +21,11 @@ Connection::Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr
       counts_{buffers.workspace.counts},
       client_{std::move(client)},
       transport_{std::move(transport)},
-      session_{service, buffers.workspace, std::move(wake)},
+      session_{service, buffers.workspace, client_->kind.wire.value_or(service.options.wire),
+               std::move(wake)},
       input_{service.store},
       sender_{service.store} {
+  if (session_.login().is_needed()) client_->set_stranger_since(client_->last_active);
   if (is_logged(Level::kVeryVerbose)) {
     log(Level::kVeryVerbose, "connection {} opened from {}", socket(), peer_address(socket()));
   }
@@ -39,7 +41,7 @@ Connection::State Connection::next_state() const {
   switch (session_state_) {
     case Session::State::kNeedsInput:
       if (requests_ == Requests::kWelcome) return State::kReading;
-      return !has_ended && transport_->has_unread_input() ? State::kReading : State::kClosed;
+      return !has_ended && transport_->unread_bytes() != 0 ? State::kReading : State::kClosed;
     case Session::State::kHasMoreToDo:
       return service_.transfers.is_tight() ? State::kPacing : State::kRunning;
     case Session::State::kWaiting:
@@ -47,7 +49,7 @@ Connection::State Connection::next_state() const {
     case Session::State::kQuit:
       // Closing a socket with unread input resets it, and the client may lose replies that it has
       // not yet read.
-      return !has_ended && transport_->has_unread_input() ? State::kLingering : State::kClosed;
+      return !has_ended && transport_->unread_bytes() != 0 ? State::kLingering : State::kClosed;
     case Session::State::kBroken:
       break;
   }
@@ -57,6 +59,7 @@ Connection::State Connection::next_state() const {
 void Connection::advance() {
   const State before = std::exchange(state_, next_state());
   if (state_ == State::kLingering && before != state_) transport_->end_writing();
+  if (state_ == State::kReading && !poll_backoff_.should_poll()) transport_->acknowledge_input();
   if (!is_transferring()) marked_at_ = 0;
   if (state_ == State::kSending || state_ == State::kPacing) {
     client_->activity = Activity::kClientToRead;
@@ -69,7 +72,8 @@ Connection::Wants Connection::wants() const {
   const bool polls = state_ == State::kReading && poll_backoff_.should_poll();
   Wants wants{.writable = state_ == State::kSending || state_ == State::kPacing,
               .another_turn = state_ == State::kRunning || polls,
-              .checks = is_transferring() || transport_->is_shaking_hands()};
+              .checks = is_transferring() || transport_->is_shaking_hands() ||
+                        session_.login().is_needed()};
   if ((state_ == State::kReading && !polls) || state_ == State::kLingering ||
       (state_ == State::kSending && may_hold_more_input())) {
     const Transport::ReadNeeds needs = transport_->read_needs();
@@ -80,9 +84,36 @@ Connection::Wants Connection::wants() const {
   return wants;
 }
 
+template <class Step>
+void Connection::step_and_advance(Step step) try {
+  if (state_ == State::kClosed) return;
+  step();
+  advance();
+} catch (const std::exception& error) {
+  // Or the next connection would be sent the replies so far.
+  buffers_.workspace.output.clear();
+  state_ = State::kClosed;
+  ++counts_["error_kicks"];
+  log(Level::kError, "closed connection {} after an error: {}", socket(), error.what());
+}
+
 void Connection::take_turn() {
+  step_and_advance([this] { act(); });
+}
+
+void Connection::check(store::Now now) {
+  step_and_advance([&] {
+    if (state_ == State::kParked) session_.check(now, input_.size() + transport_->unread_bytes());
+    if (is_transferring()) check_transfer(now);
+    if (state_ != State::kClosed) check_time_limits(now);
+  });
+}
+
+void Connection::act() {
   if (state_ == State::kSending) {
-    count_sent(sender_.send_more(*transport_));
+    const Transport::Moved moved = sender_.send_more(*transport_);
+    if (moved.bytes != 0) client_->last_active = service_.clock.read().tick;
+    count_sent(moved);
     advance();
   }
   if (state_ == State::kSending) {
@@ -95,7 +126,6 @@ void Connection::take_turn() {
     // The rest of a value is usually close behind its start.
     if (!was_receiving && session_.is_receiving_value() && next_state() == State::kReading) serve();
   }
-  advance();
 }
 
 std::size_t Connection::read(std::span<iovec> pieces) {
@@ -114,6 +144,7 @@ std::size_t Connection::read(char* into, std::size_t most) {
 void Connection::count_sent(Transport::Moved moved) {
   counts_["bytes_written"] += moved.bytes;
   moved_since_mark_ += moved.bytes;
+  undelivered_bytes_ = kUnknown;
   if (moved.is_over) state_ = State::kClosed;
 }
 
@@ -169,7 +200,8 @@ void Connection::serve() {
   const bool is_timed = !service_.options.metrics_listen.empty();
   const auto started = is_timed ? Stopwatch::now() : Stopwatch::time_point{};
   const store::Now now = service_.store.now();
-  if (size != held || !needs_input) client_->last_active = now.tick;
+  if (size != held || !needs_input || session_.is_receiving_value())
+    client_->last_active = now.tick;
   // While transfer memory is tight, replies are made only as fast as the socket takes them.
   Output& output = buffers_.workspace.output;
   output.set_frugal(service_.transfers.is_tight());
@@ -177,7 +209,7 @@ void Connection::serve() {
   const bool has_more = outcome == Session::State::kNeedsInput && holds_more;
   session_state_ = has_more ? Session::State::kHasMoreToDo : outcome;
   moved_since_mark_ += consumed;
-  note_outcome(outcome);
+  note_outcome(outcome, now);
 
   if (!output.empty()) count_sent(sender_.send(output, *transport_));
   output.clear();
@@ -194,7 +226,11 @@ void Connection::serve() {
   }
 }
 
-void Connection::note_outcome(Session::State outcome) {
+void Connection::note_outcome(Session::State outcome, store::Now now) {
+  if (const bool is_stranger = session_.login().is_needed();
+      is_stranger != client_->stranger_since().has_value()) {
+    client_->set_stranger_since(is_stranger ? std::optional{now.tick} : std::nullopt);
+  }
   if (session_.is_receiving_value() && session_.incoming()->is_large()) sends_large_values_ = true;
   if (outcome == Session::State::kHasMoreToDo) ++counts_["conn_yields"];
   if (outcome == Session::State::kBroken)
@@ -232,37 +268,53 @@ bool Connection::is_transferring() const {
 
 bool Connection::has_stalled(store::Now now) {
   const bool is_our_doing = state_ == State::kParked && !service_.transfers.is_exhausted();
-  if (marked_at_ == 0 || is_our_doing || moved_since_mark_ >= store::kPageBytes) {
+  const bool must_be_fast = state_ == State::kReading && session_.is_receiving_value() &&
+                            session_.incoming()->holds_up_fast_lane();
+  if (marked_at_ == 0 || is_our_doing ||
+      moved_since_mark_ >= (must_be_fast ? kFastLaneBytes : store::kPageBytes)) {
     marked_at_ = now.tick;
     moved_since_mark_ = 0;
   }
   // When memory has run out, others are waiting for what readers hold.
-  const bool is_urgent = sender_.uses_pages() && service_.transfers.is_exhausted();
+  const bool is_urgent =
+      must_be_fast || (sender_.uses_pages() && service_.transfers.is_exhausted());
   return now.tick - marked_at_ > (is_urgent ? 1 : kStallTicks);
 }
 
-void Connection::check(store::Now now) {
-  if (state_ == State::kClosed) return;
-  if (is_transferring() && has_stalled(now)) {
-    const bool holds_pages =
-        sender_.uses_pages() || input_.uses_pages() || session_.is_receiving_value();
-    if (state_ == State::kLingering) {
-      state_ = State::kClosed;
-    } else if (input_.size() >= kMaxHeldInputBytes) {
-      drop("stalled_kicks", "sent too much without reading");
-    } else if (holds_pages && service_.transfers.is_tight()) {
-      drop("stalled_kicks", "stalled while holding memory that others need");
-    }
+void Connection::check_transfer(store::Now now) {
+  if (!has_stalled(now)) return;
+  const bool holds_pages =
+      sender_.uses_pages() || input_.uses_pages() || session_.is_receiving_value();
+  if (state_ == State::kLingering) {
+    state_ = State::kClosed;
+  } else if (input_.size() >= kMaxHeldInputBytes) {
+    drop("stalled_kicks", "sent too much without reading");
+  } else if (holds_pages && service_.transfers.is_tight()) {
+    drop("stalled_kicks", "stalled while holding memory that others need");
   }
-  const std::uint32_t silent_seconds = now.seconds_since(client_->last_active + 1);
+}
+
+// The kernel takes megabytes of a reply at once, and the client may need a long time for those.
+bool Connection::is_still_taking_reply() {
+  if (undelivered_bytes_ == 0) return false;
+  const std::size_t before = std::exchange(undelivered_bytes_, transport_->undelivered_bytes());
+  return before == kUnknown ? undelivered_bytes_ != 0 : undelivered_bytes_ != before;
+}
+
+void Connection::check_time_limits(store::Now now) {
   const Options& options = service_.options;
-  if (transport_->is_shaking_hands() && silent_seconds >= options.tls->handshake_seconds) {
-    drop("ssl_handshake_errors", "did not finish its TLS handshake in time");
+  if (options.idle_seconds != 0 && is_still_taking_reply()) client_->last_active = now.tick;
+  const std::uint32_t silent_seconds = now.seconds_since(client_->last_active + 1);
+  const auto stranger_since = client_->stranger_since();
+  if (transport_->is_shaking_hands()) {
+    if (silent_seconds >= options.tls->handshake_seconds)
+      return drop("ssl_handshake_errors", "did not finish its TLS handshake in time");
+  } else if (stranger_since && options.login_seconds != 0 &&
+             now.seconds_since(*stranger_since + 1) >= options.login_seconds) {
+    return drop("login_kicks", "did not log in in time");
   }
-  if (options.idle_seconds != 0 && !is_transferring() && silent_seconds >= options.idle_seconds) {
+  if (options.idle_seconds != 0 && !is_transferring() && silent_seconds >= options.idle_seconds)
     drop("idle_kicks", "was idle");
-  }
-  advance();
 }
 
 }  // namespace cuckood::server

@@ -27,6 +27,8 @@ class Connection {
   static constexpr std::size_t kMaxHeldInputBytes = 32 << 20;
   // When memory is wanted, a transfer that moves less than a page in this time is dropped.
   static constexpr store::Tick kStallTicks = 2 * store::kTicksPerSecond;
+  // In the fast lane, so is one that moves less than this in a tick.
+  static constexpr std::size_t kFastLaneBytes = 128 * 1024;
 
   enum class State : std::uint8_t {
     kReading,    // For a request, or for the rest of one.
@@ -52,7 +54,8 @@ class Connection {
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] Wants wants() const;
 
-  // Only these two change the state. A turn does no harm when what was wanted has not come.
+  // Only these two change the state, and an exception in them closes the connection.
+  // A turn does no harm when what was wanted has not come.
   void take_turn();
   // Applies the time limits.
   void check(store::Now now);
@@ -63,9 +66,15 @@ class Connection {
   enum class Requests : std::uint8_t { kWelcome, kDraining, kEnded };
 
   [[nodiscard]] State next_state() const;
+  template <class Step>
+  void step_and_advance(Step step);
   void advance();
+  void act();
+  void check_transfer(store::Now now);
+  void check_time_limits(store::Now now);
+  [[nodiscard]] bool is_still_taking_reply();
   void serve();
-  void note_outcome(Session::State outcome);
+  void note_outcome(Session::State outcome, store::Now now);
   void hold_input();
   [[nodiscard]] std::size_t read(std::span<iovec> pieces);
   [[nodiscard]] std::size_t read(char* into, std::size_t most);
@@ -93,7 +102,9 @@ class Connection {
   PollBackoff poll_backoff_;
   bool sends_large_values_ = false;  // A guess, from its last request.
   std::size_t moved_since_mark_ = 0;
-  store::Tick marked_at_ = 0;  // 0 unless a transfer is being timed.
+  static constexpr std::size_t kUnknown = SIZE_MAX;
+  std::size_t undelivered_bytes_ = 0;  // When last looked at, or kUnknown after a write.
+  store::Tick marked_at_ = 0;          // 0 unless a transfer is being timed.
 };
 
 }  // namespace cuckood::server

@@ -10,8 +10,11 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <cstring>
 #include <filesystem>
+#include <fstream>
 #include <map>
 #include <set>
+
+#include "server/os/log.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -47,7 +50,7 @@ void turn_on(const Descriptor& socket, int level, int option) {
 }
 
 // Returns 0 or an errno.
-int add_listener(const Endpoint& address, Encryption encryption, std::size_t backlog,
+int add_listener(const Endpoint& address, ListenerKind kind, std::size_t backlog,
                  std::vector<ListeningSocket>& listeners) {
   Descriptor socket = open_socket(address.protocol().family());
   if (socket.get() < 0) return errno;
@@ -60,7 +63,7 @@ int add_listener(const Endpoint& address, Encryption encryption, std::size_t bac
       listen(socket.get(), static_cast<int>(backlog)) != 0) {
     return errno;
   }
-  listeners.push_back({std::move(socket), encryption});
+  listeners.push_back({std::move(socket), kind});
   return 0;
 }
 
@@ -70,10 +73,10 @@ std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& add
                                            std::size_t backlog) {
   // Lists often name an address twice: as 127.0.0.1 and localhost, or within a wildcard.
   std::vector<std::vector<Endpoint>> resolved;
-  std::map<Endpoint, Encryption> named;
+  std::map<Endpoint, ListenerKind> named;
   for (const ListenAddress& address : addresses) {
     for (const Endpoint& each : resolved.emplace_back(resolve(address)))
-      named.emplace(each, address.encryption);
+      named.emplace(each, address.kind);
   }
 
   std::vector<ListeningSocket> listeners;
@@ -84,11 +87,11 @@ std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& add
     for (const Endpoint& each : resolved[index++]) {
       const Endpoint wildcard{each.protocol(), each.port()};
       const Endpoint& widest = named.contains(wildcard) ? wildcard : each;
-      if (named.at(widest) != address.encryption) {
-        fail(address, "-l names it twice, with different kinds of TLS");
+      if (named.at(widest) != address.kind) {
+        fail(address, "-l names it twice, with different kinds of TLS or protocol");
       }
       const bool is_covered = widest != each || bound.contains(each);
-      error = is_covered ? 0 : add_listener(each, address.encryption, backlog, listeners);
+      error = is_covered ? 0 : add_listener(each, address.kind, backlog, listeners);
       if (error == EAFNOSUPPORT || error == EADDRNOTAVAIL) continue;
       if (error != 0) fail(address, std::strerror(error));
       bound.insert(each);
@@ -97,6 +100,28 @@ std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& add
     if (!listens) fail(address, std::strerror(error));
   }
   return listeners;
+}
+
+bool set_mark(const ListeningSocket& listener, std::size_t mark) {
+  const auto value = static_cast<std::uint32_t>(mark);
+  return setsockopt(listener.socket.get(), SOL_SOCKET, SO_MARK, &value, sizeof value) == 0;
+}
+
+void publish_ports(const std::vector<ListeningSocket>& listeners) {
+  const char* path = std::getenv("MEMCACHED_PORT_FILENAME");
+  if (path == nullptr || listeners.empty()) return;
+  // Renamed at the end, since its readers wait for it to appear.
+  const std::string draft = std::string{path} + ".lck";
+  std::ofstream file{draft};
+  for (const ListeningSocket& listener : listeners) {
+    const std::string address = local_address(listener.socket.get());
+    file << (address.starts_with("tcp6") ? "TCP INET6: " : "TCP INET: ")
+         << address.substr(address.rfind(':') + 1) << '\n';
+  }
+  if (!file.flush() || std::rename(draft.c_str(), path) != 0) {
+    log(Level::kWarning, "cannot write MEMCACHED_PORT_FILENAME {:?}: {}", std::string_view{path},
+        std::strerror(errno));
+  }
 }
 
 Descriptor listen_on_unix_socket(const std::string& path, std::size_t mask, std::size_t backlog) {

@@ -25,6 +25,7 @@ using HttpResponse = http::response<http::string_body>;
 
 constexpr std::uint32_t kMaxRequestBytes = 8 * 1024;
 constexpr std::chrono::seconds kMaxConnectionTime{5};
+constexpr std::chrono::seconds kLongestWaitForWorkers{2};
 
 HttpResponse make_response(http::status status, std::string body,
                            std::string_view type = "text/plain") {
@@ -37,12 +38,13 @@ HttpResponse make_response(http::status status, std::string body,
   return response;
 }
 
-HttpResponse answer(const HttpRequest& request, MetricsPage& page) {
+// Nothing if the answer is the health of the workers.
+std::optional<HttpResponse> answer(const HttpRequest& request, MetricsPage& page) {
   if (request.method() != http::verb::get && request.method() != http::verb::head) {
     return make_response(http::status::method_not_allowed, "only GET and HEAD are served\n");
   }
   const std::string_view path = request.target().substr(0, request.target().find('?'));
-  if (path == "/healthz") return make_response(http::status::ok, "ok\n");
+  if (path == "/healthz") return std::nullopt;
   if (path == "/metrics") {
     return make_response(http::status::ok, page.render(), MetricsPage::kContentType);
   }
@@ -58,8 +60,12 @@ HttpResponse refuse(Error error) {
 // One request and its response. It lives for as long as a read or a write is under way.
 class Exchange : public std::enable_shared_from_this<Exchange> {
  public:
-  Exchange(Protocol::socket socket, MetricsPage& page)
-      : socket_{std::move(socket)}, deadline_{socket_.get_executor()}, page_{page} {
+  Exchange(Protocol::socket socket, MetricsPage& page, const Workers& workers)
+      : socket_{std::move(socket)},
+        deadline_{socket_.get_executor()},
+        pause_{socket_.get_executor()},
+        page_{page},
+        workers_{workers} {
     parser_.header_limit(kMaxRequestBytes);
   }
 
@@ -77,7 +83,30 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
  private:
   void respond(Error error) {
-    response_ = error ? refuse(error) : answer(parser_.get(), page_);
+    if (auto response = error ? refuse(error) : answer(parser_.get(), page_))
+      return send(std::move(*response));
+    const Workers::Ping ping = workers_.ping();
+    // The usual short wait is made here, or a burst of probes would close each other.
+    for (int waits = 0; waits < 100 && !workers_.have_all_answered(ping); ++waits) {
+      std::this_thread::sleep_for(std::chrono::microseconds{500});
+    }
+    report_health(ping, std::chrono::steady_clock::now() + kLongestWaitForWorkers);
+  }
+
+  void report_health(const Workers::Ping& ping, std::chrono::steady_clock::time_point give_up_at) {
+    if (workers_.have_all_answered(ping)) return send(make_response(http::status::ok, "ok\n"));
+    if (std::chrono::steady_clock::now() >= give_up_at) {
+      return send(
+          make_response(http::status::service_unavailable, "a worker thread does not answer\n"));
+    }
+    pause_.expires_after(std::chrono::milliseconds{2});
+    pause_.async_wait([self = shared_from_this(), ping, give_up_at](Error) {
+      self->report_health(ping, give_up_at);
+    });
+  }
+
+  void send(HttpResponse response) {
+    response_ = std::move(response);
     if (parser_.get().method() == http::verb::head) response_.body().clear();
     http::async_write(socket_, response_, [self = shared_from_this()](Error, std::size_t) {
       std::ignore = self->socket_.shutdown(Protocol::socket::shutdown_send, self->ignored_);
@@ -96,19 +125,22 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 
   Protocol::socket socket_;
   asio::steady_timer deadline_;
+  asio::steady_timer pause_;
   MetricsPage& page_;
+  const Workers& workers_;
   boost::beast::flat_buffer input_{kMaxRequestBytes};
   http::request_parser<http::empty_body> parser_;
   HttpResponse response_;
   Error ignored_;
 };
 
-void serve_until(const std::stop_token& stop, Service& service,
+void serve_until(const std::stop_token& stop, Service& service, const Workers& workers,
                  std::vector<ListeningSocket> listeners) {
   MetricsPage page{service};
   asio::io_context io{1};
   std::deque<std::weak_ptr<Exchange>> exchanges;  // Oldest first.
-  const auto admit = [&](Descriptor socket) {
+  const auto admit = [&](Descriptor socket, bool can_stay) {
+    if (!can_stay) return;
     std::erase_if(exchanges, [](const auto& exchange) { return exchange.expired(); });
     if (exchanges.size() == kMaxMetricsConnections) {
       exchanges.front().lock()->close();
@@ -116,7 +148,7 @@ void serve_until(const std::stop_token& stop, Service& service,
     }
     // Reading and writing need no address family, so none is looked up.
     const auto exchange = std::make_shared<Exchange>(
-        Protocol::socket{io, Protocol{AF_UNSPEC, 0}, socket.release()}, page);
+        Protocol::socket{io, Protocol{AF_UNSPEC, 0}, socket.release()}, page, workers);
     exchanges.push_back(exchange);
     exchange->start();
   };
@@ -130,8 +162,9 @@ void serve_until(const std::stop_token& stop, Service& service,
 
 }  // namespace
 
-std::jthread serve_metrics(Service& service, std::vector<ListeningSocket> listeners) {
-  return std::jthread{serve_until, std::ref(service), std::move(listeners)};
+std::jthread serve_metrics(Service& service, const Workers& workers,
+                           std::vector<ListeningSocket> listeners) {
+  return std::jthread{serve_until, std::ref(service), std::cref(workers), std::move(listeners)};
 }
 
 }  // namespace cuckood::server

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "server/net/listen.hpp"
-#include "server/service/service.hpp"
+#include "server/net/workers.hpp"
 
 namespace cuckood::server {
 
@@ -14,6 +14,7 @@ inline constexpr std::size_t kMaxMetricsConnections = 16;
 // Serves /metrics and /healthz over HTTP until the thread is stopped, one request to a connection.
 // With a thread and connections of its own, it answers however busy or full the cache is. The
 // thread inherits the caller's signal mask.
-[[nodiscard]] std::jthread serve_metrics(Service& service, std::vector<ListeningSocket> listeners);
+[[nodiscard]] std::jthread serve_metrics(Service& service, const Workers& workers,
+                                         std::vector<ListeningSocket> listeners);
 
 }  // namespace cuckood::server

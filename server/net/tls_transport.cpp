@@ -40,6 +40,14 @@ void TlsTransport::close_session() {
   ERR_clear_error();
 }
 
+// The last message of a TLS 1.3 handshake has no reply, and neither has a part of a record.
+void TlsTransport::acknowledge_input() {
+  if (!session_) return;
+  const std::uint64_t bytes_read = BIO_number_read(SSL_get_rbio(session_.get()));
+  owes_acknowledgement_ = std::exchange(bytes_acknowledged_, bytes_read) != bytes_read;
+  SocketTransport::acknowledge_input();
+}
+
 void TlsTransport::end_writing() {
   close_session();
   read_needs_ = ReadNeeds::kReadableSocket;
@@ -61,7 +69,7 @@ void TlsTransport::open_session() {
     recv(socket_, request.data(), request.size(), 0);
     send(socket_, protocol::kTlsRequired.data(), protocol::kTlsRequired.size(), MSG_NOSIGNAL);
   } else {
-    session_ = service_.credentials.tls()->open_session(socket_, client_.encryption);
+    session_ = service_.credentials.tls()->open_session(socket_, client_.kind.encryption);
     if (!session_) fail(protocol::take_tls_error());
   }
 }
@@ -112,6 +120,7 @@ Transport::Moved TlsTransport::write(std::span<iovec> pieces) {
     if (SSL_write_ex(session_.get(), record.data(), fill(record, pieces), &size) != 1) {
       return {total, explain(0) != SSL_ERROR_WANT_WRITE};
     }
+    bytes_acknowledged_ = BIO_number_read(SSL_get_rbio(session_.get()));
     total += size;
   }
   return {total, state_ == State::kFailed};

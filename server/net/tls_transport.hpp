@@ -18,9 +18,10 @@ class TlsTransport final : public SocketTransport {
   Moved read(std::span<iovec> pieces) override;
   // What it does not take must start the next write, since OpenSSL may have sent a part of it.
   Moved write(std::span<iovec> pieces) override;
-  [[nodiscard]] bool has_unread_input() const override {
-    return read_needs_ == ReadNeeds::kNothing || SocketTransport::has_unread_input();
+  [[nodiscard]] std::size_t unread_bytes() const override {
+    return (read_needs_ == ReadNeeds::kNothing ? 1 : 0) + SocketTransport::unread_bytes();
   }
+  void acknowledge_input() override;
   void end_writing() override;
   [[nodiscard]] ReadNeeds read_needs() const override { return read_needs_; }
   [[nodiscard]] bool is_shaking_hands() const override { return state_ == State::kShakingHands; }
@@ -39,7 +40,8 @@ class TlsTransport final : public SocketTransport {
   const Service& service_;
   ThreadCounts& counts_;
   const Client& client_;
-  protocol::TlsSessionPointer session_;  // Null until the client speaks.
+  protocol::TlsSessionPointer session_;   // Null until the client speaks.
+  std::uint64_t bytes_acknowledged_ = 0;  // Of those that OpenSSL has read.
   State state_ = State::kShakingHands;
   // kNothing while read() has more to give, though the socket may never again become readable.
   ReadNeeds read_needs_ = ReadNeeds::kReadableSocket;

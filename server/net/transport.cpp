@@ -1,9 +1,13 @@
 #include "server/net/transport.hpp"
 
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include <cerrno>
+#include <utility>
 
 namespace cuckood::server {
 namespace {
@@ -13,16 +17,24 @@ Transport::Moved outcome_of(ssize_t returned) {
   return {0, returned == 0 || (errno != EAGAIN && errno != EINTR)};
 }
 
+std::size_t queued_bytes(int socket, unsigned long queue) {
+  int bytes = 0;
+  return ioctl(socket, queue, &bytes) == 0 ? bytes : 0;
+}
+
 }  // namespace
 
 Transport::Moved SocketTransport::read(std::span<iovec> pieces) {
-  if (pieces.size() == 1)
-    return outcome_of(recv(socket_, pieces[0].iov_base, pieces[0].iov_len, 0));
   msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
-  return outcome_of(recvmsg(socket_, &message, 0));
+  const Moved moved =
+      outcome_of(pieces.size() == 1 ? recv(socket_, pieces[0].iov_base, pieces[0].iov_len, 0)
+                                    : recvmsg(socket_, &message, 0));
+  owes_acknowledgement_ |= moved.bytes != 0;
+  return moved;
 }
 
 Transport::Moved SocketTransport::write(std::span<iovec> pieces) {
+  owes_acknowledgement_ = false;
   if (pieces.size() == 1) {
     return outcome_of(send(socket_, pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL));
   }
@@ -30,9 +42,15 @@ Transport::Moved SocketTransport::write(std::span<iovec> pieces) {
   return outcome_of(sendmsg(socket_, &message, MSG_NOSIGNAL));
 }
 
-bool SocketTransport::has_unread_input() const {
-  int bytes = 0;
-  return ioctl(socket_, FIONREAD, &bytes) == 0 && bytes > 0;
+std::size_t SocketTransport::unread_bytes() const { return queued_bytes(socket_, SIOCINQ); }
+
+std::size_t SocketTransport::undelivered_bytes() const { return queued_bytes(socket_, SIOCOUTQ); }
+
+void SocketTransport::acknowledge_input() {
+  if (!std::exchange(owes_acknowledgement_, false)) return;
+  // With an even value, Linux goes back to delaying afterwards, so that replies still carry theirs.
+  const int once = 2;
+  setsockopt(socket_, IPPROTO_TCP, TCP_QUICKACK, &once, sizeof once);
 }
 
 void SocketTransport::end_writing() { shutdown(socket_, SHUT_WR); }

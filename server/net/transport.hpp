@@ -22,7 +22,12 @@ class Transport {
   // Both may change `pieces`. What a write does not take must start the next one.
   [[nodiscard]] virtual Moved read(std::span<iovec> pieces) = 0;
   [[nodiscard]] virtual Moved write(std::span<iovec> pieces) = 0;
-  [[nodiscard]] virtual bool has_unread_input() const = 0;
+  [[nodiscard]] virtual std::size_t unread_bytes() const = 0;
+  // Of those written, how many have yet to reach the client.
+  [[nodiscard]] virtual std::size_t undelivered_bytes() const = 0;
+  // To be called before waiting for input. If input has come since the last write, no reply has
+  // acknowledged it, and a client that uses Nagle's algorithm would hold the rest back for 40 ms.
+  virtual void acknowledge_input() = 0;
   // What is read after this is good only for throwing away.
   virtual void end_writing() = 0;
 
@@ -37,11 +42,14 @@ class SocketTransport : public Transport {
 
   Moved read(std::span<iovec> pieces) override;
   Moved write(std::span<iovec> pieces) override;
-  [[nodiscard]] bool has_unread_input() const override;
+  [[nodiscard]] std::size_t unread_bytes() const override;
+  [[nodiscard]] std::size_t undelivered_bytes() const override;
+  void acknowledge_input() override;
   void end_writing() override;
 
  protected:
   const int socket_;
+  bool owes_acknowledgement_ = false;
 };
 
 }  // namespace cuckood::server

@@ -54,7 +54,7 @@ class Workers::Worker {
     if (service.options.idle_seconds != 0) check_idle_later();
     thread_ = std::jthread{[this] {
       pthread_setname_np(pthread_self(), "worker");
-      io_.run();
+      run();
       for (const WatchedPointer& watched : all_connections()) watched->close();
     }};
   }
@@ -76,7 +76,26 @@ class Workers::Worker {
     });
   }
 
+  // Returns the number of answers to wait for. At most one ping is in the queue.
+  std::uint64_t ping() {
+    const std::uint64_t awaited = answers_ + 1;
+    if (std::exchange(pings_, awaited) != awaited) asio::post(io_, [this] { ++answers_; });
+    return awaited;
+  }
+  [[nodiscard]] std::uint64_t answers() const { return answers_; }
+
  private:
+  // Connections catch their own errors. This is for those in between, such as in opening one.
+  void run() {
+    while (!io_.stopped()) {
+      try {
+        io_.run();
+      } catch (const std::exception& error) {
+        log(Level::kError, "a worker met an error, and goes on: {}", error.what());
+      }
+    }
+  }
+
   void open(std::unique_ptr<Client> client) {
     const int socket = client->socket();
     const auto watched = std::make_shared<WatchedConnection>(io_, socket);
@@ -86,7 +105,7 @@ class Workers::Worker {
       });
     };
     std::unique_ptr<Transport> transport =
-        client->encryption == Encryption::kNone
+        client->kind.encryption == Encryption::kNone
             ? std::make_unique<SocketTransport>(socket)
             : std::make_unique<TlsTransport>(service_, buffers_.workspace.counts, *client);
     watched->connection.emplace(service_, buffers_, std::move(client), std::move(transport), wake);
@@ -179,6 +198,8 @@ class Workers::Worker {
   std::unordered_map<int, WatchedPointer> connections_;
   std::vector<WatchedPointer> to_check_;
   bool is_draining_ = false;
+  std::uint64_t pings_ = 0;  // The pinging thread's own.
+  std::atomic<std::uint64_t> answers_{0};
   std::jthread thread_;
 };
 
@@ -195,6 +216,16 @@ Workers::~Workers() {
 
 void Workers::adopt(std::unique_ptr<Client> client) {
   workers_[adopted_++ % workers_.size()]->adopt(std::move(client));
+}
+
+Workers::Ping Workers::ping() const {
+  Ping awaited;
+  for (const auto& worker : workers_) awaited.push_back(worker->ping());
+  return awaited;
+}
+
+bool Workers::have_all_answered(const Ping& ping) const {
+  return std::ranges::equal(workers_, ping, std::greater_equal{}, &Worker::answers);
 }
 
 }  // namespace cuckood::server

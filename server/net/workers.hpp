@@ -15,6 +15,11 @@ class Workers {
 
   void adopt(std::unique_ptr<Client> client);
 
+  // For one other thread. A worker that is not stuck soon answers a ping.
+  using Ping = std::vector<std::uint64_t>;
+  [[nodiscard]] Ping ping() const;
+  [[nodiscard]] bool have_all_answered(const Ping& ping) const;
+
  private:
   class Worker;
   std::vector<std::unique_ptr<Worker>> workers_;

@@ -78,6 +78,16 @@ Limit read_limit(const Path& path, int field = 0) {
   return file && number > 0 ? Limit{number} : std::nullopt;
 }
 
+// Version 1 gives the tightest limit here even if it was set on a parent that we cannot see.
+Limit read_inherited_limit(const Path& directory) {
+  std::ifstream file{directory / "memory.stat"};
+  std::string name;
+  for (std::uint64_t number = 0; file >> name >> number;) {
+    if (name == "hierarchical_memory_limit") return number;
+  }
+  return std::nullopt;
+}
+
 Limit processors_in(Limit quota, Limit period) {
   return quota && period ? Limit{(*quota + *period - 1) / *period} : std::nullopt;
 }
@@ -95,6 +105,7 @@ CgroupLimits read_cgroup_limits(const Path& root) {
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
       tighten(limits.memory_bytes, read_limit(directory / name));
     }
+    tighten(limits.memory_bytes, read_inherited_limit(directory));
   }
   const std::uint64_t installed_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   if (limits.memory_bytes >= installed_bytes) limits.memory_bytes.reset();

@@ -2,6 +2,7 @@
 
 #include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/sinks/syslog_sink.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
@@ -35,6 +36,11 @@ class JsonMessage : public spdlog::custom_flag_formatter {
 void start_log() {
   spdlog::set_default_logger(spdlog::stderr_logger_mt("cuckood"));
   set_log_format(LogFormat::kText);
+}
+
+void move_log_to_syslog() {
+  spdlog::default_logger_raw()->sinks() = {
+      std::make_shared<spdlog::sinks::syslog_sink_mt>("cuckood", LOG_PID, LOG_DAEMON, false)};
 }
 
 void set_log_format(LogFormat format) {

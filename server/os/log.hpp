@@ -15,6 +15,8 @@ enum class LogFormat { kText, kJson };
 inline constexpr std::size_t kMaxVerbosity = 2;
 
 void start_log();
+// No other thread may be running.
+void move_log_to_syslog();
 void set_log_format(LogFormat format);
 void set_verbosity(std::size_t verbosity);
 [[nodiscard]] unsigned verbosity();

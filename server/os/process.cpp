@@ -1,7 +1,10 @@
 #include "server/os/process.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <grp.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <pwd.h>
 #include <sched.h>
 #include <sys/resource.h>
@@ -12,6 +15,8 @@
 #include <cstring>
 
 #include "protocol/text/words.hpp"
+#include "server/os/descriptor.hpp"
+#include "server/os/log.hpp"
 #include "server/os/start_error.hpp"
 
 namespace cuckood::server {
@@ -22,6 +27,25 @@ namespace {
 }
 
 }  // namespace
+
+void fill_standard_streams() {
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDWR);
+  }
+}
+
+void fit_address_space_limit() {
+  rlimit address_space{};
+  getrlimit(RLIMIT_AS, &address_space);
+  if (address_space.rlim_cur == RLIM_INFINITY) return;
+  // Otherwise each thread gets 64 MiB for its heap and 8 MiB for its stack.
+  mallopt(M_ARENA_MAX, 1);
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 1 << 20);
+  pthread_setattr_default_np(&attributes);
+  pthread_attr_destroy(&attributes);
+}
 
 std::size_t usable_processors() {
   cpu_set_t processors;
@@ -56,26 +80,37 @@ void become_user(const std::string& user) {
 }
 
 void daemonize(bool keeps_log) {
+  // A terminal or a pipe must be let go, since whoever started us may be waiting for it to close.
+  struct stat status{};
+  keeps_log = keeps_log || (fstat(STDERR_FILENO, &status) == 0 && S_ISREG(status.st_mode));
   // The working directory stays, because options may hold relative paths.
-  if (daemon(1, keeps_log ? 1 : 0) != 0) fail("run in the background");
+  if (daemon(1, 1) != 0) fail("run in the background");
+  const Descriptor nowhere{open("/dev/null", O_RDWR | O_CLOEXEC)};
+  dup2(nowhere.get(), STDIN_FILENO);
+  dup2(nowhere.get(), STDOUT_FILENO);
+  if (keeps_log) return;
+  dup2(nowhere.get(), STDERR_FILENO);
+  move_log_to_syslog();
 }
 
 PidFile::PidFile(std::string path)
     : path_{std::move(path)}, file_{std::fopen(path_.c_str(), "ae"), std::fclose} {
-  if (!file_) fail(fmt::format("write the pid file {:?}", path_));
+  if (!file_)
+    log(Level::kWarning, "cannot write the pid file {:?}: {}", path_, std::strerror(errno));
 }
 
 // Until it has our id, it may be a running server's.
 PidFile::~PidFile() {
   struct stat status{};
-  if (!file_ || (fstat(fileno(file_.get()), &status) == 0 && status.st_size == 0))
+  if (has_our_id_ || (file_ && fstat(fileno(file_.get()), &status) == 0 && status.st_size == 0))
     unlink(path_.c_str());
 }
 
 void PidFile::write_own_pid() {
-  if (ftruncate(fileno(file_.get()), 0) != 0) fail(fmt::format("write the pid file {:?}", path_));
-  fmt::print(file_.get(), "{}\n", getpid());
+  if (!file_ || ftruncate(fileno(file_.get()), 0) != 0) return;
+  std::fputs(fmt::format("{}\n", getpid()).c_str(), file_.get());
   file_.reset();
+  has_our_id_ = true;
 }
 
 }  // namespace cuckood::server

@@ -9,6 +9,12 @@
 
 namespace cuckood::server {
 
+// Opens /dev/null for any of the three that is closed, or a socket or a file would take its place.
+void fill_standard_streams();
+
+// Under `ulimit -v`, keeps threads from reserving far more address space than they use.
+void fit_address_space_limit();
+
 [[nodiscard]] std::size_t usable_processors();
 
 // Raises the limit on open files toward `wanted`, and returns what it then is.
@@ -17,10 +23,12 @@ std::size_t raise_file_limit(std::size_t wanted);
 // By name or number. Does nothing unless the process is root's, as in memcached.
 void become_user(const std::string& user);
 
-// Forks, and ends the parent. No other thread may be running.
+// Forks, and ends the parent. No other thread may be running. The log stays on standard error if
+// that is asked for or is a file, and otherwise goes to syslog.
 void daemonize(bool keeps_log);
 
-// Opened early, so that a bad path is reported while someone is listening. Removed on destruction.
+// Opened early, so that a bad path is reported while someone is listening. As in memcached, that is
+// only a warning. Removed on destruction.
 class PidFile {
  public:
   explicit PidFile(std::string path);
@@ -30,6 +38,7 @@ class PidFile {
  private:
   std::string path_;
   std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  bool has_our_id_ = false;
 };
 
 }  // namespace cuckood::server

@@ -78,6 +78,8 @@ void add_general(List& list, const Service& service, const store::Stats& store, 
   const Totals totals = service.counts.totals();
   list.add("cmd_get", totals["get_hits"] + totals["get_misses"]);
   list.add("cmd_touch", totals["touch_hits"] + totals["touch_misses"]);
+  // Reads that met a flushed item. There are none, since a flush takes effect at once.
+  list.add("get_flushed", std::uint64_t{0});
   list.add_all(totals);
   if (!service.options.tls) {
     std::erase_if(list, [](const Stat& stat) { return stat.name.starts_with("ssl_"); });

@@ -30,13 +30,16 @@ Credentials::Credentials(const Options& options, const store::Clock& clock)
 
 void Credentials::load_users() {
   expect_regular_file(options_.users_file);
+  std::string source = "the users in " + in_quotes(options_.users_file);
   try {
-    auto users = std::make_shared<const Users>(Users::from_file(options_.users_file));
+    Users users = options_.users_file.empty() ? Users{} : Users::from_file(options_.users_file);
+    source = "the login in MEMCACHED_USERNAME and MEMCACHED_PASSWORD";
+    if (options_.account) users.add(options_.account->user, options_.account->password);
+    auto shared = std::make_shared<const Users>(std::move(users));
     const std::scoped_lock lock{mutex_};
-    users_.swap(users);
+    users_.swap(shared);
   } catch (const StartError& error) {
-    throw StartError{fmt::format("cannot use the users in {}: {}", in_quotes(options_.users_file),
-                                 error.what())};
+    throw StartError{fmt::format("cannot use {}: {}", source, error.what())};
   }
 }
 

@@ -6,16 +6,13 @@
 
 #include <algorithm>
 #include <climits>
-#include <cstring>
-#include <fstream>
 #include <ranges>
 
 #include "server/config/values.hpp"
+#include "server/os/text_file.hpp"
 
 namespace cuckood::server {
 namespace {
-
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 // Empty if nothing is.
 std::string what_is_wrong(std::string_view user, std::string_view password) {
@@ -60,17 +57,16 @@ Users::Users(std::string_view text, std::string_view host) {
 }
 
 Users Users::from_file(const std::string& path) {
-  std::ifstream file{path, std::ios::binary};
-  if (!file) throw StartError{std::strerror(errno)};
-  std::string text;
-  for (char byte = 0; file.get(byte);) {
-    if (text.size() == kMaxFileBytes) throw StartError{"it is larger than 1 MiB"};
-    text += byte;
-  }
-  if (!file.eof()) throw StartError{std::strerror(errno)};
   std::array<char, HOST_NAME_MAX + 1> host{};
   gethostname(host.data(), HOST_NAME_MAX);
-  return {text, host.data()};
+  return {read_text_file(path, kMaxFileBytes), host.data()};
+}
+
+void Users::add(std::string_view user, std::string_view password) {
+  if (password.find('\n') != std::string_view::npos) throw StartError{"it must be on one line"};
+  if (const std::string problem = what_is_wrong(user, password); !problem.empty())
+    throw StartError{"it " + problem};
+  records_.push_back(record_of(user, password));
 }
 
 Users::Record Users::record_of(std::string_view user, std::string_view password) {

@@ -7,7 +7,7 @@
 
 namespace cuckood::server {
 
-// Who may log in. Constant once made.
+// Who may log in.
 class Users {
  public:
   static constexpr std::size_t kMaxUsers = 256;
@@ -18,6 +18,9 @@ class Users {
   // as with the SASL library. Throws StartError, which names a line but never quotes it.
   Users(std::string_view text, std::string_view host);
   static Users from_file(const std::string& path);
+  Users() = default;
+  // Throws StartError.
+  void add(std::string_view user, std::string_view password);
 
   // The time that it takes does not depend on what matches.
   [[nodiscard]] bool admits(std::string_view user, std::string_view password) const;

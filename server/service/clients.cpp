@@ -1,17 +1,42 @@
 #include "server/service/clients.hpp"
 
+#include <sys/socket.h>
+
 namespace cuckood::server {
+
+void Client::set_stranger_since(std::optional<store::Tick> tick) {
+  const std::scoped_lock lock{list_.mutex_};
+  if (stranger_since_) list_.strangers_.erase({*stranger_since_, socket()});
+  if (tick) list_.strangers_.emplace(*tick, socket());
+  stranger_since_ = tick;
+}
 
 Client::~Client() {
   const std::scoped_lock lock{list_.mutex_};
   list_.by_socket_.erase(socket());
+  if (stranger_since_) list_.strangers_.erase({*stranger_since_, socket()});
 }
 
-std::unique_ptr<Client> Clients::add(Descriptor socket, Encryption encryption, store::Tick now) {
-  auto client = std::make_unique<Client>(*this, std::move(socket), encryption, now);
+std::unique_ptr<Client> Clients::add(Descriptor socket, ListenerKind kind, store::Tick now) {
+  auto client = std::make_unique<Client>(*this, std::move(socket), kind, now);
   const std::scoped_lock lock{mutex_};
   by_socket_.emplace(client->socket(), client.get());
   return client;
+}
+
+void Clients::add_listener(int socket, store::Tick now) {
+  const std::scoped_lock lock{mutex_};
+  listeners_.emplace(socket,
+                     Description{socket, local_address(socket), "", Activity::kConnection, now});
+}
+
+bool Clients::dismiss_a_stranger(store::Tick now) {
+  const std::scoped_lock lock{mutex_};
+  if (strangers_.empty() || strangers_.begin()->first + 1 >= now) return false;
+  // The socket is still open while it is listed. Its worker sees the end of the input, and closes
+  // it.
+  shutdown(strangers_.extract(strangers_.begin()).value().second, SHUT_RDWR);
+  return true;
 }
 
 std::size_t Clients::size() const {
@@ -22,6 +47,9 @@ std::size_t Clients::size() const {
 std::optional<Clients::Description> Clients::next_after(int socket) const {
   const std::scoped_lock lock{mutex_};
   const auto found = by_socket_.upper_bound(socket);
+  const auto listener = listeners_.upper_bound(socket);
+  if (listener != listeners_.end() && (found == by_socket_.end() || listener->first < found->first))
+    return listener->second;
   if (found == by_socket_.end()) return std::nullopt;
   const auto [number, client] = *found;
   return Description{number, peer_address(number), local_address(number), client->activity,

@@ -4,6 +4,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "server/config/values.hpp"
@@ -15,19 +16,22 @@ namespace cuckood::server {
 
 class Clients;
 
-// What a connection is waiting for.
-enum class Activity : std::uint8_t { kRequest, kRestOfValue, kClientToRead };
+// What a socket is waiting for.
+enum class Activity : std::uint8_t { kRequest, kRestOfValue, kClientToRead, kConnection };
 
 // An accepted socket, listed in Clients for as long as it is open.
 class Client {
  public:
-  Client(Clients& list, Descriptor socket, Encryption of_listener, store::Tick now)
-      : encryption{of_listener}, last_active{now}, list_{list}, socket_{std::move(socket)} {}
+  Client(Clients& list, Descriptor socket, ListenerKind of_listener, store::Tick now)
+      : kind{of_listener}, last_active{now}, list_{list}, socket_{std::move(socket)} {}
   ~Client();
 
   [[nodiscard]] int socket() const { return socket_.get(); }
+  // Since when it has had to log in, or nothing if it need not.
+  [[nodiscard]] std::optional<store::Tick> stranger_since() const { return stranger_since_; }
+  void set_stranger_since(std::optional<store::Tick> tick);
 
-  const Encryption encryption;
+  const ListenerKind kind;
   // Written by the connection's worker.
   store::Relaxed<store::Tick> last_active;
   store::Relaxed<Activity> activity;
@@ -35,30 +39,39 @@ class Client {
  private:
   Clients& list_;
   Descriptor socket_;
+  std::optional<store::Tick> stranger_since_;
 };
 
-// The open connections of all workers. Thread-safe.
+// The open connections of all workers, and the listeners. Thread-safe.
 class Clients {
  public:
+  // How far connections may pass their limit while those that make room for them close.
+  static constexpr std::size_t kMaxLeaving = 16;
+
   struct Description {
     int socket;
     std::string address;
-    std::string listen_address;
+    std::string listen_address;  // Empty for a listener.
     Activity activity;
     store::Tick last_active;
   };
 
-  [[nodiscard]] std::unique_ptr<Client> add(Descriptor socket, Encryption encryption,
-                                            store::Tick now);
+  [[nodiscard]] std::unique_ptr<Client> add(Descriptor socket, ListenerKind kind, store::Tick now);
+  void add_listener(int socket, store::Tick now);
+  // Not counting listeners.
   [[nodiscard]] std::size_t size() const;
   // The one with the lowest socket number above `socket`.
   [[nodiscard]] std::optional<Description> next_after(int socket) const;
+  // Hangs up on the client that has gone longest without logging in, if it has had time to.
+  [[nodiscard]] bool dismiss_a_stranger(store::Tick now);
 
  private:
   friend class Client;
 
   mutable std::mutex mutex_;
   std::map<int, const Client*> by_socket_;
+  std::map<int, Description> listeners_;
+  std::set<std::pair<store::Tick, int>> strangers_;  // Since when, and the socket.
 };
 
 }  // namespace cuckood::server

@@ -17,23 +17,21 @@ TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pag
   const std::scoped_lock lock{budget.mutex_};
   if (budget.waiting_.empty() && budget.try_grant(*this)) return;
   place_in_line_ = budget.waiting_.insert(budget.waiting_.end(), this);
+  number_ = ++budget.last_number_;
   budget.has_waiting_ = true;
 }
 
 TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pages)
     : budget_{budget}, pages_{pages} {
   const std::scoped_lock lock{budget.mutex_};
-  is_granted_ = budget.reserved_pages_ + pages <= budget.store_.limit_pages();
+  is_granted_ = budget.reserved_pages_ + budget.fast_pages_ + pages <= budget.store_.limit_pages();
   if (is_granted_) budget.reserved_pages_ += pages;
 }
 
 TransferBudget::Reservation::~Reservation() {
   const std::scoped_lock lock{budget_.mutex_};
-  if (is_granted_) {
-    budget_.reserved_pages_ -= pages_;
-  } else if (place_in_line_) {
-    budget_.waiting_.erase(*place_in_line_);
-  }
+  if (is_granted_) (is_in_fast_lane_ ? budget_.fast_pages_ : budget_.reserved_pages_) -= pages_;
+  budget_.leave_lines(*this);
   budget_.paused_.erase(this);
   budget_.grant_waiting();
 }
@@ -44,6 +42,23 @@ bool TransferBudget::Reservation::must_wait() {
   const std::scoped_lock lock{budget_.mutex_};
   budget_.paused_.insert(this);
   return true;
+}
+
+void TransferBudget::Reservation::hurry() {
+  const std::scoped_lock lock{budget_.mutex_};
+  if (is_granted_ || pages_ > budget_.fast_lane_pages()) return;
+  budget_.hurrying_.emplace(number_, this);
+  budget_.grant_waiting();
+}
+
+bool TransferBudget::Reservation::holds_up_fast_lane() const {
+  const std::scoped_lock lock{budget_.mutex_};
+  return is_in_fast_lane_ && !budget_.hurrying_.empty();
+}
+
+void TransferBudget::leave_lines(Reservation& reservation) {
+  if (const auto place = std::exchange(reservation.place_in_line_, {})) waiting_.erase(*place);
+  hurrying_.erase(reservation.number_);
 }
 
 bool TransferBudget::try_grant(Reservation& reservation) {
@@ -59,8 +74,17 @@ void TransferBudget::grant_waiting() {
   while (!waiting_.empty()) {
     Reservation& next = *(is_newests_turn_ ? waiting_.back() : waiting_.front());
     if (!try_grant(next)) break;
-    is_newests_turn_ ? waiting_.pop_back() : waiting_.pop_front();
+    leave_lines(next);
     is_newests_turn_ = !is_newests_turn_;
+    next.wake_();
+  }
+  while (!hurrying_.empty()) {
+    Reservation& next = *hurrying_.rbegin()->second;
+    if (fast_pages_ + next.pages_ > fast_lane_pages()) break;
+    leave_lines(next);
+    fast_pages_ += next.pages_;
+    next.is_in_fast_lane_ = true;
+    next.is_granted_ = true;
     next.wake_();
   }
   if (has_waiting_ && waiting_.empty()) has_waiting_ = false;

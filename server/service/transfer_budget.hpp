@@ -3,6 +3,7 @@
 #include <atomic>
 #include <functional>
 #include <list>
+#include <map>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -26,6 +27,9 @@ class TransferBudget {
 
   // Room for a whole value, so that half-received values cannot all wait on each other. The oldest
   // and the newest of those that wait are granted in turn.
+  //
+  // Slow clients can hold all of that room for a long time. So there is a quarter as much again,
+  // the fast lane, which goes to the newest that hurries. Whoever dawdles there is to be dropped.
   class Reservation {
    public:
     // `wake` must not use the budget.
@@ -41,6 +45,10 @@ class TransferBudget {
     [[nodiscard]] bool is_granted() const { return is_granted_; }
     // If so, `wake` is called when it is worth asking again.
     [[nodiscard]] bool must_wait();
+    // Lets it into the fast lane too, for a value whose client has been seen to send at speed.
+    void hurry();
+    // Whether it has room in the fast lane that another is waiting for.
+    [[nodiscard]] bool holds_up_fast_lane() const;
 
    private:
     friend class TransferBudget;
@@ -50,6 +58,8 @@ class TransferBudget {
     const Waker wake_;
     std::atomic<bool> is_granted_{false};
     std::optional<std::list<Reservation*>::iterator> place_in_line_;
+    std::uint64_t number_ = 0;  // In order of joining the line.
+    bool is_in_fast_lane_ = false;
   };
 
   explicit TransferBudget(store::Store& store) : store_{store} {}
@@ -66,13 +76,18 @@ class TransferBudget {
   [[nodiscard]] std::size_t share() const { return store_.limit_pages() / 2; }
   [[nodiscard]] bool is_overdrawn_by(std::ptrdiff_t pages) const;
   [[nodiscard]] bool try_grant(Reservation& reservation);
+  void leave_lines(Reservation& reservation);
   void grant_waiting();
+  [[nodiscard]] std::size_t fast_lane_pages() const { return share() / 4; }
 
   store::Store& store_;
   std::atomic<bool> has_waiting_{false};
-  std::mutex mutex_;  // Guards the rest.
+  mutable std::mutex mutex_;  // Guards the rest.
   std::size_t reserved_pages_ = 0;
+  std::size_t fast_pages_ = 0;  // Besides those.
   std::list<Reservation*> waiting_;
+  std::map<std::uint64_t, Reservation*> hurrying_;  // Some of those, by number.
+  std::uint64_t last_number_ = 0;
   std::set<Reservation*> paused_;  // Granted, and waiting until the budget is not exhausted.
   bool is_newests_turn_ = false;
 };

@@ -48,7 +48,10 @@ protocol::Status KeyCommands::add_to(const Command& command, store::Entry& entry
   std::array<char, 20> digits;
   const std::string_view text{digits.data(),
                               std::to_chars(digits.begin(), digits.end(), result.number).ptr};
-  const Status status = put(command, entry, text, flags, expiry, result);
+  // memcached counts a new item only if the number outgrows the old one.
+  const bool is_revised = !creates && text.size() <= entry.item().value_size();
+  const Status status = is_revised ? finish_put(command, entry, entry.revise(text), result)
+                                   : put(command, entry, text, flags, expiry, result);
   if (status != Status::kOk) return status;
   // It is the same item with a new number, so it keeps its marks.
   entry.set_marks(marks);

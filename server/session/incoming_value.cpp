@@ -17,6 +17,12 @@ IncomingValue::IncomingValue(Service& service, const protocol::Command& command,
   }
 }
 
+void IncomingValue::note_bytes_ready(std::size_t bytes) {
+  if (looks_left_ == 0 || !reservation_) return;
+  --looks_left_;
+  if (bytes >= std::min(bytes_left_, store::kPageBytes)) reservation_->hurry();
+}
+
 std::size_t IncomingValue::feed(std::string_view input, KeyCommands& key_commands, Output& output) {
   input = input.substr(0, bytes_left_);
   const std::string_view more_value = input.substr(0, value_left());

@@ -17,6 +17,11 @@ class IncomingValue {
                 const Waker& wake);
 
   [[nodiscard]] bool must_wait() { return reservation_ && reservation_->must_wait(); }
+  // To be called regularly while it waits, with how many of its client's bytes could be read.
+  void note_bytes_ready(std::size_t bytes);
+  [[nodiscard]] bool holds_up_fast_lane() const {
+    return reservation_ && reservation_->holds_up_fast_lane();
+  }
   [[nodiscard]] bool is_large() const {
     return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
   }
@@ -49,6 +54,7 @@ class IncomingValue {
   std::size_t bytes_left_;  // With the terminator.
   std::string terminator_;
   bool is_refused_ = false;
+  unsigned looks_left_ = 5;  // In time, even a trickle fills a socket.
   std::optional<TransferBudget::Reservation> reservation_;
   store::PageBuffer value_;
 };

@@ -64,6 +64,8 @@ class KeyCommands {
   void apply_ttl_steps(const Command& command, store::Entry& entry, bool created, Result& result);
   [[nodiscard]] Status put(const Command& command, store::Entry& entry, store::Value&& value,
                            std::uint32_t flags, store::Expiry expiry, Result& result);
+  [[nodiscard]] Status finish_put(const Command& command, store::Entry& entry, bool is_stored,
+                                  Result& result);
   [[nodiscard]] Status replace(const Command& command, store::Entry& entry, store::Value&& value,
                                Result& result);
   [[nodiscard]] Status join(const Command& command, const store::Key& key, store::Value& value,

@@ -63,9 +63,9 @@ class ConnectionListing final : public Listing {
       output.extend_to(protocol::write_stat(output.end(), command_, label, value));
     };
     // memcached's names for the same states, in the order of Activity.
-    constexpr std::array kStates{"conn_waiting", "conn_nread", "conn_mwrite"};
+    constexpr std::array kStates{"conn_waiting", "conn_nread", "conn_mwrite", "conn_listening"};
     write("addr", client->address);
-    write("listen_addr", client->listen_address);
+    if (!client->listen_address.empty()) write("listen_addr", client->listen_address);
     write("state", kStates[static_cast<std::size_t>(client->activity)]);
     write("secs_since_last_cmd", std::to_string(now.seconds_since(client->last_active)));
     return true;

@@ -7,7 +7,7 @@ namespace cuckood::server {
 using protocol::Status;
 
 void Login::run(const protocol::Command& command, const Service& service, ThreadCounts& counts,
-                Output& output) {
+                Output& output, store::Now now) {
   if (!service.options.needs_login()) return output.reply(command, {Status::kUnknownCommand});
   if (command.verb == protocol::Verb::kListMechanisms) return output.reply(command, {});
 
@@ -18,7 +18,10 @@ void Login::run(const protocol::Command& command, const Service& service, Thread
   is_needed_ = has_failed_ = status != Status::kOk;
   ++counts["auth_cmds"];
   if (has_failed_) ++counts["auth_errors"];
-  output.reply(command, {status});
+  if (status != Status::kLoginFailed) return output.reply(command, {status});
+  refused_ = std::make_unique<protocol::Command>(command);
+  refused_->key = refused_->words = {};
+  refuse_at_ = now.tick + 2;  // The present tick is partly over.
 }
 
 }  // namespace cuckood::server

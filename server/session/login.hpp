@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <utility>
 
 #include "server/service/service.hpp"
@@ -16,7 +17,16 @@ class Login {
 
   // Runs a kLogin or a kListMechanisms. A login that fails undoes an earlier one.
   void run(const protocol::Command& command, const Service& service, ThreadCounts& counts,
-           Output& output);
+           Output& output, store::Now now);
+
+  // The reply to a wrong password is held back, so that guessing is slow. A right one never waits.
+  [[nodiscard]] bool owes_refusal() const { return refused_ != nullptr; }
+  [[nodiscard]] bool is_refusal_due(store::Now now) const {
+    return owes_refusal() && now.tick >= refuse_at_;
+  }
+  void send_refusal(Output& output) {
+    output.reply(*std::exchange(refused_, nullptr), {protocol::Status::kLoginFailed});
+  }
 
   // Whether a login has failed since the last call.
   [[nodiscard]] bool take_failure() { return std::exchange(has_failed_, false); }
@@ -24,6 +34,8 @@ class Login {
  private:
   bool is_needed_;
   bool has_failed_ = false;
+  std::unique_ptr<protocol::Command> refused_;  // Its views are not kept.
+  store::Tick refuse_at_ = 0;
 };
 
 }  // namespace cuckood::server

@@ -19,7 +19,9 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
   KeyCommands key_commands{service_, workspace_.counts, output, now};
   std::size_t at = 0;
   for (std::size_t commands = 0; !ending_;) {
-    if (incoming_ && incoming_->must_wait()) return {at, State::kWaiting};
+    if (login_.is_refusal_due(now)) login_.send_refusal(output);
+    if (login_.owes_refusal() || (incoming_ && incoming_->must_wait()))
+      return {at, State::kWaiting};
     if (at == input.size() && !listing_) return {at, State::kNeedsInput};
     if (output.is_full() || commands >= kCommandsPerTurn) return {at, State::kHasMoreToDo};
 
@@ -128,7 +130,7 @@ bool Session::execute(const Request& request, KeyCommands& key_commands) {
 bool Session::execute_keyless(const protocol::Command& command, store::Now now) {
   if (command.has_data) bytes_to_skip_ = command.data_size + command.terminator_size();
   if (command.verb == Verb::kLogin || command.verb == Verb::kListMechanisms) {
-    login_.run(command, service_, workspace_.counts, workspace_.output);
+    login_.run(command, service_, workspace_.counts, workspace_.output, now);
     return !login_.is_needed();
   }
   AdminOutcome outcome = run_admin(command, service_, workspace_.counts, workspace_.output, now);

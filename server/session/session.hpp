@@ -56,15 +56,21 @@ class Session {
     State state;
   };
 
-  Session(Service& service, Workspace& workspace, Waker wake)
+  Session(Service& service, Workspace& workspace, protocol::Wire wire, Waker wake)
       : service_{service},
         workspace_{workspace},
         wake_{std::move(wake)},
-        parser_{service.options.wire},
+        parser_{wire},
         login_{service.options} {}
 
   // Takes one turn. What it does not consume must start the input of the next.
   [[nodiscard]] Progress run(std::string_view input, store::Now now);
+
+  // To be called several times a second while it waits, with how many bytes could be given to it.
+  void check(store::Now now, std::size_t bytes_ready) {
+    if (incoming_) incoming_->note_bytes_ready(bytes_ready);
+    if (login_.is_refusal_due(now)) wake_();
+  }
 
   [[nodiscard]] bool is_receiving_value() const { return incoming_ != nullptr; }
   [[nodiscard]] Login& login() { return login_; }

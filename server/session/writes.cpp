@@ -6,7 +6,12 @@ using protocol::Mode;
 
 protocol::Status KeyCommands::put(const Command& command, store::Entry& entry, store::Value&& value,
                                   std::uint32_t flags, store::Expiry expiry, Result& result) {
-  if (!entry.store(std::move(value), flags, expiry)) {
+  return finish_put(command, entry, entry.store(std::move(value), flags, expiry), result);
+}
+
+protocol::Status KeyCommands::finish_put(const Command& command, store::Entry& entry,
+                                         bool is_stored, Result& result) {
+  if (!is_stored) {
     ++counts_["store_no_memory"];
     return Status::kOutOfMemory;
   }

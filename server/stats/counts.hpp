@@ -32,6 +32,8 @@ inline constexpr auto kCountedStats = [] {
      {"memcached_connections_yielded_total", "Times that a busy connection yielded."}},
     {"idle_kicks", dropped(R"(reason="idle")")},
     {"stalled_kicks", dropped(R"(reason="stalled")")},
+    {"login_kicks", dropped(R"(reason="no_login")")},
+    {"error_kicks", dropped(R"(reason="error")")},
     {"bytes_read", {"memcached_read_bytes_total", "Bytes read from clients."}},
     {"bytes_written", {"memcached_written_bytes_total", "Bytes sent to clients."}},
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
 
@@ -21,6 +23,7 @@ struct Config {
   bool evicts = true;          // Otherwise a write that does not fit is refused.
   Eviction eviction = Eviction::kAdaptive;
   std::uint64_t seed = 0;  // Keep it secret: it decides which keys collide.
+  std::size_t system_page_bytes = sysconf(_SC_PAGESIZE);
 };
 
 // Enough shards that workers seldom meet, but so few that their open pages, half empty on average,

@@ -21,14 +21,11 @@ struct PerQueue : std::array<T, kQueues.size()> {
   const T& operator[](Queue queue) const { return this->data()[static_cast<std::size_t>(queue)]; }
 };
 
-// Orders writes: a count that rises as the cache is written to. It wraps, so compare ages and not
-// stamps.
-using Stamp = std::uint32_t;
+// Orders writes: a count that rises as the cache is written to. A busy server passes 32 bits in
+// weeks.
+using Stamp = std::uint64_t;
 
-[[nodiscard]] inline Stamp age_of(Stamp stamp, Stamp now) {
-  // Another thread may have taken the stamp after `now` was read.
-  constexpr Stamp kFutureWindow = 1 << 20;
-  return stamp - now < kFutureWindow ? 0 : now - stamp;
-}
+// Another thread may have taken the stamp after `now` was read.
+[[nodiscard]] inline Stamp age_of(Stamp stamp, Stamp now) { return stamp < now ? now - stamp : 0; }
 
 }  // namespace cuckood::store

@@ -81,6 +81,7 @@ class ItemLog {
   [[nodiscard]] Stamp oldest_stamp(Queue queue) const;
   // Ends appending to the page, if it is open.
   void close(PageId page);
+  void close_last_page(Queue queue) { lanes_[queue].open = kNoPage; }
 
   // Calls visit(ItemRef) for each live item that starts in the page at or after `from`, while it
   // returns true. Returns the offset after the last one visited. Nothing may be killed meanwhile.

@@ -206,7 +206,7 @@ bool Reclaimer::return_unneeded_memory(Now now) {
   if (resident <= 2 * pool.used_pages() + kKeptPages) memory_last_needed_ = now.tick;
   const bool unneeded =
       resident > pool.limit_pages() + kOvershootPages || now.tick - memory_last_needed_ > kPatience;
-  return unneeded && pool.return_free_page_to_system();
+  return unneeded ? pool.return_free_page_to_system() : pool.resume_huge_pages();
 }
 
 }  // namespace cuckood::store

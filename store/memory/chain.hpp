@@ -20,7 +20,7 @@ class Chain {
     Page& first = pool[first_];
     first.chain_holders = 1;
     first.chain_pages = static_cast<std::uint32_t>(pages.size);
-    first.chain_last = pages.last;
+    first.previous = pages.last;
   }
 
   // A further hold on an item's chain. The caller has the shard's lock.
@@ -70,7 +70,7 @@ class Chain {
     Page& first = (*pool_)[first_];
     if (first.chain_holders.fetch_sub(1, std::memory_order_acq_rel) != 1) return;
     pool_->count_transfer(-static_cast<std::ptrdiff_t>(first.chain_pages));
-    pool_->release(PageList{first_, first.chain_last, first.chain_pages});
+    pool_->release(PageList{first_, first.previous, first.chain_pages});
   }
 
   PagePool* pool_ = nullptr;

@@ -28,29 +28,30 @@ struct alignas(kCacheLineBytes) Page {
   static constexpr std::uint16_t kNoShard = UINT16_MAX;
 
   PageId next = kNoPage;
-  PageId previous = kNoPage;
+  PageId previous = kNoPage;  // On the first page of a Chain, its last.
 
   // On the first page of a Chain.
   std::atomic<std::uint32_t> chain_holders{0};
   std::uint32_t chain_pages = 0;
-  PageId chain_last = kNoPage;
 
   // On a page of items, guarded by the shard's lock. Reclaiming samples the Relaxed ones
   // without it, and checks again once it has the lock.
-  Relaxed<std::uint16_t> shard = kNoShard;
-  Relaxed<std::uint16_t> dead_bytes = 0;
+  Stamp opened_at = 0;
+  Stamp written_at = 0;  // The last time. On the first page of a Chain, when its item was.
+  ItemRef spilled_item = kNoItem;       // The live item of an earlier page that runs on here.
+  PageId spill = kNoPage;               // Where the last item's value runs on.
   Relaxed<Tick> sweep_at = kNeverTick;  // When it is next worth looking for expired items.
   std::uint32_t generation = 0;         // Behind the shard's once the page has been flushed.
-  Stamp opened_at = 0;
-  Stamp written_at = 0;     // The last time. On the first page of a Chain, when its item was.
+  Relaxed<std::uint16_t> shard = kNoShard;
+  Relaxed<std::uint16_t> dead_bytes = 0;
   std::uint16_t begin = 0;  // No live item starts before this offset,
   std::uint16_t end = 0;    // and none at or after this one.
-  PageId spill = kNoPage;   // Where the last item's value runs on.
-  ItemRef spilled_item = kNoItem;  // The live item of an earlier page that runs on here.
   Queue queue = Queue::kTrial;
   bool has_chains = false;
   // Eviction has reached it. Compacting it would give its oldest items a new life.
   Relaxed<bool> is_being_evicted;
+
+  bool is_returned = false;  // Guarded by the pool's lock.
 };
 static_assert(sizeof(Page) == kCacheLineBytes, "neighbouring pages belong to different threads");
 

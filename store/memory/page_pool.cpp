@@ -6,7 +6,7 @@
 
 #include <algorithm>
 #include <memory>
-#include <mutex>
+#include <ranges>
 #include <system_error>
 
 // Free pages are poisoned, so that AddressSanitizer sees inside the pool.
@@ -23,29 +23,40 @@ constexpr std::size_t kHugePageBytes = 2 << 20;
 constexpr std::size_t kPagesPerHugePage = kHugePageBytes / kPageBytes;
 // Address space past the limit, for pages taken before they are made up for.
 constexpr std::size_t kHeadroomBytes = 256 << 20;
+constexpr std::size_t kLeastHeadroomBytes = 32 << 20;
 
 std::size_t round_up(std::size_t bytes, std::size_t unit) {
   return (bytes + unit - 1) / unit * unit;
 }
 
-// How far the limit may be raised later. Reserving address space costs nothing, unless it is
-// capped.
-std::size_t largest_useful_limit() {
+std::size_t address_space_cap() {
   rlimit address_space{};
   getrlimit(RLIMIT_AS, &address_space);
-  const std::size_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  return std::min<std::size_t>(installed, address_space.rlim_cur / 8);
+  return address_space.rlim_cur;
 }
 
-// Values in transfer cannot be evicted, so usage can pass the limit by a part of the limit.
+// How far the limit may be raised later. Reserving address space costs nothing, unless it is
+// capped.
+std::size_t largest_limit(std::size_t limit_bytes) {
+  const std::size_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  return std::max(limit_bytes, std::min(installed, address_space_cap() / 8));
+}
+
+// Values in transfer cannot be evicted, so usage can pass the limit by a part of the limit. Under a
+// cap, most of what is left stays for stacks, the heap and the libraries.
 std::size_t with_headroom(std::size_t limit_bytes) {
-  return round_up(limit_bytes + limit_bytes / 2 + kHeadroomBytes, kHugePageBytes);
+  const std::size_t left = address_space_cap() - std::min(address_space_cap(), limit_bytes);
+  const std::size_t headroom =
+      std::min(limit_bytes / 2 + kHeadroomBytes, std::max(left / 4, kLeastHeadroomBytes));
+  return round_up(limit_bytes + headroom, kHugePageBytes);
 }
 
 }  // namespace
 
-PagePool::PagePool(std::size_t limit_bytes)
-    : reserved_bytes_{with_headroom(std::max(limit_bytes, largest_useful_limit()))} {
+PagePool::PagePool(std::size_t limit_bytes, std::size_t system_page_bytes)
+    : pages_per_system_page_{static_cast<PageId>(pages_for(system_page_bytes))},
+      largest_limit_bytes_{largest_limit(limit_bytes)},
+      reserved_bytes_{with_headroom(largest_limit_bytes_)} {
   const std::size_t record_bytes =
       round_up(reserved_bytes_ / kPageBytes * sizeof(Page), kHugePageBytes);
   mapping_bytes_ = kHugePageBytes + record_bytes + reserved_bytes_;
@@ -70,20 +81,30 @@ PagePool::~PagePool() {
 }
 
 bool PagePool::set_limit(std::size_t limit_bytes) {
-  const std::size_t usable_bytes = with_headroom(limit_bytes);
-  if (usable_bytes > reserved_bytes_) return false;
+  if (limit_bytes > largest_limit_bytes_) return false;
+  const std::size_t usable_bytes = std::min(with_headroom(limit_bytes), reserved_bytes_);
   if (mprotect(bytes_, usable_bytes, PROT_READ | PROT_WRITE) != 0) return false;
-  const std::size_t pages = limit_bytes / (kPageBytes + sizeof(Page));
-  // Below the high-water mark we give back scattered pages, and the kernel would fill those
-  // holes in again to make huge pages.
-  const bool leaves_holes = known_pages() > pages + kPagesPerHugePage;
+  const std::scoped_lock lock{advice_mutex_};
+  limit_bytes_ = limit_bytes;
+  limit_pages_ = limit_bytes / (kPageBytes + sizeof(Page));
+  advise_huge_pages(has_holes_);
+  return true;
+}
+
+// We give back scattered pages, and the kernel would fill those holes in again to make huge pages.
+void PagePool::advise_huge_pages(bool has_holes) {
+  has_holes_ = has_holes;
   // Past the limit, a writer that borrows one page would wait for a huge one, and we would keep it.
-  const std::size_t huge_bytes = leaves_holes ? 0 : round_up(pages * kPageBytes, kHugePageBytes);
+  const std::size_t huge_bytes =
+      has_holes ? 0 : round_up(limit_pages_ * kPageBytes, kHugePageBytes);
   madvise(bytes_, huge_bytes, MADV_HUGEPAGE);
   madvise(bytes_ + huge_bytes, reserved_bytes_ - huge_bytes, MADV_NOHUGEPAGE);
-  const std::scoped_lock lock{mutex_};
-  limit_bytes_ = limit_bytes;
-  limit_pages_ = pages;
+}
+
+bool PagePool::resume_huge_pages() {
+  if (!has_holes_ || resident_pages_ < known_pages()) return false;
+  const std::scoped_lock lock{advice_mutex_};
+  advise_huge_pages(false);
   return true;
 }
 
@@ -95,6 +116,7 @@ PageId PagePool::take() {
     page = free_.pop_back(records_);
   } else if (!returned_.empty()) {
     page = returned_.pop_back(records_);
+    records_[page].is_returned = false;
     ++resident_pages_;
   } else {
     page = known_pages();
@@ -127,20 +149,40 @@ bool PagePool::fault_in_ahead() {
   const std::size_t known = known_pages();
   const std::size_t start =
       std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
-  if (known == 0 || start >= std::min<std::size_t>(known + kLeadPages, limit_pages_)) return false;
+  if (known == 0 || has_holes_ || start >= std::min<std::size_t>(known + kLeadPages, limit_pages_))
+    return false;
   madvise(bytes(static_cast<PageId>(start)), kHugePageBytes, MADV_POPULATE_WRITE);
   faulted_pages_ = start + kPagesPerHugePage;
   return true;
 }
 
 bool PagePool::return_free_page_to_system() {
+  if (!has_holes_) {
+    const std::scoped_lock advising{advice_mutex_};
+    advise_huge_pages(true);
+  }
   std::unique_lock lock{mutex_};
   if (free_.empty()) return false;
   const PageId page = free_.pop_front(records_);
-  lock.unlock();
-  madvise(bytes(page), kPageBytes, MADV_DONTNEED);
-  lock.lock();
-  returned_.push_back(records_, page);
+  PageList returning = PageList::of(records_, page);
+  // A system page may hold several of ours, and the kernel wipes all of it.
+  const PageId first = page - page % pages_per_system_page_;
+  auto neighbours = std::views::iota(first, first + pages_per_system_page_) |
+                    std::views::filter([page](PageId each) { return each != page; });
+  if (std::ranges::all_of(neighbours, [this](PageId each) {
+        return each < known_pages() && records_[each].is_returned;
+      })) {
+    // Off the list, so that nobody takes them meanwhile.
+    for (const PageId neighbour : neighbours) {
+      returned_.remove(records_, neighbour);
+      returning.push_back(records_, neighbour);
+    }
+    lock.unlock();
+    madvise(bytes(first), pages_per_system_page_ * kPageBytes, MADV_DONTNEED);
+    lock.lock();
+  }
+  records_[page].is_returned = true;
+  returned_.append(records_, returning);
   resident_pages_ -= 1;
   return true;
 }

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <mutex>
 
 #include "store/base/spin_mutex.hpp"
 #include "store/base/wakeup.hpp"
@@ -20,7 +21,7 @@ namespace cuckood::store {
 class PagePool {
  public:
   // Throws std::system_error if the address space cannot be had.
-  explicit PagePool(std::size_t limit_bytes);
+  PagePool(std::size_t limit_bytes, std::size_t system_page_bytes);
   ~PagePool();
   PagePool(const PagePool&) = delete;
   PagePool& operator=(const PagePool&) = delete;
@@ -62,23 +63,32 @@ class PagePool {
   // Background steps. Each returns whether it did anything, and is for one thread only.
   bool fault_in_ahead();
   bool return_free_page_to_system();
+  bool resume_huge_pages();
   // Signalled when fault_in_ahead() has work.
   [[nodiscard]] Wakeup& growth() { return growth_; }
 
  private:
+  friend struct Internals;
+
+  void advise_huge_pages(bool has_holes);
+
   char* bytes_ = nullptr;
   Page* records_ = nullptr;
-  std::size_t reserved_bytes_ = 0;
+  const PageId pages_per_system_page_;
+  const std::size_t largest_limit_bytes_;
+  const std::size_t reserved_bytes_;
   void* mapping_ = nullptr;
   std::size_t mapping_bytes_ = 0;
   Relaxed<std::size_t> limit_bytes_;
   Relaxed<std::size_t> limit_pages_;
   Relaxed<bool> keeps_reserve_;
   Relaxed<std::size_t> loan_pages_;
+  std::mutex advice_mutex_;  // Orders changes to the limit and to the use of huge pages.
+  Relaxed<bool> has_holes_;
 
   alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards the fields below.
   PageList free_;      // Resident. The last is the most likely to be in the processor's cache.
-  PageList returned_;  // Free, and given back to the system.
+  PageList returned_;  // Free, and given back to the system once all of its system page is.
   Relaxed<std::size_t> used_pages_;
   Relaxed<std::size_t> resident_pages_;
   Relaxed<Stamp> stamp_;

@@ -61,7 +61,7 @@ class ShardPolicy {
   [[nodiscard]] Placement keep_in_place(const Item& old, PageId page) const {
     const auto is_renewed = [&] {
       const Stamp age = age_of(pool_[page].written_at, pool_.stamp());
-      return rewrite_renews(age / static_cast<double>(pool_.limit_pages()));
+      return rewrite_renews(static_cast<double>(age) / static_cast<double>(pool_.limit_pages()));
     };
     return {.reads = reads_after_rewrite(policy_.rule(), old.frequency),
             .rewritten = old.rewritten || is_renewed()};

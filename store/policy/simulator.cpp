@@ -87,7 +87,7 @@ void Simulator::rewrite(Id id, const Event& event, float share) {
   if (node.bytes == event.bytes) {
     node.reads = reads_after_rewrite(rule_, node.reads) & Standing::kMostReads;
     const auto items = static_cast<double>(nodes_.size() - unused_.size());
-    if (rewrite_renews((now_ - node.queued_at) / items)) node.rewritten = true;
+    if (rewrite_renews(static_cast<double>(age_of(node)) / items)) node.rewritten = true;
     return;
   }
   dequeue(id);
@@ -110,7 +110,7 @@ void Simulator::enqueue(Id id, Placement place) {
   node.queue = place.queue;
   node.reads = place.reads & Standing::kMostReads;
   node.rewritten = place.rewritten;
-  node.queued_at = ++now_;
+  node.queued_at = static_cast<std::uint32_t>(++now_);
   node.previous = list.last;
   node.next = kNone;
   (list.last == kNone ? list.first : nodes_[list.last].next) = id;
@@ -133,7 +133,7 @@ void Simulator::make_room() {
     for (const Queue queue : kQueues) {
       const List& list = lists_[queue];
       if (list.first == kNone) continue;
-      queues.shapes[queue] = {list.share, now_ - nodes_[list.first].queued_at};
+      queues.shapes[queue] = {list.share, age_of(nodes_[list.first])};
     }
     if (queues.size() <= 1) return;
 

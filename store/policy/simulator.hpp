@@ -35,7 +35,7 @@ class Simulator {
     float share = 0;  // 0 while it is not in use.
     std::uint32_t bytes = 0;
     Expiry expiry = Expiry::never();
-    Stamp queued_at = 0;
+    std::uint32_t queued_at = 0;  // It may wrap: a shadow can afford to misjudge one age.
     Id previous = kNone;
     Id next = kNone;
     Id next_in_bucket = kNone;
@@ -55,6 +55,9 @@ class Simulator {
   };
 
   [[nodiscard]] Id& link_to(Hash hash);
+  [[nodiscard]] Stamp age_of(const Node& node) const {
+    return static_cast<std::uint32_t>(now_ - node.queued_at);
+  }
   void read(Node& node);
   void add(const Event& event, bool follows_miss, float share);
   void rewrite(Id id, const Event& event, float share);

@@ -17,7 +17,9 @@ namespace cuckood::store {
 // What the shards of one store have in common.
 struct SharedState {
   explicit SharedState(const Config& settings)
-      : config{settings}, pool{settings.memory_bytes}, summaries(settings.shards) {}
+      : config{settings},
+        pool{settings.memory_bytes, settings.system_page_bytes},
+        summaries(settings.shards) {}
 
   const Config config;
   Wakeup wakeup;

@@ -5,7 +5,8 @@ namespace {
 
 class Saver {
  public:
-  Saver(Store& store, const Sink& sink) : store_{store}, out_{sink}, now_{store.now()} {}
+  Saver(Store& store, const Sink& sink, Items items)
+      : store_{store}, out_{sink}, now_{store.now()}, items_{items} {}
 
   std::size_t save() {
     out_.write_plain(Header{.saved_at_unix_ms = store_.clock().unix_ms_at(now_.tick),
@@ -31,7 +32,10 @@ class Saver {
       group.bytes += item.key().size() + item.value_size();
     });
     out_.write_plain(group);
-    if (group.items != 0) store_.for_each_item(rank, now_, [&](ItemView item) { save_item(item); });
+    if (group.items == 0) return;
+    const auto save = [this](ItemView item) { save_item(item); };
+    items_ == Items::kFreed ? store_.take_each_item(rank, now_, save)
+                            : store_.for_each_item(rank, now_, save);
   }
 
   void save_item(ItemView item) {
@@ -51,11 +55,14 @@ class Saver {
   Store& store_;
   BlockWriter out_;
   const Now now_;
+  const Items items_;
   std::size_t saved_ = 0;
 };
 
 }  // namespace
 
-std::size_t save(Store& store, const Sink& sink) { return Saver{store, sink}.save(); }
+std::size_t save(Store& store, const Sink& sink, Items items) {
+  return Saver{store, sink, items}.save();
+}
 
 }  // namespace cuckood::store::snapshot

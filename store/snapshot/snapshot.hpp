@@ -12,7 +12,10 @@
 namespace cuckood::store::snapshot {
 
 // Writes the most useful items first, and returns how many it wrote. What the sink throws passes.
-std::size_t save(Store& store, const Sink& sink);
+// A sink that takes memory itself may ask that the items be freed as they go, which ruins the
+// store.
+enum class Items : std::uint8_t { kKept, kFreed };
+std::size_t save(Store& store, const Sink& sink, Items items = Items::kKept);
 
 struct Loaded {
   std::size_t read = 0;     // Items in the stream, up to any fault.

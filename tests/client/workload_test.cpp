@@ -128,6 +128,13 @@ TEST(TraceTest, FilesAsPeopleSaveThemReadLikeCleanOnes) {
            "\r0,a,9.0,50.0,1,add,60.0\r\r",
            "0\ta\t9\t50\t1\tadd\t60\n",
            "0,a,key,with,commas,9,50,1,add,60\n",
+           "0,a,9,50,\"client, first\",add,60\n",
+           "0,\"a, \"\"b\"\"\",9,50,1,add,60\n",
+           "Operation,Key,TTL (s),value_size,KeySize,timestamp\nadd,a,60,50,9,0\n",
+           "time,key,key size,value size,client,region,op,ttl,note\n0,a,9,50,1,eu,add,60,\n",
+           "sep=;\nTrace of Monday;;;;;;\n\nts;key;key size;value "
+           "size;client;op;ttl\n0,5;a;9;50;1;add;60\n",
+           "Zeit,Name,Länge,Größe,Kunde,Befehl,Dauer\n0,a,9,50,1,add,60\n",
        }) {
     EXPECT_EQ(replay(text), "A 0 9 50 60;") << text;
   }
@@ -140,6 +147,9 @@ TEST(TraceTest, MistakeIsReportedWithItsLine) {
             "line 3: the key size \"251\" is not a whole number from 0 to 250");
   EXPECT_TRUE(replay(good + "0,a,9\n").starts_with("line 3: \"0,a,9\" has 3 of the 7 columns"));
   EXPECT_EQ(replay(good + std::string(5000, 'x')), "line 3: longer than 4096 bytes");
+  EXPECT_TRUE(replay("0,a,9\n" + good).starts_with("line 1: \"0,a,9\" has 3 of the 7 columns"));
+  EXPECT_EQ(replay("key,time,key size,value size,client,verb,ttl\n"),
+            "line 1: the header has no column called \"operation\"");
   EXPECT_EQ(replay("\n"), "it holds no requests");
 }
 

@@ -8,6 +8,7 @@
 #include "server/app/serve.hpp"
 #include "server/net/listen.hpp"
 #include "server/os/log.hpp"
+#include "store/maintenance_thread.hpp"
 #include "tests/store/fixture.hpp"
 #include "tests/store/internals.hpp"
 
@@ -61,6 +62,7 @@ void run(Options options) {
   std::signal(SIGPIPE, SIG_IGN);
   const char* const bug = std::getenv("PLANTED_BUG");
   const std::jthread disturber{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
+  const store::MaintenanceThread maintenance{service.store};
   serve(service, listen_on_tcp(service.options.listen, service.options.backlog));
 }
 
@@ -70,5 +72,5 @@ void run(Options options) {
 int main(int argc, char** argv) {
   using namespace cuckood::server;
   start_log();
-  if (auto options = parse_options({argv + 1, argv + argc})) run(std::move(*options));
+  if (auto options = parse_options({argv, argv + argc})) run(std::move(*options));
 }

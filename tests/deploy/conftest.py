@@ -10,6 +10,8 @@ from support.containers import BUILD_TIMEOUT_SECONDS, PODMAN, ROOT, build_image,
 from support.programs import output_of
 from support.server import TIMEOUT_SECONDS
 
+DOCKERFILE = ROOT / "docker/Dockerfile"
+
 
 @pytest.fixture(scope="session")
 def debian(tmp_path_factory):
@@ -34,7 +36,15 @@ def image(request):
         yield ready
         return
     base = request.getfixturevalue("debian")
-    name = build_image("localhost/cuckood-test", ROOT / "docker/Dockerfile", ROOT, base)
+    # With layers, so that the minimal image need not be compiled again.
+    name = build_image("localhost/cuckood-test", DOCKERFILE, ROOT, base, "--layers")
+    yield name
+    podman("rmi", name)
+
+
+@pytest.fixture(scope="session")
+def minimal_image(image, debian):
+    name = build_image(f"{image}-minimal", DOCKERFILE, ROOT, debian, "--layers", "--target=minimal")
     yield name
     podman("rmi", name)
 

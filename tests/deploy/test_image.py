@@ -2,12 +2,14 @@
 
 import json
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
 
 from support.certificates import Authority
 from support.containers import PODMAN, Container, podman
+from support.logins import text_login
 from support.programs import output_of
 from support.server import BIN, Wire
 from support.waiting import comes_true
@@ -32,7 +34,9 @@ def is_healthy(container):
     return subprocess.run([*PODMAN, "healthcheck", "run", container.id]).returncode == 0
 
 
-def test_it_is_under_30_mb(image):
+@pytest.mark.parametrize("kind", ["image", "minimal_image"])
+def test_it_is_under_30_mb(request, kind):
+    image = request.getfixturevalue(kind)
     size = int(podman("image", "inspect", "--format={{.Size}}", image))
     print(f"the image takes {size / 1e6:.1f} MB")
     assert size < 30e6
@@ -131,9 +135,71 @@ def test_explicit_address_replaces_the_default(image):
 def test_other_commands_run_and_a_missing_one_is_explained(image):
     with Container(image, "cuckoo-bench", "--version") as container:
         assert podman("wait", container.id) == "0"
-    with Container(image, "sh") as container:
+    with Container(image, "bash") as container:
+        assert podman("wait", container.id) == "127"
+        assert "and BusyBox" in container.final_log()
+
+
+def test_the_minimal_image_serves_and_has_no_shell(minimal_image, use_as_a_cache):
+    with Container(minimal_image, options=LOCKED_DOWN) as container, container.serving():
+        use_as_a_cache()
+        assert is_healthy(container)
+    with Container(minimal_image, "sh") as container:
         assert podman("wait", container.id) == "127"
         assert "no shell" in container.final_log()
+
+
+def test_the_probes_and_hooks_of_charts_run_unchanged(image):
+    options = [*LOCKED_DOWN, "--volume=/var/lib/cuckood"]
+    with Container(image, "-e", "/var/lib/cuckood/cache", options=options) as container:
+        with container.serving():
+            assert container.run("pgrep", "memcached") == "1"
+            assert "STAT pid 1" in container.run("sh", "-c", "echo stats | nc 127.0.0.1 11211")
+        # The container may end before the hook has reported.
+        subprocess.run([*PODMAN, "exec", container.id, "sh", "-c", "pkill -10 memcached"])
+        assert podman("wait", container.id) == "0"
+        assert "saved 0 items" in container.final_log()
+
+
+@pytest.mark.parametrize("command", [[], ["/opt/bitnami/scripts/memcached/run.sh", "-t", "1"]])
+def test_bitnamis_variables_are_honoured(image, command):
+    variables = ["USERNAME=app", "PASSWORD=secret", "CACHE_SIZE=100", "PORT_NUMBER=11300"]
+    options = [*LOCKED_DOWN, *(f"--env=MEMCACHED_{variable}" for variable in variables)]
+    with Container(image, *command, options=options) as container:
+        with container.serving(11300), Wire(11300) as wire:
+            assert wire.ask(b"get k\r\n") == b"CLIENT_ERROR unauthenticated\r\n"
+            assert wire.ask(text_login(b"app secret")) == b"STORED\r\n"
+            assert int(wire.stats()["limit_maxbytes"]) == 100 * MIB
+        assert is_healthy(container)
+
+
+def test_a_script_can_write_the_users_and_start_the_server(image):
+    script = 'echo "app@$HOSTNAME:secret" >"$MEMCACHED_SASL_PWDB"; exec memcached -S'
+    options = ["--env=MEMCACHED_SASL_PWDB=/home/memcache/users"]
+    with Container(image, "sh", "-euc", script, options=options) as container:
+        with container.serving(), Wire(11211) as wire:
+            assert wire.ask(text_login(b"app secret")) == b"STORED\r\n"
+
+
+def test_a_snapshot_on_a_tmpfs_fits_in_the_containers_memory(image):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        Path(folder).chmod(0o777)
+        options = [*LIMITED, f"--volume={folder}:/state"]
+        with Container(image, "-e", "/state/cache", options=options) as container:
+            with container.serving():
+                output_of(BIN / "cuckoo-bench", "--closed-loop", "--pipeline=32", "--keys=300k",
+                          "--requests=300k", "--value-size=1000")
+            items = int(stats_of(container)["curr_items"])
+            podman("restart", container.id)
+            assert int(stats_of(container)["curr_items"]) > 0.98 * items > 150_000
+
+
+def test_it_has_the_notices_of_what_it_ships(image):
+    with Container(image) as container:
+        notices = container.run("cat", "/usr/share/doc/cuckood/copyright")
+        assert "GNU GENERAL PUBLIC" in container.run("cat", "/usr/share/common-licenses/GPL-2")
+    for package in "libc6", "libssl3", "libstdc++6", "libxxhash-dev", "busybox-static", "libproc2":
+        assert f"======== {package}" in notices
 
 
 def test_compose_files_node_serves_json_logs_and_metrics(image, compose, use_as_a_cache):

@@ -4,6 +4,7 @@ import pytest
 
 from support.containers import ROOT, Container, build_image, podman
 from support.logins import text_login
+from support.programs import output_of
 from support.server import Wire
 from support.waiting import comes_true
 
@@ -80,8 +81,28 @@ def test_service_reloads_users_that_only_its_group_can_read(machine):
         assert comes_true(lambda: wire.ask(text_login(b"app new")) == b"STORED\r\n")
 
 
-def test_removal_stops_the_service(machine):
+def test_service_runs_with_the_options_of_debians_memcached(machine):
+    options = "-d -m 48 -p 11211 -u memcache -l 127.0.0.1 -P /var/run/memcached/memcached.pid"
+    machine.run("sed", "-i", f"s|^OPTIONS=|&{options}|", "/etc/default/cuckood")
+    machine.run("systemctl", "restart", "cuckood")
+    with machine.serving(), Wire(11211) as wire:
+        stats = wire.stats()
+    show = ["systemctl", "show", "--value", "cuckood"]
+    assert machine.run(*show, "--property=MainPID") == stats["pid"]
+    assert int(stats["limit_maxbytes"]) == 48 << 20
+    assert machine.run(*show, "--property=TimeoutStopUSec") == "1h"
+
+
+def test_lintian_finds_no_error():
+    [package] = (ROOT / "build/package").glob("*.deb")
+    print(output_of("lintian", "--fail-on=error", package))
+
+
+def test_purging_stops_the_service_and_leaves_nothing(machine):
+    machine.run("sed", "-i", "/CUCKOOD_MEMORY_FILE/s/^#//", "/etc/default/cuckood")
+    machine.run("systemctl", "restart", "cuckood")
     machine.run("dpkg", "--purge", "cuckood")
+    assert machine.run("find", "/etc", "/var/lib", "-name", "cuckood*") == ""
     state = ["systemctl", "show", "--property=ActiveState", "--value", "cuckood"]
     assert comes_true(lambda: machine.run(*state) == "inactive")
 

@@ -1,6 +1,7 @@
 # The benchmark's parsers, without the rest of it, which is slow to build under sanitizers.
 add_library(fuzzed_bench STATIC EXCLUDE_FROM_ALL ../../client/bench/contents.cpp
-            ../../client/bench/dialect.cpp ../../client/bench/trace.cpp)
+            ../../client/bench/dialect.cpp ../../client/bench/trace.cpp
+            ../../client/bench/trace_rows.cpp)
 target_link_libraries(fuzzed_bench PUBLIC cuckood_client fmt::fmt)
 
 add_custom_target(fuzzers)

@@ -57,6 +57,14 @@ TEST_F(CgroupTest, Version2ContainerGivesItsLimits) {
   EXPECT_EQ(limits().processors, 3);
 }
 
+TEST_F(CgroupTest, Version1GivesTheLimitOfAParentThatCannotBeSeen) {
+  join_version_1();
+  write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
+  write("sys/fs/cgroup/memory/memory.stat",
+        "cache 4096\nhierarchical_memory_limit 268435456\ntotal_rss 0");
+  EXPECT_EQ(limits().memory_bytes, 256 * kMebibyte);
+}
+
 TEST_F(CgroupTest, Version2SaysMaxForNoLimit) {
   join_version_2("/");
   write("sys/fs/cgroup/memory.max", "max");

@@ -16,7 +16,7 @@ class MetricsPageTest : public testing::Test {
   ThreadCounts& worker(std::size_t number) { return service.counts.of_thread(number); }
 
   store::SystemClock clock;
-  Service service{Options{{{"-t", {"2"}}}}, clock};
+  Service service{Options{GivenOptions{.values = {{"-t", {"2"}}}}}, clock};
   MetricsPage page{service};
 };
 

@@ -30,7 +30,7 @@ def test_every_line_is_a_json_object():
 
 
 def test_outside_text_cannot_break_a_json_line():
-    entry = json.loads(failure_of("--log-format", "json", "-P", b'/absent/a"\\\n\xff%v'))
+    entry = json.loads(failure_of("--log-format", "json", "-s", b'/absent/a"\\\n\xff%v'))
     assert entry["level"] == "error"
     assert r'"/absent/a\"\\\n\x' in entry["message"]
 

@@ -142,7 +142,8 @@ def test_a_refusal_is_logged_and_no_password_is(guarded):
 @pytest.mark.exhaustive
 def test_a_client_that_has_not_logged_in_holds_a_few_kilobytes(users, start, flood):
     clients = 100
-    with Server("-Y", users, "-t", "1") as server, contextlib.ExitStack() as open_sockets:
+    options = "-Y", users, "-t", "1", "-o", "login_timeout=0"
+    with Server(*options) as server, contextlib.ExitStack() as open_sockets:
         insider = open_sockets.enter_context(log_in(server.connect()))
         insider.stats()
         before = server.memory_mib("RssAnon")
@@ -156,7 +157,8 @@ def test_a_client_that_has_not_logged_in_holds_a_few_kilobytes(users, start, flo
             sent += client.send(start + flood * (200_000 // len(flood)), socket.MSG_DONTWAIT)
 
         def states():
-            return [state for name, state in insider.stats("conns").items() if "state" in name]
+            return [state for name, state in insider.stats("conns").items()
+                    if "state" in name and state != "conn_listening"]
 
         assert comes_true(lambda: len(states()) == clients + 1)
         if start:

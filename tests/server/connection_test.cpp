@@ -17,6 +17,7 @@ struct FakeTransport final : Transport {
     return {size, size == 0 && has_closed};
   }
   Moved write(std::span<iovec> pieces) override {
+    if (throws) throw std::bad_alloc{};
     const std::size_t before = received.size();
     for (const iovec piece : pieces) {
       const std::size_t taken = std::min(piece.iov_len, room);
@@ -25,13 +26,17 @@ struct FakeTransport final : Transport {
     }
     return {received.size() - before, has_reset};
   }
-  [[nodiscard]] bool has_unread_input() const override { return !unread.empty(); }
+  [[nodiscard]] std::size_t unread_bytes() const override { return unread.size(); }
+  [[nodiscard]] std::size_t undelivered_bytes() const override { return undelivered; }
+  void acknowledge_input() override {}
   void end_writing() override { ++times_writing_ended; }
   [[nodiscard]] ReadNeeds read_needs() const override { return needs; }
 
   std::string unread;
   std::string received;
   std::size_t room = SIZE_MAX;
+  std::size_t undelivered = 0;
+  bool throws = false;
   bool has_closed = false;
   bool has_reset = false;
   int times_writing_ended = 0;
@@ -81,7 +86,7 @@ class ConnectionTest : public testing::Test {
   int wakes = 0;
   FakeTransport* peer = new FakeTransport;
   Connection connection{service, *buffers,
-                        service.clients.add(Descriptor{}, Encryption::kNone, clock.read().tick),
+                        service.clients.add(Descriptor{}, {Encryption::kNone}, clock.read().tick),
                         std::unique_ptr<Transport>{peer}, [this] { ++wakes; }};
   std::vector<std::unique_ptr<Conversation>> others;
 };
@@ -119,14 +124,15 @@ TEST_F(ConnectionTest, WhileAReplyIsUnsentRequestsAreTakenButNotRun) {
 
 TEST_F(ConnectionTest, ItParksUntilItIsWoken) {
   make_transfers_tight();
-  EXPECT_EQ(run(set_command("k", large)), kParked);
+  const std::string request = set_command("k", large);
+  EXPECT_EQ(run(request.substr(0, 1000)), kParked);
   EXPECT_THAT(connection.wants(), testing::FieldsAre(false, false, false, true));
   EXPECT_EQ(check_after(100), kParked) << "waiting for the server is neither a stall nor idleness";
   EXPECT_EQ(wakes, 0);
 
   others.clear();
   EXPECT_EQ(wakes, 1);
-  EXPECT_EQ(run(), kReading);
+  EXPECT_EQ(run(request.substr(1000)), kReading);
   EXPECT_EQ(peer->received, "STORED\r\n");
 }
 
@@ -174,6 +180,68 @@ TEST_F(ConnectionTest, ASilentClientIsDroppedAfterTheIdleTimeout) {
   EXPECT_EQ(check_after(59), kReading);
   EXPECT_EQ(check_after(2), kClosed);
   EXPECT_EQ(total("idle_kicks"), 1);
+}
+
+TEST_F(ConnectionTest, AClientThatIsStillTakingItsReplyIsNotIdle) {
+  run("mn\r\n");
+  for (peer->undelivered = 5; peer->undelivered != 0; --peer->undelivered)
+    ASSERT_EQ(check_after(50), kReading);
+  EXPECT_EQ(check_after(50), kReading);
+  EXPECT_EQ(check_after(11), kClosed);
+}
+
+TEST_F(ConnectionTest, NorIsOneThatHasJustFinishedASlowTransfer) {
+  const std::string request = set_command("k", large, "set")
+                                  .insert(std::string_view{"set k 0 0 1000000"}.size(), " noreply");
+  run(request.substr(0, 1000));
+  clock.advance_seconds(100);
+  run(request.substr(1000));
+  peer->room = 100;
+  run("get k\r\n");
+  clock.advance_seconds(100);
+  peer->room = SIZE_MAX;
+  run();
+  EXPECT_EQ(check_after(59), kReading);
+}
+
+TEST_F(ConnectionTest, AFastValueOvertakesThoseThatWait) {
+  make_transfers_tight();
+  ASSERT_EQ(run(set_command("k", large.substr(0, 900'000))), kParked);
+  check_after(0);
+  EXPECT_EQ(wakes, 1);
+  EXPECT_EQ(run(), kReading);
+  EXPECT_EQ(peer->received, "STORED\r\n");
+  EXPECT_EQ(others.back()->wakes, 0);
+}
+
+TEST_F(ConnectionTest, ATrickleDoesNotThoughItFillsTheSocketInTime) {
+  make_transfers_tight();
+  ASSERT_EQ(run("set k 0 0 900000\r\n"), kParked);
+  for (int checks = 0; checks < 100; ++checks) {
+    peer->unread += std::string(1000, 'v');
+    connection.check(clock.read());
+  }
+  EXPECT_EQ(wakes, 0);
+}
+
+TEST_F(ConnectionTest, OneThatDawdlesInTheFastLaneIsDroppedOnlyIfAnotherWaitsForIt) {
+  make_transfers_tight();
+  run(set_command("k", large.substr(0, 900'000)).substr(0, 100'000));
+  check_after(0);
+  ASSERT_EQ(run(), kReading);
+  EXPECT_EQ(check_after(1), kReading);
+
+  TransferBudget::Reservation another{service.transfers, 28, [] {}};
+  another.hurry();
+  ASSERT_FALSE(another.is_granted());
+  EXPECT_EQ(check_after(0), kClosed);
+}
+
+TEST_F(ConnectionTest, AnExceptionEndsOnlyThisConnectionAndLeavesNoReplyBehind) {
+  peer->throws = true;
+  EXPECT_EQ(run("mn\r\n"), kClosed);
+  EXPECT_EQ(total("error_kicks"), 1);
+  EXPECT_TRUE(buffers->workspace.output.empty());
 }
 
 TEST_F(ConnectionTest, QuitClosesAtOnceIfNoInputFollows) {

@@ -8,8 +8,8 @@
 
 namespace cuckood::server {
 
-inline Options options_of(std::vector<std::string> arguments) {
-  return Options{*parse_command_line(Options{}.specs(), std::move(arguments))};
+inline Options options_of(const std::vector<std::string>& arguments) {
+  return Options{*parse_command_line(Options{}.specs(), arguments)};
 }
 
 // One connection with no socket. It hands the session its input as a Connection would.
@@ -18,7 +18,7 @@ class Conversation {
   explicit Conversation(Service& service, std::size_t worker = 0)
       : service_{service},
         workspace_{std::make_unique<Workspace>(service.counts.of_thread(worker))},
-        session_{service, *workspace_, [this] { ++wakes; }} {}
+        session_{service, *workspace_, service.options.wire, [this] { ++wakes; }} {}
 
   // Returns the replies to all that can be run once these bytes have come.
   std::string say(std::string_view bytes) {

@@ -64,7 +64,8 @@ def test_a_command_line_gives_its_settings(options, expected):
 def test_variables_hold_until_an_option_replaces_them():
     variables = {"CUCKOOD_MEMORY_LIMIT": " 32 ", "CUCKOOD_CONN_LIMIT": "50",
                  "CUCKOOD_DISABLE_EVICTIONS": "Yes", "CUCKOOD_DISABLE_CAS": "false",
-                 "CUCKOOD_VERBOSE": "2", "CUCKOOD_LISTEN": "127.0.0.2", "CUCKOOD_SHARDS": ""}
+                 "CUCKOOD_VERBOSE": "2", "CUCKOOD_LISTEN": "127.0.0.2", "CUCKOOD_SHARDS": "",
+                 "CUCKOOD_METRICS_PORT": "tcp://10.0.0.7:9150"}
     with Server("-c", "60", environment=variables) as server:
         settings = server.stats("settings")
     assert [settings[name] for name in
@@ -74,26 +75,30 @@ def test_variables_hold_until_an_option_replaces_them():
 
 @pytest.mark.parametrize("options, cause", [
     (["-m", "lots"], '-m takes a whole size from 2m to 64t, not "lots"'),
-    (["-m", "1.5g"], '"1.5g"'),
     (["-m", "99999999999999999999"], "-m takes"),
     (["-I", "40m"], "-I may be at most half of -m"),
     (["-t", "0"], "-t takes a whole number from 1 to 256"),
     (["-p", "70000"], "-p takes"),
     (["-p", "0"], "nothing to listen on"),
-    (["-p", "1\n\x1b[2J2"], r'"1\n\x1b[2J2"'),
+    (["-c", "x\n\x1b[2J2"], r'"x\n\x1b[2J2"'),
     (["--shards", "1024"], "--shards 1024 needs -m 256 or more"),
     (["--eviction", "fifo"], "--eviction takes adaptive, lru or s3fifo"),
     (["--max-kicks", "0"], "--max-kicks takes"),
-    (["-a", "999"], "-a takes an octal number"),
     (["-B", "morse"], "-B takes auto, ascii or binary"),
     (["-l", "127.0.0.1:http"], "the port in -l"),
     (["-l", "[::1"], "-l takes"),
     (["--bogus"], "--bogus"),
-    (["64"], '"64" is not an option'),
     (["-m"], "--memory-limit"),
     (["-m", "", "-M"], '-m takes a whole size from 2m to 64t, not ""'),
     (["-e", "--auth-file=users"], '-e needs a value before "--auth-file=users"'),
-    (["-P ", "-S"], '-P needs a value before "-S"'),
+    (["-P", "-S"], '-P needs a value before "-S"'),
+    (["-m 64 -vS"], '"-vS" in "64 -vS" would be ignored'),
+    (["-u nobody --auth=users"], '"--auth=users" in'),
+    (["--", "-Z"], '"-Z" in "-Z" would be ignored'),
+    (["--enable-ssl="], "--enable-ssl needs a value"),
+    (["-Z", "-o", "ssl_chain_crt=c.pem"], "no such setting"),
+    (["-l", "proto[proxy]:127.0.0.1"], "proto[] in -l takes"),
+    (["--metrics-listen", "127.0.0.1"], "--metrics-listen needs a :port"),
     (["-o", "bogus=1"], "no such setting"),
     (["-o", "modern,ext_path=/data/file:1G"], "external storage"),
     (["-o", "proxy_config=routes.lua"], "proxy"),
@@ -110,6 +115,8 @@ def test_a_bad_option_gets_one_line_and_a_failure(options, cause):
 @pytest.mark.parametrize("variable, value, complaint", [
     ("CUCKOOD_DISABLE_EVICTIONS", "perhaps", 'takes yes or no, not "perhaps"'),
     ("CUCKOOD_AUTH_FILE", "", "is empty"),
+    ("CUCKOOD_ENABLE_SSL", " ", "is empty"),
+    ("CUCKOOD_ENABLE_SASL", "", "is empty"),
 ])
 def test_a_bad_variable_is_named(variable, value, complaint):
     result = run(**{variable: value})
@@ -277,3 +284,17 @@ def test_a_client_that_never_reads_cannot_hold_up_the_exit(server, wire):
     wire.ask(b"set k 0 0 500000\r\n" + b"v" * 500_000 + b"\r\n")
     wire.ask(b"get k\r\n" * 100)
     assert server.stop() == 0
+
+
+def test_listeners_are_among_the_connections_listed(server, wire):
+    conns = wire.stats("conns")
+    [number] = [name.split(":")[0] for name, value in conns.items() if value == "conn_listening"]
+    assert conns[f"{number}:addr"] == f"tcp:{server.address}"
+    assert f"{number}:listen_addr" not in conns
+
+
+def test_arithmetic_counts_as_a_new_item_only_when_the_number_gets_longer(wire):
+    wire.ask(b"set n 0 0 1\r\n8\r\n")
+    totals = [(wire.ask(b"incr n 1\r\n"), wire.stats()["total_items"]) for _ in range(3)]
+    assert totals == [(b"9\r\n", "1"), (b"10\r\n", "2"), (b"11\r\n", "2")]
+    assert wire.stats()["get_flushed"] == "0"

@@ -5,6 +5,7 @@ import signal
 import socket
 import struct
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -203,11 +204,26 @@ def test_a_storm_of_connections_past_the_limit_spares_those_that_are_open(crowd)
             assert_is_served(newcomer)
 
 
-def test_out_of_descriptors_it_waits_without_spinning_and_recovers(crowd):
+def test_out_of_descriptors_it_tells_the_rest_and_recovers(crowd):
     with Server("-t", "1") as server, server.connect() as polite:
         polite.stats()
         resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (40, 40))
         clients = crowd(server, 60)
+        with server.connect() as surplus:
+            assert surplus.line() == b"ERROR Too many open connections\r\n"
+        for client in clients:
+            client.close()
+        assert comes_true(lambda: polite.stats()["curr_connections"] == "1")
+        with server.connect() as newcomer:
+            assert_is_served(newcomer)
+
+
+def test_with_no_descriptor_even_for_that_it_waits_without_spinning(crowd):
+    with Server("-t", "1") as server, server.connect() as polite:
+        polite.stats()
+        hard_limit = resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE)[1]
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (3, hard_limit))
+        crowd(server, 5)
         assert comes_true(lambda: polite.stats()["accepting_conns"] == "0")
 
         def cpu_seconds():
@@ -217,8 +233,28 @@ def test_out_of_descriptors_it_waits_without_spinning_and_recovers(crowd):
         before = cpu_seconds()
         time.sleep(1)
         assert within_budget(cpu_seconds() - before, 0.1)
-        for client in clients:
-            client.close()
+        resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE, (hard_limit, hard_limit))
         with server.connect() as newcomer:
             assert_is_served(newcomer)
         assert server.log().count("cannot accept") <= 3
+
+
+@pytest.mark.parametrize("first_bytes", [1000, 200_000])
+def test_a_large_value_overtakes_a_hundred_that_trickle(crowd, first_bytes):
+    value = LARGE[:900_000]
+    with Server("-m", "64") as server, server.connect() as healthy:
+        tricklers = crowd(server, 100)
+        for number, trickler in enumerate(tricklers):
+            offer(trickler, set_request(b"slow%d" % number, value)[:first_bytes])
+        with ThreadPoolExecutor(1) as background:
+            stored = background.submit(healthy.ask, set_request(b"fast", value))
+            # Quick enough never to stall, and too slow for any of them to finish meanwhile.
+            for _ in range(300):
+                for trickler in tricklers:
+                    offer(trickler, value[:2000])
+                if stored.done():
+                    break
+                time.sleep(0.05)
+            assert stored.done() and stored.result() == b"STORED\r\n"
+        assert healthy.stats()["cmd_set"] == "1"
+        assert within_budget(server.memory_mib(), promised_mib(64, 101))

@@ -1,18 +1,24 @@
 """Runs verified, shifting load on one server, and fails on a wrong value or on drift.
 
 The load goes in cycles that are all alike, so that a late cycle can be compared with an early one.
+In the second half, the server is also restarted with its snapshot after each cycle.
 """
 
 import argparse
 import os
+import random
 import statistics
 import sys
+import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from pathlib import Path
 
 from benchmarks.compare.rig import CUCKOOD, Load, Rig
-from support.server import BIN, Server
+from soak.joins import Joiner
+from support.server import BIN, IS_SANITIZED, Server
 from support.waiting import comes_true
 
 MEMORY_MIB = 64
@@ -20,6 +26,8 @@ ALLOWANCE_MIB = 17  # The promised 16, and 16 KiB for each of up to 64 connectio
 PHASE_SECONDS = 3
 MAX_MEMORY_DRIFT_MIB = 2
 MAX_P99_DRIFT = 2
+JOINERS = 4
+OPTIONS = f"-m {MEMORY_MIB} -I 8m -t 16".split()
 
 # Each has keys of its own, and pushes out the items of the last, which are of other sizes.
 PHASES = (
@@ -42,35 +50,49 @@ class Cycle:
     open_files: int
 
 
-def flush(server: Server, delay_seconds: int = 0) -> None:
+def command(server: Server, line: str) -> None:
     with server.connect() as wire:
-        if (reply := wire.ask(b"flush_all %d\r\n" % delay_seconds)) != b"OK\r\n":
-            raise RuntimeError(f"a flush was answered with {reply!r}")
+        if (reply := wire.ask(f"{line}\r\n".encode())) != b"OK\r\n":
+            raise RuntimeError(f"{line} was answered with {reply!r}")
 
 
-def flush_during_first_phase(server: Server) -> None:
-    for delay_seconds in 0, 1:
-        time.sleep(PHASE_SECONDS / 5)
-        flush(server, delay_seconds)
+def disturb(server: Server) -> None:
+    for line in "flush_all", "flush_all 1", "cache_memlimit 32", f"cache_memlimit {MEMORY_MIB}":
+        time.sleep(PHASE_SECONDS / (5 if line.startswith("flush") else 1))
+        command(server, line)
+
+
+def join_until(is_over: threading.Event, server: Server, joiner: Joiner) -> None:
+    with server.connect() as wire:
+        while not is_over.wait(0.02):
+            joiner.step(wire)
 
 
 def gives_every_page_back(server: Server) -> bool:
     """A page that is lost inside the limit would not show in the resident memory."""
-    flush(server)
+    command(server, "flush_all")
     return comes_true(lambda: server.stats()["used_bytes"] == "0")
 
 
-def run_cycle(server: Server, seed: int) -> Cycle:
-    rig = Rig(CUCKOOD, BIN / "cuckood", BIN / "cuckoo-bench", seed)
+def run_cycle(server: Server, bench: Path, joiners: list[Joiner], seed: int) -> Cycle:
+    rig = Rig(CUCKOOD, BIN / "cuckood", bench, seed)
 
     def load(options: str) -> Load:
         """Each opens connections of its own."""
-        return rig.load(server, f"{options} --verify -c 32 --warmup 0s -d {PHASE_SECONDS}s")
+        return rig.load(server, f"{options} --verify -c 32 --warmup 0s -d {PHASE_SECONDS}s",
+                        "--timeout=30s")
 
-    with ThreadPoolExecutor(1) as background:
-        flushes = background.submit(flush_during_first_phase, server)
-        loads = [load(f"--closed-loop --key-prefix {n}: {phase}") for n, phase in enumerate(PHASES)]
-        flushes.result()
+    is_over = threading.Event()
+    with ThreadPoolExecutor(1 + len(joiners)) as background:
+        others = [background.submit(disturb, server),
+                  *(background.submit(join_until, is_over, server, each) for each in joiners)]
+        try:
+            loads = [load(f"--closed-loop --key-prefix {number}: {phase}")
+                     for number, phase in enumerate(PHASES)]
+        finally:
+            is_over.set()
+        for other in others:
+            other.result()
     loads.append(load(PROBE))
     with server.connect() as wire:
         assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
@@ -89,16 +111,11 @@ def early_and_late(figures: list[float]) -> tuple[float, float]:
     return statistics.median(figures[1:1 + third]), statistics.median(figures[-third:])
 
 
-def verdicts(cycles: list[Cycle], peak_mib: float) -> dict[str, bool]:
-    reads = sum(cycle.verified_reads for cycle in cycles)
-    failures = sum(cycle.failures for cycle in cycles)
+def drift_verdicts(cycles: list[Cycle]) -> dict[str, bool]:
     early_mib, late_mib = early_and_late([cycle.resident_mib for cycle in cycles])
     early_us, late_us = early_and_late([cycle.p99_us for cycle in cycles])
     early_files, late_files = early_and_late([cycle.open_files for cycle in cycles])
     return {
-        f"{reads:,} values verified, {failures:,} wrong or failed": reads > 0 and failures == 0,
-        f"peak memory {peak_mib:.1f} MiB with -m {MEMORY_MIB}":
-            peak_mib <= MEMORY_MIB + ALLOWANCE_MIB,
         f"memory {early_mib:.1f} MiB early, {late_mib:.1f} MiB late":
             late_mib <= early_mib + MAX_MEMORY_DRIFT_MIB,
         f"p99 {early_us:,.0f} µs early, {late_us:,.0f} µs late":
@@ -107,22 +124,64 @@ def verdicts(cycles: list[Cycle], peak_mib: float) -> dict[str, bool]:
     }
 
 
+def soak(minutes: int, bench: Path, snapshot: Path) -> dict[str, bool]:
+    joiners = [Joiner(b"joiner%d" % number, random.Random(number)) for number in range(JOINERS)]
+    cycles: list[Cycle] = []
+    peak_mib, restarts, carried_over = 0.0, 0, 0
+    started = time.monotonic()
+
+    def run_until(share: float, server: Server) -> None:
+        """At least one cycle."""
+        while True:
+            cycles.append(cycle := run_cycle(server, bench, joiners, seed=len(cycles) + 1))
+            print(f"{len(cycles):5} {cycle.verified_reads:16,} {cycle.failures:9,}"
+                  f" {cycle.p99_us:9,.0f} {cycle.resident_mib:15.1f}", flush=True)
+            if time.monotonic() - started >= share * minutes * 60:
+                return
+
+    def step_each_joiner(server: Server) -> None:
+        with server.connect() as wire:
+            for joiner in joiners * 12:
+                joiner.step(wire)
+
+    print("cycle  values verified  failures  p99 (µs)  resident (MiB)")
+    with Server(*OPTIONS, "-e", str(snapshot)) as server:
+        run_until(0.5, server)
+        outcome = {} if IS_SANITIZED else drift_verdicts(cycles)
+        outcome["a flush frees every page"] = gives_every_page_back(server)
+        step_each_joiner(server)
+        peak_mib = server.memory_mib()
+    while restarts == 0 or time.monotonic() - started < minutes * 60:
+        restarts += 1
+        with Server(*OPTIONS, "-e", str(snapshot)) as server:
+            with server.connect() as wire:
+                carried_over += sum(joiner.verify(wire, key) is not None
+                                    for joiner in joiners for key in list(joiner.values))
+            run_until(0, server)
+            step_each_joiner(server)
+            peak_mib = max(peak_mib, server.memory_mib())
+
+    reads = sum(cycle.verified_reads for cycle in cycles)
+    failures = sum(cycle.failures for cycle in cycles)
+    joined = sum(joiner.values_verified for joiner in joiners)
+    outcome[f"{reads:,} values verified, {failures:,} wrong or failed"] = reads > 0 == failures
+    outcome[f"{joined:,} joined values verified, {carried_over:,} of them across {restarts} "
+            "restarts"] = carried_over > 0
+    if not IS_SANITIZED:
+        outcome[f"peak memory {peak_mib:.1f} MiB with -m {MEMORY_MIB}"] = (
+            peak_mib <= MEMORY_MIB + ALLOWANCE_MIB)
+    return outcome
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
     parser.add_argument("minutes", nargs="?", type=int, default=30, help="30 by default")
-    minutes = parser.parse_args().minutes
-    if minutes < 1:
-        parser.error("it takes a minute to have cycles to compare")
-
-    cycles: list[Cycle] = []
-    with Server("-m", str(MEMORY_MIB), "-t", "2") as server:
-        print("cycle  values verified  failures  p99 (µs)  resident (MiB)")
-        for number in range(1, minutes * 60 // (PHASE_SECONDS * (len(PHASES) + 1)) + 1):
-            cycles.append(cycle := run_cycle(server, seed=number))
-            print(f"{number:5} {cycle.verified_reads:16,} {cycle.failures:9,}"
-                  f" {cycle.p99_us:9,.0f} {cycle.resident_mib:15.1f}", flush=True)
-        outcome = verdicts(cycles, server.memory_mib())
-        outcome["a last flush frees every page"] = gives_every_page_back(server)
+    parser.add_argument("--bench", type=Path, default=BIN / "cuckoo-bench", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.minutes < 2:
+        parser.error("it takes two minutes to have cycles to compare")
+    with tempfile.TemporaryDirectory() as folder:
+        outcome = soak(arguments.minutes, arguments.bench, Path(folder) / "snapshot")
     for finding, is_good in outcome.items():
         print("passed" if is_good else "FAILED", finding)
     return 0 if all(outcome.values()) else 1

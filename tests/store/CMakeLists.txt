@@ -1,5 +1,5 @@
 add_unit_tests(store_tests
-  SOURCES expiry_test.cpp ghost_filter_test.cpp index_test.cpp memory_test.cpp
+  SOURCES expiry_test.cpp ghost_filter_test.cpp host_test.cpp index_test.cpp memory_test.cpp
           snapshot_test.cpp value_joiner_test.cpp
   LIBRARIES cuckood_store_snapshot)
 add_unit_tests(policy_tests

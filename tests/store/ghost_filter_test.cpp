@@ -37,7 +37,7 @@ class GhostFilterTest : public testing::Test {
     return recalled;
   }
 
-  PagePool pool{8 * kMiB};
+  PagePool pool{8 * kMiB, Config{}.system_page_bytes};
   GhostFilter filter{pool};
 };
 

@@ -9,6 +9,7 @@ namespace cuckood::store {
 struct Internals {
   static Shard& shard(const Store& store, std::size_t number) { return *store.shards_[number]; }
   static PagePool& pool(Store& store) { return store.shared_.pool; }
+  static void skip_stamps(Store& store, Stamp count) { store.shared_.pool.stamp_ += count; }
 };
 
 inline void begin_rebuild(Shard& shard, Rebuild kind) {

@@ -153,6 +153,35 @@ TEST_F(SnapshotTest, ItemsReadOnceDoNotPushOutThoseReadOften) {
   EXPECT_EQ(small.count_range(37'000, 40'000), 3000) << "the newest of those read once";
 }
 
+TEST(Snapshot, FreeingTheItemsAsTheyAreSavedKeepsBothTogetherWithinTheLimit) {
+  constexpr std::size_t kLimit = 32 * kMiB;
+  const auto size_of = [](std::size_t i) { return i % 500 == 0 ? 70'000 : 100 + i % 700; };
+  Cache full{{.memory_bytes = kLimit, .shards = 4}};
+  for (std::size_t i = 0; i < 100'000; ++i) {
+    full.set(key_for(i), value_for(i, size_of(i)));
+    // Every page gets items of every rank.
+    for (std::size_t reads = 0; reads < i % 3; ++reads) full.read(key_for(i));
+  }
+  const std::uint64_t items = full.stats()["curr_items"];
+
+  std::string bytes;
+  std::size_t most_held = 0;
+  const auto sink = [&](std::string_view more) {
+    bytes += more;
+    most_held = std::max(most_held,
+                         bytes.size() + Internals::pool(full.store).resident_pages() * kPageBytes);
+  };
+  EXPECT_EQ(snapshot::save(full.store, sink, snapshot::Items::kFreed), items);
+  EXPECT_LT(most_held, kLimit + 2 * kMiB);
+
+  Cache roomy;
+  ASSERT_EQ(load(roomy, bytes).fault, std::nullopt);
+  std::size_t whole = 0;
+  for (std::size_t i = 0; i < 100'000; ++i)
+    whole += roomy.get(key_for(i)) == value_for(i, size_of(i));
+  EXPECT_EQ(whole, items);
+}
+
 TEST(Snapshot, AFullStoreThatMayNotEvictLoadsWhole) {
   for (const std::size_t size : {0, 10, 100, 40'000}) {
     Cache full{{.memory_bytes = 32 * kMiB, .shards = 8, .evicts = false, .seed = 1}};

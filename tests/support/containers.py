@@ -23,10 +23,11 @@ def podman(*arguments: str | Path) -> str:
     return output_of(*PODMAN, *arguments).strip()
 
 
-def build_image(name: str, dockerfile: Path, context: Path, base: str) -> str:
+def build_image(name: str, dockerfile: Path, context: Path, base: str, *options: str) -> str:
     subprocess.run(
-        [*PODMAN, "build", "--format=docker", "--layers=false", "--network=host", "--pull-never",
-         f"--build-arg=BASE={base}", f"--file={dockerfile}", f"--tag={name}", context],
+        [*PODMAN, "build", "--format=docker", "--network=host", "--pull-never",
+         f"--build-arg=BASE={base}", f"--file={dockerfile}", f"--tag={name}",
+         *(options or ["--layers=false"]), context],
         check=True,
         timeout=BUILD_TIMEOUT_SECONDS,
     )
