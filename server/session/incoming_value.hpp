@@ -54,7 +54,7 @@ class IncomingValue {
   std::size_t bytes_left_;  // With the terminator.
   std::string terminator_;
   bool is_refused_ = false;
-  unsigned looks_left_ = 5;  // In time, even a trickle fills a socket.
+  unsigned looks_left_ = 2;  // In time, even a trickle fills a socket.
   std::optional<TransferBudget::Reservation> reservation_;
   store::PageBuffer value_;
 };
