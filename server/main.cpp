@@ -91,6 +91,7 @@ void announce(const Options& options, const std::vector<ListeningSocket>& listen
 
 void run(Options given) {
   set_verbosity(given.verbosity);
+  if (!given.tls) share_heaps_between_threads();  // OpenSSL allocates for every record.
   fit_address_space_limit();
   given.max_connections = make_room_for_connections(given);
   const store::SystemClock clock;

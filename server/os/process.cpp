@@ -34,6 +34,8 @@ void fill_standard_streams() {
   }
 }
 
+void share_heaps_between_threads() { mallopt(M_ARENA_MAX, 2); }
+
 void fit_address_space_limit() {
   rlimit address_space{};
   getrlimit(RLIMIT_AS, &address_space);

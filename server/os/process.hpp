@@ -12,6 +12,10 @@ namespace cuckood::server {
 // Opens /dev/null for any of the three that is closed, or a socket or a file would take its place.
 void fill_standard_streams();
 
+// By default each thread has a heap of its own, which keeps a few hundred kilobytes once it has
+// been used. Ordinary requests allocate too little for sharing to slow them.
+void share_heaps_between_threads();
+
 // Under `ulimit -v`, keeps threads from reserving far more address space than they use.
 void fit_address_space_limit();
 
