@@ -54,13 +54,15 @@ std::string_view content_of(std::string_view line) {
 }
 
 // A separator within quotes is part of its cell, and two quotes there stand for one.
-Cells cells_of(std::string_view line, char separator) {
+// A quote that is never closed is part of a key.
+Cells cells_of(std::string_view line, char separator, bool heeds_quotes = true) {
   Cells cells(1);
   bool in_quotes = false;
   for (std::size_t at = 0; at < line.size(); ++at) {
     if (line[at] == '"' && in_quotes && line.substr(at).starts_with("\"\"")) {
       cells.back() += line[at++];
-    } else if (line[at] == '"' && (in_quotes || client::trim(cells.back()).empty())) {
+    } else if (line[at] == '"' && heeds_quotes &&
+               (in_quotes || client::trim(cells.back()).empty())) {
       in_quotes = !in_quotes;
     } else if (line[at] == separator && !in_quotes) {
       cells.emplace_back();
@@ -68,8 +70,7 @@ Cells cells_of(std::string_view line, char separator) {
       cells.back() += line[at];
     }
   }
-  if (in_quotes)
-    throw std::invalid_argument{client::quote(line) + " has a quote that is not closed"};
+  if (in_quotes) return cells_of(line, separator, false);
   for (std::string& cell : cells) cell = std::string{client::trim(cell)};
   while (!cells.empty() && cells.back().empty()) cells.pop_back();
   return cells;
@@ -77,12 +78,25 @@ Cells cells_of(std::string_view line, char separator) {
 
 // Spreadsheets also save with semicolons or tabs.
 char separator_of(std::string_view line) {
-  const auto most = std::ranges::max(kSeparators, {},
-                                     [line](char each) { return std::ranges::count(line, each); });
+  const auto count = [line](char each) { return std::ranges::count(line, each); };
+  // Decimal commas and keys can hold more of one separator than there are columns. Neither follows
+  // the last column, but for one decimal comma.
   const std::size_t last = line.find_last_of(kSeparators.substr(1));
-  // Decimal commas and keys can hold more commas than there are columns.
-  return last != std::string_view::npos && std::ranges::count(line, line[last]) >= 5 ? line[last]
-                                                                                     : most;
+  if (last != std::string_view::npos && count(line[last]) >= 5 &&
+      std::ranges::count(line.substr(last), ',') <= 1)
+    return line[last];
+  return count(',') >= 5 ? ',' : std::ranges::max(kSeparators, {}, count);
+}
+
+void refuse_other_units(const std::string& heading) {
+  constexpr std::array kOtherUnits{"ms", "millis", "milliseconds", "us", "ns",  "min", "minutes",
+                                   "h",  "hours",  "days",         "kb", "kib", "mb",  "mib"};
+  const std::string words =
+      client::lower_case(heading.substr(0, heading.find_last_not_of(")] ") + 1));
+  if (std::ranges::count(kOtherUnits, words.substr(words.find_last_of("([_ ") + 1)) != 0) {
+    throw std::invalid_argument{
+        fmt::format("the column {} must be in bytes or seconds", client::quote(heading))};
+  }
 }
 
 // Which member of a TraceRow the heading names, if any.
@@ -95,6 +109,10 @@ std::optional<std::size_t> column_named(std::string_view heading) {
     }
   }
   return std::nullopt;
+}
+
+bool is_number(const std::string& cell) {
+  return cell.find_first_not_of("0123456789") == std::string::npos;
 }
 
 bool has_digit(const std::string& cell) {
@@ -137,6 +155,9 @@ std::optional<std::string> TraceRows::find_layout() {
     if (is_data) return line;
 
     layout.header = cells;
+    for (const std::size_t column : {2, 3, 5}) {
+      if (is_named[column]) refuse_other_units(cells[places[column]]);
+    }
     const auto* missing = std::ranges::find(is_named, false);
     if (missing == is_named.end()) {
       layout.places = places;
@@ -160,6 +181,13 @@ TraceRow TraceRows::row_of(Cells cells, std::string_view line) const {
   }
   // Twitter's keys may hold unquoted commas, so the key is what the other columns leave.
   const std::size_t key = places[1];
+  if (cells.size() == columns + 1 && key + 3 < cells.size() && is_number(cells[key + 1]) &&
+      cells[key + 2].size() <= 3 &&
+      std::cmp_less(std::atoi(cells[key + 2].c_str()), cells[key].size() + 2) &&
+      cells[key + 3].size() == 3) {
+    throw std::invalid_argument{client::quote(content_of(line)) +
+                                " has a size with a thousands separator"};
+  }
   while (cells.size() > columns) {
     cells[key] += separator + cells[key + 1];
     cells.erase(cells.begin() + static_cast<std::ptrdiff_t>(key) + 1);

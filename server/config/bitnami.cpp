@@ -35,7 +35,11 @@ std::optional<std::string> read_bitnami_variable(const std::string& suffix) {
 BitnamiVariables read_bitnami_variables(const std::string& program) {
   const auto password = read_bitnami_variable("PASSWORD");
   const bool has_password = !password.value_or("").empty();
-  if (!has_password && std::filesystem::path{program}.filename() != "memcached") return {};
+  const std::string extra_flags = read_bitnami_variable("EXTRA_FLAGS").value_or("");
+  const char* password_file = std::getenv("MEMCACHED_PASSWORD_FILE");
+  const bool may_protect =
+      has_password || !extra_flags.empty() || (password_file != nullptr && *password_file != '\0');
+  if (!may_protect && std::filesystem::path{program}.filename() != "memcached") return {};
 
   BitnamiVariables found;
   const std::string user = read_bitnami_variable("USERNAME").value_or("");
@@ -55,7 +59,7 @@ BitnamiVariables read_bitnami_variables(const std::string& program) {
     const std::string value = read_bitnami_variable(suffix).value_or("");
     if (!value.empty()) found.arguments.insert(found.arguments.end(), {option, value});
   }
-  for (std::string& word : split_words(read_bitnami_variable("EXTRA_FLAGS").value_or(""))) {
+  for (std::string& word : split_words(extra_flags)) {
     found.arguments.push_back(std::move(word));
   }
   return found;

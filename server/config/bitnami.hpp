@@ -19,7 +19,7 @@ struct BitnamiVariables {
 };
 
 // Elsewhere these names may be meant for a client. So they count only if the program was started as
-// `memcached`, as it is in the image, or if they hold a password. Throws StartError.
+// `memcached`, as it is in the image, or if they may ask for protection. Throws StartError.
 [[nodiscard]] BitnamiVariables read_bitnami_variables(const std::string& program);
 
 }  // namespace cuckood::server

@@ -8,6 +8,7 @@
 #include <deque>
 #include <functional>
 #include <span>
+#include <utility>
 
 #include "server/config/help.hpp"
 #include "server/config/values.hpp"
@@ -49,15 +50,27 @@ Arguments with_values_split_off(const Arguments& arguments) {
   return split;
 }
 
-bool asks_for_protection(const std::string& word, Specs specs) {
-  if (word.starts_with("--")) {
-    const std::string name = word.substr(0, word.find('='));
-    return name.size() > 2 && std::ranges::any_of(specs, [&](const OptionSpec& spec) {
-             return spec.rule == OptionSpec::kProtects && spec.long_name().starts_with(name);
-           });
+// Quotes that no shell took off, and the dashes of a word processor.
+std::string as_meant(const std::string& word) {
+  std::string meant = word.substr(std::min(word.find_first_not_of("\"'"), word.size()));
+  for (const std::string_view dash : {"\u2013", "\u2014"}) {
+    if (!meant.starts_with(dash)) continue;
+    meant.erase(0, dash.size());
+    meant.insert(0, meant.size() > 2 ? "--" : "-");
   }
-  for (std::size_t at = 1; word.starts_with('-') && at < word.size(); ++at) {
-    const auto spec = std::ranges::find(specs, word[at], letter_of);
+  return meant.substr(0, meant.find_first_of("\"'="));
+}
+
+bool asks_for_protection(const std::string& word, Specs specs) {
+  const std::string name = as_meant(word);
+  for (const OptionSpec& spec : specs) {
+    const bool is_named = name.starts_with("--")
+                              ? name.size() > 2 && spec.long_name().starts_with(name)
+                              : spec.long_name() == "--" + name;
+    if (is_named && spec.rule == OptionSpec::kProtects) return true;
+  }
+  for (std::size_t at = 1; name.starts_with('-') && at < name.size(); ++at) {
+    const auto spec = std::ranges::find(specs, name[at], letter_of);
     if (spec != specs.end() && spec->rule == OptionSpec::kProtects) return true;
     if (spec == specs.end() || spec->kind != OptionSpec::kSwitch) break;
   }
@@ -66,12 +79,22 @@ bool asks_for_protection(const std::string& word, Specs specs) {
 
 // memcached would take the option for a part of the value, and serve everyone.
 void refuse_lost_protection(std::string_view owner, const std::string& value, Specs specs) {
-  for (const std::string& word : split_words(value)) {
-    if (!asks_for_protection(word, specs)) continue;
-    throw StartError{word == value && !owner.empty()
-                         ? fmt::format("{} needs a value before {}", owner, in_quotes(value))
-                         : fmt::format("{} in {} would be ignored; make it an argument of its own",
-                                       in_quotes(word), in_quotes(value))};
+  for (const std::string& part : split_lists({value}, ",")) {
+    bool is_setting = owner == "-o";  // Only the first word after a comma is.
+    for (const std::string& word : split_words(part)) {
+      const bool is_tls_setting =
+          as_meant(word).starts_with("ssl_") && word.find('=') != std::string::npos;
+      if (std::exchange(is_setting, false) && is_tls_setting) continue;
+      if (!is_tls_setting && !asks_for_protection(word, specs)) continue;
+      throw StartError{
+          word == value && !owner.empty()
+              ? fmt::format("{} needs a value before {}", owner, in_quotes(value))
+              : fmt::format(
+                    "{} in {} would be ignored; {}", in_quotes(word), in_quotes(value),
+                    is_tls_setting
+                        ? "put -o before it"
+                        : "make it an argument of its own, with plain dashes and no quotes")};
+    }
   }
 }
 
@@ -115,6 +138,15 @@ void add_value(GivenOptions& given, const OptionSpec& spec, std::string_view sou
   }
 }
 
+void check_value(const OptionSpec& spec, const std::string& value, Specs specs,
+                 GivenOptions& given) {
+  refuse_lost_protection(spec.first_name(), value, specs);
+  if (value.size() > 1 && value[0] == '-' && std::isdigit(value[1]) == 0) {
+    given.warnings.push_back(fmt::format("{} is taken as the value of {}, not as an option",
+                                         in_quotes(value), spec.first_name()));
+  }
+}
+
 // Returns 'h' or 'V' if one of those is met, and otherwise 0.
 int read_arguments(Specs specs, Arguments arguments, GivenOptions& given) {
   const GetoptTables tables{specs, arguments};
@@ -123,7 +155,9 @@ int read_arguments(Specs specs, Arguments arguments, GivenOptions& given) {
   for (std::string& argument : arguments) argv.push_back(argument.data());
   const auto add_stray_word = [&](const std::string& word) {
     refuse_lost_protection("", word, specs);
-    if (!word.empty()) given.stray_words.push_back(word);
+    if (word.empty()) return;
+    given.warnings.push_back(
+        fmt::format("ignoring {}, which belongs to no option", in_quotes(word)));
   };
 
   optind = 0;
@@ -153,7 +187,7 @@ int read_arguments(Specs specs, Arguments arguments, GivenOptions& given) {
                                    spec.value_name.empty() ? "value" : lowered(spec.value_name))};
     }
     if (is_blank) continue;
-    if (optarg != nullptr) refuse_lost_protection(spec.first_name(), optarg, specs);
+    if (optarg != nullptr) check_value(spec, optarg, specs, given);
     add_value(given, spec, spec.long_name(), optarg != nullptr ? optarg : "yes");
   }
   std::for_each(arguments.begin() + optind, arguments.end(), add_stray_word);
@@ -171,9 +205,10 @@ void read_variable(const OptionSpec& spec, Specs specs, GivenOptions& given) {
                     spec.value_name.empty() ? "yes or no" : "a " + lowered(spec.value_name))};
   }
   // Kubernetes sets NAME_PORT like this for every Service, and so does a Docker link.
-  const bool is_service_link = value.starts_with("tcp://") || value.starts_with("udp://");
+  const bool is_service_link = spec.variable().ends_with("_PORT") &&
+                               (value.starts_with("tcp://") || value.starts_with("udp://"));
   if (value.empty() || is_service_link) return;
-  refuse_lost_protection("", value, specs);
+  check_value(spec, value, specs, given);
   add_value(given, spec, spec.variable(), value);
 }
 

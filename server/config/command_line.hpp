@@ -38,7 +38,7 @@ struct OptionSpec {
 struct GivenOptions {
   // On the command line or else in its variable, by the option's first name.
   std::map<std::string, std::vector<std::string>, std::less<>> values;
-  std::vector<std::string> stray_words;  // They belong to no option.
+  std::vector<std::string> warnings;
 };
 
 // Reads the arguments as memcached does, and the CUCKOOD_* variables. Returns nothing if it has

@@ -52,6 +52,11 @@ std::size_t OptionSet::number(OptionSpec spec, std::size_t fallback, Range range
 std::size_t OptionSet::size(std::string_view name, const std::string& given, std::size_t unit,
                             Range range) {
   if (const auto bytes = read_size(given, unit, range)) return *bytes;
+  // "1.5g" must not become 1 MB.
+  if (unit != 1 && given.find('.') != std::string::npos && std::isalpha(given.back()) != 0) {
+    throw StartError{
+        fmt::format("{} takes a whole size, such as 1536m, not {}", name, in_quotes(given))};
+  }
   // Where a bare number is bytes, memcached takes the unit from the last letter.
   if (unit == 1 && lowered(given).ends_with('k')) unit = 1 << 10;
   if (unit == 1 && lowered(given).ends_with('m')) unit = 1 << 20;

@@ -37,9 +37,7 @@ bool TlsOptions::read_min_version(const std::optional<std::string>& given) {
 
 Options::Options(GivenOptions given, CgroupLimits limits, std::optional<Account> from_variables)
     : LogOptions{std::move(given)}, cgroup{limits}, account{std::move(from_variables)} {
-  for (const std::string& word : this->given().stray_words) {
-    warn(fmt::format("ignoring {}, which belongs to no option", in_quotes(word)));
-  }
+  for (const std::string& warning : this->given().warnings) warn(warning);
   for (const std::string& warning : tls ? tls->warnings() : std::vector<std::string>{})
     warn(warning);
   read_memcached_only_options();
@@ -104,6 +102,10 @@ void Options::find_metrics_listeners() {
   const auto usual_port = static_cast<std::uint16_t>(metrics_port);
   metrics_listen = read_addresses(follows_l ? addresses : metrics_addresses, usual_port);
   for (ListenAddress& address : metrics_listen) {
+    if (!follows_l && address.kind.encryption > Encryption::kTls) {
+      throw StartError{
+          "--metrics-listen takes no btls: or mtls:, since the metrics are plain HTTP"};
+    }
     address = {address.host, follows_l ? usual_port : address.port, {Encryption::kNone}};
     if (address.port == 0)
       throw StartError{"--metrics-listen needs a :port on each address, or --metrics-port"};

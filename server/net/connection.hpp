@@ -28,7 +28,7 @@ class Connection {
   // When memory is wanted, a transfer that moves less than a page in this time is dropped.
   static constexpr store::Tick kStallTicks = 2 * store::kTicksPerSecond;
   // In the fast lane, so is one that moves less than this in a tick.
-  static constexpr std::size_t kFastLaneBytes = 256 * 1024;
+  static constexpr std::size_t kFastLaneBytes = 64 * 1024;
 
   enum class State : std::uint8_t {
     kReading,    // For a request, or for the rest of one.

@@ -20,9 +20,11 @@ IncomingValue::IncomingValue(Service& service, const protocol::Command& command,
 void IncomingValue::note_bytes_ready(std::size_t bytes) {
   // A little less than a new socket holds.
   constexpr std::size_t kFastStartBytes = 48 * 1024;
-  if (looks_left_ == 0 || !reservation_) return;
-  --looks_left_;
-  if (bytes >= std::min(bytes_left_, kFastStartBytes)) reservation_->hurry();
+  // In time, even a trickle fills a socket, so only what came lately counts.
+  const std::size_t before =
+      std::exchange(ready_before_[1], std::exchange(ready_before_[0], bytes));
+  if (reservation_ && (bytes >= bytes_left_ || bytes >= before + kFastStartBytes))
+    reservation_->hurry();
 }
 
 std::size_t IncomingValue::feed(std::string_view input, KeyCommands& key_commands, Output& output) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -54,7 +55,7 @@ class IncomingValue {
   std::size_t bytes_left_;  // With the terminator.
   std::string terminator_;
   bool is_refused_ = false;
-  unsigned looks_left_ = 2;  // In time, even a trickle fills a socket.
+  std::array<std::size_t, 2> ready_before_{};  // One and two looks ago.
   std::optional<TransferBudget::Reservation> reservation_;
   store::PageBuffer value_;
 };

@@ -127,6 +127,9 @@ TEST(TraceTest, FilesAsPeopleSaveThemReadLikeCleanOnes) {
            "0;a;9;50;1;add;60;\n",
            "\r0,a,9.0,50.0,1,add,60.0\r\r",
            "0\ta\t9\t50\t1\tadd\t60\n",
+           "0,a|b|c|d|e|f|g|h,9,50,1,add,60\n",
+           "0,a;b;c;d;e;f,9,50,1,add,60\n",
+           "0,\"a,9,50,1,add,60\n",
            "0,a,key,with,commas,9,50,1,add,60\n",
            "0,a,9,50,\"client, first\",add,60\n",
            "0,\"a, \"\"b\"\"\",9,50,1,add,60\n",
@@ -150,6 +153,10 @@ TEST(TraceTest, MistakeIsReportedWithItsLine) {
   EXPECT_TRUE(replay("0,a,9\n" + good).starts_with("line 1: \"0,a,9\" has 3 of the 7 columns"));
   EXPECT_EQ(replay("key,time,key size,value size,client,verb,ttl\n"),
             "line 1: the header has no column called \"operation\"");
+  EXPECT_EQ(replay("time,key,key size,value size,op,ttl (ms)\n"),
+            "line 1: the column \"ttl (ms)\" must be in bytes or seconds");
+  EXPECT_TRUE(
+      replay("0,user:1,6,1,200,1,get,0\n").ends_with("has a size with a thousands separator"));
   EXPECT_EQ(replay("\n"), "it holds no requests");
 }
 

@@ -37,6 +37,14 @@ def test_under_its_own_name_the_server_heeds_only_a_password(start):
         assert wire.ask(text_login(b"root secret")) == b"STORED\r\n"
 
 
+def test_under_its_own_name_other_requests_for_protection_count_too(start, tmp_path, users):
+    with start(program=CUCKOOD, EXTRA_FLAGS=f"-Y {users}") as server, server.connect() as wire:
+        assert wire.ask(b"get k\r\n") == b"CLIENT_ERROR unauthenticated\r\n"
+    (empty := tmp_path / "password").touch()
+    with pytest.raises(ServerFailed, match="is empty"):
+        start(program=CUCKOOD, PASSWORD_FILE=empty)
+
+
 @pytest.mark.parametrize("saved", [b"a b:c", b"a b:c\n", b"\xef\xbb\xbf a b:c \r\n\r\n"])
 def test_a_password_file_is_read_however_it_was_saved(start, tmp_path, users, saved):
     (file := tmp_path / "password").write_bytes(saved)

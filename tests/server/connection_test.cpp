@@ -224,6 +224,29 @@ TEST_F(ConnectionTest, ATrickleDoesNotThoughItFillsTheSocketInTime) {
   EXPECT_EQ(wakes, 0);
 }
 
+TEST_F(ConnectionTest, AValueThatStartsLateStillOvertakes) {
+  make_transfers_tight();
+  ASSERT_EQ(run("set k 0 0 900000\r\n"), kParked);
+  for (int checks = 0; checks < 10; ++checks) connection.check(clock.read());
+  peer->unread += large.substr(0, 60'000);
+  connection.check(clock.read());
+  EXPECT_EQ(wakes, 1);
+}
+
+TEST_F(ConnectionTest, OneThatSendsSteadilyKeepsItsPlaceInTheFastLane) {
+  make_transfers_tight();
+  run("set k 0 0 900000\r\n" + large.substr(0, 60'000));
+  check_after(0);
+  TransferBudget::Reservation another{service.transfers, 28, [] {}};
+  another.hurry();
+  ASSERT_FALSE(another.is_granted());
+  for (int seconds = 0; seconds < 8; ++seconds) {
+    clock.advance_seconds(1);
+    run(large.substr(0, 100'000));
+    ASSERT_EQ(check_after(0), kReading);
+  }
+}
+
 TEST_F(ConnectionTest, OneThatDawdlesInTheFastLaneIsDroppedOnlyIfAnotherWaitsForIt) {
   make_transfers_tight();
   run(set_command("k", large.substr(0, 900'000)).substr(0, 100'000));

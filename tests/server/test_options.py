@@ -95,6 +95,14 @@ def test_variables_hold_until_an_option_replaces_them():
     (["-m 64 -vS"], '"-vS" in "64 -vS" would be ignored'),
     (["-u nobody --auth=users"], '"--auth=users" in'),
     (["--", "-Z"], '"-Z" in "-Z" would be ignored'),
+    (['"-Y users"'], "would be ignored"),
+    (["\u2013S"], "would be ignored"),
+    (["auth-file=users"], "would be ignored"),
+    (["-Z", "-o", "ssl_chain_cert=c.pem,", "ssl_verify_mode=2"], "put -o before it"),
+    (["-Z", "-m 64 -o ssl_verify_mode=2"], "put -o before it"),
+    (["-Z", "-o", "idle_timeout=5 ssl_verify_mode=2"], "put -o before it"),
+    (["--metrics-listen", "mtls:127.0.0.1:9150"], "plain HTTP"),
+    (["-m", "1.5g"], "such as 1536m"),
     (["--enable-ssl="], "--enable-ssl needs a value"),
     (["-Z", "-o", "ssl_chain_crt=c.pem"], "no such setting"),
     (["-l", "proto[proxy]:127.0.0.1"], "proto[] in -l takes"),
@@ -116,6 +124,7 @@ def test_a_bad_option_gets_one_line_and_a_failure(options, cause):
     ("CUCKOOD_DISABLE_EVICTIONS", "perhaps", 'takes yes or no, not "perhaps"'),
     ("CUCKOOD_AUTH_FILE", "", "is empty"),
     ("CUCKOOD_ENABLE_SSL", " ", "is empty"),
+    ("CUCKOOD_ENABLE_SSL", "tcp://x", "takes yes or no"),
     ("CUCKOOD_ENABLE_SASL", "", "is empty"),
 ])
 def test_a_bad_variable_is_named(variable, value, complaint):
@@ -147,6 +156,11 @@ def test_it_listens_on_loopback_alone_and_says_so():
 def test_ignored_options_share_one_log_line():
     with Server("-f", "1.1", "-o", "modern", "-L") as server:
         assert "ignoring -f, -L, -o modern," in server.log()
+
+
+def test_an_option_that_is_taken_for_a_value_is_named():
+    with Server("-f", "-F") as server:
+        assert '"-F" is taken as the value of -f' in server.log()
 
 
 def test_listen_addresses_add_up_and_may_have_ports():
