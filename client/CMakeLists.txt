@@ -20,7 +20,8 @@ target_link_libraries(cuckood_terminal PUBLIC cuckood_client fmt::fmt PRIVATE CL
 set(bench_hot_sources bench/contents.cpp bench/dialect.cpp bench/driver.cpp bench/generator.cpp
     bench/histogram.cpp bench/trace.cpp bench/trace_rows.cpp bench/worker.cpp)
 set(bench_cold_sources bench/experiment.cpp bench/html_report.cpp bench/json_report.cpp
-    bench/measurement.cpp bench/options.cpp bench/plot.cpp bench/run.cpp bench/summary.cpp)
+    bench/measurement.cpp bench/options.cpp bench/plot.cpp bench/run.cpp bench/sample_values.cpp
+    bench/summary.cpp)
 set_source_files_properties(${bench_cold_sources} terminal/command_line.cpp
                             PROPERTIES COMPILE_OPTIONS -O1)
 add_library(cuckood_bench STATIC ${bench_hot_sources} ${bench_cold_sources})

@@ -2,7 +2,7 @@
 # notices.sh [PACKAGES] prints the notices that must go with our programs: those of the libraries that
 # are compiled into them, and those of the Debian packages named, whose files are shipped beside them.
 set -euo pipefail
-compiled_in=(libboost1.81-dev libcli11-dev libfmt-dev libspdlog-dev libxxhash-dev)
+compiled_in=(libboost1.81-dev libcli11-dev libfmt-dev libspdlog-dev libxxhash-dev libzstd-dev)
 
 cat <<'END'
 cuckood is copyright of its authors, who have not yet chosen a licence for it.

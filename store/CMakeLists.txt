@@ -1,9 +1,12 @@
 find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
+# zstd allows its calls for training with fixed settings only in a static link.
+find_library(ZSTD_LIBRARY libzstd.a REQUIRED)
 
 add_layer(store/base Threads::Threads)
 target_include_directories(cuckood_store_base SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
 add_layer(store/memory cuckood_store_base)
-add_layer(store/item cuckood_store_memory)
+add_layer(store/compression cuckood_store_memory ${ZSTD_LIBRARY})
+add_layer(store/item cuckood_store_compression)
 add_layer(store/index cuckood_store_memory)
 add_layer(store/policy cuckood_store_index cuckood_store_item)
 add_layer(store/shard cuckood_store_policy)

@@ -19,20 +19,21 @@ void Entry::erase() {
 
 bool Entry::fits_in_place(const Item& header) const {
   return item_->tail_size == header.tail_size && item_->has_flags == header.has_flags &&
-         !item_->has_chain && !header.has_chain;
+         !item_->has_chain && !header.has_chain && !item_->is_compressed && !header.is_compressed;
 }
 
 bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
                   std::optional<Placement> place) {
   assert(!key_.text.empty() && key_.text.size() <= kMaxKeyBytes && value.tail_.size() < kPageBytes);
+  const Fields fields{flags, value.chain_.id(), value.encoding_};
   Item header{.cas = shard_.next_cas(),
               .expiry = expiry,
-              .accessed_at = now_.tick,
-              .tail_size = static_cast<std::uint16_t>(value.tail_.size() % kPageBytes),
-              .key_size = static_cast<std::uint8_t>(key_.text.size()),
-              .has_flags = flags != 0,
-              .has_chain = !value.chain_.empty()};
-  const bool stored = found() ? replace(header, value, flags) : add(header, value, flags, place);
+              .key_size = static_cast<std::uint8_t>(key_.text.size())};
+  header.set_accessed_at(now_.tick);
+  header.describe(fields, value.tail_.size());
+  const bool stored = found() ? replace(header, value, fields) : add(header, value, fields, place);
+  if (stored && header.has_chain && !header.is_compressed)
+    shard_.note_large_value(key_.hash, *item_, now_);
   if (stored) ++shard_.counts["total_items"];
   return stored;
 }
@@ -43,35 +44,44 @@ bool Entry::revise(Value&& value) {
   return stored;
 }
 
-bool Entry::add(Item& header, Value& value, std::uint32_t flags, std::optional<Placement> place) {
+void Entry::recode(Value&& value) {
+  const Fields fields{item_->flags(), value.chain_.id(), value.encoding_};
+  Item header = *item_;
+  header.describe(fields, value.tail_.size());
+  static_cast<void>(
+      append(header, value, fields,
+             {shard_.log.queue_of(slot_.item()), header.frequency, header.rewritten}));
+}
+
+bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
   if (arrival.is_ghost) ++shard_.counts["ghost_hits"];
-  if (!append(header, value, flags, place ? *place : shard_.policy.place_new(arrival)))
+  if (!append(header, value, fields, place ? *place : shard_.policy.place_new(arrival)))
     return false;
   shard_.policy.note_new(resident(), arrival);
   return true;
 }
 
-bool Entry::replace(Item& header, Value& value, std::uint32_t flags) {
+bool Entry::replace(Item& header, Value& value, const Fields& fields) {
   const bool is_same_size = fits_in_place(header);
   if (is_same_size) {
     mark(header, shard_.policy.keep_in_place(*item_, page_of(slot_.item())));
-    shard_.log.overwrite(slot_.item(), header, flags, value.tail_, now_);
+    shard_.log.overwrite(slot_.item(), header, fields.flags, value.tail_, now_);
   } else {
     const Queue queue = shard_.log.queue_of(slot_.item());
-    if (!append(header, value, flags, shard_.policy.place_rewritten(*item_, queue))) return false;
+    if (!append(header, value, fields, shard_.policy.place_rewritten(*item_, queue))) return false;
   }
   shard_.policy.note_rewrite(resident(), is_same_size);
   return true;
 }
 
-bool Entry::append(Item& header, Value& value, std::uint32_t flags, Placement place) {
-  if (!shard_.can_afford(place.queue, header)) return false;
+bool Entry::append(Item& header, Value& value, const Fields& fields, Placement place) {
+  const bool frees_memory = header.is_compressed && found();
+  if (!frees_memory && !shard_.can_afford(place.queue, header)) return false;
   mark(header, place);
 
   changed_shard_ = true;
-  const ItemRef ref = shard_.log.append(place.queue, header, flags, value.chain_.id(), key_.text,
-                                        value.tail_, now_);
+  const ItemRef ref = shard_.log.append(place.queue, header, fields, key_.text, value.tail_, now_);
   // The old item goes first, since it may hold the same chain, which must be counted only once.
   if (found()) shard_.log.kill(slot_.item());
   if (header.has_chain) std::move(value.chain_).give_to_item();

@@ -14,6 +14,13 @@ class Value {
   Value(std::string_view bytes = {}) : tail_{bytes} {}
 
   [[nodiscard]] std::size_t size() const { return chain_.size() + tail_.size(); }
+  // Says that the bytes are compressed already.
+  void set_encoding(Encoding encoding) { encoding_ = encoding; }
+  // For bytes that are a value in blocks.
+  [[nodiscard]] BlockExpander blocks(const Dictionaries& dictionaries,
+                                     std::size_t plain_size) const {
+    return {dictionaries, chain_, tail_, plain_size};
+  }
 
  private:
   friend class Entry;
@@ -22,6 +29,7 @@ class Value {
 
   Chain chain_;
   std::string_view tail_;
+  Encoding encoding_;
 };
 
 // One key's place in the store, seen under its shard's lock. It holds a live item or none; an
@@ -43,6 +51,9 @@ class Entry {
   // Like store(), for a found item that stays the same one in the statistics.
   [[nodiscard]] bool revise(Value&& value);
 
+  // Stores a found item's value in a smaller form. To clients and the policy, nothing has happened.
+  void recode(Value&& value);
+
   // For a read that did not find it.
   void count_miss() { shard_.policy.note_miss(key_.hash); }
 
@@ -53,7 +64,7 @@ class Entry {
   void count_read() {
     shard_.policy.note_read(resident());
     if (!item_->fetched) item_->fetched = true;
-    if (item_->accessed_at < now_.tick) item_->accessed_at = now_.tick;
+    if (item_->accessed_at < now_.tick) item_->set_accessed_at(now_.tick);
   }
   void set_expiry(Expiry expiry) {
     item_->expiry = expiry;
@@ -82,10 +93,11 @@ class Entry {
   [[nodiscard]] Resident resident() const { return shard_.resident(key_.hash, *item_); }
   void remove_expired();
   [[nodiscard]] bool fits_in_place(const Item& header) const;
-  [[nodiscard]] bool add(Item& header, Value& value, std::uint32_t flags,
+  using Fields = Item::Fields;
+  [[nodiscard]] bool add(Item& header, Value& value, const Fields& fields,
                          std::optional<Placement> place);
-  [[nodiscard]] bool replace(Item& header, Value& value, std::uint32_t flags);
-  [[nodiscard]] bool append(Item& header, Value& value, std::uint32_t flags, Placement place);
+  [[nodiscard]] bool replace(Item& header, Value& value, const Fields& fields);
+  [[nodiscard]] bool append(Item& header, Value& value, const Fields& fields, Placement place);
 
   Shard& shard_;
   const Key& key_;

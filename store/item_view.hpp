@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cassert>
 #include <string>
 
+#include "store/compression/blocks.hpp"
 #include "store/item/item_log.hpp"
 
 namespace cuckood::store {
@@ -28,34 +30,65 @@ class ItemView {
   [[nodiscard]] unsigned recent_reads() const { return item_.frequency; }
   [[nodiscard]] Marks marks() const { return {item_.fetched, item_.stale, item_.claimed}; }
   [[nodiscard]] std::size_t value_size() const { return log_.value_size(item_); }
-  [[nodiscard]] std::size_t total_size() const { return item_.tail_offset() + value_size(); }
+  [[nodiscard]] std::size_t total_size() const { return log_.plain_bytes(item_); }
 
-  // The value is the bytes that this returns, and then those that it copies to `out`, which it
-  // advances by less than kPageBytes.
+  // The value is the bytes that this returns, and then those that it writes to `out`, which it
+  // advances by less than kPageBytes. Not for a value in blocks, which takes too long to expand
+  // under the lock: give its stored bytes to a BlockExpander.
   [[nodiscard]] SharedBytes read_value(char*& out) const {
-    const Tail tail = log_.tail(ref_);
-    out += tail.first.copy(out, tail.first.size());
-    out += tail.second.copy(out, tail.second.size());
+    if (!item_.is_compressed) return read_stored(out);
+    assert(!is_in_blocks());
+    const std::span plain{out, encoding().plain_size()};
+    log_.dictionaries().expand(log_.tail(ref_), encoding().dictionary(), plain);
+    out += plain.size();
+    return {};
+  }
+  [[nodiscard]] bool is_in_blocks() const { return encoding().is_in_blocks(); }
+  [[nodiscard]] std::string value() const;
+
+  // The value as it is stored, whether compressed or not.
+  [[nodiscard]] Encoding encoding() const { return item_.encoding(); }
+  [[nodiscard]] std::size_t stored_size() const { return log_.stored_size(item_); }
+  [[nodiscard]] SharedBytes read_stored(char*& out) const {
+    out = log_.tail(ref_).copy_to(out);
     return log_.share_chain(item_);
   }
-  // Calls visit(std::string_view) with each piece of the value in order.
+  // Calls visit(std::string_view) with each piece in order.
   template <class Visit>
-  void for_each_piece(Visit visit) const {
+  void for_each_stored_piece(Visit visit) const {
     log_.share_chain(item_).for_each_piece(
         [&](std::string_view page) { return visit(page), true; });
     visit(log_.tail(ref_).first);
     visit(log_.tail(ref_).second);
-  }
-  [[nodiscard]] std::string value() const {
-    std::string whole;
-    for_each_piece([&](std::string_view piece) { whole += piece; });
-    return whole;
   }
 
  private:
   const ItemLog& log_;
   const ItemRef ref_;
   const Item& item_;
+};
+
+// An item's value, in a form that needs no lock. It is as quick to take as a value under a page.
+struct DetachedValue {
+  DetachedValue() = default;
+  explicit DetachedValue(ItemView item);
+
+  // Calls visit(std::string_view) with each piece of the value in order.
+  template <class Visit>
+  void for_each_piece(const Dictionaries& dictionaries, Visit visit) const {
+    if (is_in_blocks) return BlockExpander{dictionaries, chain, tail, size}.for_each_block(visit);
+    chain.for_each_piece([&](std::string_view page) { return visit(page), true; });
+    visit(tail);
+  }
+  // Holding the chain keeps its id from being reused.
+  [[nodiscard]] bool is_same_as(const DetachedValue& other) const {
+    return chain.id() == other.chain.id() && tail == other.tail && size == other.size;
+  }
+
+  std::size_t size = 0;
+  bool is_in_blocks = false;  // If so, these two hold it compressed.
+  SharedBytes chain;
+  std::string tail;
 };
 
 }  // namespace cuckood::store

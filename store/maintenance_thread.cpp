@@ -2,6 +2,8 @@
 
 #include <pthread.h>
 
+#include "store/background_compression.hpp"
+
 namespace cuckood::store {
 namespace {
 
@@ -27,19 +29,33 @@ void maintain(const std::stop_token& stop, Store& store, Wakeup& wakeup) {
   repeat(stop, wakeup, 250ms, [&] { return store.maintenance_step(); });
 }
 
-// A virtual machine can take 3 ms over one huge page, which cannot be split into steps. Only at
-// idle priority does a worker interrupt it. The other work holds locks, so it cannot run that low.
-void fault_in(const std::stop_token& stop, PagePool& pool) {
-  pthread_setname_np(pthread_self(), "prefault");
+// Only at idle priority does a worker interrupt work that cannot be split into steps. Work that
+// holds locks cannot run that low.
+void become_idle_thread(const char* name) {
+  pthread_setname_np(pthread_self(), name);
   const sched_param no_priority{};
   pthread_setschedparam(pthread_self(), SCHED_IDLE, &no_priority);
+}
+
+// A virtual machine can take 3 ms over one huge page.
+void fault_in(const std::stop_token& stop, PagePool& pool) {
+  become_idle_thread("prefault");
   repeat(stop, pool.growth(), 1h, [&] { return pool.fault_in_ahead(); });
+}
+
+void train(const std::stop_token& stop, Store& store, Wakeup& wakeup) {
+  become_idle_thread("training");
+  repeat(stop, wakeup, 1h, [&] { return store.training_step(); });
 }
 
 }  // namespace
 
 MaintenanceThread::MaintenanceThread(Store& store)
     : maintenance_{maintain, std::ref(store), std::ref(store.shared_.wakeup)},
-      prefault_{fault_in, std::ref(store.shared_.pool)} {}
+      prefault_{fault_in, std::ref(store.shared_.pool)} {
+  if (!store.compression_) return;
+  training_ =
+      std::jthread{train, std::ref(store), std::ref(store.compression_->trainer().has_work)};
+}
 
 }  // namespace cuckood::store

@@ -11,16 +11,18 @@ class MaintenanceThread {
  public:
   explicit MaintenanceThread(Store& store);
 
-  // Afterwards nothing else uses the store's items. The thread that faults memory in is not waited
-  // for until the destructor, because on a busy machine its priority can make that take seconds.
+  // Afterwards nothing else uses the store's items. The threads at idle priority are not waited
+  // for until the destructor, because on a busy machine their priority can make that take seconds.
   void stop() {
     prefault_.request_stop();
+    training_.request_stop();
     maintenance_ = {};
   }
 
  private:
   std::jthread maintenance_;
   std::jthread prefault_;
+  std::jthread training_;
 };
 
 }  // namespace cuckood::store

@@ -16,7 +16,8 @@ void for_each_page(const SharedState& shared, const Shards& shards, Rank rank, V
   using Head = std::pair<Stamp, PageId>;
   std::priority_queue<Head, std::vector<Head>, std::greater<>> heads;
   const auto add_head = [&](PageId page) {
-    if (page != kNoPage && pool[page].opened_at <= start) heads.emplace(pool[page].opened_at, page);
+    if (page != kNoPage && pool[page].opened_at <= start)
+      heads.emplace(pool[page].written_at, page);
   };
   for (const Queue queue : kQueues) {
     const auto has_rank = [&](unsigned reads) {
@@ -29,7 +30,8 @@ void for_each_page(const SharedState& shared, const Shards& shards, Rank rank, V
     }
   }
   while (!heads.empty()) {
-    const auto [opened_at, id] = heads.top();
+    const PageId id = heads.top().second;
+    const Stamp opened_at = pool[id].opened_at;
     heads.pop();
     ItemLog& log = shards[pool[id].shard]->log;
     const Queue queue = pool[id].queue;

@@ -13,13 +13,14 @@ bool Scan::advance(const Shard& shard, Queue queue) {
       if (cursor.offset < pool[cursor.page].end) return true;
       page = pool[cursor.page].next;
     } else {
-      // Our page has been freed, so go on from the first that is younger.
-      while (page != kNoPage && pool[page].opened_at < cursor.opened_at) page = pool[page].next;
+      // Our page has been freed, so go on from the first that is as young. It may have been
+      // repacked.
+      while (page != kNoPage && pool[page].written_at < cursor.written_at) page = pool[page].next;
     }
   }
   if (page == kNoPage) return false;
-  cursor = {page, pool[page].opened_at};
-  --*pages_left_;
+  if (pool[page].written_at != cursor.written_at) --*pages_left_;
+  cursor = {page, pool[page].opened_at, pool[page].written_at};
   return true;
 }
 
@@ -28,7 +29,7 @@ Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
   for (const Queue queue : kQueues) {
     Cursor& cursor = cursors_[queue];
     if (!advance(shard, queue)) continue;
-    if (oldest == nullptr || cursor.opened_at < oldest->opened_at) oldest = &cursor;
+    if (oldest == nullptr || cursor.written_at < oldest->written_at) oldest = &cursor;
   }
   return oldest;
 }

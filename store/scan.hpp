@@ -10,10 +10,10 @@ namespace cuckood::store {
 // Goes through the stored items in short steps, holding no lock in between.
 //
 // It follows each shard's queues from head to end, oldest page first, and leaves the shard when it
-// is at the end of all of them. Items move only to an end, so one that stays stored is seen at
-// least once, whatever the index does meanwhile. One that is moved may be seen again. So that
-// writers cannot keep it going for ever, it leaves a shard after twice as many pages as the shard
-// had.
+// is at the end of all of them. Items move only to an end, or to where their page was, so one that
+// stays stored is seen at least once, whatever the index does meanwhile. One that is moved may be
+// seen again. So that writers cannot keep it going for ever, it leaves a shard after twice as many
+// pages as the shard had.
 class Scan {
  public:
   // Called under a shard's lock, with a live item.
@@ -29,6 +29,7 @@ class Scan {
   struct Cursor {
     PageId page = kNoPage;  // None until the queue has been entered.
     Stamp opened_at = 0;
+    Stamp written_at = 0;
     std::size_t offset = 0;
   };
 

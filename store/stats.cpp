@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "store/background_compression.hpp"
 #include "store/store.hpp"
 
 namespace cuckood::store {
@@ -25,7 +26,33 @@ void add_log(Stats& sum, const ItemLog& log) {
   sum.item_pages += log.pages();
 }
 
+void add_compression(Stats& sum, const CompressedTotals& totals, BackgroundCompression& compression,
+                     const SharedState& shared) {
+  sum["compress_items"] = totals.items;
+  sum["compress_saved_bytes"] = totals.plain_bytes - totals.stored_bytes;
+  sum["compress_memory_bytes"] = shared.pool.outside_bytes();
+  sum["compress_dictionaries"] = shared.dictionaries.size();
+  sum["compress_trainings"] = compression.trainer().trainings;
+  if (totals.items != 0) {
+    sum.compression_ratio =
+        static_cast<double>(totals.plain_bytes) / static_cast<double>(totals.stored_bytes);
+  }
+  sum.seconds_compressing = compression.time.seconds();
+  sum.seconds_expanding = shared.dictionaries.expanding.seconds();
+  sum.seconds_training = compression.trainer().time.seconds();
+}
+
 }  // namespace
+
+CompressedTotals Store::compressed_totals() const {
+  CompressedTotals totals{.items_by_dictionary = std::vector<std::size_t>(kDictionaryIds)};
+  for (const auto& shard : shards_) {
+    const std::scoped_lock lock{shard->mutex};
+    totals.add(shard->log.compressed());
+    totals.bytes_of_all_items += shard->log.live_bytes();
+  }
+  return totals;
+}
 
 Stats Store::stats(Now now) const {
   const Rule& rule = shared_.policy.rule();
@@ -38,16 +65,19 @@ Stats Store::stats(Now now) const {
   sum["transfer_bytes"] = transfer_pages() * kPageBytes;
   sum["cuckoo_shards"] = shards_.size();
   Shard::Evictions last;
+  CompressedTotals compressed;
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
     sum.add(shard->counts);
     add_index(sum, shard->index);
     add_log(sum, shard->log);
+    if (compression_) compressed.add(shard->log.compressed());
     sum["ghost_bytes"] += shard->policy.ghosts.pages() * kPageBytes;
     sum.evicted_with_expiry += shard->evictions.with_expiry;
     if (shard->evictions.last_at > last.last_at) last = shard->evictions;
   }
   sum["evicted_time"] = last.last_idle_seconds;
+  if (compression_) add_compression(sum, compressed, *compression_, shared_);
   return sum;
 }
 
@@ -58,6 +88,11 @@ void Store::reset_counts() {
     shard->evictions = {};
     shard->index.events() = {};
   }
+  if (!compression_) return;
+  compression_->time.reset();
+  compression_->trainer().time.reset();
+  compression_->trainer().trainings = 0;
+  shared_.dictionaries.expanding.reset();
 }
 
 }  // namespace cuckood::store

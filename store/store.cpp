@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "store/background_compression.hpp"
+
 namespace cuckood::store {
 
 Store::Store(const Config& config, const Clock& clock) : shared_{config}, clock_{clock} {
@@ -11,7 +13,11 @@ Store::Store(const Config& config, const Clock& clock) : shared_{config}, clock_
     shards_.push_back(
         std::make_unique<Shard>(shared_, static_cast<std::uint16_t>(number), seeds.next()));
   }
+  if (config.compresses)
+    compression_ = std::make_unique<BackgroundCompression>(*this, shared_, shards_);
 }
+
+Store::~Store() = default;
 
 Now Store::now() {
   const Now now = clock_.read();
@@ -55,11 +61,14 @@ void Store::skip_cas_past(std::uint64_t cas) {
 }
 
 void Store::flush_shards() {
-  for (const auto& shard : shards_) {
-    const std::scoped_lock lock{shard->mutex};
-    shard->flush();
-    shard->settle();
-  }
+  const auto flush_each = [this] {
+    for (const auto& shard : shards_) {
+      const std::scoped_lock lock{shard->mutex};
+      shard->flush();
+      shard->settle();
+    }
+  };
+  compression_ ? compression_->forget_during(flush_each) : flush_each();
   shared_.policy.start_afresh(shared_.pool.limit_bytes());
   flush_time_ = Expiry::never();
   flush_is_pending_ = false;
@@ -97,7 +106,19 @@ bool Store::maintenance_step() {
   worked = resizer_.background_step(time) || worked;
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = reclaimer_.return_unneeded_memory(time) || worked;
+  worked = (compression_ && compression_->step(time)) || worked;
   return worked || reclaimer_.release_flushed() || reclaimer_.compact_sparse_page(time);
+}
+
+bool Store::training_step() {
+  if (!compression_ || !compression_->trainer().train()) return false;
+  shared_.wakeup.signal();
+  return true;
+}
+
+void Store::restore_dictionary(DictionaryId id, std::unique_ptr<Dictionary> dictionary) {
+  shared_.dictionaries.set(id, std::move(dictionary));
+  compression_->pay_for_memory();
 }
 
 }  // namespace cuckood::store

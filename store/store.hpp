@@ -10,13 +10,19 @@
 
 namespace cuckood::store {
 
+class BackgroundCompression;
+
 // Each shard is read under its own lock, so the sums are not of one instant.
 struct Stats : StoreCounts {
   std::uint64_t oldest_idle_seconds = 0;  // Of the item next in line for eviction.
   std::uint64_t evicted_with_expiry = 0;
   std::uint64_t item_pages = 0;
   std::string_view eviction_rule;
-  double eviction_share = 0;  // The most that new items may hold, by the rule in force.
+  double eviction_share = 0;     // The most that new items may hold, by the rule in force.
+  double compression_ratio = 1;  // Of the values that are compressed.
+  double seconds_compressing = 0;
+  double seconds_expanding = 0;
+  double seconds_training = 0;
 };
 
 // Keys to items, within a memory limit. Thread-safe.
@@ -28,6 +34,7 @@ class Store {
  public:
   // The clock must outlive it. Throws std::system_error if the memory cannot be reserved.
   Store(const Config& config, const Clock& clock);
+  ~Store();
 
   [[nodiscard]] const Config& config() const { return shared_.config; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
@@ -84,6 +91,12 @@ class Store {
   enum class Loading : std::uint8_t { kNothing, kNewItems, kProvenItems };
   void set_loading(Loading loading);
 
+  // For a BlockExpander, and for saving compressed items as they are.
+  [[nodiscard]] const Dictionaries& dictionaries() const { return shared_.dictionaries; }
+  [[nodiscard]] CompressedTotals compressed_totals() const;
+  // For loading them into a store that compresses, while no other thread uses it.
+  void restore_dictionary(DictionaryId id, std::unique_ptr<Dictionary> dictionary);
+
   [[nodiscard]] Stats stats(Now now) const;
   void reset_counts();
 
@@ -98,6 +111,8 @@ class Store {
 
   // Does some microseconds of background work, and returns false if there was none. For one thread.
   bool maintenance_step();
+  // The same for training a dictionary, which takes milliseconds. It may be another thread.
+  bool training_step();
 
  private:
   friend class MaintenanceThread;
@@ -118,6 +133,7 @@ class Store {
   Reclaimer reclaimer_{shared_, shards_};
   Resizer resizer_{shared_, shards_, reclaimer_};
   const Clock& clock_;
+  std::unique_ptr<BackgroundCompression> compression_;  // Null unless it compresses.
 
   std::mutex flush_mutex_;
   std::atomic<bool> flush_is_pending_{false};

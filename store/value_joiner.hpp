@@ -16,7 +16,7 @@ class ValueJoiner {
 
   // `added` must outlive it.
   ValueJoiner(Store& store, End end, const Value& added)
-      : end_{end}, added_{added}, joined_{store} {}
+      : dictionaries_{store.dictionaries()}, end_{end}, added_{added}, joined_{store} {}
 
   // Under the item's lock. Returns nothing if prepare() must be called first.
   [[nodiscard]] std::optional<Value> join(ItemView item);
@@ -26,12 +26,11 @@ class ValueJoiner {
  private:
   void copy();
 
+  const Dictionaries& dictionaries_;
   const End end_;
   const Value& added_;
   PageBuffer joined_;
-  // The item's value when it was last seen. Holding the chain keeps its id from being reused.
-  Chain old_chain_;
-  std::string old_tail_;
+  DetachedValue old_;  // The item's value when it was last seen.
 };
 
 }  // namespace cuckood::store

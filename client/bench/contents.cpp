@@ -13,7 +13,7 @@ constexpr std::size_t kNoiseOffsets = 4096;
 
 }  // namespace
 
-Contents::Contents(const Workload& workload) : prefix_bytes_{workload.key_prefix.size()} {
+Contents::Contents(const Workload& workload) : samples_{workload.values}, prefix_bytes_{workload.key_prefix.size()} {
   workload.key_prefix.copy(key_.data(), kMaxKeyPrefixBytes);
   for (const char byte : workload.key_prefix) {
     prefix_hash_ = scramble(prefix_hash_ + static_cast<unsigned char>(byte));
@@ -37,12 +37,14 @@ void Contents::append_value(client::Bytes& output, const Operation& operation) {
   const std::size_t bytes = operation.value_bytes;
   const std::uint64_t mark = stamp(operation.key, bytes);
   char* const value = output.prepare(bytes + sizeof mark);
+  if (samples_) return output.commit(value + samples_->of(operation.key).copy(value, bytes));
   std::memcpy(value, noise(mark, bytes), bytes);
   std::memcpy(value, &mark, sizeof mark);
   output.commit(value + bytes);
 }
 
 bool Contents::is_value_of(std::uint64_t key, std::string_view data) {
+  if (samples_) return data == samples_->of(key);
   if (data.size() > kMaxBenchValueBytes) return false;
   const std::uint64_t mark = stamp(key, data.size());
   const std::size_t head = std::min(data.size(), sizeof mark);

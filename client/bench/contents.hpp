@@ -14,8 +14,8 @@ namespace cuckood::bench {
 // A key's prefix leaves room for any number.
 inline constexpr std::size_t kMaxKeyPrefixBytes = client::kMaxKeyBytes - 20;
 
-// The bytes of keys and values. A value looks random and depends only on its key and its size, so
-// any later run can verify it with no record of what was written.
+// The bytes of keys and values. A value looks random, unless it is one of the user's. It depends
+// only on its key and its size, so any later run can verify it with no record of what was written.
 class Contents {
  public:
   explicit Contents(const Workload& workload);
@@ -30,6 +30,7 @@ class Contents {
   [[nodiscard]] std::uint64_t stamp(std::uint64_t key, std::size_t bytes) const;
   const char* noise(std::uint64_t stamp, std::size_t bytes);
 
+  std::shared_ptr<const SampleValues> samples_;
   std::size_t prefix_bytes_;
   std::uint64_t prefix_hash_ = 0;
   std::array<char, client::kMaxKeyBytes> key_{};

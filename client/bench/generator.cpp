@@ -44,11 +44,14 @@ Operation Generator::make(Verb verb) {
     const std::uint64_t choices = (workload_.max_ttl - workload_.min_ttl).count() + 1;
     exptime = client::to_exptime(workload_.min_ttl + std::chrono::seconds{random_.below(choices)});
   }
+  return {key, value_bytes_of(key), exptime, static_cast<std::uint8_t>(workload_.key_bytes), verb};
+}
+
+std::uint32_t Generator::value_bytes_of(std::uint64_t key) const {
+  if (workload_.values) return static_cast<std::uint32_t>(workload_.values->of(key).size());
+  if (workload_.min_value_bytes == workload_.max_value_bytes) return workload_.min_value_bytes;
   // The offset keeps key 0, the most popular, from always having the smallest size.
-  const std::uint32_t value_bytes = workload_.min_value_bytes == workload_.max_value_bytes
-                                        ? workload_.min_value_bytes
-                                        : value_sizes_[scramble(key + 1) % kSizeQuantiles];
-  return {key, value_bytes, exptime, static_cast<std::uint8_t>(workload_.key_bytes), verb};
+  return value_sizes_[scramble(key + 1) % kSizeQuantiles];
 }
 
 std::uint64_t Generator::choose_key(Verb verb) {

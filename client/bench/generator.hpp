@@ -22,6 +22,7 @@ class Generator {
  private:
   Operation make(Verb verb);
   std::uint64_t choose_key(Verb verb);
+  [[nodiscard]] std::uint32_t value_bytes_of(std::uint64_t key) const;
   std::uint64_t take_position() { return positions_taken_++ * share_.count + share_.index; }
   [[nodiscard]] std::uint64_t new_key(std::uint64_t ordinal) const;
 

@@ -183,6 +183,14 @@ class Parser {
     line_.option(
         "--value-spread", "KIND", "log-uniform or uniform, over that range (log-uniform)",
         choice_into(workload_.log_uniform_sizes, {{"log-uniform", true}, {"uniform", false}}));
+    line_.option("--values", "FILE", "Your own values, one a line; or a folder, with one a file",
+                 [this](Text text) {
+                   try {
+                     workload_.values = std::make_shared<const SampleValues>(text);
+                   } catch (const std::runtime_error& error) {
+                     throw std::invalid_argument{client::escape(text + ": " + error.what())};
+                   }
+                 });
     line_.option("--ttl", "TIME[-TIME]", "The TTL of writes, or a range to draw from (none)",
                  [this](Text text) {
                    parse_range(text, client::parse_ttl, workload_.min_ttl, workload_.max_ttl);
@@ -270,6 +278,7 @@ class Parser {
     exclude("--trace",
             {"--keys", "--distribution", "--zipf", "--one-time", "--key-size", "--value-size",
              "--value-spread", "--ttl", "--writes", "--multi-get", "--warmup"});
+    exclude("--values", {"--value-size", "--value-spread", "--trace"});
     exclude("--preload", {"--no-preload"});
     if (line_.given("--zipf")) {
       require(!line_.given("--distribution") || workload_.distribution == Distribution::kZipf,

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "client/bench/sample_values.hpp"
 #include "client/library/address.hpp"
 #include "client/library/tls.hpp"
 #include "client/terminal/units.hpp"
@@ -42,6 +43,7 @@ struct Workload {
   std::uint32_t min_value_bytes = 100;
   std::uint32_t max_value_bytes = 100;
   bool log_uniform_sizes = true;
+  std::shared_ptr<const SampleValues> values;  // If set, in the place of those three.
   std::chrono::seconds min_ttl{0};
   std::chrono::seconds max_ttl{0};
   std::uint32_t keys_per_read = 1;

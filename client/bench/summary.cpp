@@ -47,14 +47,23 @@ std::string describe_keys(const Workload& workload) {
   return "Ever-new keys";
 }
 
+std::string describe_values(const Workload& workload) {
+  if (workload.values) {
+    return fmt::format("{} given values of {} bytes on average",
+                       format_count(static_cast<double>(workload.values->count())),
+                       format_count(workload.values->mean_bytes()));
+  }
+  std::string sizes = format_count(workload.min_value_bytes);
+  if (workload.max_value_bytes > workload.min_value_bytes) {
+    sizes += " to " + format_count(workload.max_value_bytes);
+  }
+  return "values of " + sizes + " bytes";
+}
+
 std::string describe_workload(const Workload& workload) {
   std::string text = "Trace replay";
   if (!workload.trace) {
-    std::string sizes = format_count(workload.min_value_bytes);
-    if (workload.max_value_bytes > workload.min_value_bytes) {
-      sizes += " to " + format_count(workload.max_value_bytes);
-    }
-    text = fmt::format("{}, values of {} bytes, {:g}% writes", describe_keys(workload), sizes,
+    text = fmt::format("{}, {}, {:g}% writes", describe_keys(workload), describe_values(workload),
                        workload.write_share * 100);
   }
   if (workload.one_time_share > 0)

@@ -16,7 +16,6 @@ using Cells = std::vector<std::string>;
 
 constexpr std::size_t kMaxLineBytes = 4096;
 constexpr std::size_t kMaxTitleLines = 20;
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 constexpr std::string_view kSeparators = ",;\t|";
 constexpr std::string_view kColumns =
     "timestamp, key, key size, value size, client, operation, TTL";
@@ -47,7 +46,7 @@ bool read_line(std::streambuf& input, std::string& line) {
 
 // Empty for a comment or a blank row, and without the empty columns that may end a row.
 std::string_view content_of(std::string_view line) {
-  if (line.starts_with(kByteOrderMark)) line.remove_prefix(kByteOrderMark.size());
+  line = client::without_byte_order_mark(line);
   line = client::trim(line.substr(0, line.find_last_not_of(",;\t ") + 1));
   // The space tells a comment from a spreadsheet's "#N/A".
   return line == "#" || line.starts_with("# ") ? std::string_view{} : line;
@@ -126,7 +125,7 @@ std::optional<std::string> TraceRows::next_line() {
     if (line.find('\0') != std::string::npos)
       throw std::invalid_argument{"it is not text in UTF-8"};
     if (!content_of(line).empty())
-      return line.substr(line.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0);
+      return std::string{client::without_byte_order_mark(line)};
   }
   return std::nullopt;
 }

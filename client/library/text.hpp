@@ -17,6 +17,10 @@ std::string escape(std::string_view bytes);
 std::string quote(std::string_view bytes);
 
 std::string_view trim(std::string_view text);
+// Some editors start a UTF-8 file with one.
+inline std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
 std::string lower_case(std::string_view text);
 
 // Removes from `text`, and returns, what precedes the first `separator`; all of it if there is

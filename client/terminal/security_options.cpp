@@ -22,7 +22,7 @@ std::string read_password(const std::string& path) {
     throw std::system_error{errno, std::generic_category(), "cannot read " + quote(path)};
   }
   std::string_view text{bytes.data(), static_cast<std::size_t>(file.gcount())};
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  text = without_byte_order_mark(text);
   text = trim(text);
   if (text.find('\0') != std::string_view::npos)
     throw std::invalid_argument{quote(path) + " must be saved as UTF-8"};

@@ -120,6 +120,11 @@ void Options::check_sizes() const {
     throw StartError{
         fmt::format("-I may be at most half of -m, which is {} MB", memory_bytes / kMebibyte)};
   }
+  // Its buffers may take up to half of the memory.
+  const std::size_t least_to_compress = 8 * kMebibyte + threads / 4 * kMebibyte;
+  if (compresses && memory_bytes < least_to_compress) {
+    throw StartError{fmt::format("--compress needs -m {} or more", least_to_compress / kMebibyte)};
+  }
   if (shards * kMinBytesPerShard > memory_bytes) {
     throw StartError{fmt::format("--shards {} needs -m {} or more", shards,
                                  (shards * kMinBytesPerShard + kMebibyte - 1) / kMebibyte)};

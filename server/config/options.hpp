@@ -120,6 +120,8 @@ struct Options : LogOptions {
   store::Eviction eviction = shown("eviction", choice<store::Eviction>({"--eviction", kMemory,
       "adaptive, or the fixed rule lru or s3fifo", "NAME"}, {"adaptive", "lru", "s3fifo"}),
       {"adaptive", "lru", "s3fifo"});
+  bool compresses = shown("compress", flag({"--compress", kMemory,
+      "Hold more items by compressing values; only for clients that trust each other"}));
   std::string snapshot_file = shown("memory_file", text({"-e,--memory-file", kMemory,
       "Save the cache here on stopping; load and delete the file on starting", "PATH"}));
   std::size_t shards = shown("shards", number({"--shards", kMemory,
@@ -144,7 +146,7 @@ struct Options : LogOptions {
   [[nodiscard]] bool needs_login() const { return !users_file.empty() || account; }
   [[nodiscard]] ProcessOverhead overhead() const { return {max_connections, tls.has_value(), threads}; }
   [[nodiscard]] store::Config store_config(std::uint64_t seed) const {
-    return {memory_bytes, shards, max_kicks, evicts, eviction, seed};
+    return {memory_bytes, shards, max_kicks, evicts, eviction, seed, compresses, threads};
   }
 
  private:

@@ -215,7 +215,7 @@ void Connection::serve() {
   output.clear();
   const std::size_t commands = std::exchange(buffers_.workspace.commands_run, 0);
   if (is_timed && commands != 0) counts_.service_times.record(Stopwatch::now() - started, commands);
-  if (sender_.uses_pages() && service_.transfers.is_exhausted()) {
+  if (sender_.has_unsent() && reply_holds_pages() && service_.transfers.is_exhausted()) {
     return drop("stalled_kicks", "is not reading, and there is no memory to keep its reply");
   }
 
@@ -276,15 +276,14 @@ bool Connection::has_stalled(store::Now now) {
     moved_since_mark_ = 0;
   }
   // When memory has run out, others are waiting for what readers hold.
-  const bool is_urgent =
-      must_be_fast || (sender_.uses_pages() && service_.transfers.is_exhausted());
+  const bool is_urgent = must_be_fast || (reply_holds_pages() && service_.transfers.is_exhausted());
   return now.tick - marked_at_ > (is_urgent ? 1 : kStallTicks);
 }
 
 void Connection::check_transfer(store::Now now) {
   if (!has_stalled(now)) return;
   const bool holds_pages =
-      sender_.uses_pages() || input_.uses_pages() || session_.is_receiving_value();
+      reply_holds_pages() || input_.uses_pages() || session_.is_receiving_value();
   if (state_ == State::kLingering) {
     state_ = State::kClosed;
   } else if (input_.size() >= kMaxHeldInputBytes) {

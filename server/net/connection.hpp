@@ -84,6 +84,9 @@ class Connection {
   void count_sent(Transport::Moved moved);
   void drop(ThreadCounts::Name reason, std::string_view why);
   [[nodiscard]] bool may_hold_more_input() const;
+  [[nodiscard]] bool reply_holds_pages() const {
+    return sender_.uses_pages() || session_.reply_holds_pages();
+  }
   [[nodiscard]] bool is_transferring() const;
   [[nodiscard]] bool has_stalled(store::Now now);
 

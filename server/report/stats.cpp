@@ -71,6 +71,23 @@ void add_credentials(List& list, const Credentials& credentials, store::Now now)
   list.add("time_since_server_cert_refresh", now.seconds_since(credentials.certificates_read_at()));
 }
 
+void add_compression(List& list, const store::Stats& store) {
+  list.add("compress_ratio", Decimal{store.compression_ratio, 2},
+           {"cuckood_compression_ratio", "How many times smaller the compressed values are."});
+  const double share = static_cast<double>(store["compress_items"]) /
+                       static_cast<double>(std::max<std::uint64_t>(store["curr_items"], 1));
+  list.add("compress_share", Decimal{share, 4},
+           {"cuckood_compressed_items_ratio", "The share of items that are held compressed."});
+  const auto add_time = [&](std::string_view name, double time, std::string_view labels) {
+    list.add(
+        name, Decimal{time, 6},
+        {"cuckood_compression_seconds_total", "Time spent on compression, by the work.", labels});
+  };
+  add_time("compress_seconds", store.seconds_compressing, R"(work="compress")");
+  add_time("compress_expand_seconds", store.seconds_expanding, R"(work="expand")");
+  add_time("compress_train_seconds", store.seconds_training, R"(work="train")");
+}
+
 void add_general(List& list, const Service& service, const store::Stats& store, store::Now now) {
   add_process(list, service, now);
   add_credentials(list, service.credentials, now);
@@ -86,6 +103,7 @@ void add_general(List& list, const Service& service, const store::Stats& store, 
   }
 
   list.add_all(store);
+  add_compression(list, store);
   const double load = static_cast<double>(store["curr_items"]) /
                       static_cast<double>(std::max<std::uint64_t>(store["cuckoo_slots"], 1));
   list.add("cuckoo_load_factor", Decimal{load, 4},

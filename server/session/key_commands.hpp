@@ -2,7 +2,7 @@
 
 #include "protocol/model/command.hpp"
 #include "server/service/service.hpp"
-#include "server/session/output.hpp"
+#include "server/session/expanded_reply.hpp"
 
 namespace cuckood::server {
 
@@ -20,7 +20,8 @@ class KeyCommands {
         output_{output},
         now_{now} {}
 
-  void get(const Command& command, const store::Key& key);
+  // If it returns a listing, that must write the rest of the reply.
+  [[nodiscard]] std::unique_ptr<Listing> get(const Command& command, const store::Key& key);
   // `reserved_pages` is what the caller has of the TransferBudget.
   void store(const Command& command, const store::Key& key, store::Value&& value,
              std::size_t reserved_pages = 0);
@@ -79,6 +80,7 @@ class KeyCommands {
   ThreadCounts& counts_;
   Output& output_;
   const store::Now now_;
+  std::unique_ptr<ExpandedReply> rest_of_reply_;  // Only during get().
 };
 
 }  // namespace cuckood::server

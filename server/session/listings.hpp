@@ -13,6 +13,7 @@ class Listing {
   virtual ~Listing() = default;
   // Writes at most Output::kSpareBytes. Returns false once there is no more.
   [[nodiscard]] virtual bool step(Output& output, store::Now now) = 0;
+  [[nodiscard]] virtual bool holds_pages() const { return false; }
 };
 
 // These keep a copy of the command, but nothing that it points to.

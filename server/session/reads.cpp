@@ -60,13 +60,18 @@ std::size_t KeyCommands::answer_hit(const Command& command, store::Entry& entry,
     output_.reply(command, result);
     return 0;
   }
-  output_.reply_with_value(command, result, item);
+  if (item.is_in_blocks()) [[unlikely]] {
+    rest_of_reply_ = std::make_unique<ExpandedReply>(store_, output_, command, result, item);
+  } else {
+    output_.reply_with_value(command, result, item);
+  }
   return result.size;
 }
 
 // Flattened, as the compiler otherwise leaves the lookup and the reply as calls on the hottest
 // path.
-[[gnu::flatten]] void KeyCommands::get(const Command& command, const store::Key& key) {
+[[gnu::flatten]] std::unique_ptr<Listing> KeyCommands::get(const Command& command,
+                                                           const store::Key& key) {
   const auto answer = [&](store::Entry& entry) -> std::size_t {
     if (entry.found()) return answer_hit(command, entry, false);
     entry.count_miss();
@@ -84,6 +89,9 @@ std::size_t KeyCommands::answer_hit(const Command& command, store::Entry& entry,
   const auto run = [&](store::Entry& entry) { value_bytes = answer(entry); };
   command.creates ? store_.write(key, now_, run) : store_.access(key, now_, run);
   count_use(key, value_bytes);
+  if (!rest_of_reply_) return nullptr;
+  rest_of_reply_->begin();
+  return std::move(rest_of_reply_);
 }
 
 void KeyCommands::inspect(const Command& command, const store::Key& key) {

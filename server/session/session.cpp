@@ -117,7 +117,7 @@ bool Session::execute(const Request& request, KeyCommands& key_commands) {
   const protocol::Command& command = request.command;
   // clang-format off
   switch (command.verb) {
-    case Verb::kGet: key_commands.get(command, request.key); return true;
+    case Verb::kGet: listing_ = key_commands.get(command, request.key); return !listing_;
     case Verb::kStore: execute_store(request, key_commands); return true;
     case Verb::kDelete: key_commands.erase(command, request.key); return true;
     case Verb::kArithmetic: key_commands.arithmetic(command, request.key); return true;

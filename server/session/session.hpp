@@ -73,6 +73,7 @@ class Session {
   }
 
   [[nodiscard]] bool is_receiving_value() const { return incoming_ != nullptr; }
+  [[nodiscard]] bool reply_holds_pages() const { return listing_ && listing_->holds_pages(); }
   [[nodiscard]] Login& login() { return login_; }
   [[nodiscard]] const Login& login() const { return login_; }
   // The value that is arriving, or null.

@@ -23,6 +23,8 @@ struct Config {
   bool evicts = true;          // Otherwise a write that does not fit is refused.
   Eviction eviction = Eviction::kAdaptive;
   std::uint64_t seed = 0;  // Keep it secret: it decides which keys collide.
+  bool compresses = false;
+  std::size_t readers = 1;  // Threads, each of which needs memory to expand values.
   std::size_t system_page_bytes = sysconf(_SC_PAGESIZE);
 };
 

@@ -6,22 +6,31 @@
 
 #include "store/base/expiry.hpp"
 #include "store/base/key.hpp"
+#include "store/compression/codec.hpp"
 #include "store/memory/page.hpp"
 
 namespace cuckood::store {
 
 // An item as it lies in a page, at any alignment:
 //
-//     header | client flags, unless 0 | chain, if any | key | tail
+//     header | client flags, unless 0 | chain, if any | encoding, if compressed | key | tail
 //
-// The value is the chain's whole pages followed by the tail, which is shorter than a page. Only
-// the tail may run on into another page.
+// The stored bytes are the chain's whole pages followed by the tail, which is shorter than a page.
+// Only the tail may run on into another page.
 struct [[gnu::packed]] Item {
   static constexpr std::uint8_t kMaxFrequency = 3;
 
+  // Those that its header says it has lie before the key.
+  struct Fields {
+    std::uint32_t flags = 0;
+    PageId chain = kNoPage;
+    Encoding encoding;
+  };
+
   std::uint64_t cas = 0;
   Expiry expiry = Expiry::never();
-  Tick accessed_at = 0;
+  Tick accessed_at : 31 = 0;
+  bool is_compressed : 1 = false;
   std::uint16_t tail_size : 15 = 0;
   bool rewritten : 1 = false;  // It is younger than its place in its queue says.
   std::uint8_t key_size = 0;
@@ -34,7 +43,8 @@ struct [[gnu::packed]] Item {
   bool has_chain : 1 = false;
 
   [[nodiscard]] std::size_t key_offset() const {
-    return sizeof(Item) + kFieldBytes * (std::size_t{has_flags} + std::size_t{has_chain});
+    return sizeof(Item) + kFieldBytes * (std::size_t{has_flags} + std::size_t{has_chain} +
+                                         std::size_t{is_compressed});
   }
   [[nodiscard]] std::size_t tail_offset() const { return key_offset() + key_size; }
   // Its bytes in pages of items, so not counting the chain.
@@ -43,12 +53,29 @@ struct [[gnu::packed]] Item {
   [[nodiscard]] std::string_view key() const { return {bytes() + key_offset(), key_size}; }
   [[nodiscard]] std::uint32_t flags() const { return has_flags ? field(0) : 0; }
   [[nodiscard]] PageId chain() const { return has_chain ? field(has_flags ? 1 : 0) : kNoPage; }
+  [[nodiscard]] Encoding encoding() const {
+    return Encoding{is_compressed ? field(std::size_t{has_flags} + std::size_t{has_chain}) : 0};
+  }
+  [[nodiscard]] Fields fields() const { return {flags(), chain(), encoding()}; }
+  [[nodiscard]] bool is_small_and_plain() const {
+    return !is_compressed && !has_chain && tail_size >= kLeastBytesToCompress;
+  }
+
+  void set_accessed_at(Tick tick) { accessed_at = tick & INT32_MAX; }
+  // Makes the header fit those fields, and a tail of that size.
+  void describe(const Fields& described, std::size_t tail_bytes) {
+    tail_size = tail_bytes % kPageBytes;
+    has_flags = described.flags != 0;
+    has_chain = described.chain != kNoPage;
+    is_compressed = described.encoding.is_compressed();
+  }
 
   // Fills in what lies between the header and the tail.
-  void write_fields(std::uint32_t client_flags, PageId first_page, std::string_view key_text) {
+  void write_fields(const Fields& written, std::string_view key_text) {
     char* after_header = reinterpret_cast<char*>(this) + sizeof(Item);
-    if (has_flags) after_header = put(after_header, &client_flags, kFieldBytes);
-    if (has_chain) after_header = put(after_header, &first_page, kFieldBytes);
+    if (has_flags) after_header = put(after_header, &written.flags, kFieldBytes);
+    if (has_chain) after_header = put(after_header, &written.chain, kFieldBytes);
+    if (is_compressed) after_header = put(after_header, &written.encoding, kFieldBytes);
     put(after_header, key_text.data(), key_text.size());
   }
 
@@ -73,10 +100,7 @@ inline constexpr std::size_t kTypicalItemLines = 3;
 // The last of them may start with no more than its header and key in the page.
 inline constexpr std::size_t kMaxItemsPerPage = kPageBytes / (sizeof(Item) + 1) + 1;
 
-// A tail, in one piece or two. Valid while the shard's lock is held and the item is unchanged.
-struct Tail {
-  std::string_view first;
-  std::string_view second;
-};
+// Valid while the shard's lock is held and the item is unchanged.
+using Tail = SplitBytes;
 
 }  // namespace cuckood::store

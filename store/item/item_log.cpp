@@ -5,45 +5,64 @@
 
 namespace cuckood::store {
 
-std::size_t ItemLog::room(Queue queue) const {
-  const PageId open = lanes_[queue].open;
+void CompressedTotals::add(const CompressedTotals& more) {
+  items += more.items;
+  plain_bytes += more.plain_bytes;
+  stored_bytes += more.stored_bytes;
+  items_by_dictionary.resize(kDictionaryIds);
+  for (std::size_t id = 0; const std::size_t count : more.items_by_dictionary)
+    items_by_dictionary[id++] += count;
+}
+
+std::size_t ItemLog::room(PageId open) const {
   return open == kNoPage ? 0 : kPageBytes - pool_[open].end;
 }
 
 std::size_t ItemLog::pages_needed(Queue queue, const Item& header) const {
-  if (header.tail_offset() > room(queue)) return pages_for(header.size());
-  return header.size() > room(queue) ? 1 : 0;
+  const std::size_t left = room(lanes_[queue].open);
+  if (header.tail_offset() > left) return pages_for(header.size());
+  return header.size() > left ? 1 : 0;
 }
 
-PageId ItemLog::open_page(Queue queue) {
-  Lane& into = lanes_[queue];
+PageId ItemLog::open_page(Place place) {
+  Lane& into = lanes_[place.queue];
   const PageId id = pool_.take();
   Page& page = pool_[id];
   page.shard = shard_;
   page.generation = generation_;
-  page.queue = queue;
-  page.written_at = page.opened_at;
+  page.queue = place.queue;
   page.begin = page.end = 0;
   page.spilled_item = kNoItem;
-  page.has_chains = false;
+  page.has_chains = page.is_worth_compressing = false;
   page.is_being_evicted = false;
-  into.pages.push_back(pool_.records(), id);
-  into.open = id;
+  if (place.before == kNoPage) {
+    page.written_at = page.opened_at;
+    into.pages.push_back(pool_.records(), id);
+    if (into.next_to_compress == kNoPage) into.next_to_compress = id;
+  } else {
+    page.written_at = pool_[place.before].written_at;
+    into.pages.insert_before(pool_.records(), place.before, id);
+  }
   ++pages_taken_;
-  return id;
+  return open_page_at(place) = id;
 }
 
-ItemRef ItemLog::allocate(Queue queue, const Item& header) {
-  if (header.tail_offset() > room(queue)) open_page(queue);
-  const PageId id = lanes_[queue].open;
+ItemRef ItemLog::allocate(Place place, const Item& header) {
+  if (header.tail_offset() > room(open_page_at(place))) open_page(place);
+  const PageId id = open_page_at(place);
   Page& page = pool_[id];
-  page.written_at = pool_.stamp();
-  if (id == oldest_page(queue)) ++other_changes_;
+  if (place.before == kNoPage) {
+    page.written_at = pool_.stamp();
+    if (header.is_small_and_plain()) page.is_worth_compressing = true;
+  } else {
+    page.written_at = pool_[place.before].written_at;
+  }
+  if (id == oldest_page(place.queue)) ++other_changes_;
   const ItemRef ref = ItemRef{id} * kPageBytes + page.end;
   const std::size_t spilled = spilled_bytes(ref, header.size());
   page.end = static_cast<std::uint16_t>(page.end + header.size() - spilled);
   if (spilled != 0) {
-    page.spill = open_page(queue);
+    page.spill = open_page(place);
     Page& next = pool_[page.spill];
     next.begin = next.end = static_cast<std::uint16_t>(spilled);
     next.spilled_item = ref;
@@ -70,20 +89,29 @@ void ItemLog::count_chain(ItemRef ref) {
   lanes_[page.queue].chain_pages += chain_pages((*this)[ref]);
 }
 
-ItemRef ItemLog::append(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
+void ItemLog::count_compressed(const Item& item, std::ptrdiff_t sign) {
+  compressed_.items += sign;
+  compressed_.plain_bytes += sign * value_size(item);
+  compressed_.stored_bytes += sign * (stored_size(item) + sizeof(Encoding));
+  compressed_.items_by_dictionary.resize(kDictionaryIds);
+  compressed_.items_by_dictionary[item.encoding().dictionary()] += sign;
+}
+
+ItemRef ItemLog::append(Queue queue, const Item& header, const Item::Fields& fields,
                         std::string_view key, std::string_view tail, Now now) {
-  const ItemRef ref = write(queue, header, flags, chain, key, tail, now);
+  const ItemRef ref = write({queue}, header, fields, key, tail, now);
   const PageId open = lanes_[queue].open;
   likely_place_ = ItemRef{open} * kPageBytes + pool_[open].end;
   return ref;
 }
 
-ItemRef ItemLog::write(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
+ItemRef ItemLog::write(Place place, const Item& header, const Item::Fields& fields,
                        std::string_view key, std::string_view tail, Now now) {
-  const ItemRef ref = allocate(queue, header);
-  std::construct_at(&(*this)[ref], header)->write_fields(flags, chain, key);
+  const ItemRef ref = allocate(place, header);
+  std::construct_at(&(*this)[ref], header)->write_fields(fields, key);
   write_tail(ref, 0, tail);
   count_chain(ref);
+  if (header.is_compressed) count_compressed((*this)[ref], 1);
   schedule_sweep(ref, now);
   return ref;
 }
@@ -91,19 +119,55 @@ ItemRef ItemLog::write(Queue queue, const Item& header, std::uint32_t flags, Pag
 void ItemLog::overwrite(ItemRef ref, const Item& header, std::uint32_t flags, std::string_view tail,
                         Now now) {
   (*this)[ref] = header;
-  (*this)[ref].write_fields(flags, kNoPage, "");
+  (*this)[ref].write_fields({flags}, "");
   write_tail(ref, 0, tail);
   schedule_sweep(ref, now);
 }
 
-ItemRef ItemLog::move(ItemRef ref, Queue queue, Now now) {
+ItemRef ItemLog::move(ItemRef ref, Place place, Now now) {
   const Item& item = (*this)[ref];
   const Tail pieces = tail(ref);
-  const ItemRef copy =
-      write(queue, item, item.flags(), item.chain(), item.key(), pieces.first, now);
+  const ItemRef copy = write(place, item, item.fields(), item.key(), pieces.first, now);
   write_tail(copy, pieces.first.size(), pieces.second);
   retire(ref);
   return copy;
+}
+
+std::optional<PageId> ItemLog::begin_repacking(PageId page) {
+  PageId& open = open_page_at(before(page));
+  // A scan would miss items that jumped back over other pages.
+  if (open == kNoPage || pool_[open].next == page) return std::nullopt;
+  const PageId left = std::exchange(open, kNoPage);
+  return left != page && room(left) > kPageBytes / 8 ? std::optional{left} : std::nullopt;
+}
+
+ItemRef ItemLog::repack_as(Encoding encoding, std::string_view stored, ItemRef ref, PageId page,
+                           Now now) {
+  const Item& item = (*this)[ref];
+  const Item::Fields fields{.flags = item.flags(), .encoding = encoding};
+  Item header = item;
+  header.describe(fields, stored.size());
+  const ItemRef copy = write(before(page), header, fields, item.key(), stored, now);
+  retire(ref);
+  return copy;
+}
+
+PageId ItemLog::next_page_to_compress(Queue queue) {
+  Lane& lane = lanes_[queue];
+  const PageId page = lane.next_to_compress;
+  if (page == kNoPage || page == lane.open) return kNoPage;
+  lane.next_to_compress = pool_[page].next;
+  return page;
+}
+
+bool ItemLog::has_pages_to_compress() const {
+  return std::ranges::any_of(lanes_, [](const Lane& lane) {
+    return lane.next_to_compress != kNoPage && lane.next_to_compress != lane.open;
+  });
+}
+
+void ItemLog::compress_from_the_start() {
+  for (Lane& lane : lanes_) lane.next_to_compress = lane.pages.first;
 }
 
 Chain ItemLog::take_chain(const Item& item) {
@@ -126,6 +190,7 @@ void ItemLog::retire(ItemRef ref) {
   const std::size_t spilled = spilled_bytes(ref, size);
   item.dead = true;
   live_bytes_ -= size;
+  if (item.is_compressed) count_compressed(item, -1);
   // Even subtracting 0 would take the lane's cache line from the other workers.
   if (item.has_chain) lanes_[page.queue].chain_pages -= chain_pages(item);
   if (spilled != 0) {
@@ -140,10 +205,21 @@ void ItemLog::add_dead_bytes(PageId id, std::size_t bytes) {
   page.dead_bytes += static_cast<std::uint16_t>(bytes);
   dead_bytes_ += bytes;
   if (page.dead_bytes != page.end) return;
-  close(id);
-  lanes_[page.queue].pages.remove(pool_.records(), id);
+  unlink(id);
   dead_bytes_ -= page.end;
   give_up(id);
+}
+
+void ItemLog::unlink(PageId id) {
+  const Page& page = pool_[id];
+  Lane& lane = lanes_[page.queue];
+  close(id);
+  lane.pages.remove(pool_.records(), id);
+  if (lane.next_to_compress != id) return;
+  // Time is better spent on the newest items than on those that are about to go.
+  const bool is_overtaken = page.is_being_evicted && page.next != kNoPage;
+  lane.next_to_compress = is_overtaken ? lane.pages.last : page.next;
+  was_overtaken_ |= is_overtaken;
 }
 
 void ItemLog::give_up(PageId id) {
@@ -158,6 +234,7 @@ void ItemLog::give_up(PageId id) {
 void ItemLog::close(PageId page) {
   Lane& owner = lanes_[pool_[page].queue];
   if (owner.open == page) owner.open = kNoPage;
+  if (owner.open_for_repacking == page) owner.open_for_repacking = kNoPage;
 }
 
 void ItemLog::schedule_sweep(ItemRef ref, Now now) {
@@ -187,6 +264,7 @@ void ItemLog::flush() {
   ++generation_;
   for (Lane& each : lanes_) flushed_.append(pool_.records(), std::exchange(each, {}).pages);
   live_bytes_ = dead_bytes_ = 0;
+  compressed_ = {};
 }
 
 void ItemLog::release_flushed_page() {

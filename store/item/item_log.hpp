@@ -3,21 +3,35 @@
 #include <array>
 #include <atomic>
 #include <optional>
+#include <vector>
 
 #include "store/base/prefetch.hpp"
+#include "store/compression/dictionaries.hpp"
 #include "store/item/item.hpp"
 #include "store/memory/chain.hpp"
 #include "store/memory/page_pool.hpp"
 
 namespace cuckood::store {
 
+// Of the live items that are compressed.
+struct CompressedTotals {
+  std::size_t items = 0;
+  std::size_t plain_bytes = 0;  // Of their values.
+  std::size_t stored_bytes = 0;
+  std::vector<std::size_t> items_by_dictionary;  // Empty until there is one.
+  std::size_t bytes_of_all_items = 0;  // Compressed or not. Only in a sum over the shards.
+
+  void add(const CompressedTotals& more);
+};
+
 // One shard's items, appended to pages in queues. A page goes back to the pool as soon as its
 // last item dies. It knows nothing of the index. Guarded by the shard's lock.
 class ItemLog {
  public:
   // `next_sweep` is shared by all shards, and is kept at or below every page's `sweep_at`.
-  ItemLog(PagePool& pool, std::uint16_t shard, std::atomic<Tick>& next_sweep)
-      : pool_{pool}, next_sweep_{next_sweep}, shard_{shard} {}
+  ItemLog(PagePool& pool, const Dictionaries& dictionaries, std::uint16_t shard,
+          std::atomic<Tick>& next_sweep)
+      : pool_{pool}, dictionaries_{dictionaries}, next_sweep_{next_sweep}, shard_{shard} {}
 
   [[nodiscard]] Item& operator[](ItemRef item) const {
     return *reinterpret_cast<Item*>(pool_.address(item));
@@ -37,13 +51,17 @@ class ItemLog {
   [[nodiscard]] std::size_t chain_pages(const Item& item) const {
     return item.has_chain ? pool_[item.chain()].chain_pages : 0;
   }
-  [[nodiscard]] std::size_t value_size(const Item& item) const {
+  [[nodiscard]] std::size_t stored_size(const Item& item) const {
     return chain_pages(item) * kPageBytes + item.tail_size;
   }
-  // All of the item, with its chain.
-  [[nodiscard]] std::size_t bytes(const Item& item) const {
-    return chain_pages(item) * kPageBytes + item.size();
+  [[nodiscard]] std::size_t value_size(const Item& item) const {
+    return item.is_compressed ? item.encoding().plain_size() : stored_size(item);
   }
+  // All of the item, with its chain, as it would be if it were not compressed.
+  [[nodiscard]] std::size_t plain_bytes(const Item& item) const {
+    return item.tail_offset() - (item.is_compressed ? sizeof(Encoding) : 0) + value_size(item);
+  }
+  [[nodiscard]] const Dictionaries& dictionaries() const { return dictionaries_; }
   [[nodiscard]] Queue queue_of(ItemRef item) const { return pool_[page_of(item)].queue; }
   // How many pages append() would take from the pool: at most two.
   [[nodiscard]] std::size_t pages_needed(Queue queue, const Item& header) const;
@@ -58,14 +76,16 @@ class ItemLog {
     }
   }
 
-  // The item takes over the hold on `chain`.
-  ItemRef append(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
-                 std::string_view key, std::string_view tail, Now now);
-  // Replaces an item with one of the same size and key. Neither has a chain.
+  // The item takes over the hold on its chain.
+  ItemRef append(Queue queue, const Item& header, const Item::Fields& fields, std::string_view key,
+                 std::string_view tail, Now now);
+  // Replaces an item with one of the same size and key. Neither has a chain or is compressed.
   void overwrite(ItemRef ref, const Item& header, std::uint32_t flags, std::string_view tail,
                  Now now);
   // Copies the item to the end of a queue, and kills the original.
-  [[nodiscard]] ItemRef move(ItemRef ref, Queue queue, Now now);
+  [[nodiscard]] ItemRef move(ItemRef ref, Queue queue, Now now) {
+    return move(ref, Place{queue}, now);
+  }
   void kill(ItemRef ref);
   // To be called when an item's expiry has been changed.
   void schedule_sweep(ItemRef ref, Now now);
@@ -82,6 +102,26 @@ class ItemLog {
   // Ends appending to the page, if it is open.
   void close(PageId page);
   void close_last_page(Queue queue) { lanes_[queue].open = kNoPage; }
+
+  // Compression goes along each queue, behind the writers. This returns the next page that is no
+  // longer being written, or kNoPage.
+  [[nodiscard]] PageId next_page_to_compress(Queue queue);
+  [[nodiscard]] bool has_pages_to_compress() const;
+  void compress_from_the_start();
+  // Whether eviction has caught up with compression since the last call, which made it skip ahead.
+  [[nodiscard]] bool take_was_overtaken() { return std::exchange(was_overtaken_, false); }
+
+  // Compression repacks a page: it moves every item with bytes in it to pages just before it, so
+  // that the items keep their age. Pages that follow each other fill the same new ones. This starts
+  // on a page, and returns the last one filled if that had to be left with room in it.
+  [[nodiscard]] std::optional<PageId> begin_repacking(PageId page);
+  [[nodiscard]] ItemRef repack(ItemRef ref, PageId page, Now now) {
+    return move(ref, before(page), now);
+  }
+  // For an item with no chain, whose value is to be stored in another way.
+  [[nodiscard]] ItemRef repack_as(Encoding encoding, std::string_view stored, ItemRef ref,
+                                  PageId page, Now now);
+  [[nodiscard]] const CompressedTotals& compressed() const { return compressed_; }
 
   // Calls visit(ItemRef) for each live item that starts in the page at or after `from`, while it
   // returns true. Returns the offset after the last one visited. Nothing may be killed meanwhile.
@@ -128,18 +168,33 @@ class ItemLog {
   struct Lane {
     PageList pages;
     PageId open = kNoPage;
+    PageId open_for_repacking = kNoPage;
+    PageId next_to_compress = kNoPage;
     std::size_t chain_pages = 0;
   };
+  struct Place {
+    Queue queue;
+    PageId before = kNoPage;  // Or else at the end.
+  };
+
+  [[nodiscard]] Place before(PageId page) const { return {pool_[page].queue, page}; }
+  [[nodiscard]] PageId& open_page_at(Place place) {
+    Lane& lane = lanes_[place.queue];
+    return place.before == kNoPage ? lane.open : lane.open_for_repacking;
+  }
 
   [[nodiscard]] static std::size_t spilled_bytes(ItemRef ref, std::size_t size) {
     return std::max(offset_of(ref) + size, kPageBytes) - kPageBytes;
   }
-  [[nodiscard]] std::size_t room(Queue queue) const;
+  [[nodiscard]] std::size_t room(PageId open) const;
 
-  ItemRef allocate(Queue queue, const Item& header);
-  ItemRef write(Queue queue, const Item& header, std::uint32_t flags, PageId chain,
-                std::string_view key, std::string_view tail, Now now);
-  PageId open_page(Queue queue);
+  ItemRef allocate(Place place, const Item& header);
+  ItemRef write(Place place, const Item& header, const Item::Fields& fields, std::string_view key,
+                std::string_view tail, Now now);
+  [[nodiscard]] ItemRef move(ItemRef ref, Place place, Now now);
+  PageId open_page(Place place);
+  void count_compressed(const Item& item, std::ptrdiff_t sign);
+  void unlink(PageId page);
   void write_tail(ItemRef ref, std::size_t position, std::string_view bytes);
   void count_chain(ItemRef ref);
   Chain take_chain(const Item& item);
@@ -148,6 +203,7 @@ class ItemLog {
   void give_up(PageId page);
 
   PagePool& pool_;
+  const Dictionaries& dictionaries_;
   std::atomic<Tick>& next_sweep_;
   const std::uint16_t shard_;
   std::uint32_t generation_ = 0;
@@ -160,6 +216,8 @@ class ItemLog {
   std::size_t pages_given_up_ = 0;  // Counting chains.
   std::size_t other_changes_ = 0;
   PageList flushed_;
+  bool was_overtaken_ = false;
+  CompressedTotals compressed_;
 };
 
 // Lowers a deadline that several threads share.

@@ -13,6 +13,11 @@ class PickedItems {
   explicit PickedItems(Shard& shard) : shard_{shard} {}
 
   void add(ItemRef item) { picks_[size_++] = {item, shard_.hash(item)}; }
+  void add_all_with_bytes_in(PageId id) {
+    const Page& page = shard_.pool()[id];
+    if (page.spilled_item != kNoItem) add(page.spilled_item);
+    shard_.log.for_each_item(id, page.begin, [&](ItemRef item) { return add(item), true; });
+  }
 
   [[nodiscard]] std::size_t size() const { return size_; }
 
@@ -142,19 +147,32 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now) {
 }
 
 void compact(Shard& shard, PageId id, Now now) {
-  const Page& page = shard.pool()[id];
-  const Queue queue = page.queue;
+  const Queue queue = shard.pool()[id].queue;
   shard.log.close(id);
   PickedItems picked{shard};
-  if (page.spilled_item != kNoItem) picked.add(page.spilled_item);
-  shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
-    picked.add(item);
-    return true;
-  });
+  picked.add_all_with_bytes_in(id);
   picked.for_each([&](Slot slot, Hash) {
     if (has_expired(shard.log[slot.item()], now)) return shard.expire(slot);
     move_to(queue, shard, slot, now);
   });
+}
+
+void repack(Shard& shard, PageId id, Now now, const FindRecoded& find_recoded) {
+  const std::optional<PageId> half_filled = shard.log.begin_repacking(id);
+  PickedItems picked{shard};
+  picked.add_all_with_bytes_in(id);
+  picked.for_each([&](Slot slot, Hash) {
+    const ItemRef ref = slot.item();
+    if (has_expired(shard.log[ref], now)) return shard.expire(slot);
+    const std::optional<Recoded> recoded = find_recoded(ref);
+    slot.point_to(recoded ? shard.log.repack_as(recoded->encoding, recoded->bytes, ref, id, now)
+                          : shard.log.repack(ref, id, now));
+  });
+  // Nothing else would ever fill its room.
+  if (half_filled && shard.log.holds(*half_filled) &&
+      !shard.pool()[*half_filled].is_being_evicted) {
+    compact(shard, *half_filled, now);
+  }
 }
 
 void sweep(Shard& shard, PageId id, Now now) {

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
+
 #include "store/maintenance/reclaim_lock.hpp"
 
-// The three ways to get memory back from a page of items. Each handles one page at most, under
+// The ways to get memory back from a page of items. Each handles one page at most, under
 // the shard's lock, and each removes the expired items that it meets.
 
 namespace cuckood::store {
@@ -13,6 +15,14 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now);
 
 // Frees a page by moving its live items to the end of their queue.
 void compact(Shard& shard, PageId page, Now now);
+
+// Frees a page by moving its live items to where it was, some of them in a form that is smaller.
+struct Recoded {
+  Encoding encoding;
+  std::string_view bytes;
+};
+using FindRecoded = std::function<std::optional<Recoded>(ItemRef)>;
+void repack(Shard& shard, PageId page, Now now, const FindRecoded& find_recoded);
 
 // Leaves live items where they are, and decides when to look at the page again.
 void sweep(Shard& shard, PageId page, Now now);

@@ -55,11 +55,25 @@ class Chain {
   [[nodiscard]] std::size_t pages() const { return empty() ? 0 : (*pool_)[first_].chain_pages; }
   [[nodiscard]] std::size_t size() const { return pages() * kPageBytes; }
 
+  // Gives the pages in order. Somebody must hold them meanwhile.
+  class Reader {
+   public:
+    explicit Reader(const Chain& chain) : pool_{chain.pool_}, page_{chain.first_} {}
+
+    [[nodiscard]] bool done() const { return page_ == kNoPage; }
+    std::string_view next() {
+      return {pool_->bytes(std::exchange(page_, (*pool_)[page_].next)), kPageBytes};
+    }
+
+   private:
+    const PagePool* pool_;
+    PageId page_;
+  };
+
   // Calls visit(std::string_view) with each page in order, while it returns true.
   template <class Visit>
   void for_each_piece(Visit visit) const {
-    for (PageId page = first_; page != kNoPage; page = (*pool_)[page].next) {
-      if (!visit(std::string_view{pool_->bytes(page), kPageBytes})) return;
+    for (Reader pages{*this}; !pages.done() && visit(pages.next());) {
     }
   }
 

@@ -30,6 +30,13 @@ struct PageList {
 
   void push_back(Page* records, PageId page) { append(records, of(records, page)); }
 
+  void insert_before(Page* records, PageId follower, PageId page) {
+    records[page].next = follower;
+    records[page].previous = std::exchange(records[follower].previous, page);
+    (follower == first ? first : records[records[page].previous].next) = page;
+    ++size;
+  }
+
   void remove(Page* records, PageId page) {
     const Page& record = records[page];
     (page == first ? first : records[record.previous].next) = record.next;

@@ -86,9 +86,20 @@ bool PagePool::set_limit(std::size_t limit_bytes) {
   if (mprotect(bytes_, usable_bytes, PROT_READ | PROT_WRITE) != 0) return false;
   const std::scoped_lock lock{advice_mutex_};
   limit_bytes_ = limit_bytes;
-  limit_pages_ = limit_bytes / (kPageBytes + sizeof(Page));
+  count_limit_pages();
   advise_huge_pages(has_holes_);
   return true;
+}
+
+void PagePool::set_outside_bytes(std::size_t bytes) {
+  const std::scoped_lock lock{advice_mutex_};
+  outside_bytes_ = bytes;
+  count_limit_pages();
+}
+
+void PagePool::count_limit_pages() {
+  const std::size_t bytes = limit_bytes_ - std::min(outside_bytes_.get(), limit_bytes_ / 2);
+  limit_pages_ = bytes / (kPageBytes + sizeof(Page));
 }
 
 // We give back scattered pages, and the kernel would fill those holes in again to make huge pages.

@@ -38,6 +38,9 @@ class PagePool {
 
   // Returns false, and changes nothing, if the machine does not have that much.
   [[nodiscard]] bool set_limit(std::size_t limit_bytes);
+  // Memory outside the pool that the limit pays for too. It leaves fewer pages.
+  void set_outside_bytes(std::size_t bytes);
+  [[nodiscard]] std::size_t outside_bytes() const { return outside_bytes_; }
   [[nodiscard]] std::size_t limit_bytes() const { return limit_bytes_; }
   [[nodiscard]] std::size_t limit_pages() const { return limit_pages_; }
   [[nodiscard]] std::size_t used_pages() const { return used_pages_; }
@@ -70,6 +73,7 @@ class PagePool {
  private:
   friend struct Internals;
 
+  void count_limit_pages();
   void advise_huge_pages(bool has_holes);
 
   char* bytes_ = nullptr;
@@ -80,6 +84,7 @@ class PagePool {
   void* mapping_ = nullptr;
   std::size_t mapping_bytes_ = 0;
   Relaxed<std::size_t> limit_bytes_;
+  Relaxed<std::size_t> outside_bytes_;
   Relaxed<std::size_t> limit_pages_;
   Relaxed<bool> keeps_reserve_;
   Relaxed<std::size_t> loan_pages_;

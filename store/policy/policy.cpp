@@ -1,5 +1,7 @@
 #include "store/policy/policy.hpp"
 
+#include <cmath>
+
 namespace cuckood::store {
 namespace {
 
@@ -53,6 +55,16 @@ void Policy::start_afresh(std::size_t cache_bytes) {
     sampler_.start(cache_bytes_ * kShadowSize);
   }
   choose_rule();
+}
+
+void Policy::resize(double cache_bytes) {
+  const std::scoped_lock lock{shadows_mutex_};
+  // Each change takes some items into the sample or out of it.
+  if (std::abs(cache_bytes - cache_bytes_) < cache_bytes_ / 50) return;
+  cache_bytes_ = cache_bytes;
+  if (!shadows_) return;
+  shadows_->resize(cache_bytes * kShadowSize);
+  sampler_.start(cache_bytes * kShadowSize);
 }
 
 void Policy::note(const Tally& tally, Stamp now) {

@@ -37,6 +37,8 @@ class Policy {
   void favour_proven_items(bool favours);
   // For when what the shadows hold no longer says anything: after a flush, or with a new limit.
   void start_afresh(std::size_t cache_bytes);
+  // Items are measured as if they were not compressed, so compression makes the cache seem larger.
+  void resize(double cache_bytes);
 
   void note(const Tally& tally, Stamp now);
   [[nodiscard]] Sampler& sampler() { return sampler_; }

@@ -13,6 +13,7 @@ class Shadows {
  public:
   explicit Shadows(double cache_bytes);
 
+  void resize(double cache_bytes) { cache_bytes_ = cache_bytes; }
   void play(const Sampler::Batch& events, double time);
   void remove_expired(Now now);
 

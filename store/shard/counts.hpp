@@ -32,7 +32,13 @@ inline constexpr auto kStoreStats = [] {
     {"hash_bytes", memory(R"(use="index")")},
     {"ghost_bytes", memory(R"(use="ghosts")")},
     {"transfer_bytes", memory(R"(use="transfers")")},
+    {"compress_memory_bytes", memory(R"(use="compression")")},
     {"sheltered_bytes", {"cuckood_sheltered_bytes", "Pages of small items that are kept longer."}},
+
+    {"compress_items", {"cuckood_compressed_items", "Items held compressed."}},
+    {"compress_saved_bytes", {"cuckood_compression_saved_bytes", "Bytes more that they would take."}},
+    {"compress_dictionaries", {"cuckood_compression_dictionaries", "Dictionaries held."}},
+    {"compress_trainings", {"cuckood_compression_trainings_total", "Dictionaries trained."}},
 
     {"cuckoo_shards", {"cuckood_tables", "Cuckoo tables, one for each shard."}},
     {"cuckoo_slots", {"cuckood_table_slots", "Slots in all tables."}},

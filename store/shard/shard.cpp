@@ -15,7 +15,7 @@ constexpr std::size_t kUnsummarised = SIZE_MAX;
 Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
     : index{shared.pool, shared.config.max_kicks, seed},
       policy{shared.policy, shared.pool},
-      log{shared.pool, number, shared.next_sweep},
+      log{shared.pool, shared.dictionaries, number, shared.next_sweep},
       shared_{shared},
       number_{number} {}
 
@@ -98,6 +98,13 @@ bool Shard::is_crowded() {
          shared_.config.evicts && !may_grow();
 }
 
+void Shard::note_large_value(Hash hash, const Item& item, Now now) {
+  if (!shared_.config.compresses) return;
+  auto& values = large_values_to_compress;
+  if (values.size() > pool().limit_pages() / shared_.config.shards) values.pop_front();
+  values.push_back({hash, item.chain(), item.tail_size, now.tick});
+}
+
 void Shard::remove(Slot slot) {
   log.kill(slot.item());
   index.erase(slot);
@@ -131,6 +138,7 @@ void Shard::flush() {
   index.clear();
   policy.flush();
   log.flush();
+  large_values_to_compress.clear();
   slots_worth_outgrowing_ = 0;
   summarised_changes_ = kUnsummarised;
   shared_.wakeup.signal();
@@ -152,6 +160,24 @@ void Shard::hide_from_evictors(Queue queue) {
   summarised_changes_ = kUnsummarised;
 }
 
+void Shard::announce_compression_work() {
+  ShardSummary& summary = shared_.summaries[number_];
+  const Tick oldest =
+      large_values_to_compress.empty() ? kNeverTick : large_values_to_compress.front().stored_at;
+  if (summary.oldest_large_value != oldest) summary.oldest_large_value = oldest;
+  if (const bool has_pages = log.has_pages_to_compress();
+      has_pages != summary.has_pages_to_compress) {
+    summary.has_pages_to_compress = has_pages;
+  }
+  // Waking the thread costs a writer as much as ten writes. It also looks by itself now and then.
+  constexpr Stamp kPagesPerWakeup = 16;
+  if (summary.has_pages_to_compress &&
+      pool().stamp() >= shared_.compression_woken_at + kPagesPerWakeup) {
+    shared_.compression_woken_at = pool().stamp();
+    shared_.wakeup.signal();
+  }
+}
+
 void Shard::settle() {
   if (index.is_oversized() && !index.is_rebuilding()) {
     index.begin_rebuild(Rebuild::kShrink);
@@ -165,6 +191,8 @@ void Shard::settle() {
     summary.has_table_work = has_work;
     if (has_work) shared_.wakeup.signal();
   }
+
+  if (shared_.config.compresses) announce_compression_work();
 
   const auto [fewer_dead, more_dead] = std::minmax({log.dead_bytes(), summary.dead_bytes.get()});
   if (log.changes() == summarised_changes_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 #include <memory>
 #include <vector>
 
@@ -24,9 +25,11 @@ struct SharedState {
   const Config config;
   Wakeup wakeup;
   PagePool pool;
+  Dictionaries dictionaries;
   ShardSummaries summaries;
   Policy policy{config, wakeup};
   std::atomic<Tick> next_sweep{kNeverTick};
+  Relaxed<Stamp> compression_woken_at;
 };
 
 // A share of the keys: their index, their items and their policy, kept in step under one lock.
@@ -39,6 +42,14 @@ class Shard final : private CuckooIndex::Items {
     std::uint32_t last_idle_seconds = 0;  // Since that item had last been read or written.
   };
 
+  // A large value that has been stored, and may still be there.
+  struct LargeValue {
+    Hash hash;
+    PageId chain;
+    std::uint16_t tail_size;
+    Tick stored_at;
+  };
+
   Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed);
 
   CuckooIndex index;
@@ -49,6 +60,7 @@ class Shard final : private CuckooIndex::Items {
   StoreCounts counts;
   Evictions evictions;
   alignas(kCacheLineBytes) ItemLog log;
+  std::deque<LargeValue> large_values_to_compress;  // Oldest first. At most as many as could fit.
 
   [[nodiscard]] Slot find(const Key& key) {
     return index.find(key.hash, [&](ItemRef item) { return log[item].key() == key.text; });
@@ -58,7 +70,7 @@ class Shard final : private CuckooIndex::Items {
   }
 
   [[nodiscard]] Resident resident(Hash hash, Item& item) const {
-    return {hash, item, log.bytes(item) + kIndexBytesPerItem};
+    return {hash, item, log.plain_bytes(item) + kIndexBytesPerItem};
   }
 
   // Unique across the store, and rising within the shard.
@@ -69,6 +81,8 @@ class Shard final : private CuckooIndex::Items {
   // Indexes a new item. If it finds no slot it starts a rebuild, or else evicts a neighbour.
   // Returns no slot if neither is allowed.
   [[nodiscard]] Slot link(Hash hash, ItemRef item, Now now);
+
+  void note_large_value(Hash hash, const Item& item, Now now);
 
   void remove(Slot slot);
   void evict(Slot slot, Now now);
@@ -105,6 +119,7 @@ class Shard final : private CuckooIndex::Items {
 
  private:
   void lost(ItemRef item) override;
+  void announce_compression_work();
   void count_eviction(const Item& item);
   void evict_neighbour(Hash hash, Now now);
   [[nodiscard]] bool growth_pays() const;

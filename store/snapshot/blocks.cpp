@@ -17,8 +17,9 @@ std::string_view bytes_of(const Number& number) {
 
 }  // namespace
 
-BlockWriter::BlockWriter(Sink sink) : sink_{std::move(sink)}, block_(sizeof(BlockSize), '\0') {
-  sink_(std::string{kMagic}.append(bytes_of(kVersion)));
+BlockWriter::BlockWriter(Sink sink, std::uint32_t version)
+    : sink_{std::move(sink)}, block_(sizeof(BlockSize), '\0') {
+  sink_(std::string{kMagic}.append(bytes_of(version)));
 }
 
 void BlockWriter::write(std::string_view bytes) {
@@ -50,11 +51,10 @@ BlockReader::BlockReader(Source source) : source_{std::move(source)} {
   const std::size_t size = source_(magic);
   if (size == 0) throw Unusable{"is empty"};
   if (!kMagic.starts_with({magic.data(), size})) throw Unusable{"is not a snapshot of cuckood's"};
-  std::uint32_t version = 0;
-  take(&version, sizeof version);
-  if (version == 0) throw Unusable{"is damaged"};
-  if (version > kVersion) {
-    throw Unusable{"is of version " + std::to_string(version) + ", so it needs a newer cuckood"};
+  take(&version_, sizeof version_);
+  if (version_ == 0) throw Unusable{"is damaged"};
+  if (version_ > kNewestVersion) {
+    throw Unusable{"is of version " + std::to_string(version_) + ", so it needs a newer cuckood"};
   }
 }
 

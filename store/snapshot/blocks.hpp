@@ -18,7 +18,7 @@ using Source = std::function<std::size_t(std::span<char>)>;
 
 class BlockWriter {
  public:
-  explicit BlockWriter(Sink sink);
+  BlockWriter(Sink sink, std::uint32_t version);
 
   void write(std::string_view bytes);
   template <class Plain>
@@ -41,6 +41,7 @@ class BlockReader {
  public:
   explicit BlockReader(Source source);
 
+  [[nodiscard]] std::uint32_t version() const { return version_; }
   // At least one byte, unless `most` is 0. Valid until the next call.
   [[nodiscard]] std::string_view read_some(std::size_t most);
   void read(std::span<char> into);
@@ -57,6 +58,7 @@ class BlockReader {
   void next_block();
 
   const Source source_;
+  std::uint32_t version_ = 0;
   std::string block_;
   std::string_view unread_;
   std::uint64_t checksum_ = 0;

@@ -13,7 +13,10 @@ namespace cuckood::store::snapshot {
 static_assert(std::endian::native == std::endian::little, "these structs are written as they lie");
 
 inline constexpr std::string_view kMagic = "cuckood snap";
-inline constexpr std::uint32_t kVersion = 1;
+// A store with no compressed item is saved as version 1, so that an older release can load it.
+inline constexpr std::uint32_t kPlainVersion = 1;
+inline constexpr std::uint32_t kCompressedVersion = 2;
+inline constexpr std::uint32_t kNewestVersion = kCompressedVersion;
 inline constexpr std::size_t kMaxBlockBytes = 256 * 1024;
 
 // What is wrong with a snapshot, as words that follow its name.
@@ -36,6 +39,16 @@ struct [[gnu::packed]] Header {
 };
 static_assert(sizeof(Header) == 25);
 
+// In version 2 these follow the Header, each with its bytes, up to one whose id is 0.
+struct [[gnu::packed]] DictionaryHead {
+  std::uint8_t id = 0;
+  std::uint32_t size = 0;
+};
+static_assert(sizeof(DictionaryHead) == 5);
+
+// In version 2 this follows each Group.
+using SavedBytes = std::uint64_t;  // What compression took off the Group's bytes.
+
 // Followed by that many Records, oldest first. The most useful group comes first.
 struct [[gnu::packed]] Group {
   std::uint64_t items = 0;
@@ -44,11 +57,13 @@ struct [[gnu::packed]] Group {
 };
 static_assert(sizeof(Group) == 17);
 
-// Followed by the key and the value.
+// Followed by the key and the value. If kCompressed is set, which needs version 2, the 32 bits of
+// an Encoding come first, and the value and its size are as they are stored.
 struct [[gnu::packed]] Record {
   static constexpr std::uint8_t kFrequencyMask = 3;
   static constexpr std::uint8_t kFetched = 4;
   static constexpr std::uint8_t kStale = 8;
+  static constexpr std::uint8_t kCompressed = 16;
 
   std::uint8_t key_size = 0;
   std::uint8_t marks = 0;

@@ -18,6 +18,7 @@ std::int64_t checked_time(std::int64_t time) {
 // An item that has been read, and waits for the rest of its batch.
 struct Pending {
   Record record;
+  Encoding encoding;
   Expiry expiry = Expiry::never();
   std::optional<Placement> place;
   std::string key;
@@ -32,9 +33,12 @@ class Loader {
     try {
       BlockReader in{source};
       begin(in.read_plain<Header>());
+      if (in.version() >= kCompressedVersion) read_dictionaries(in);
       while (!in.at_end()) read_group(in);
     } catch (const Unusable& fault) {
       loaded_.fault = fault.what();
+    } catch (const Undecodable&) {
+      loaded_.fault = "is damaged";
     }
     store_batch();
     store_.set_loading(Store::Loading::kNothing);
@@ -51,6 +55,30 @@ class Loader {
     const Expiry flush = expiry_of(header.flush);
     is_flushed_ = flush.has_passed(now_);
     if (!is_flushed_ && !flush.is_never()) store_.flush_at(flush);
+  }
+
+  void read_dictionaries(BlockReader& in) {
+    for (DictionaryHead head; (head = in.read_plain<DictionaryHead>()).id != kNoDictionary;) {
+      if (head.size > Dictionary::kMaxBytes) throw Unusable{"is damaged"};
+      std::string bytes(head.size, '\0');
+      in.read(bytes);
+      auto dictionary = std::make_unique<Dictionary>(std::move(bytes));
+      expands_ ? own_dictionaries_.set(head.id, std::move(dictionary))
+               : store_.restore_dictionary(head.id, std::move(dictionary));
+    }
+  }
+
+  [[nodiscard]] Encoding read_encoding(BlockReader& in, const Record& record) const {
+    if (in.version() < kCompressedVersion || (record.marks & Record::kCompressed) == 0) return {};
+    const Encoding encoding{in.read_plain<std::uint32_t>()};
+    const DictionaryId id = encoding.dictionary();
+    const Dictionaries& dictionaries = expands_ ? own_dictionaries_ : store_.dictionaries();
+    if (encoding.bits() != Encoding{encoding.plain_size(), id}.bits() ||
+        encoding.plain_size() <= record.value_size + sizeof encoding ||
+        (id != kNoDictionary && dictionaries[id] == nullptr)) {
+      throw Unusable{"is damaged"};
+    }
+    return encoding;
   }
 
   [[nodiscard]] Expiry expiry_of(Deadline deadline) const {
@@ -74,30 +102,36 @@ class Loader {
   void read_group(BlockReader& in) {
     constexpr std::uint64_t kOverheadBytes = sizeof(Item) + kIndexBytesPerItem;
     const auto group = in.read_plain<Group>();
+    const SavedBytes saved = in.version() >= kCompressedVersion ? in.read_plain<SavedBytes>() : 0;
     const bool is_proven = group.is_proven != 0;
     store_batch();
     store_.set_loading(is_proven ? Store::Loading::kProvenItems : Store::Loading::kNewItems);
-    const std::uint64_t needed = group.bytes + group.items * kOverheadBytes;
+    const std::uint64_t needed =
+        group.bytes - (expands_ ? 0 : saved) + group.items * kOverheadBytes;
     const std::uint64_t granted = is_proven ? std::min(needed, main_room_) : 0;
     main_room_ -= granted;
     for (std::uint64_t item = 0, passed = 0; item < group.items; ++item) {
       const auto record = in.read_plain<Record>();
+      const Encoding encoding = read_encoding(in, record);
       const unsigned reads = record.marks & Record::kFrequencyMask;
       std::optional<Placement> place;
       if (is_proven) {
         place =
             passed < needed - granted ? Placement{Queue::kTrial} : Placement{Queue::kMain, reads};
       }
-      read_item(in, record, place);
-      passed += kOverheadBytes + record.key_size + record.value_size;
+      read_item(in, record, encoding, place);
+      passed += kOverheadBytes + record.key_size +
+                (expands_ && encoding.is_compressed() ? encoding.plain_size() : record.value_size);
     }
   }
 
-  void read_item(BlockReader& in, const Record& record, std::optional<Placement> place) {
-    const bool is_large = record.value_size >= kPageBytes;
+  void read_item(BlockReader& in, const Record& record, Encoding encoding,
+                 std::optional<Placement> place) {
+    const bool is_large = record.value_size >= kPageBytes || encoding.is_in_blocks();
     if (is_large) store_batch();
     Pending& item = batch_[batch_size_];
     item.record = record;
+    item.encoding = encoding;
     item.place = place;
     if (item.record.key_size == 0 || item.record.key_size > kMaxKeyBytes)
       throw Unusable{"is damaged"};
@@ -111,22 +145,42 @@ class Loader {
     } else {
       item.small_value.resize(record.value_size);
       in.read(item.small_value);
+      if (expands_ && encoding.is_compressed()) expand_small_value(item);
       if (!has_expired && ++batch_size_ == batch_.size()) store_batch();
     }
     ++loaded_.read;
     if (has_expired) ++loaded_.expired;
   }
 
+  void expand_small_value(Pending& item) {
+    const Encoding encoding = std::exchange(item.encoding, {});
+    expanded_.resize(encoding.plain_size());
+    own_dictionaries_.expand({item.small_value}, encoding.dictionary(), expanded_);
+    item.small_value.swap(expanded_);
+  }
+
   // It joins no batch, since its pages would take room from stored items while it waited.
-  void load_large_value(BlockReader& in, const Pending& item, bool is_wanted) {
+  void load_large_value(BlockReader& in, Pending& item, bool is_wanted) {
     PageBuffer buffer{store_};
-    is_wanted = is_wanted && item.record.value_size <= store_.limit_bytes() / 2;
+    const std::size_t plain_size =
+        std::max<std::size_t>(item.record.value_size, item.encoding.plain_size());
+    is_wanted = is_wanted && plain_size <= store_.limit_bytes() / 2;
     for (std::size_t left = item.record.value_size; left != 0;) {
       const std::string_view some = in.read_some(left);
       is_wanted = is_wanted && buffer.try_append(some);
       left -= some.size();
     }
-    if (is_wanted) restore(store_.key(item.key), item, buffer.take_value());
+    if (!is_wanted) return;
+    Value value = buffer.take_value();
+    PageBuffer plain{store_};
+    if (expands_ && std::exchange(item.encoding, {}).is_compressed()) {
+      if (!plain.try_reserve(plain_size)) return;
+      value.blocks(own_dictionaries_, plain_size).for_each_block([&](std::string_view block) {
+        plain.append(block);
+      });
+      value = plain.take_value();
+    }
+    restore(store_.key(item.key), item, std::move(value));
   }
 
   void store_batch() {
@@ -143,6 +197,7 @@ class Loader {
 
   void restore(const Key& key, const Pending& item, Value value) {
     const Record& record = item.record;
+    value.set_encoding(item.encoding);
     store_.write(key, now_, [&](Entry& entry) {
       if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
       entry.set_cas(record.cas);
@@ -153,6 +208,9 @@ class Loader {
 
   Store& store_;
   const Now now_;
+  const bool expands_ = !store_.config().compresses;
+  Dictionaries own_dictionaries_;  // For that.
+  std::string expanded_;
   std::int64_t downtime_ms_ = 0;
   bool is_flushed_ = false;
   std::uint64_t main_room_ = static_cast<std::uint64_t>(static_cast<double>(store_.limit_bytes()) *

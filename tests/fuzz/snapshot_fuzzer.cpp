@@ -14,14 +14,18 @@ enum Setting : std::uint8_t {
   kRaw = 1,
   kNoEviction = 2,
   kPadded = 4,  // With zeros, so that a short input can hold a value of several pages.
+  kVersion2 = 8,
+  kCompresses = 16,
 };
 constexpr std::size_t kPaddingBytes = 3 * store::kPageBytes;
 
-std::string in_blocks(std::string_view contents, std::size_t padding_bytes) {
+std::string in_blocks(std::string_view contents, std::size_t settings) {
+  const std::uint32_t version =
+      (settings & kVersion2) != 0 ? snapshot::kCompressedVersion : snapshot::kPlainVersion;
   std::string file;
-  snapshot::BlockWriter writer{[&](std::string_view more) { file += more; }};
+  snapshot::BlockWriter writer{[&](std::string_view more) { file += more; }, version};
   writer.write(contents);
-  writer.write(std::string(padding_bytes, '\0'));
+  writer.write(std::string((settings & kPadded) != 0 ? kPaddingBytes : 0, '\0'));
   writer.finish();
   return file;
 }
@@ -40,7 +44,7 @@ void test_one(std::string_view input) {
   const std::size_t settings = take_number(input, 1);
   const std::string file = (settings & kRaw) != 0
                                ? std::string{input}
-                               : in_blocks(input, (settings & kPadded) != 0 ? kPaddingBytes : 0);
+                               : in_blocks(input, settings);
   store::Cache first{small_store((settings & kNoEviction) == 0)};
   const snapshot::Loaded loaded = snapshot::load(first.store, source_of(file));
   require(first.stats()["curr_items"] + loaded.expired <= loaded.read, "no item is made up");

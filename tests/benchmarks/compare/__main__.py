@@ -16,8 +16,9 @@ import signal
 import sys
 from pathlib import Path
 
+from benchmarks.compare.compression import Values
 from benchmarks.compare.report import Report
-from benchmarks.compare.rig import CUCKOOD, MEMCACHED, POGOCACHE, Rig, load_core, server_core
+from benchmarks.compare.rig import CUCKOOD, MEMCACHED, PLAIN, POGOCACHE, Rig, load_core, server_core
 from benchmarks.compare.rounds import compare
 from benchmarks.compare.suites import all_suites, select
 from support.server import BIN
@@ -37,6 +38,12 @@ def traces_at(text: str) -> list[Path]:
     if not found:
         raise argparse.ArgumentTypeError(f"{text!r} is neither a file nor a folder of .csv files")
     return found
+
+
+def existing(text: str) -> Path:
+    if (path := Path(text).expanduser()).exists():
+        return path
+    raise argparse.ArgumentTypeError(f"{text!r} does not exist")
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -63,6 +70,8 @@ def make_parser() -> argparse.ArgumentParser:
         metavar="PATH",
         help="a trace or a folder of them; repeatable. The NAME 'traces' runs only these",
     )
+    add("--values", type=existing, metavar="PATH",
+        help="your own values for 'compression': a file with one a line, or a folder of them")
     add("--out", type=Path, default="build/bench", metavar="FOLDER", help="(%(default)s)")
     return parser
 
@@ -70,7 +79,8 @@ def make_parser() -> argparse.ArgumentParser:
 def main() -> int:
     parser = make_parser()
     options = parser.parse_intermixed_args()
-    suites = all_suites(options.trace)
+    values = Values(options.values or options.out / "packages.jsonl", options.values is None)
+    suites = all_suites(options.trace, values)
     try:
         if options.names or not options.list:
             suites = select(suites, options.names)
@@ -93,13 +103,15 @@ def main() -> int:
     # Unwinding stops the servers, some of which are frozen and would otherwise stay for ever.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
+    workloads = [workload for suite in suites for workload in suite.workloads]
     programs = {CUCKOOD: options.cuckood}
+    if any(PLAIN in workload.peers for workload in workloads):
+        programs[PLAIN] = options.cuckood
     if not options.alone:
         programs |= {MEMCACHED: options.memcached, POGOCACHE: options.pogocache}
     rigs = [Rig(name, path, options.cuckoo_bench) for name, path in programs.items() if path]
     options.out.mkdir(parents=True, exist_ok=True)
     report = Report(suites, {rig.name: rig.version() for rig in rigs}, options.rounds)
-    workloads = [workload for suite in suites for workload in suite.workloads]
     for outcome in compare(workloads, rigs, options.rounds):
         report.outcomes[outcome.workload.name] = outcome
         report.write(options.out)  # After each, so that an interrupted run leaves its results.

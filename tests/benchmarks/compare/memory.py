@@ -41,12 +41,16 @@ class Overfilled:
 
 def overfill(rig: Rig, server: Server, setup: Setup, value_bytes: int) -> Overfilled:
     """Writes a fifth more payload than the limit, and counts the items that read back right."""
-    reads = round(1.2 * setup.memory_mib * 2**20 / (KEY_BYTES + value_bytes) / KEYS_PER_READ)
-    keys = reads * KEYS_PER_READ
-    items = f"{FILL} --keys {keys} --value-size {value_bytes}"
-    writes = rig.load(server, f"{items} --requests {keys} --ttl 1h")
+    keys = 1.2 * setup.memory_mib * 2**20 / (KEY_BYTES + value_bytes)
+    return write_and_read_back(rig, server, keys, f"--value-size {value_bytes}", FILL)
+
+
+def write_and_read_back(rig: Rig, server: Server, keys: float, values: str, fill: str) -> Overfilled:
+    reads = round(keys / KEYS_PER_READ)
+    items = f"--keys {reads * KEYS_PER_READ} {values}"
+    writes = rig.load(server, f"{fill} {items} --requests {reads * KEYS_PER_READ} --ttl 1h")
     read_back = f"--writes 0 --multi-get {KEYS_PER_READ} --pipeline 1 --requests {reads} --verify"
-    found = rig.load(server, f"{items} {read_back}")
+    found = rig.load(server, f"{FILL} {items} {read_back}")
     peak_mib = server.memory_mib()
     return Overfilled(writes, found.hits / peak_mib, peak_mib, writes.failures + found.failures)
 

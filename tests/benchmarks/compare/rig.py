@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import signal
 import subprocess
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from support.server import Server
 CUCKOOD = "cuckood"
 MEMCACHED = "memcached"
 POGOCACHE = "Pogocache"
+# The same program as CUCKOOD, started without the setup's `features`.
+PLAIN = "plain cuckood"
 MAX_CONNECTIONS = 12_000
 LOAD_TIMEOUT_SECONDS = 1800
 STEAL_COLUMN = 8
@@ -29,6 +32,8 @@ class Setup:
     # memcached's fastest options reserve all of -m at once, so memory is compared without them.
     tuned: bool = True
     more: tuple[str, ...] = ()
+    # Options that only cuckood has.
+    features: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ class Rig:
         if self.name == MEMCACHED:
             options += " -u root" + (" -L -R 1000 -o hash_algorithm=xxh3" if setup.tuned else "")
         command = [*pinned_to(server_core()), str(self.program)]
-        arguments = [*options.split(), *setup.more]
+        arguments = [*options.split(), *setup.more, *(setup.features if self.name == CUCKOOD else ())]
         server = Server(*arguments, command=command, listen=(listen, "127.0.0.1"))
         try:
             if setup.fill:
@@ -82,7 +87,7 @@ class Rig:
             *pinned_to(load_core()),
             str(self.bench),
             *f"--server {server.address} --server-pid {server.process.pid}".split(),
-            *f"--seed {self.seed} --no-preload --json - {options}".split(),
+            *shlex.split(f"--seed {self.seed} --no-preload --json - {options}"),
             *more,
         ]
         run = subprocess.run(command, capture_output=True, text=True, timeout=LOAD_TIMEOUT_SECONDS)

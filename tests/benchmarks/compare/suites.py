@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import memory, restart, speed, traffic
+from benchmarks.compare import compression, memory, restart, speed, traffic
 from benchmarks.compare.workload import Workload
 
 
@@ -18,7 +18,7 @@ class Suite:
     is_long: bool = False
 
 
-def all_suites(traces: Sequence[Path]) -> list[Suite]:
+def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite]:
     return [
         Suite(
             "cpu",
@@ -65,6 +65,14 @@ def all_suites(traces: Sequence[Path]) -> list[Suite]:
             "Such phases and Zipf traffic, with their order, sizes and delays drawn from a seed.",
             traffic.MIXED,
             is_long=True,
+        ),
+        Suite(
+            "compression",
+            "With --compress",
+            "-m 256. The values are Debian's package records as JSON, or those of --values, each "
+            "under many keys. Density: written past full at 50 MB/s. Speed: operations per CPU "
+            "second, with 10% sets and uniform keys that all fit. Plain cuckood lacks the option.",
+            compression.workloads(values),
         ),
         Suite(
             "scale",

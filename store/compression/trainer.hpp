@@ -1,0 +1,44 @@
+#pragma once
+
+#include "store/base/wakeup.hpp"
+#include "store/compression/dictionaries.hpp"
+
+namespace cuckood::store {
+
+// Collects values on one thread, and makes a dictionary of them on another. They share no lock, so
+// the second can run at a priority at which it may stand still for seconds.
+class Trainer {
+ public:
+  explicit Trainer(std::size_t most_sample_bytes) : most_sample_bytes_{most_sample_bytes} {}
+
+  // For the first thread. From start() until take_result() it may only ask these two.
+  [[nodiscard]] bool is_busy() const { return state_ != State::kIdle; }
+  [[nodiscard]] bool has_result() const { return state_ == State::kDone; }
+  void add(std::string_view value);
+  void clear();
+  [[nodiscard]] bool is_full() const;
+  [[nodiscard]] std::size_t sample_bytes() const { return values_.size(); }
+  void start();
+  // Null if the values gave no dictionary.
+  [[nodiscard]] std::unique_ptr<Dictionary> take_result();
+  // With what training takes.
+  [[nodiscard]] std::size_t memory_bytes() const;
+
+  // For the second thread. Returns false if there was nothing to do.
+  bool train();
+  Wakeup has_work;
+
+  TimeSpent time;  // Of the processor's.
+  std::atomic<std::uint64_t> trainings{0};
+
+ private:
+  enum class State : std::uint8_t { kIdle, kStarted, kDone };
+
+  const std::size_t most_sample_bytes_;
+  std::atomic<State> state_{State::kIdle};  // Hands the rest from one thread to the other.
+  std::string values_;
+  std::vector<std::size_t> sizes_;
+  std::unique_ptr<Dictionary> result_;
+};
+
+}  // namespace cuckood::store

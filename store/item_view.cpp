@@ -1,0 +1,20 @@
+#include "store/item_view.hpp"
+
+namespace cuckood::store {
+
+std::string ItemView::value() const {
+  std::string whole;
+  DetachedValue{*this}.for_each_piece(log_.dictionaries(),
+                                      [&](std::string_view piece) { whole += piece; });
+  return whole;
+}
+
+DetachedValue::DetachedValue(ItemView item)
+    : size{item.value_size()},
+      is_in_blocks{item.is_in_blocks()},
+      tail((is_in_blocks ? item.stored_size() : size) % kPageBytes, '\0') {
+  char* out = tail.data();
+  chain = is_in_blocks ? item.read_stored(out) : item.read_value(out);
+}
+
+}  // namespace cuckood::store

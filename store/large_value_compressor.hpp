@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+
+#include "store/page_buffer.hpp"
+
+namespace cuckood::store {
+
+// Compresses the values of a page or more, one at a time and a block at a step, with no lock held.
+// Its work in progress counts as a transfer. For one thread.
+class LargeValueCompressor {
+ public:
+  LargeValueCompressor(Store& store, SharedState& shared, const Shards& shards)
+      : store_{store}, shared_{shared}, shards_{shards}, blocks_{store} {}
+
+  // Returns false if there was nothing to do.
+  bool step(Now now);
+  [[nodiscard]] std::size_t memory_bytes() const;
+
+ private:
+  [[nodiscard]] Shard* shard_with_work(Now now);
+  void start(Shard& shard, Now now);
+  // Returns false if it is not worth going on.
+  [[nodiscard]] bool compress_block(std::string_view block);
+  void finish(Now now);
+  void stop();
+
+  Store& store_;
+  SharedState& shared_;
+  const Shards& shards_;
+  std::size_t shard_ = 0;
+  Compressor compressor_;
+
+  // The value in hand.
+  std::string key_;
+  DetachedValue value_;
+  std::optional<Chain::Reader> pages_;
+  std::size_t bytes_done_ = 0;
+  PageBuffer blocks_;
+};
+
+}  // namespace cuckood::store
