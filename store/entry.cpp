@@ -32,8 +32,6 @@ bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
   header.set_accessed_at(now_.tick);
   header.describe(fields, value.tail_.size());
   const bool stored = found() ? replace(header, value, fields) : add(header, value, fields, place);
-  if (stored && header.has_chain && !header.is_compressed)
-    shard_.note_large_value(key_.hash, *item_, now_);
   if (stored) ++shard_.counts["total_items"];
   return stored;
 }
@@ -44,13 +42,16 @@ bool Entry::revise(Value&& value) {
   return stored;
 }
 
-void Entry::recode(Value&& value) {
+void Entry::recode(const DetachedValue& old, Value&& value) {
+  if (!found() || item().value_size() != old.size || item().is_in_blocks() != old.is_in_blocks ||
+      !DetachedValue{item()}.is_same_as(old)) {
+    return;
+  }
   const Fields fields{item_->flags(), value.chain_.id(), value.encoding_};
   Item header = *item_;
   header.describe(fields, value.tail_.size());
-  static_cast<void>(
-      append(header, value, fields,
-             {shard_.log.queue_of(slot_.item()), header.frequency, header.rewritten}));
+  const Placement place{shard_.log.queue_of(slot_.item()), header.frequency, header.rewritten};
+  static_cast<void>(append(header, value, fields, place));
 }
 
 bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<Placement> place) {
@@ -85,6 +86,8 @@ bool Entry::append(Item& header, Value& value, const Fields& fields, Placement p
   // The old item goes first, since it may hold the same chain, which must be counted only once.
   if (found()) shard_.log.kill(slot_.item());
   if (header.has_chain) std::move(value.chain_).give_to_item();
+  if (header.has_chain && !header.is_compressed)
+    shard_.note_large_value(key_.hash, shard_.log[ref], now_);
   if (found()) {
     slot_.point_to(ref);
   } else if (const Slot slot = shard_.link(key_.hash, ref, now_)) {

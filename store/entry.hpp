@@ -51,8 +51,9 @@ class Entry {
   // Like store(), for a found item that stays the same one in the statistics.
   [[nodiscard]] bool revise(Value&& value);
 
-  // Stores a found item's value in a smaller form. To clients and the policy, nothing has happened.
-  void recode(Value&& value);
+  // Stores a large value in another form, if the item still has it in the old one and there is
+  // room. To clients and the policy, nothing has happened.
+  void recode(const DetachedValue& old, Value&& value);
 
   // For a read that did not find it.
   void count_miss() { shard_.policy.note_miss(key_.hash); }

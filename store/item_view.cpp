@@ -2,11 +2,12 @@
 
 namespace cuckood::store {
 
-std::string ItemView::value() const {
-  std::string whole;
-  DetachedValue{*this}.for_each_piece(log_.dictionaries(),
-                                      [&](std::string_view piece) { whole += piece; });
-  return whole;
+std::string ItemView::value() const { return DetachedValue{*this}.whole(log_.dictionaries()); }
+
+std::string DetachedValue::whole(const Dictionaries& dictionaries) const {
+  std::string value;
+  for_each_piece(dictionaries, [&](std::string_view piece) { value += piece; });
+  return value;
 }
 
 DetachedValue::DetachedValue(ItemView item)

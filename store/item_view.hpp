@@ -80,6 +80,7 @@ struct DetachedValue {
     chain.for_each_piece([&](std::string_view page) { return visit(page), true; });
     visit(tail);
   }
+  [[nodiscard]] std::string whole(const Dictionaries& dictionaries) const;
   // Holding the chain keeps its id from being reused.
   [[nodiscard]] bool is_same_as(const DetachedValue& other) const {
     return chain.id() == other.chain.id() && tail == other.tail && size == other.size;

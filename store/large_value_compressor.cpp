@@ -83,14 +83,10 @@ bool LargeValueCompressor::compress_block(std::string_view block) {
 }
 
 void LargeValueCompressor::finish(Now now) {
-  store_.write(store_.key(key_), now, [&](Entry& entry) {
-    if (!entry.found() || entry.item().is_in_blocks() || entry.item().value_size() != value_.size)
-      return;
-    if (!DetachedValue{entry.item()}.is_same_as(value_)) return;
-    Value compressed = blocks_.take_value();
-    compressed.set_encoding({value_.size, kNoDictionary});
-    entry.recode(std::move(compressed));
-  });
+  Value compressed = blocks_.take_value();
+  compressed.set_encoding({value_.size, kNoDictionary});
+  store_.write(store_.key(key_), now,
+               [&](Entry& entry) { entry.recode(value_, std::move(compressed)); });
 }
 
 void LargeValueCompressor::stop() {

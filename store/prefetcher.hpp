@@ -49,7 +49,7 @@ class Prefetcher {
       key.shard->index.prefetch_counts();
       return;
     }
-    for (std::size_t line = 1; line < kTypicalItemLines; ++line) {
+    for (std::size_t line = 1; line < item_lines_; ++line) {
       __builtin_prefetch(key.item + line * kCacheLineBytes);
     }
   }
@@ -96,6 +96,8 @@ class Prefetcher {
   }
 
   const Store& store_;
+  // Expanding takes so long that there is time to fetch more, and nothing to do until it has come.
+  const std::size_t item_lines_ = kTypicalItemLines * (store_.config().compresses ? 2 : 1);
   std::size_t size_ = 0;
   std::size_t next_ = 0;
   std::array<Wanted, kMaxKeys> keys_;

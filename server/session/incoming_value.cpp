@@ -27,6 +27,15 @@ void IncomingValue::note_bytes_ready(std::size_t bytes) {
     reservation_->hurry();
 }
 
+bool IncomingValue::prepare(std::size_t input_bytes, store::Now now) {
+  if (!command_.joins() || !service_.options.compresses || is_refused_ || input_bytes < bytes_left_)
+    return false;
+  store::Store& store = service_.store;
+  if (!joined_to_)
+    joined_to_ = std::make_unique<store::LargeValueExpander>(store, store.key(key_), now);
+  return joined_to_->step(now);
+}
+
 std::size_t IncomingValue::feed(std::string_view input, KeyCommands& key_commands, Output& output) {
   input = input.substr(0, bytes_left_);
   const std::string_view more_value = input.substr(0, value_left());

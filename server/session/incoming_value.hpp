@@ -5,7 +5,7 @@
 #include <string>
 
 #include "server/session/key_commands.hpp"
-#include "store/page_buffer.hpp"
+#include "store/large_value_expander.hpp"
 
 namespace cuckood::server {
 
@@ -27,6 +27,10 @@ class IncomingValue {
     return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
   }
   [[nodiscard]] bool is_done() const { return bytes_left_ == 0; }
+
+  // To be called before feed() with that much input. Returns true if it did some tens of
+  // microseconds of work that the command needs first, and must be called again.
+  [[nodiscard]] bool prepare(std::size_t input_bytes, store::Now now);
 
   // Takes what is its own from the front of `input`, and returns how much. With the last of it, the
   // command is run.
@@ -58,6 +62,7 @@ class IncomingValue {
   std::array<std::size_t, 2> ready_before_{};  // One and two looks ago.
   std::optional<TransferBudget::Reservation> reservation_;
   store::PageBuffer value_;
+  std::unique_ptr<store::LargeValueExpander> joined_to_;
 };
 
 }  // namespace cuckood::server

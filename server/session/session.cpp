@@ -22,7 +22,9 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
     if (login_.is_refusal_due(now)) login_.send_refusal(output);
     if (login_.owes_refusal() || (incoming_ && incoming_->must_wait()))
       return {at, State::kWaiting};
-    if (at == input.size() && !listing_) return {at, State::kNeedsInput};
+    // A binary value may be empty, and so have come already.
+    const bool can_go_on = listing_ || (incoming_ && incoming_->is_done());
+    if (at == input.size() && !can_go_on) return {at, State::kNeedsInput};
     if (output.is_full() || commands >= kCommandsPerTurn) return {at, State::kHasMoreToDo};
 
     if (listing_) {
@@ -32,6 +34,8 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
       const std::size_t skipped = std::min(bytes_to_skip_, input.size() - at);
       bytes_to_skip_ -= skipped;
       at += skipped;
+    } else if (incoming_ && incoming_->prepare(input.size() - at, now)) {
+      commands += kCommandsPerTurn / 4;
     } else if (incoming_) {
       at += incoming_->feed(input.substr(at), key_commands, output);
       if (incoming_->is_done()) incoming_.reset();

@@ -14,7 +14,15 @@
 namespace cuckood::store {
 namespace {
 
-constexpr int kLevel = 1;  // Level 3 saves 3% more, and takes a third longer.
+constexpr int kLevel = 1;
+// With a dictionary, level 3's search saves 7% more in the same time. Its usual tables are three
+// times this size, and gain little over it.
+constexpr ZSTD_compressionParameters kDictionarySearch{.windowLog = 17,
+                                                       .chainLog = 14,
+                                                       .hashLog = 14,
+                                                       .searchLog = 1,
+                                                       .minMatch = 5,
+                                                       .strategy = ZSTD_dfast};
 
 // Only the contents of a frame's one block are stored, since these nine bytes before them would be
 // a tenth of a short record. See RFC 8878, section 3.1.1.
@@ -54,13 +62,18 @@ std::size_t Dictionary::memory_bytes() const {
   return bytes_.capacity() + ZSTD_sizeof_DDict(tables_.get());
 }
 
-Compressor::Compressor(const Dictionary* dictionary) : context_{allocated(ZSTD_createCCtx())} {
+Compressor::Compressor(const Dictionary* dictionary, Literals literals)
+    : context_{allocated(ZSTD_createCCtx())} {
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, kLevel);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_contentSizeFlag, 0);
   ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_dictIDFlag, 0);
+  if (literals == Literals::kAsTheyAre)
+    ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_literalCompressionMode, ZSTD_ps_disable);
   if (dictionary == nullptr) return;
   const std::string_view bytes = dictionary->bytes();
-  tables_.reset(allocated(ZSTD_createCDict_byReference(bytes.data(), bytes.size(), kLevel)));
+  tables_.reset(
+      allocated(ZSTD_createCDict_advanced(bytes.data(), bytes.size(), ZSTD_dlm_byRef, ZSTD_dct_auto,
+                                          kDictionarySearch, ZSTD_defaultCMem)));
   ZSTD_CCtx_refCDict(context_.get(), tables_.get());
 }
 
@@ -101,7 +114,7 @@ std::unique_ptr<Dictionary> train_dictionary(std::string_view values,
                                              const std::vector<std::size_t>& sizes) {
   // Segments of 600 bytes, scored by their runs of 8, which are counted in 2^16 slots.
   ZDICT_fastCover_params_t settings{.k = 600, .d = 8, .f = 16};
-  settings.zParams.compressionLevel = kLevel;
+  settings.zParams.compressionLevel = 3;
   std::string bytes(std::min(values.size() / 16, Dictionary::kMaxBytes), '\0');
   const std::size_t size =
       ZDICT_trainFromBuffer_fastCover(bytes.data(), bytes.size(), values.data(), sizes.data(),
@@ -118,7 +131,7 @@ bool looks_random(std::string_view value) {
     std::bitset<256> seen;
     for (const unsigned char byte : value.substr((value.size() - length) * thirds / 3, length))
       seen[byte] = true;
-    return seen.count() * 16 > length * 13;
+    return seen.count() * 4 > length * 3;
   };
   return is_varied_at(1) && is_varied_at(2);
 }

@@ -64,10 +64,13 @@ class Dictionary {
   std::unique_ptr<ZSTD_DDict_s, ZstdDeleter> tables_;
 };
 
+// What is done with the bytes that repeat nothing. Huffman codes nearly double the time of a read.
+enum class Literals : std::uint8_t { kCoded, kAsTheyAre };
+
 class Compressor {
  public:
   // The dictionary, if there is one, must outlive it.
-  explicit Compressor(const Dictionary* dictionary = nullptr);
+  explicit Compressor(const Dictionary* dictionary = nullptr, Literals literals = Literals::kCoded);
 
   // Empty unless an eighth is saved, since every read pays for it. Valid until the next call.
   [[nodiscard]] std::string_view compress(std::string_view plain);

@@ -100,9 +100,10 @@ void Learner::start_training() {
 }
 
 void Learner::start_trial() {
-  candidate_ = trainer_.take_result();
+  Trainer::Result result = trainer_.take_result();
+  candidate_ = std::move(result.dictionary);
   if (std::exchange(is_training_void_, false)) return start_sampling(1);
-  candidates_compressor_.emplace(candidate_.get());
+  candidates_compressor_.emplace(candidate_.get(), result.literals);
   present_on_trial_ = candidate_on_trial_ = {};
   phase_ = Phase::kTrying;
 }

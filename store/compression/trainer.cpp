@@ -38,17 +38,32 @@ void Trainer::start() {
   has_work.signal();
 }
 
+std::size_t Trainer::sample_bytes_with(Literals literals) const {
+  Compressor compressor{result_.dictionary.get(), literals};
+  std::size_t bytes = 0;
+  for (std::size_t at = 0; const std::size_t size : sizes_) {
+    const std::string_view compressed = compressor.compress({&values_[at], size});
+    bytes += compressed.empty() ? size : compressed.size();
+    at += size;
+  }
+  return bytes;
+}
+
 bool Trainer::train() {
   if (state_ != State::kStarted) return false;
   const auto before = processor_time();
-  result_ = train_dictionary(values_, sizes_);
+  result_.dictionary = train_dictionary(values_, sizes_);
+  // Like compression itself, the codes must save an eighth to be worth their time.
+  const bool codes_pay = sample_bytes_with(Literals::kCoded) + values_.size() / 8 <=
+                         sample_bytes_with(Literals::kAsTheyAre);
+  result_.literals = codes_pay ? Literals::kCoded : Literals::kAsTheyAre;
   time.add(processor_time() - before);
   ++trainings;
   state_ = State::kDone;
   return true;
 }
 
-std::unique_ptr<Dictionary> Trainer::take_result() {
+Trainer::Result Trainer::take_result() {
   state_ = State::kIdle;
   return std::move(result_);
 }

@@ -9,6 +9,11 @@ namespace cuckood::store {
 // the second can run at a priority at which it may stand still for seconds.
 class Trainer {
  public:
+  struct Result {
+    std::unique_ptr<Dictionary> dictionary;  // Null if the values gave none.
+    Literals literals = Literals::kCoded;
+  };
+
   explicit Trainer(std::size_t most_sample_bytes) : most_sample_bytes_{most_sample_bytes} {}
 
   // For the first thread. From start() until take_result() it may only ask these two.
@@ -19,8 +24,7 @@ class Trainer {
   [[nodiscard]] bool is_full() const;
   [[nodiscard]] std::size_t sample_bytes() const { return values_.size(); }
   void start();
-  // Null if the values gave no dictionary.
-  [[nodiscard]] std::unique_ptr<Dictionary> take_result();
+  [[nodiscard]] Result take_result();
   // With what training takes.
   [[nodiscard]] std::size_t memory_bytes() const;
 
@@ -34,11 +38,13 @@ class Trainer {
  private:
   enum class State : std::uint8_t { kIdle, kStarted, kDone };
 
+  [[nodiscard]] std::size_t sample_bytes_with(Literals literals) const;
+
   const std::size_t most_sample_bytes_;
   std::atomic<State> state_{State::kIdle};  // Hands the rest from one thread to the other.
   std::string values_;
   std::vector<std::size_t> sizes_;
-  std::unique_ptr<Dictionary> result_;
+  Result result_;
 };
 
 }  // namespace cuckood::store

@@ -92,7 +92,8 @@ void ItemLog::count_chain(ItemRef ref) {
 void ItemLog::count_compressed(const Item& item, std::ptrdiff_t sign) {
   compressed_.items += sign;
   compressed_.plain_bytes += sign * value_size(item);
-  compressed_.stored_bytes += sign * (stored_size(item) + sizeof(Encoding));
+  const std::size_t saved = plain_bytes(item) - item.tail_offset() - stored_size(item);
+  compressed_.stored_bytes += sign * (value_size(item) - saved);
   compressed_.items_by_dictionary.resize(kDictionaryIds);
   compressed_.items_by_dictionary[item.encoding().dictionary()] += sign;
 }

@@ -59,7 +59,11 @@ class ItemLog {
   }
   // All of the item, with its chain, as it would be if it were not compressed.
   [[nodiscard]] std::size_t plain_bytes(const Item& item) const {
-    return item.tail_offset() - (item.is_compressed ? sizeof(Encoding) : 0) + value_size(item);
+    const std::size_t size = value_size(item);
+    Item plain = item;
+    plain.is_compressed = false;
+    plain.has_chain = size >= kPageBytes;
+    return plain.tail_offset() + size;
   }
   [[nodiscard]] const Dictionaries& dictionaries() const { return dictionaries_; }
   [[nodiscard]] Queue queue_of(ItemRef item) const { return pool_[page_of(item)].queue; }

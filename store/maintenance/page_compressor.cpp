@@ -7,7 +7,7 @@
 namespace cuckood::store {
 namespace {
 
-constexpr std::size_t kBytesPerStep = 8 * 1024;
+constexpr std::size_t kBytesPerStep = 4 * 1024;
 constexpr std::size_t kPagesPassedPerStep = 64;
 constexpr std::size_t kWorthRepacking = kPageBytes / 16;
 // Values can grow when their dictionary is retired. Those that pass this wait for another round.

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
+from support.items import value_of
 from support.server import BIN, Server, free_port
 from support.waiting import comes_true
 
@@ -168,3 +169,35 @@ def test_mistakes_are_explained(options, status, complaint):
     result = run(f"127.0.0.1:{free_port()}", options)
     assert result.returncode == status
     assert complaint in result.stderr
+
+
+@pytest.mark.parametrize("saved", [
+    b"pear\nplum tart\n", b"pear\r\nplum tart", b"\xef\xbb\xbfpear\r\n\r\n  \r\nplum tart\r\n\r\n",
+    b"pear\rplum tart\r",
+], ids=["clean", "CRLF", "marked-with-blank-lines", "CR"])
+def test_values_come_from_the_lines_of_a_file(server, wire, tmp_path, saved):
+    (tmp_path / "values").write_bytes(saved)
+    options = "--closed-loop --keys 10 --key-size 5 --requests 100 --verify"
+    assert bench(server.address, options, "--values", tmp_path / "values")["hit_ratio"] == 1
+    assert {value_of(wire, b"key:%d" % n) for n in range(10)} == {b"pear", b"plum tart"}
+
+
+def test_values_come_from_the_files_of_a_folder_and_are_verified(server, wire, tmp_path):
+    (tmp_path / "only").write_bytes(b"two\r\nlines\n")
+    options = "--closed-loop --keys 1 --key-size 5 --requests 9 --writes 0 --verify"
+    options += f" --values {tmp_path}"
+    bench(server.address, options)
+    assert value_of(wire, b"key:0") == b"two\r\nlines\n"
+    (tmp_path / "only").write_bytes(b"two\r\nlimes\n")
+    assert bench(server.address, options, "--no-preload", status=3)["failures"]["total"]
+
+
+@pytest.mark.parametrize(("saved", "cause"), [
+    (None, "No such file"), (b"\n\n", "no values"), ("pear\n".encode("utf-16"), "UTF-16"),
+    (b"\x1f\x8b\x08\0", "compressed"),
+])
+def test_an_unusable_file_of_values_is_refused_with_the_cause(server, tmp_path, saved, cause):
+    if saved:
+        (tmp_path / "values").write_bytes(saved)
+    result = run(server.address, "--values", tmp_path / "values")
+    assert result.returncode == 2 and cause in result.stderr

@@ -11,7 +11,9 @@ from functools import partial
 
 import pytest
 
-from support.server import BIN, TIMEOUT_SECONDS, free_port
+from support.bulk import store_records
+from support.server import BIN, TIMEOUT_SECONDS, Server, free_port
+from support.waiting import comes_true
 
 EVERY_BYTE = bytes(range(256)) + b"\r\nEND\r\n"
 
@@ -150,6 +152,17 @@ def test_top_prints_plain_screens_into_a_pipe(cli):
     assert len(re.findall(r"^items +1 ", screens, re.M)) == 2
     assert "table load" in screens
     assert "\x1b" not in screens
+
+
+def test_top_shows_compression_only_where_it_is_on(cli):
+    once = ["top", "--count", "2", "--interval", "10ms"]
+    assert b"compress" not in cli(*once).stdout
+    with Server("--compress", "--shards", "1") as server, server.connect() as wire:
+        store_records(wire, b"k", range(5000))
+        assert comes_true(lambda: float(wire.stats()["compress_share"]) > 0.9)
+        screen = subprocess.check_output([BIN / "cuckoo-cli", "-s", server.address, *once], text=True)
+    assert re.search(r"^compressed +9\d\.\d% .* [2-9]\.\d\d to 1, .*B saved$", screen, re.M)
+    assert re.search(r"^compression +[\d.]+% CPU", screen, re.M)
 
 
 def test_top_names_hot_and_big_keys(cli, server):

@@ -9,12 +9,13 @@ from dataclasses import replace
 from random import Random
 
 from concurrency.checker import Call
-from support.bulk import count_stored, store_all
+from support.bulk import count_stored, store_records
 from support.server import Server, Wire
 
 CLIENTS = 6
 KEYS_PER_GROUP = 8
 BATCHES_PER_VISIT = 30
+VISITS_PER_SHAPE = 15
 WEIGHTS = {"get": 35, "set": 15, "cas": 15, "incr": 15, "append": 6, "prepend": 6, "delete": 8}
 
 Histories = dict[bytes, list[Call]]
@@ -28,7 +29,8 @@ def draw(random: Random, known_cas: int) -> Call:
         return Call(verb)
     number = b"%d" % random.randrange(10**9)
     # Now and then a value spans pages, and is read and joined outside the lock.
-    value = (b"x" + number) * 4000 if random.random() < 0.03 else number
+    [repeats] = random.choices([0, 20, 4000], [77, 20, 3])
+    value = (b"x" + number) * repeats or number
     return Call(verb, value, known_cas if verb == "cas" else 0)
 
 
@@ -61,7 +63,7 @@ class Recorder:
 
     def __init__(self, server: Server, groups: int = 1, ballast_bytes: int = 0) -> None:
         self.histories: Histories = defaultdict(list)
-        self._server = server
+        self.server = server
         self._groups = groups
         self._ballast_bytes = ballast_bytes
         self._batch_numbers = itertools.count()
@@ -75,20 +77,20 @@ class Recorder:
                 for key, call in calls:
                     self.histories[key].append(call)
 
-    def _add_ballast(self, wire: Wire, prefix: bytes) -> None:
+    def _add_ballast(self, wire: Wire, visit: int) -> None:
         """Items that nobody read would never push out the keys under test."""
-        numbers = range(self._ballast_bytes // 500)
-        store_all(wire, prefix, numbers, 500)
+        prefix, numbers = b"ballast%d:" % visit, range(self._ballast_bytes // 350)
+        store_records(wire, prefix, numbers, shape=visit // VISITS_PER_SHAPE % 4)
         for _ in range(2):
             count_stored(wire, prefix, numbers, reads=True)
 
     def _client(self, random: Random, batches: int) -> Iterator[tuple[bytes, Call]]:
         known_cas: dict[bytes, int] = defaultdict(lambda: 1)
-        with self._server.connect() as wire:
+        with self.server.connect() as wire:
             for _ in range(batches):
                 visit, place = divmod(next(self._batch_numbers), BATCHES_PER_VISIT)
                 if place == 0:
-                    self._add_ballast(wire, b"ballast%d:" % visit)
+                    self._add_ballast(wire, visit)
                 keys = [b"%d:%d" % (visit % self._groups, n) for n in range(KEYS_PER_GROUP)]
                 # A pipeline holds a key once, so its own order need not be checked.
                 batch = {key: draw(random, known_cas[key]) for key in keys}

@@ -1,5 +1,7 @@
 """Histories recorded over TCP, while every table is rebuilt again and again."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from concurrency.checker import Call, violation
@@ -51,6 +53,37 @@ def test_with_eviction_a_key_may_vanish_but_never_goes_back(rule):
 
     assert violations(recorder, may_vanish=True) == []
     assert violations(recorder), "no key under test was evicted"
+
+
+def test_with_compression_every_key_is_linearizable_through_retraining_and_restarts(tmp_path):
+    options = "--compress", "-M", "-m", "128", "-e", str(tmp_path / "snapshot")
+    recorder = Recorder(None, groups=10, ballast_bytes=200_000)
+    for _ in range(2):
+        with Server(*options, "-t", "4", "--shards", "2") as recorder.server:
+            def has_retrained():
+                recorder.record(batches_each=150)
+                return int(recorder.server.stats()["compress_trainings"]) > 1
+
+            assert comes_true(has_retrained, seconds=120)
+    assert violations(recorder) == []
+
+    with Server(*options) as server, server.connect() as wire:
+        before = int(wire.stats()["curr_items"]) - int(wire.stats()["compress_items"])
+        held = sum(wire.ask(b"md %s\r\n" % key) == b"HD\r\n" for key in recorder.histories)
+        plain = before - (int(wire.stats()["curr_items"]) - int(wire.stats()["compress_items"]))
+    assert plain < held, "no key under test was compressed"
+
+
+def test_with_compression_no_value_comes_back_after_a_flush_or_an_eviction():
+    with restless_server("--compress", "-m", "9") as server, ThreadPoolExecutor(1) as background:
+        recorder = Recorder(server, groups=10, ballast_bytes=200_000)
+        for _ in range(3):
+            recording = background.submit(recorder.record, batches_each=200)
+            assert comes_true(lambda: int(server.stats()["compress_items"]) > 1000, seconds=120)
+            with server.connect() as wire:
+                assert wire.ask(b"flush_all\r\n") == b"OK\r\n"
+            recording.result()
+    assert violations(recorder, may_vanish=True) == []
 
 
 @pytest.mark.parametrize("may_vanish", [False, True])

@@ -43,6 +43,7 @@ struct Settings {
     options.shards = small.shards;
     options.evicts = small.evicts;
     options.eviction = static_cast<store::Eviction>((bits >> 6) % 3);
+    options.compresses = bits >> 6 == 3;
     options.max_item_bytes = 256 * 1024;
     options.uses_cas = (bits & 8) == 0;
     options.allows_flush = options.allows_dumps = (bits & 16) == 0;

@@ -42,16 +42,17 @@ snapshot::Source source_of(std::string_view file) {
 
 void test_one(std::string_view input) {
   const std::size_t settings = take_number(input, 1);
-  const std::string file = (settings & kRaw) != 0
-                               ? std::string{input}
-                               : in_blocks(input, settings);
-  store::Cache first{small_store((settings & kNoEviction) == 0)};
+  const std::string file = (settings & kRaw) != 0 ? std::string{input} : in_blocks(input, settings);
+  store::Config config = small_store((settings & kNoEviction) == 0);
+  config.compresses = (settings & kCompresses) != 0;
+  store::Cache first{config};
   const snapshot::Loaded loaded = snapshot::load(first.store, source_of(file));
   require(first.stats()["curr_items"] + loaded.expired <= loaded.read, "no item is made up");
 
   std::string saved;
   const std::size_t items = snapshot::save(first.store, [&](auto more) { saved += more; });
-  store::Cache second{small_store(true)};
+  config.evicts = true;
+  store::Cache second{config};
   const snapshot::Loaded reloaded = snapshot::load(second.store, source_of(saved));
   require(!reloaded.fault && reloaded.read == items, "what is saved can be loaded");
   require_no_lost_pages(first.store);

@@ -128,7 +128,7 @@ def test_a_kill_while_loading_leaves_a_cold_start(file):
     (lambda good: good[:-300_000], "is cut short"),
     (lambda good: good[:400_000] + b"x" + good[400_001:], "is damaged"),
     (lambda good: good + b"\n", "goes on past its end"),
-    (lambda good: good[:12] + b"\2" + good[13:], "version 2, so it needs a newer cuckood"),
+    (lambda good: good[:12] + b"\x63" + good[13:], "version 99, so it needs a newer cuckood"),
     (lambda good: bytes(1 << 20), "is not a snapshot"),
 ])
 def test_a_bad_file_is_named_and_set_aside(file, spoil, words):

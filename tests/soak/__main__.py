@@ -18,6 +18,7 @@ from pathlib import Path
 
 from benchmarks.compare.rig import CUCKOOD, Load, Rig
 from soak.joins import Joiner
+from support.records import record
 from support.server import BIN, IS_SANITIZED, Server
 from support.waiting import comes_true
 
@@ -31,11 +32,11 @@ OPTIONS = f"-m {MEMORY_MIB} -I 8m -t 16".split()
 
 # Each has keys of its own, and pushes out the items of the last, which are of other sizes.
 PHASES = (
-    "--protocol meta --keys 50k --value-size 50-5000 --writes 50% --pipeline 8",
-    "--protocol text --keys 3M --value-size 1-40 --writes 80% --pipeline 64",
-    "--protocol binary --keys 500 --value-size 20kB-1MB --writes 30% --ttl 1s-20s",
-    "--protocol gets --keys 200k --zipf 1 --value-size 100-50kB --look-aside --multi-get 10",
-    "--protocol meta --keys 300k --value-size 10-2000 --writes 50% --ttl 1s-2s --pipeline 16",
+    (50, 5000, "--protocol meta --keys 50k --writes 50% --pipeline 8"),
+    (1, 40, "--protocol text --keys 3M --writes 80% --pipeline 64"),
+    (20_000, 1_000_000, "--protocol binary --keys 500 --writes 30% --ttl 1s-20s"),
+    (100, 50_000, "--protocol gets --keys 200k --zipf 1 --look-aside --multi-get 10"),
+    (10, 2000, "--protocol meta --keys 300k --writes 50% --ttl 1s-2s --pipeline 16"),
 )
 # The load whose p99 is watched. It has a rate, since a closed loop hides stalls.
 PROBE = "--rate 20k --keys 100k --zipf 1 --value-size 100-1000 --look-aside --writes 10%"
@@ -48,6 +49,8 @@ class Cycle:
     p99_us: float
     resident_mib: float
     open_files: int
+    trainings: int
+    seconds_expanding: float
 
 
 def command(server: Server, line: str) -> None:
@@ -74,7 +77,22 @@ def gives_every_page_back(server: Server) -> bool:
     return comes_true(lambda: server.stats()["used_bytes"] == "0")
 
 
-def run_cycle(server: Server, bench: Path, joiners: list[Joiner], seed: int) -> Cycle:
+def random_phases() -> list[str]:
+    return [f"{options} --value-size {least}-{most}" for least, most, options in PHASES]
+
+
+def compressible_phases(folder: Path) -> list[str]:
+    """Each has records of its own shape, in the same sizes."""
+    dice = random.Random(1)
+    for shape, (least, most, _) in enumerate(PHASES):
+        sizes = [round(least * (most / least) ** dice.random()) for _ in range(4_000_000 // most + 20)]
+        records = (record(shape, n, size // 25 + 1)[:size] for n, size in enumerate(sizes))
+        (folder / str(shape)).write_bytes(b"\n".join(records))
+    return [f"{phase[-1]} --values {folder / str(shape)}" for shape, phase in enumerate(PHASES)]
+
+
+def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Joiner],
+              seed: int) -> Cycle:
     rig = Rig(CUCKOOD, BIN / "cuckood", bench, seed)
 
     def load(options: str) -> Load:
@@ -88,7 +106,7 @@ def run_cycle(server: Server, bench: Path, joiners: list[Joiner], seed: int) -> 
                   *(background.submit(join_until, is_over, server, each) for each in joiners)]
         try:
             loads = [load(f"--closed-loop --key-prefix {number}: {phase}")
-                     for number, phase in enumerate(PHASES)]
+                     for number, phase in enumerate(phases)]
         finally:
             is_over.set()
         for other in others:
@@ -102,6 +120,8 @@ def run_cycle(server: Server, bench: Path, joiners: list[Joiner], seed: int) -> 
             p99_us=loads[-1].p99_us,
             resident_mib=server.memory_mib("VmRSS"),
             open_files=len(os.listdir(f"/proc/{server.process.pid}/fd")),
+            trainings=int(wire.stats()["compress_trainings"]),
+            seconds_expanding=float(wire.stats()["compress_expand_seconds"]),
         )
 
 
@@ -124,7 +144,9 @@ def drift_verdicts(cycles: list[Cycle]) -> dict[str, bool]:
     }
 
 
-def soak(minutes: int, bench: Path, snapshot: Path) -> dict[str, bool]:
+def soak(minutes: int, bench: Path, folder: Path, compresses: bool) -> dict[str, bool]:
+    options = [*OPTIONS, "-e", str(folder / "snapshot"), *(["--compress"] if compresses else [])]
+    phases = compressible_phases(folder) if compresses else random_phases()
     joiners = [Joiner(b"joiner%d" % number, random.Random(number)) for number in range(JOINERS)]
     cycles: list[Cycle] = []
     peak_mib, restarts, carried_over = 0.0, 0, 0
@@ -133,7 +155,7 @@ def soak(minutes: int, bench: Path, snapshot: Path) -> dict[str, bool]:
     def run_until(share: float, server: Server) -> None:
         """At least one cycle."""
         while True:
-            cycles.append(cycle := run_cycle(server, bench, joiners, seed=len(cycles) + 1))
+            cycles.append(cycle := run_cycle(server, bench, phases, joiners, len(cycles) + 1))
             print(f"{len(cycles):5} {cycle.verified_reads:16,} {cycle.failures:9,}"
                   f" {cycle.p99_us:9,.0f} {cycle.resident_mib:15.1f}", flush=True)
             if time.monotonic() - started >= share * minutes * 60:
@@ -145,7 +167,7 @@ def soak(minutes: int, bench: Path, snapshot: Path) -> dict[str, bool]:
                 joiner.step(wire)
 
     print("cycle  values verified  failures  p99 (µs)  resident (MiB)")
-    with Server(*OPTIONS, "-e", str(snapshot)) as server:
+    with Server(*options) as server:
         run_until(0.5, server)
         outcome = {} if IS_SANITIZED else drift_verdicts(cycles)
         outcome["a flush frees every page"] = gives_every_page_back(server)
@@ -153,7 +175,7 @@ def soak(minutes: int, bench: Path, snapshot: Path) -> dict[str, bool]:
         peak_mib = server.memory_mib()
     while restarts == 0 or time.monotonic() - started < minutes * 60:
         restarts += 1
-        with Server(*OPTIONS, "-e", str(snapshot)) as server:
+        with Server(*options) as server:
             with server.connect() as wire:
                 carried_over += sum(joiner.verify(wire, key) is not None
                                     for joiner in joiners for key in list(joiner.values))
@@ -167,6 +189,11 @@ def soak(minutes: int, bench: Path, snapshot: Path) -> dict[str, bool]:
     outcome[f"{reads:,} values verified, {failures:,} wrong or failed"] = reads > 0 == failures
     outcome[f"{joined:,} joined values verified, {carried_over:,} of them across {restarts} "
             "restarts"] = carried_over > 0
+    if compresses:
+        trainings = max(cycle.trainings for cycle in cycles)
+        seconds = max(cycle.seconds_expanding for cycle in cycles)
+        outcome[f"{trainings} trainings and {seconds:.1f} s of expanding in one run of the server"] = (
+            trainings > 1 and seconds > 0)
     if not IS_SANITIZED:
         outcome[f"peak memory {peak_mib:.1f} MiB with -m {MEMORY_MIB}"] = (
             peak_mib <= MEMORY_MIB + ALLOWANCE_MIB)
@@ -176,12 +203,13 @@ def soak(minutes: int, bench: Path, snapshot: Path) -> dict[str, bool]:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
     parser.add_argument("minutes", nargs="?", type=int, default=30, help="30 by default")
+    parser.add_argument("--compress", action="store_true", help="with values that shrink")
     parser.add_argument("--bench", type=Path, default=BIN / "cuckoo-bench", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.minutes < 2:
         parser.error("it takes two minutes to have cycles to compare")
     with tempfile.TemporaryDirectory() as folder:
-        outcome = soak(arguments.minutes, arguments.bench, Path(folder) / "snapshot")
+        outcome = soak(arguments.minutes, arguments.bench, Path(folder), arguments.compress)
     for finding, is_good in outcome.items():
         print("passed" if is_good else "FAILED", finding)
     return 0 if all(outcome.values()) else 1

@@ -42,6 +42,8 @@ class Joiner:
     def step(self, wire: Wire) -> None:
         key = b"%s:%d" % (self.name, self.dice.randrange(6))
         more = self.dice.randbytes(self.dice.choice([1, 100, 20_000, 32_768, 700_000]))
+        if self.dice.random() < 0.7:
+            more = more.hex().encode()[:len(more)]  # So that it can be compressed.
         old = self.verify(wire, key)
         if old is None or len(old) > LARGEST_VALUE_BYTES:
             is_stored = wire.ask(set_request(key, more)) == b"STORED\r\n"

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "store/base/random.hpp"
 #include "store/page_buffer.hpp"
 #include "store/store.hpp"
 #include "tests/store/internals.hpp"
@@ -43,27 +44,22 @@ inline std::string value_for(std::uint64_t version, std::size_t size) {
   return value;
 }
 
+// Like value_for(), but it shrinks: a little alone, and much with a dictionary of its shape.
+inline std::string record_for(std::uint64_t version, std::size_t size, std::uint64_t shape = 0) {
+  constexpr std::size_t kFieldsOfAShape = 40;
+  std::string record;
+  for (Random values{version}; record.size() < size;) {
+    const std::uint64_t draw = values.next();
+    Random name{shape * kFieldsOfAShape + draw % kFieldsOfAShape};
+    record += "{field " + std::to_string(name.next()) + '=' + std::to_string(draw >> 54) + "}, ";
+  }
+  record.resize(size);
+  return record;
+}
+
 inline std::uint64_t grows_in(const Stats& stats) {
   return stats["cuckoo_resizes"] - stats["cuckoo_shrinks"];
 }
-
-// A value, read as a reply is: its shared bytes can be read after unlocking.
-struct HeldValue {
-  explicit HeldValue(ItemView item) : rest(kPageBytes, '\0') {
-    char* end = rest.data();
-    shared = item.read_value(end);
-    rest.resize(end - rest.data());
-  }
-
-  [[nodiscard]] std::string whole() const {
-    std::string value;
-    shared.for_each_piece([&](std::string_view piece) { return !(value += piece).empty(); });
-    return value + rest;
-  }
-
-  SharedBytes shared;
-  std::string rest;
-};
 
 // A store with a clock that tests move, and plain calls for what they do most.
 struct Cache {
@@ -132,6 +128,15 @@ struct Cache {
     store::begin_rebuild(Internals::shard(store, shard), kind);
   }
   void finish_maintenance() { store::finish_maintenance(store); }
+
+  // Some of compression's work waits for time to pass.
+  void finish_compression() {
+    for (int tick = 0; tick < 6; ++tick) {
+      finish_maintenance();
+      clock.advance_ticks(1);
+    }
+    finish_maintenance();
+  }
 
   Expiry in_seconds(std::uint32_t seconds) const { return Expiry::after(seconds, clock.read()); }
   Stats stats() { return store.stats(store.now()); }

@@ -41,12 +41,12 @@ TEST_F(MemoryTest, ASameSizeOverwriteTakesNoNewMemory) {
 
 TEST_F(MemoryTest, AValueBeingSentOutlivesItsItem) {
   set("pear", value_for(1, 2 * kPageBytes));
-  std::optional<HeldValue> being_sent;
+  std::optional<DetachedValue> being_sent;
   with_item("pear", [&](Entry& entry) { being_sent.emplace(entry.item()); });
   set("pear", value_for(2, 2 * kPageBytes));
   set_range(0, 400, 100'000);
 
-  EXPECT_EQ(being_sent->whole(), value_for(1, 2 * kPageBytes));
+  EXPECT_EQ(being_sent->whole(store.dictionaries()), value_for(1, 2 * kPageBytes));
   EXPECT_EQ(stats()["transfer_bytes"], 2 * kPageBytes);
   being_sent.reset();
   EXPECT_EQ(stats()["transfer_bytes"], 0);

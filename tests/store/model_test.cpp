@@ -4,7 +4,7 @@
 #include <random>
 #include <set>
 
-#include "tests/store/fixture.hpp"
+#include "tests/store/snapshots.hpp"
 
 namespace cuckood::store {
 namespace {
@@ -25,6 +25,7 @@ class ModelCheck {
     for (std::size_t step = 1; step <= operations && !testing::Test::HasFailure(); ++step) {
       operate();
       if (step % 10'000 == 0) audit();
+      if (compresses() && step % 23'000 == 0) restart();
     }
     seen_ = cache_.stats();
     cache_.store.flush();
@@ -33,6 +34,8 @@ class ModelCheck {
   }
 
   [[nodiscard]] const Stats& seen() const { return seen_; }
+  [[nodiscard]] std::size_t compressed_items_read() const { return compressed_items_read_; }
+  [[nodiscard]] std::size_t most_dictionaries() const { return most_dictionaries_; }
   [[nodiscard]] bool has_sheltered_items() const { return has_sheltered_items_; }
 
  private:
@@ -45,6 +48,23 @@ class ModelCheck {
   };
 
   std::size_t below(std::size_t limit) { return random_() % limit; }
+
+  [[nodiscard]] bool compresses() const { return cache_.store.config().compresses; }
+
+  // The shape changes now and then, and some values never shrink.
+  [[nodiscard]] std::string value_of(const Modelled& item) const {
+    return compresses() && item.version % 8 != 0
+               ? record_for(item.version, item.size, item.version / 5000)
+               : value_for(item.version, item.size);
+  }
+
+  void restart() {
+    const std::string file = saved(cache_);
+    const Config config = cache_.store.config();
+    std::destroy_at(&cache_.store);
+    std::construct_at(&cache_.store, config, cache_.clock);
+    ASSERT_EQ(load(cache_, file).fault, std::nullopt);
+  }
 
   std::string some_key() {
     const std::size_t number = below(1 + below(shape_.keys));
@@ -76,6 +96,7 @@ class ModelCheck {
       model_.erase(key);
     } else if (dice < 99'700) {
       cache_.store.maintenance_step();
+      if (dice % 16 == 0) cache_.store.training_step();
     } else if (dice < 99'900) {
       cache_.clock.advance_ticks(1);
     } else if (dice < 99'999) {
@@ -96,7 +117,7 @@ class ModelCheck {
   void set(const std::string& key) {
     Modelled item{++versions_, some_size(), static_cast<std::uint32_t>(below(2) * versions_),
                   some_expiry(), 0};
-    ASSERT_TRUE(cache_.set(key, value_for(item.version, item.size), item.expiry, item.flags));
+    ASSERT_TRUE(cache_.set(key, value_of(item), item.expiry, item.flags));
     cache_.with_item(key, [&](Entry& entry) { item.cas = entry.item().cas(); });
     if (item.cas != 0) {
       EXPECT_GT(item.cas, std::exchange(last_cas_[key], item.cas));
@@ -112,11 +133,11 @@ class ModelCheck {
     const bool found = cache_.with_item(key, [&](Entry& entry) {
       ASSERT_TRUE(is_live) << key << " came back";
       Modelled& item = expected->second;
-      ASSERT_TRUE(entry.item().value() == value_for(item.version, item.size))
-          << key << " is old or torn";
+      ASSERT_TRUE(entry.item().value() == value_of(item)) << key << " is old or torn";
       ASSERT_EQ(entry.item().flags(), item.flags);
       ASSERT_EQ(entry.item().expiry(), item.expiry);
       ASSERT_EQ(entry.item().cas(), item.cas);
+      compressed_items_read_ += entry.item().encoding().is_compressed() ? 1 : 0;
       then(entry, item);
     });
     EXPECT_TRUE(found || !is_live || shape_.may_lose_items) << key << " was lost";
@@ -124,6 +145,7 @@ class ModelCheck {
   }
 
   void audit() {
+    if (compresses()) cache_.finish_maintenance();
     std::vector<std::string> keys;
     keys.reserve(model_.size());
     for (const auto& [key, item] : model_) keys.push_back(key);
@@ -147,9 +169,10 @@ class ModelCheck {
   void audit_accounts(std::size_t item_bytes) {
     while (has_flushed_pages()) cache_.store.maintenance_step();
     const Stats stats = cache_.stats();
+    most_dictionaries_ = std::max(most_dictionaries_, stats["compress_dictionaries"]);
     has_sheltered_items_ |= stats["sheltered_bytes"] != 0;
     if (stats["curr_items"] == model_.size()) {
-      EXPECT_EQ(stats["bytes"], item_bytes);
+      EXPECT_EQ(stats["bytes"] + stats["compress_saved_bytes"], item_bytes);
     } else {
       EXPECT_TRUE(shape_.may_lose_items && stats["curr_items"] < model_.size());
     }
@@ -157,7 +180,8 @@ class ModelCheck {
     EXPECT_EQ(stats["used_bytes"],
               stats.item_pages * kPageBytes + stats["hash_bytes"] + stats["ghost_bytes"]);
     EXPECT_LE(stats["bytes"] + stats["dead_bytes"], stats.item_pages * kPageBytes);
-    EXPECT_LE(stats["resident_bytes"], stats["limit_maxbytes"] + kOverdraftBytes);
+    EXPECT_LE(stats["resident_bytes"] + stats["compress_memory_bytes"],
+              stats["limit_maxbytes"] + kOverdraftBytes);
   }
 
   bool has_flushed_pages() {
@@ -174,6 +198,8 @@ class ModelCheck {
   std::map<std::string, std::uint64_t> last_cas_;
   std::uint64_t versions_ = 0;
   Stats seen_;
+  std::size_t compressed_items_read_ = 0;
+  std::size_t most_dictionaries_ = 0;
   bool has_sheltered_items_ = false;
 };
 
@@ -202,6 +228,20 @@ TEST_P(ModelTest, WhenFullAReadGivesTheLastValueWrittenOrAMiss) {
   EXPECT_GT(seen["promotions"], 0);
   EXPECT_EQ(seen["ghost_hits"] > 0, eviction != Eviction::kLru);
   EXPECT_GT(seen["reclaimed"], 0);
+}
+
+TEST_P(ModelTest, CompressionDoesNotShowThroughRetrainingFlushesAndRestarts) {
+  const std::uint64_t seed = GetParam();
+  const bool is_full = seed % 2 == 0;
+  ModelCheck check{{.memory_bytes = (is_full ? 5 : 32) * kMiB,
+                    .shards = 1 + seed % 3,
+                    .seed = seed,
+                    .compresses = true},
+                   {.keys = 8000, .largest_value = 3 * kPageBytes, .may_lose_items = is_full}};
+  check.run(60'000);
+  EXPECT_GT(check.compressed_items_read(), 2000);
+  EXPECT_GT(check.most_dictionaries(), 1);
+  EXPECT_EQ(check.seen()["evictions"] > 0, is_full);
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ModelTest, testing::Range<std::uint64_t>(1, 7));

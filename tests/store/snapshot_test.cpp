@@ -1,27 +1,11 @@
-#include "store/snapshot/snapshot.hpp"
-
 #include <gmock/gmock.h>
 
 #include <set>
 
-#include "tests/store/fixture.hpp"
+#include "tests/store/snapshots.hpp"
 
 namespace cuckood::store {
 namespace {
-
-std::string saved(Cache& cache) {
-  std::string bytes;
-  snapshot::save(cache.store, [&](std::string_view more) { bytes += more; });
-  return bytes;
-}
-
-snapshot::Loaded load(Cache& cache, std::string_view bytes) {
-  return snapshot::load(cache.store, [&](std::span<char> into) {
-    const std::size_t size = bytes.copy(into.data(), into.size());
-    bytes.remove_prefix(size);
-    return size;
-  });
-}
 
 std::uint64_t cas_of(Cache& cache, std::string_view key) {
   std::uint64_t cas = 0;

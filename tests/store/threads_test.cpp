@@ -71,45 +71,64 @@ TEST(Threads, NoIncrementIsLost) {
   EXPECT_EQ(cache.get("count"), std::to_string(kThreads * kEach));
 }
 
-void read_whole_value_after_unlocking(Cache& cache, const std::string& key) {
-  std::optional<HeldValue> held;
-  std::uint32_t version = 0;
-  cache.read(key, [&](const Entry& entry) {
-    held.emplace(entry.item());
-    version = entry.item().flags();
-  });
-  if (!held) return;
-  const std::string value = held->whole();
-  ASSERT_TRUE(value == value_for(version, value.size())) << key << " is torn";
-}
+// Runs once with compression off, and once with it on.
+class ThreadsAndValues : public testing::TestWithParam<bool> {
+ protected:
+  static std::string value_of(std::uint32_t version, std::size_t size) {
+    return GetParam() ? record_for(version, size) : value_for(version, size);
+  }
 
-TEST(Threads, NoValueIsTornByEvictionExpiryScansOrFlushes) {
-  Cache cache{{.memory_bytes = 6 * kMiB, .shards = 4}};
-  std::atomic<std::size_t> scanned = 0;
-  race(cache, [&](std::size_t thread) {
+  void read_whole_value_after_unlocking(const std::string& key) {
+    std::optional<DetachedValue> held;
+    std::uint32_t version = 0;
+    cache.read(key, [&](const Entry& entry) {
+      held.emplace(entry.item());
+      version = entry.item().flags();
+      compressed_reads += entry.item().encoding().is_compressed() ? 1 : 0;
+    });
+    if (!held) return;
+    const std::string value = held->whole(cache.store.dictionaries());
+    ASSERT_TRUE(value == value_of(version, value.size())) << key << " is torn";
+  }
+
+  void work(std::size_t thread) {
     std::mt19937 random{static_cast<unsigned>(thread)};
     std::optional<Scan> scan;
-    for (std::size_t step = 1; step <= 12'000; ++step) {
+    // On a busy machine, compression may take long to start.
+    const auto awaits_compression = [&](std::size_t step) {
+      return GetParam() && compressed_reads < 100 && step < 1'000'000;
+    };
+    for (std::size_t step = 1; step <= 12'000 || awaits_compression(step); ++step) {
       const std::string key = key_for(random() % 4000);
       const auto version = static_cast<std::uint32_t>(random());
       const std::size_t size = random() % (step % 16 == 1 ? 100'000 : 400);
-      if (step % 2 == 0) read_whole_value_after_unlocking(cache, key);
+      if (step % 2 == 0) read_whole_value_after_unlocking(key);
       if (step % 2 == 1)
-        cache.set(key, value_for(version, size), cache.in_seconds(version % 30), version);
+        cache.set(key, value_of(version, size), cache.in_seconds(version % 30), version);
       if (step % 23 == 0) cache.erase(key);
       if (step % 200 == 0) cache.clock.advance_ticks(1);
       if (step % 1000 == 0) cache.stats();
       if (step == 6000 && thread == 0) cache.store.flush();
+      if (GetParam() && step % 20 == 0) std::this_thread::sleep_for(std::chrono::milliseconds{1});
       if (!scan || scan->done()) scan.emplace(cache.store.scan());
       const Now now = cache.store.now();
       scan->step(4, now, [&](ItemView item) {
         ++scanned;
         ASSERT_FALSE(item.expiry().has_passed(now));
-        ASSERT_TRUE(item.value() == value_for(item.flags(), item.value_size())) << "torn in a scan";
+        ASSERT_TRUE(item.value() == value_of(item.flags(), item.value_size())) << "torn in a scan";
       });
     }
-  });
+  }
+
+  Cache cache{{.memory_bytes = 6 * kMiB, .shards = 4, .compresses = GetParam()}};
+  std::atomic<std::size_t> scanned = 0;
+  std::atomic<std::size_t> compressed_reads = 0;
+};
+
+TEST_P(ThreadsAndValues, NoValueIsTornByEvictionExpiryScansOrFlushes) {
+  race(cache, [&](std::size_t thread) { work(thread); });
   EXPECT_GT(scanned, 10'000);
+  EXPECT_EQ(compressed_reads > 0, GetParam());
   EXPECT_GT(cache.stats()["evictions"], 0);
   EXPECT_GT(cache.stats()["reclaimed"], 0);
   EXPECT_LE(cache.stats()["resident_bytes"], 7 * kMiB + kOverdraftBytes);
@@ -118,6 +137,8 @@ TEST(Threads, NoValueIsTornByEvictionExpiryScansOrFlushes) {
   EXPECT_EQ(cache.stats()["used_bytes"], 0);
   EXPECT_EQ(cache.stats()["transfer_bytes"], 0);
 }
+
+INSTANTIATE_TEST_SUITE_P(Compression, ThreadsAndValues, testing::Bool());
 
 }  // namespace
 }  // namespace cuckood::store

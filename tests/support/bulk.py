@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from itertools import islice
 
+from support.records import record
 from support.server import Wire
 
 
@@ -15,6 +16,13 @@ def store_all(wire: Wire, prefix: bytes, numbers: Iterable[int], size: int, ttl:
     remaining = iter(numbers)
     while batch := list(islice(remaining, 1 + 1_000_000 // (size + 50))):
         wire.send(b"".join(set_request(b"%s%d" % (prefix, n), value, ttl) for n in batch))
+        assert wire.reader.read(8 * len(batch)) == b"STORED\r\n" * len(batch)
+
+
+def store_records(wire: Wire, prefix: bytes, numbers: range, shape: int = 0) -> None:
+    for start in range(0, len(numbers), 1000):
+        batch = numbers[start:start + 1000]
+        wire.send(b"".join(set_request(b"%s%d" % (prefix, n), record(shape, n)) for n in batch))
         assert wire.reader.read(8 * len(batch)) == b"STORED\r\n" * len(batch)
 
 

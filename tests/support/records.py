@@ -3,8 +3,10 @@
 import json
 import subprocess
 from collections.abc import Iterator
+from functools import cache
 from random import Random
 
+DISTINCT_RECORDS = 2000
 WORDS = ("pending shipped returned express standard gift fragile warehouse north south coffee "
          "teapot lantern blanket notebook copper walnut linen amber granite").split()
 
@@ -21,6 +23,11 @@ def debian_packages() -> Iterator[bytes]:
 
 def record(shape: int, number: int, fields: int = 10) -> bytes:
     """About 35 bytes a field. Records of one shape share their field names, and others do not."""
+    return _record(shape, number % DISTINCT_RECORDS, fields)
+
+
+@cache
+def _record(shape: int, number: int, fields: int) -> bytes:
     names, dice = Random(shape), Random(number)
     return json.dumps({
         names.randbytes(9).hex(): dice.choice([dice.choice(WORDS), dice.randrange(10**6)])

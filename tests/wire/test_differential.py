@@ -11,11 +11,14 @@ import os
 
 import pytest
 
+from support.bulk import set_request
 from support.differential.binary_dialect import BINARY
 from support.differential.classic_dialect import CLASSIC
 from support.differential.comparison import Comparison
 from support.differential.meta_dialect import META
-from support.server import Wire, memcached
+from support.records import record
+from support.server import Server, Wire, memcached
+from support.waiting import comes_true
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
 
@@ -42,6 +45,33 @@ def test_random_sequences_get_the_replies_of_memcached(server, peer, dialect):
     seed, difference = first_difference(dialect, server.connect, peer, SEEDS)
     if difference:
         pytest.fail(f"seed {seed}, shortened, on an empty cache:\n{difference}", pytrace=False)
+
+
+@pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
+def test_they_do_so_when_the_items_are_compressed_between_pipelines(peer, dialect):
+    fillers = range(150)
+    compressed_items = []
+
+    def compress_what_is_stored(wire):
+        """Pages are compressed in order, so the earlier ones are done when the fillers are."""
+        shape = len(compressed_items) // 40
+        wire.send(b"".join(set_request(b"filler%d" % n, record(shape, n, 110), suffix=b" noreply")
+                           for n in fillers))
+        assert comes_true(lambda: int(wire.stats()["compress_items"]) > 20, pause=0.001)
+        wire.send(b"".join(b"md filler%d q\r\n" % n for n in fillers))
+        compressed_items.append(int(wire.stats()["compress_items"]))
+
+    class Compressing(Wire):
+        def send(self, data):
+            if data.startswith(b"me a\r\nme b\r\n"):  # The inspection that ends each pipeline.
+                compress_what_is_stored(control)
+            super().send(data)
+
+    with Server("--compress", "-m", "16", "--shards", "1") as server, server.connect() as control:
+        seeds = SEEDS[::15]
+        seed, difference = first_difference(dialect, lambda: Compressing(server.port), peer, seeds)
+        assert not difference, f"seed {seed}:\n{difference}"
+        assert sum(compressed_items) > 10 and int(control.stats()["compress_trainings"]) > 1
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from support.binary import LONG_AGO, Op, Request, Response, Status, error, store, u32
+from support.binary import LONG_AGO, BinaryWire, Op, Request, Response, Status, error, store, u32
 from support.items import seconds_left
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
@@ -156,3 +156,12 @@ def test_a_join_that_would_be_too_large_is_not_stored(binary):
     binary.ask(write(Op.SET, half))
     assert binary.ask(write(Op.APPEND, half)) == error(Op.APPEND, Status.NOT_STORED)
     assert binary.value_of(b"key") == half
+
+
+@pytest.mark.parametrize("opcode", [Op.APPEND, Op.PREPEND])
+def test_joining_nothing_to_a_large_value_is_answered(wire, opcode):
+    binary, value = BinaryWire(wire), b"v" * 900_000
+    assert binary.ask(store(Op.SET, b"key", value)).status == Status.OK
+    binary.send(Request(opcode, b"key"))  # With no request after it.
+    assert binary.receive().status == Status.OK
+    assert binary.value_of(b"key") == value
