@@ -171,6 +171,10 @@ void ItemLog::compress_from_the_start() {
   for (Lane& lane : lanes_) lane.next_to_compress = lane.pages.first;
 }
 
+void ItemLog::compress_from_the_end() {
+  for (Lane& lane : lanes_) lane.next_to_compress = lane.open;
+}
+
 Chain ItemLog::take_chain(const Item& item) {
   if (!item.has_chain) return {};
   // While a reply is being sent from it, letting go frees nothing.
@@ -216,11 +220,7 @@ void ItemLog::unlink(PageId id) {
   Lane& lane = lanes_[page.queue];
   close(id);
   lane.pages.remove(pool_.records(), id);
-  if (lane.next_to_compress != id) return;
-  // Time is better spent on the newest items than on those that are about to go.
-  const bool is_overtaken = page.is_being_evicted && page.next != kNoPage;
-  lane.next_to_compress = is_overtaken ? lane.pages.last : page.next;
-  was_overtaken_ |= is_overtaken;
+  if (lane.next_to_compress == id) lane.next_to_compress = page.next;
 }
 
 void ItemLog::give_up(PageId id) {

@@ -112,8 +112,7 @@ class ItemLog {
   [[nodiscard]] PageId next_page_to_compress(Queue queue);
   [[nodiscard]] bool has_pages_to_compress() const;
   void compress_from_the_start();
-  // Whether eviction has caught up with compression since the last call, which made it skip ahead.
-  [[nodiscard]] bool take_was_overtaken() { return std::exchange(was_overtaken_, false); }
+  void compress_from_the_end();
 
   // Compression repacks a page: it moves every item with bytes in it to pages just before it, so
   // that the items keep their age. Pages that follow each other fill the same new ones. This starts
@@ -220,7 +219,6 @@ class ItemLog {
   std::size_t pages_given_up_ = 0;  // Counting chains.
   std::size_t other_changes_ = 0;
   PageList flushed_;
-  bool was_overtaken_ = false;
   CompressedTotals compressed_;
 };
 

@@ -29,8 +29,11 @@ PageCompressor::Span PageCompressor::Span::append(std::string& buffer, SplitByte
 }
 
 bool PageCompressor::step(Now now) {
-  if (!is_amid_page())
-    return learner_.has_use_for_values() && (start_page() || go_back_if_due(now));
+  if (!is_amid_page()) {
+    if (!learner_.has_use_for_values()) return false;
+    skip_ahead_if_behind(now);
+    return start_page() || go_back_if_due(now);
+  }
   for (std::size_t bytes = 0; bytes < kBytesPerStep && copies_done_ < copies_.size();) {
     bytes += compress(copies_[copies_done_++]);
   }
@@ -46,7 +49,6 @@ bool PageCompressor::start_page() {
     copies_.reserve(kPageBytes / kLeastBytesToCompress);
     copied_.reserve(2 * kPageBytes);
     const ReclaimLock lock{*shards_[shard_]};
-    must_go_back_ |= lock.shard.log.take_was_overtaken();
     // Each queue has its turn at being first, in every shard.
     const std::size_t first = Random{++pages_started_}.next();
     for (std::size_t turn = 0; turn < kQueues.size(); ++turn) {
@@ -150,7 +152,9 @@ void PageCompressor::finish_page(Now now) {
   if (is_for_later) {
     page.is_worth_compressing = must_go_back_ = true;
   } else {
+    const Stamp before = shared_.pool.stamp();
     repack(lock.shard, id, now, [&](ItemRef item) { return recoded_form(lock.shard, item); });
+    caught_up_at_ += shared_.pool.stamp() - before;  // These pages are no new work.
   }
 }
 
@@ -162,8 +166,20 @@ void PageCompressor::pace_by_outcome(bool has_paid) {
   if (has_paid) must_go_back_ |= std::exchange(has_skipped_pages_, false);
 }
 
+// If it cannot do all, its time is best spent on the newest items, which will stay longest.
+void PageCompressor::skip_ahead_if_behind(Now now) {
+  const Stamp stamp = shared_.pool.stamp();
+  if (learner_.is_waiting()) caught_up_at_ = stamp;
+  if (stamp - caught_up_at_ <= shared_.pool.limit_pages() / 8) return;
+  for (const auto& shard : shards_) ReclaimLock{*shard}.shard.log.compress_from_the_end();
+  caught_up_at_ = stamp;
+  must_go_back_ = true;
+  may_go_back_at_ = now.tick + 2;
+}
+
 // For when it has caught up with the writers.
 bool PageCompressor::go_back_if_due(Now now) {
+  caught_up_at_ = shared_.pool.stamp();
   if (learner_.is_waiting()) return false;
   if (!must_go_back_) retiring_ = kNoDictionary;
   if (!must_go_back_ || now.tick < may_go_back_at_) return false;

@@ -51,6 +51,7 @@ class PageCompressor {
   void finish_page(Now now);
   void pace_by_outcome(bool has_paid);
   [[nodiscard]] std::optional<Recoded> recoded_form(const Shard& shard, ItemRef item) const;
+  void skip_ahead_if_behind(Now now);
   bool go_back_if_due(Now now);
 
   SharedState& shared_;
@@ -71,6 +72,7 @@ class PageCompressor {
   std::size_t fruitless_pages_ = 0;  // In a row.
   std::size_t pages_to_skip_ = 0;
   bool has_skipped_pages_ = false;
+  Stamp caught_up_at_ = 0;
   bool must_go_back_ = false;
   Tick may_go_back_at_ = 0;
   DictionaryId retiring_ = kNoDictionary;

@@ -108,6 +108,23 @@ TEST(Compression, AFullCacheHoldsSeveralTimesAsManyWithinItsLimit) {
   EXPECT_EQ(with.count_range(100'000, 150'000), 50'000) << "the newest stay";
 }
 
+TEST(Compression, IfItFallsBehindItWorksOnItemsThatWillStay) {
+  CompressingCache cache{32};
+  cache.write_records(2000);
+  std::size_t fewest = SIZE_MAX;
+  for (; cache.written < 200'000; ++cache.written) {
+    cache.set(key_for(cache.written), record_for(cache.written, kRecordBytes));
+    // Half of the steps that it would need.
+    if (cache.written % 12 == 0) cache.store.maintenance_step();
+    if (cache.written % 20'000 == 0) cache.clock.advance_ticks(1);
+    if (cache.written > 100'000 && cache.written % 1000 == 0)
+      fewest = std::min(fewest, cache.stats()["compress_items"]);
+  }
+  EXPECT_GT(fewest, cache.stats()["curr_items"] / 4);
+  cache.finish_compression();
+  EXPECT_GT(cache.stats()["compress_items"], cache.stats()["curr_items"] * 98 / 100);
+}
+
 TEST(Compression, ACacheThatMayNotEvictTakesMoreToo) {
   CompressingCache cache{16, false};
   for (; cache.set(key_for(cache.written), record_for(cache.written, kRecordBytes));)
