@@ -26,8 +26,9 @@ std::uint64_t secret_seed() {
 // Returns how many connections the limit on open files allows.
 std::size_t make_room_for_connections(const Options& options) {
   // Each event loop has a few descriptors, and so do the log and the listeners.
-  const std::size_t own_files =
-      32 + 4 * options.threads + kMaxMetricsConnections + Clients::kMaxLeaving;
+  const std::size_t own_files = 32 + 4 * options.threads + kMaxMetricsConnections +
+                                Clients::kMaxLeaving +
+                                (options.flash ? options.flash->files.size() : 0);
   const std::size_t limit = raise_file_limit(options.max_connections + own_files);
   if (limit >= options.max_connections + own_files) return options.max_connections;
   const std::size_t allowed =
@@ -115,6 +116,11 @@ void run(Options given) {
   // This waits for a server that is still saving, which is also about to remove the files below.
   std::optional<SnapshotFile> snapshot;
   if (!options.snapshot_file.empty()) snapshot.emplace(options.snapshot_file);
+  std::optional<DiskFiles> disk;
+  if (options.flash) {
+    service.store.use_disk(disk.emplace(options.flash->files), options.flash_config());
+    service.store.flash()->least_item_bytes = options.flash->least_item_bytes;
+  }
   if (!options.unix_socket.empty()) {
     listeners.push_back(
         {listen_on_unix_socket(options.unix_socket, options.unix_mask, options.backlog)});
@@ -130,6 +136,9 @@ void run(Options given) {
     log(Level::kInfo, "serving /metrics and /healthz on {}",
         addresses_of(metrics_listeners, options));
   }
+  if (disk)
+    log(Level::kInfo, "keeping evicted items in {} MB on disk",
+        (disk->size() + kMebibyte / 2) / kMebibyte);
   warn_if_memory_cannot_fit(options);
   warn_of_tls_mistakes(service);
   if (options.daemonizes && !options.stays_in_foreground) daemonize(options.verbosity != 0);

@@ -44,7 +44,8 @@ void BackgroundCompression::pay_for_memory() {
   const std::size_t bytes = most_working_bytes_ + shared_.dictionaries.memory_bytes() +
                             (shared_.config.readers + 1) * bytes_to_expand() +
                             shards_.size() * kTotalsBytes;
-  if (bytes != shared_.pool.outside_bytes()) shared_.pool.set_outside_bytes(bytes);
+  constexpr auto kUse = PagePool::Outside::kCompression;
+  if (bytes != shared_.pool.outside_bytes(kUse)) shared_.pool.set_outside_bytes(kUse, bytes);
 }
 
 void BackgroundCompression::take_stock(Now now) {

@@ -11,8 +11,9 @@ void Entry::remove_expired() {
 }
 
 void Entry::erase() {
+  if (!found()) return shard_.forget_copy_on_disk(key_.text);
   shard_.policy.note_erase(key_.hash);
-  shard_.remove(slot_);
+  shard_.erase(slot_);
   item_ = nullptr;
   changed_shard_ = true;
 }
@@ -25,6 +26,7 @@ bool Entry::fits_in_place(const Item& header) const {
 bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
                   std::optional<Placement> place) {
   assert(!key_.text.empty() && key_.text.size() <= kMaxKeyBytes && value.tail_.size() < kPageBytes);
+  shard_.forget_copy_on_disk(key_.text);
   const Fields fields{flags, value.chain_.id(), value.encoding_};
   Item header{.cas = shard_.next_cas(),
               .expiry = expiry,
@@ -54,6 +56,21 @@ void Entry::recode(const DetachedValue& old, Value&& value) {
   static_cast<void>(append(header, value, fields, place));
 }
 
+void Entry::recall(const FlashTier::Location& location, const RecordHead& record, Value&& value) {
+  FlashTier& flash = *shard_.flash();
+  if (found() || !flash.claim(location)) return;
+  const Fields fields{record.flags, value.chain_.id(), Encoding{record.encoding_bits}};
+  Item header{.cas = record.cas, .expiry = flash.expiry_of(record), .key_size = record.key_size};
+  header.set_accessed_at(flash.accessed_at(record));
+  header.describe(fields, value.tail_.size());
+  header.fetched = location.fetched;
+  header.stale = (record.marks & RecordHead::kStale) != 0;
+  header.claimed = (record.marks & RecordHead::kClaimed) != 0;
+  // To the policy, which knows only RAM, this is a miss and its refill.
+  count_miss();
+  if (!add(header, value, fields, std::nullopt)) shard_.forget_copy_on_disk(key_.text);
+}
+
 bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
   if (arrival.is_ghost) ++shard_.counts["ghost_hits"];
@@ -78,7 +95,9 @@ bool Entry::replace(Item& header, Value& value, const Fields& fields) {
 
 bool Entry::append(Item& header, Value& value, const Fields& fields, Placement place) {
   const bool frees_memory = header.is_compressed && found();
-  if (!frees_memory && !shard_.can_afford(place.queue, header)) return false;
+  // Without compression, such a rewrite would need no room. With it, the room soon comes back.
+  const bool may_borrow = found() && item_->is_compressed && value.size() <= item().value_size();
+  if (!frees_memory && !shard_.can_afford(place.queue, header, may_borrow)) return false;
   mark(header, place);
 
   changed_shard_ = true;

@@ -40,6 +40,11 @@ class Entry {
   Entry& operator=(const Entry&) = delete;
 
   [[nodiscard]] bool found() const { return item_ != nullptr; }
+  // If so, the key may have an item though none is found. Only store() and erase() can do without
+  // it: for the rest, use Store::recall() and start again.
+  [[nodiscard]] bool may_be_on_disk() const {
+    return !found() && shard_.flash() != nullptr && shard_.flash()->locate(key_.text, now_);
+  }
   [[nodiscard]] bool was_expired() const { return was_expired_; }
 
   // Stores a new item or replaces the present one, with a fresh CAS and no marks. Returns false,
@@ -58,30 +63,41 @@ class Entry {
   // For a read that did not find it.
   void count_miss() { shard_.policy.note_miss(key_.hash); }
 
+  void erase();
+
   // The rest need found().
 
   [[nodiscard]] ItemView item() const { return {shard_.log, slot_.item()}; }
 
   void count_read() {
     shard_.policy.note_read(resident());
+    count_read_from_disk();
+  }
+  // For the read that an item was recalled for, which is no sign that it will be read again.
+  void count_read_from_disk() {
     if (!item_->fetched) item_->fetched = true;
     if (item_->accessed_at < now_.tick) item_->set_accessed_at(now_.tick);
   }
   void set_expiry(Expiry expiry) {
+    shard_.forget_copy_on_disk(key_.text);
     item_->expiry = expiry;
     shard_.log.schedule_sweep(slot_.item(), now_);
     shard_.policy.note_touch(resident());
   }
-  void set_cas(std::uint64_t cas) { item_->cas = cas; }
-  void renew_cas() { item_->cas = shard_.next_cas(); }
+  void set_cas(std::uint64_t cas) {
+    shard_.forget_copy_on_disk(key_.text);
+    item_->cas = cas;
+  }
+  void renew_cas() { set_cas(shard_.next_cas()); }
   void set_marks(Marks marks) {
+    shard_.forget_copy_on_disk(key_.text);
     item_->fetched = marks.fetched;
     item_->stale = marks.stale;
     item_->claimed = marks.claimed;
   }
-  void erase();
 
  private:
+  friend class FlashReader;
   friend class Store;
 
   Entry(Shard& shard, const Key& key, Now now)
@@ -93,6 +109,8 @@ class Entry {
 
   [[nodiscard]] Resident resident() const { return shard_.resident(key_.hash, *item_); }
   void remove_expired();
+  // Does nothing if the key has changed since the record was located.
+  void recall(const FlashTier::Location& location, const RecordHead& record, Value&& value);
   [[nodiscard]] bool fits_in_place(const Item& header) const;
   using Fields = Item::Fields;
   [[nodiscard]] bool add(Item& header, Value& value, const Fields& fields,

@@ -17,6 +17,17 @@ struct Marks {
   bool claimed = false;  // A client has been told to recompute it.
 };
 
+// What a listing says of an item.
+struct ItemFacts {
+  std::size_t value_size;
+  std::size_t total_size;
+  Expiry expiry;
+  Tick accessed_at;
+  std::uint64_t cas;
+  std::uint32_t flags;
+  bool fetched;
+};
+
 // A stored item, whatever its layout. Valid while its shard is locked and it is not replaced.
 class ItemView {
  public:
@@ -31,6 +42,9 @@ class ItemView {
   [[nodiscard]] Marks marks() const { return {item_.fetched, item_.stale, item_.claimed}; }
   [[nodiscard]] std::size_t value_size() const { return log_.value_size(item_); }
   [[nodiscard]] std::size_t total_size() const { return log_.plain_bytes(item_); }
+  [[nodiscard]] ItemFacts facts() const {
+    return {value_size(), total_size(), expiry(), accessed_at(), cas(), flags(), item_.fetched};
+  }
 
   // The value is the bytes that this returns, and then those that it writes to `out`, which it
   // advances by less than kPageBytes. Not for a value in blocks, which takes too long to expand

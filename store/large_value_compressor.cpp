@@ -62,7 +62,7 @@ void LargeValueCompressor::start(Shard& shard, Now now) {
   if (!slot || looks_random({pool.bytes(value.chain), kPageBytes})) return;
   const ItemView item{shard.log, slot.item()};
   // Its copy must fit beside it, without pushing out much else.
-  if (item.value_size() > pool.limit_bytes() / 4) return;
+  if (item.value_size() > pool.limit_pages() * kPageBytes / 4) return;
   key_ = item.key();
   value_ = DetachedValue{item};
   pages_.emplace(value_.chain);
@@ -85,8 +85,8 @@ bool LargeValueCompressor::compress_block(std::string_view block) {
 void LargeValueCompressor::finish(Now now) {
   Value compressed = blocks_.take_value();
   compressed.set_encoding({value_.size, kNoDictionary});
-  store_.write(store_.key(key_), now,
-               [&](Entry& entry) { entry.recode(value_, std::move(compressed)); });
+  store_.access(store_.key(key_), now,
+                [&](Entry& entry) { entry.recode(value_, std::move(compressed)); });
 }
 
 void LargeValueCompressor::stop() {
@@ -96,7 +96,7 @@ void LargeValueCompressor::stop() {
 }
 
 std::size_t LargeValueCompressor::memory_bytes() const {
-  const std::size_t queues = shared_.pool.limit_pages() * sizeof(Shard::LargeValue);
+  const std::size_t queues = 2 * shared_.pool.limit_pages() * sizeof(Shard::LargeValue);
   return compressor_.memory_bytes() + 2 * kPageBytes + queues;
 }
 

@@ -14,7 +14,7 @@ LargeValueExpander::LargeValueExpander(Store& store, const Key& key, Now now)
 bool LargeValueExpander::step(Now now) {
   if (!blocks_) return false;
   if (blocks_->done()) {
-    store_.write(key_, now, [&](Entry& entry) { entry.recode(value_, plain_.take_value()); });
+    store_.access(key_, now, [&](Entry& entry) { entry.recode(value_, plain_.take_value()); });
   } else {
     std::array<char, kPageBytes> block;
     if (plain_.try_append({block.data(), blocks_->expand_next(block.data())})) return true;

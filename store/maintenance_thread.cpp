@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "store/background_compression.hpp"
+#include "store/flash_reader.hpp"
 
 namespace cuckood::store {
 namespace {
@@ -43,9 +44,38 @@ void fault_in(const std::stop_token& stop, PagePool& pool) {
   repeat(stop, pool.growth(), 1h, [&] { return pool.fault_in_ahead(); });
 }
 
-void train(const std::stop_token& stop, Store& store, Wakeup& wakeup) {
+void train(const std::stop_token& stop, Store& store, Trainer& trainer) {
   become_idle_thread("training");
-  repeat(stop, wakeup, 1h, [&] { return store.training_step(); });
+  repeat(stop, trainer.has_work, 1h, [&] {
+    // On busy cores even this takes a second, and so the standby gets the work.
+    const auto until = processor_time() + 5ms;
+    while (trainer.is_due() && !stop.stop_requested() && processor_time() < until) {
+    }
+    return store.training_step();
+  });
+}
+
+// Until there is a dictionary, items are evicted that would have fitted.
+void stand_by_for_training(const std::stop_token& stop, Store& store, Trainer& trainer) {
+  pthread_setname_np(pthread_self(), "training-busy");
+  repeat(stop, trainer.has_work_for_standby, 1h, [&] {
+    for (int waits = 0; waits < 10; ++waits) {
+      if (!trainer.is_due()) return false;
+      std::this_thread::sleep_for(10ms);
+    }
+    return store.training_step();
+  });
+}
+
+void write_to_disk(const std::stop_token& stop, Store& store) {
+  pthread_setname_np(pthread_self(), "disk-writer");
+  FlashTier& tier = *store.flash();
+  repeat(stop, tier.has_writing(), 1h, [&] { return tier.write_step(store.clock().read()); });
+}
+
+void read_from_disk(const std::stop_token& stop, FlashReader& reader) {
+  pthread_setname_np(pthread_self(), "disk-reader");
+  reader.serve_until(stop);
 }
 
 }  // namespace
@@ -53,9 +83,15 @@ void train(const std::stop_token& stop, Store& store, Wakeup& wakeup) {
 MaintenanceThread::MaintenanceThread(Store& store)
     : maintenance_{maintain, std::ref(store), std::ref(store.shared_.wakeup)},
       prefault_{fault_in, std::ref(store.shared_.pool)} {
+  if (store.flash() != nullptr) {
+    disk_.emplace_back(write_to_disk, std::ref(store));
+    for (std::size_t count = 0; count < store.flash()->config().reader_threads; ++count)
+      disk_.emplace_back(read_from_disk, std::ref(*store.flash_reader_));
+  }
   if (!store.compression_) return;
-  training_ =
-      std::jthread{train, std::ref(store), std::ref(store.compression_->trainer().has_work)};
+  Trainer& trainer = store.compression_->trainer();
+  training_ = std::jthread{train, std::ref(store), std::ref(trainer)};
+  standby_ = std::jthread{stand_by_for_training, std::ref(store), std::ref(trainer)};
 }
 
 }  // namespace cuckood::store

@@ -16,6 +16,7 @@ class MaintenanceThread {
   void stop() {
     prefault_.request_stop();
     training_.request_stop();
+    disk_.clear();
     maintenance_ = {};
   }
 
@@ -23,6 +24,8 @@ class MaintenanceThread {
   std::jthread maintenance_;
   std::jthread prefault_;
   std::jthread training_;
+  std::jthread standby_;
+  std::vector<std::jthread> disk_;
 };
 
 }  // namespace cuckood::store

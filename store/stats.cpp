@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "store/background_compression.hpp"
+#include "store/flash_reader.hpp"
 #include "store/store.hpp"
 
 namespace cuckood::store {
@@ -30,7 +31,7 @@ void add_compression(Stats& sum, const CompressedTotals& totals, BackgroundCompr
                      const SharedState& shared) {
   sum["compress_items"] = totals.items;
   sum["compress_saved_bytes"] = totals.plain_bytes - totals.stored_bytes;
-  sum["compress_memory_bytes"] = shared.pool.outside_bytes();
+  sum["compress_memory_bytes"] = shared.pool.outside_bytes(PagePool::Outside::kCompression);
   sum["compress_dictionaries"] = shared.dictionaries.size();
   sum["compress_trainings"] = compression.trainer().trainings;
   if (totals.items != 0) {
@@ -78,6 +79,10 @@ Stats Store::stats(Now now) const {
   }
   sum["evicted_time"] = last.last_idle_seconds;
   if (compression_) add_compression(sum, compressed, *compression_, shared_);
+  if (shared_.flash) {
+    std::tie(sum.flash, sum.items_only_on_disk) = shared_.flash->stats();
+    (*sum.flash)["extstore_io_queue"] = flash_reader_->queue_length();
+  }
   return sum;
 }
 
@@ -88,6 +93,7 @@ void Store::reset_counts() {
     shard->evictions = {};
     shard->index.events() = {};
   }
+  if (shared_.flash) shared_.flash->reset_counts();
   if (!compression_) return;
   compression_->time.reset();
   compression_->trainer().time.reset();

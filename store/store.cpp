@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/background_compression.hpp"
+#include "store/flash_reader.hpp"
 
 namespace cuckood::store {
 
@@ -18,6 +19,13 @@ Store::Store(const Config& config, const Clock& clock) : shared_{config}, clock_
 }
 
 Store::~Store() = default;
+
+void Store::use_disk(Disk& disk, const FlashConfig& config) {
+  const std::uint64_t seed = hash_of("flash", shared_.config.seed);
+  shared_.flash = std::make_unique<FlashTier>(disk, config, shared_.pool, seed);
+  shared_.pool.set_outside_bytes(PagePool::Outside::kFlash, shared_.flash->buffer_bytes());
+  flash_reader_ = std::make_unique<FlashReader>(*this, *shared_.flash);
+}
 
 Now Store::now() {
   const Now now = clock_.read();
@@ -68,7 +76,10 @@ void Store::flush_shards() {
       shard->settle();
     }
   };
-  compression_ ? compression_->forget_during(flush_each) : flush_each();
+  const auto flush_ram = [&] {
+    compression_ ? compression_->forget_during(flush_each) : flush_each();
+  };
+  shared_.flash ? shared_.flash->flush_with(flush_ram) : flush_ram();
   shared_.policy.start_afresh(shared_.pool.limit_bytes());
   flush_time_ = Expiry::never();
   flush_is_pending_ = false;
@@ -92,6 +103,11 @@ std::optional<PageId> Store::take_transfer_page(bool may_refuse) {
 }
 
 bool Store::set_memory_limit(std::size_t bytes) {
+  // Buffers keep their size. Those of the disk may take half, as the process has a little to spare.
+  constexpr std::size_t kSlackBytes = 1 << 20;
+  const std::size_t buffers = shared_.pool.outside_bytes(PagePool::Outside::kFlash) +
+                              shared_.pool.outside_bytes(PagePool::Outside::kCompression) * 2;
+  if (bytes < shared_.config.memory_bytes && buffers > bytes / 2 + kSlackBytes) return false;
   const bool accepted = shared_.pool.set_limit(bytes);
   if (accepted) shared_.policy.start_afresh(bytes);
   shared_.wakeup.signal();
@@ -107,6 +123,11 @@ bool Store::maintenance_step() {
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = reclaimer_.return_unneeded_memory(time) || worked;
   worked = (compression_ && compression_->step(time)) || worked;
+  if (shared_.flash && shared_.flash->sweep_step(time)) {
+    // The index takes memory from items. Compression allows for that itself.
+    if (!compression_) shared_.policy.resize(static_cast<double>(limit_pages() * kPageBytes));
+    worked = true;
+  }
   return worked || reclaimer_.release_flushed() || reclaimer_.compact_sparse_page(time);
 }
 
@@ -114,6 +135,14 @@ bool Store::training_step() {
   if (!compression_ || !compression_->trainer().train()) return false;
   shared_.wakeup.signal();
   return true;
+}
+
+bool Store::disk_step() {
+  if (!shared_.flash) return false;
+  const bool wrote = shared_.flash->write_step(clock_.read());
+  return (flash_reader_->queue_length() != 0 &&
+          flash_reader_->step(DiskBuffer{FlashTier::kReadBufferBytes})) ||
+         wrote;
 }
 
 void Store::restore_dictionary(DictionaryId id, std::unique_ptr<Dictionary> dictionary) {

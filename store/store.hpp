@@ -11,6 +11,7 @@
 namespace cuckood::store {
 
 class BackgroundCompression;
+class FlashReader;
 
 // Each shard is read under its own lock, so the sums are not of one instant.
 struct Stats : StoreCounts {
@@ -23,6 +24,8 @@ struct Stats : StoreCounts {
   double seconds_compressing = 0;
   double seconds_expanding = 0;
   double seconds_training = 0;
+  std::optional<FlashCounts> flash;
+  std::uint64_t items_only_on_disk = 0;  // "curr_items" counts those in RAM.
 };
 
 // Keys to items, within a memory limit. Thread-safe.
@@ -35,6 +38,12 @@ class Store {
   // The clock must outlive it. Throws std::system_error if the memory cannot be reserved.
   Store(const Config& config, const Clock& clock);
   ~Store();
+
+  // From now on, evicted items go to the disk, which must outlive all use of the store. Call it at
+  // most once, while the store is empty and no other thread uses it. The store must evict.
+  void use_disk(Disk& disk, const FlashConfig& config);
+  // Null if there is no disk.
+  [[nodiscard]] FlashTier* flash() const { return shared_.flash.get(); }
 
   [[nodiscard]] const Config& config() const { return shared_.config; }
   [[nodiscard]] const Clock& clock() const { return clock_; }
@@ -100,8 +109,8 @@ class Store {
   [[nodiscard]] Stats stats(Now now) const;
   void reset_counts();
 
-  // Returns false if the machine does not have that much. Maintenance brings usage down to a lower
-  // one.
+  // Returns false if the machine does not have that much, or if buffers would leave too little.
+  // Maintenance brings usage down to a lower one.
   [[nodiscard]] bool set_memory_limit(std::size_t bytes);
   [[nodiscard]] std::size_t limit_bytes() const { return shared_.pool.limit_bytes(); }
   [[nodiscard]] std::size_t limit_pages() const { return shared_.pool.limit_pages(); }
@@ -113,11 +122,16 @@ class Store {
   bool maintenance_step();
   // The same for training a dictionary, which takes milliseconds. It may be another thread.
   bool training_step();
+  // The same for a write to the disk and a read from it, which a MaintenanceThread also has
+  // threads for.
+  bool disk_step();
 
  private:
+  friend class DiskScan;
   friend class MaintenanceThread;
   friend class PageBuffer;
   friend class Prefetcher;
+  friend class Recall;
   friend struct Internals;  // Tests define it, to look inside.
 
   [[nodiscard]] Shard& shard_for(const Key& key) const {
@@ -134,6 +148,7 @@ class Store {
   Resizer resizer_{shared_, shards_, reclaimer_};
   const Clock& clock_;
   std::unique_ptr<BackgroundCompression> compression_;  // Null unless it compresses.
+  std::unique_ptr<FlashReader> flash_reader_;           // Null unless there is a disk.
 
   std::mutex flush_mutex_;
   std::atomic<bool> flush_is_pending_{false};

@@ -8,7 +8,8 @@ from pathlib import Path
 # A folder may include those before it in its own list. So no includes can form a cycle.
 LAYERS = {
     "store": ["store/base", "store/memory", "store/compression", "store/item", "store/index",
-              "store/policy", "store/shard", "store/maintenance", "store", "store/snapshot"],
+              "store/policy", "store/flash", "store/shard", "store/maintenance", "store",
+              "store/snapshot"],
     "protocol": ["protocol/tls", "protocol/model", "protocol/text", "protocol/binary", "protocol"],
     "server": ["server/os", "server/config", "server/security", "server/stats", "server/service",
                "server/report", "server/session", "server/net", "server/app", "server"],

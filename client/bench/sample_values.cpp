@@ -15,8 +15,12 @@ SampleValues::SampleValues(const std::filesystem::path& path) {
   if (std::error_code unknown; std::filesystem::is_directory(path, unknown)) {
     // In order, so that a later run gives each key the same value.
     std::set<std::filesystem::path> files;
-    for (const auto& entry : std::filesystem::recursive_directory_iterator{path}) {
-      if (entry.is_regular_file()) files.insert(entry.path());
+    for (std::filesystem::recursive_directory_iterator entry{path}, end; entry != end; ++entry) {
+      if (entry->path().filename().native().starts_with('.')) {
+        entry.disable_recursion_pending();
+      } else if (entry->is_regular_file()) {
+        files.insert(entry->path());
+      }
     }
     for (const std::filesystem::path& file : files) add(read(file));
   } else {

@@ -14,8 +14,8 @@ class SampleValues {
  public:
   static constexpr std::size_t kMaxBytes = std::size_t{4} << 30;
 
-  // Each line of a file is a value, and so is each file under a folder. Empty ones are left out.
-  // Throws std::runtime_error.
+  // Each line of a file is a value, and so is each file under a folder. Empty and hidden ones are
+  // left out. Throws std::runtime_error.
   explicit SampleValues(const std::filesystem::path& path);
 
   [[nodiscard]] std::string_view of(std::uint64_t key) const {

@@ -91,9 +91,14 @@ std::string Dashboard::traffic() {
       "");
   add("received", rate({"bytes_read"}), format_bytes, "/s");
   add("sent", rate({"bytes_written"}), format_bytes, "/s");
+  if (figure(current_, "extstore_limit_maxbytes")) {
+    add("disk reads", rate({"get_extstore"}), format_count, "/s");
+    add("disk writes", rate({"extstore_bytes_written"}), format_bytes, "/s");
+  }
   add("CPU", rate({"rusage_user", "rusage_system"}), format_share, "");
   if (figure(current_, "compress_memory_bytes") > 0) {
-    add("compression", rate({"compress_seconds", "compress_expand_seconds", "compress_train_seconds"}),
+    add("compression",
+        rate({"compress_seconds", "compress_expand_seconds", "compress_train_seconds"}),
         format_share, " CPU");
   }
   return rows;
@@ -106,10 +111,18 @@ std::string Dashboard::gauges() const {
   if (const auto share = share_of(used, limit)) {
     rows += gauge("memory", *share, format_bytes(*used) + " of " + format_bytes(*limit));
   }
+  const auto on_disk = figure(current_, "extstore_bytes_used");
+  const auto disk = figure(current_, "extstore_limit_maxbytes");
+  if (const auto share = share_of(on_disk, disk)) {
+    const bool has_failed = figure(current_, "extstore_failed") > 0;
+    rows += gauge("disk", *share,
+                  has_failed ? "failed" : format_bytes(*on_disk) + " of " + format_bytes(*disk));
+  }
   if (figure(current_, "compress_memory_bytes") > 0) {
-    rows += gauge("compressed", figure(current_, "compress_share").value_or(0),
-                  fmt::format("{:.2f} to 1, {} saved", figure(current_, "compress_ratio").value_or(1),
-                              format_bytes(figure(current_, "compress_saved_bytes").value_or(0))));
+    rows +=
+        gauge("compressed", figure(current_, "compress_share").value_or(0),
+              fmt::format("{:.2f} to 1, {} saved", figure(current_, "compress_ratio").value_or(1),
+                          format_bytes(figure(current_, "compress_saved_bytes").value_or(0))));
   }
   const auto rule = current_.find("eviction_rule");
   if (const auto share = figure(current_, "eviction_share"); share && rule != current_.end()) {

@@ -37,8 +37,9 @@ enum class Verb : std::uint8_t {
   kDump,
   kVerbosity,
   kMemoryLimit,
-  kReload,  // Reads the users and the certificates again.
-  kLogin,   // It has failed already if it has an `error`.
+  kDiskItemSize,  // Only larger items go to disk.
+  kReload,        // Reads the users and the certificates again.
+  kLogin,         // It has failed already if it has an `error`.
   kListMechanisms,
   kShutdown,
   kQuit,

@@ -103,6 +103,18 @@ bool is_valid_tuning(std::string_view name, Words words) {
   return action == "mode" && (mode == "flat" || mode == "segmented");
 }
 
+void parse_extstore(Words words, Command& command) {
+  constexpr auto kTunings = std::to_array<std::string_view>(
+      {"free_memchunks", "item_age", "low_ttl", "recache_rate", "compact_under", "drop_under",
+       "max_sleep", "max_frag", "drop_unread"});
+  const std::string_view name = words.next();
+  if (name == "item_size")
+    return parse_amount(Verb::kDiskItemSize, Status::kUnknownCommand, words, command);
+  command.verb = Verb::kAcknowledge;
+  if (std::ranges::count(kTunings, name) == 0 || !are_numbers(words, 1))
+    command.refuse(Status::kUnknownCommand);
+}
+
 }  // namespace
 
 bool parse_admin(std::string_view name, Words words, Command& command) {
@@ -135,6 +147,8 @@ bool parse_admin(std::string_view name, Words words, Command& command) {
   } else if (name == "lru_crawler") {
     command.quiet = words.ends_in_noreply();
     parse_crawler(words, command);
+  } else if (name == "extstore") {
+    parse_extstore(words, command);
   } else if (name == "lru" || name == "slabs") {
     command.quiet = words.ends_in_noreply();
     command.verb = Verb::kAcknowledge;

@@ -141,7 +141,15 @@ void SnapshotFile::load_and_remove(store::Store& store) const try {
   } else {
     unlinkat(folder_.get(), loading_name_.c_str(), 0);
   }
-  const std::size_t kept = store.stats(store.now())["curr_items"];
+  if (loaded.lost_disk) {
+    log(Level::kWarning,
+        "the items that were on disk are left out, since -o ext_path does not name "
+        "the files as they were when the snapshot was saved");
+  }
+  const store::Stats stats = store.stats(store.now());
+  if (stats.items_only_on_disk != 0)
+    log(Level::kInfo, "{} items are on disk", stats.items_only_on_disk);
+  const std::size_t kept = stats["curr_items"];
   const std::size_t left_out = loaded.read - loaded.expired - kept;
   log(left_out != 0 && !store.config().evicts ? Level::kWarning : Level::kInfo,
       "loaded {} items from {}; left out {} that had expired and {} that did not fit", kept,

@@ -20,16 +20,6 @@ constexpr auto kTuningNames = std::to_array<std::string_view>(
 constexpr auto kTuningPrefixes =
     std::to_array<std::string_view>({"slab_", "lru_", "hot_", "warm_", "ext_", "proxy_"});
 
-// The other settings of these features do nothing without them.
-struct Missing {
-  std::string_view name;
-  std::string_view feature;
-};
-constexpr auto kMissing = std::to_array<Missing>({
-    {"ext_path", "external storage (extstore)"},
-    {"proxy_config", "proxy"},
-});
-
 bool is_tuning(std::string_view name) {
   if (name == "no_drop_privileges") return true;
   if (name.starts_with("no_")) name.remove_prefix(3);
@@ -61,10 +51,9 @@ void Options::read_memcached_only_options() {
     if (defines(*this, "-o " + name) || (tls && defines(*tls, "-o " + name))) continue;
     if (!tls && name.starts_with("ssl_"))
       throw StartError{fmt::format("-o {} needs -Z", in_quotes(name))};
-    for (const Missing& missing : kMissing) {
-      if (name != missing.name) continue;
-      throw StartError{fmt::format("-o {}: cuckood has no {}", in_quotes(name), missing.feature)};
-    }
+    if (flash && defines(*flash, "-o " + name)) continue;
+    // Its other settings do nothing without this one.
+    if (name == "proxy_config") throw StartError{"-o \"proxy_config\": cuckood has no proxy"};
     if (name == "drop_privileges") {
       warn("ignoring -o drop_privileges; use your container's or systemd's system call filter");
       continue;

@@ -35,6 +35,39 @@ bool TlsOptions::read_min_version(const std::optional<std::string>& given) {
   return false;
 }
 
+// FILE:SIZE, and then perhaps one of memcached's buckets, which mean nothing here.
+std::vector<DiskFile> FlashOptions::read_files(const std::vector<std::string>& given) {
+  constexpr std::size_t kMostFiles = 16;
+  constexpr Range kSizes{kMebibyte, std::uint64_t{64} << 40};
+  constexpr auto kBuckets = std::to_array<std::string_view>(
+      {"default", "compact", "lowttl", "chunked", "coldcompact", "old"});
+  if (given.size() > kMostFiles)
+    throw StartError{fmt::format("-o ext_path may be given at most {} times", kMostFiles)};
+  std::vector<DiskFile> files;
+  for (const std::string& text : given) {
+    std::vector<std::string> parts = split_lists({text}, ":");
+    if (parts.size() == 3 && std::ranges::count(kBuckets, lowered(parts[2])) != 0) parts.pop_back();
+    const bool has_unit = parts.size() == 2 && std::isalpha(parts[1].back()) != 0;
+    const auto bytes = has_unit ? read_size(parts[1], 1, kSizes) : std::nullopt;
+    if (!bytes) {
+      throw StartError{fmt::format(
+          "-o ext_path takes a file and a size from 1m to 64t, as in /data/cache:100g, not {}",
+          in_quotes(text))};
+    }
+    files.push_back({parts[0], *bytes});
+  }
+  return files;
+}
+
+std::optional<FlashOptions> Options::read_flash_options() {
+  if (!given().values.contains("-o ext_path")) return std::nullopt;
+  FlashOptions options{given()};
+  for (const std::string& warning : options.warnings()) warn(warning);
+  if (evicts) return options;
+  warn("-o ext_path is not used, since with -M no item leaves memory");
+  return std::nullopt;
+}
+
 Options::Options(GivenOptions given, CgroupLimits limits, std::optional<Account> from_variables)
     : LogOptions{std::move(given)}, cgroup{limits}, account{std::move(from_variables)} {
   for (const std::string& warning : this->given().warnings) warn(warning);
@@ -124,6 +157,13 @@ void Options::check_sizes() const {
   const std::size_t least_to_compress = 8 * kMebibyte + threads / 4 * kMebibyte;
   if (compresses && memory_bytes < least_to_compress) {
     throw StartError{fmt::format("--compress needs -m {} or more", least_to_compress / kMebibyte)};
+  }
+  // The write buffer takes at most a quarter, and these must fit in another.
+  const std::size_t least_for_flash =
+      (flash ? (flash->threads + 1) / 2 * kMebibyte : 0) + (compresses ? 2 * least_to_compress : 0);
+  if (flash && memory_bytes < least_for_flash) {
+    throw StartError{fmt::format("-o ext_path with these options needs -m {} or more",
+                                 least_for_flash / kMebibyte)};
   }
   if (shards * kMinBytesPerShard > memory_bytes) {
     throw StartError{fmt::format("--shards {} needs -m {} or more", shards,

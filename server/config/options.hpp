@@ -5,6 +5,7 @@
 #include "server/config/option_set.hpp"
 #include "server/config/sizing.hpp"
 #include "server/os/cgroup.hpp"
+#include "server/os/disk_files.hpp"
 #include "server/os/log.hpp"
 #include "store/base/config.hpp"
 
@@ -38,6 +39,21 @@ struct TlsOptions : OptionSet {
 
  private:
   bool read_min_version(const std::optional<std::string>& given);
+};
+
+struct FlashOptions : OptionSet {
+  using OptionSet::OptionSet;
+
+  std::vector<DiskFile> files = read_files(list({"-o ext_path"}));
+  std::size_t least_item_bytes = number({"-o ext_item_size"}, 0, {0, UINT32_MAX});
+  // 0 lets the store choose.
+  std::size_t write_buffer_bytes =
+      shown("ext_wbuf_size", number({"-o ext_wbuf_size"}, 0, {0, 4095}) * kMebibyte);
+  std::size_t threads = shown("ext_threads",
+      number({"-o ext_threads"}, store::FlashConfig{}.reader_threads, {1, 64, 0, UINT32_MAX}));
+
+ private:
+  [[nodiscard]] static std::vector<DiskFile> read_files(const std::vector<std::string>& given);
 };
 
 // Read before the rest, so that a mistake there is reported in this format.
@@ -75,7 +91,8 @@ struct Options : LogOptions {
       choice<protocol::Wire>({"-B,--protocol", kNetwork, "auto, ascii or binary", "NAME"},
                              {"auto", "ascii", "binary"}), {"auto-negotiate", "ascii", "binary"});
   std::vector<std::string> extended = list({"-o,--extended", kNetwork,
-      "Comma-separated settings. idle_timeout=SECONDS closes idle connections", "SETTINGS",
+      "Comma-separated settings. idle_timeout=SECONDS closes idle connections. "
+      "ext_path=FILE:SIZE keeps evicted items in that file", "SETTINGS",
       kAddsToVariable});
   std::size_t idle_seconds = shown("idle_timeout",
       number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60, INT64_MIN, INT64_MAX}));
@@ -122,6 +139,7 @@ struct Options : LogOptions {
       {"adaptive", "lru", "s3fifo"});
   bool compresses = shown("compress", flag({"--compress", kMemory,
       "Hold more items by compressing values; only for clients that trust each other"}));
+  std::optional<FlashOptions> flash = read_flash_options();
   std::string snapshot_file = shown("memory_file", text({"-e,--memory-file", kMemory,
       "Save the cache here on stopping; load and delete the file on starting", "PATH"}));
   std::size_t shards = shown("shards", number({"--shards", kMemory,
@@ -148,12 +166,17 @@ struct Options : LogOptions {
   [[nodiscard]] store::Config store_config(std::uint64_t seed) const {
     return {memory_bytes, shards, max_kicks, evicts, eviction, seed, compresses, threads};
   }
+  // Needs `flash`.
+  [[nodiscard]] store::FlashConfig flash_config() const {
+    return {flash->write_buffer_bytes, max_item_bytes, flash->threads};
+  }
 
  private:
   [[nodiscard]] std::optional<std::uint16_t> read_port(OptionSpec spec);
   [[nodiscard]] std::string find_users_file(bool has_sasl) const;
   [[nodiscard]] std::size_t default_threads() const;
   [[nodiscard]] std::size_t read_memory_limit(const std::optional<std::string>& given);
+  [[nodiscard]] std::optional<FlashOptions> read_flash_options();
   void find_listeners();
   void find_metrics_listeners();
   void check_sizes() const;

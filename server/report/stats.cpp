@@ -102,7 +102,11 @@ void add_general(List& list, const Service& service, const store::Stats& store, 
     std::erase_if(list, [](const Stat& stat) { return stat.name.starts_with("ssl_"); });
   }
 
-  list.add_all(store);
+  // As in memcached, this counts the items on disk too.
+  store::StoreCounts both_tiers = store;
+  both_tiers["curr_items"] += store.items_only_on_disk;
+  list.add_all(both_tiers);
+  if (store.flash) list.add_all(*store.flash);
   add_compression(list, store);
   const double load = static_cast<double>(store["curr_items"]) /
                       static_cast<double>(std::max<std::uint64_t>(store["cuckoo_slots"], 1));
@@ -122,6 +126,10 @@ void add_settings(List& list, const Service& service) {
   list.add("maxbytes", service.store.limit_bytes());
   list.add("verbosity", verbosity());
   for (const auto& [name, value] : service.options.settings()) list.add(name, value);
+  if (service.store.flash() != nullptr && service.options.flash) {
+    list.add("ext_item_size", service.store.flash()->least_item_bytes.get());
+    for (const auto& [name, value] : service.options.flash->settings()) list.add(name, value);
+  }
   if (!service.options.tls) return;
   for (const auto& [name, value] : service.options.tls->settings()) list.add(name, value);
 }
@@ -179,6 +187,15 @@ void add_slabs(List& list, const Service& service, const store::Stats& store) {
            {"memcached_malloced_bytes", "Memory taken from the system, within -m."});
 }
 
+// memcached lists the pages of its file. The log is given as one.
+void add_extstore(List& list, const store::Stats& store) {
+  if (!store.flash) return;
+  list.add("0:version", (*store.flash)["extstore_page_allocs"]);
+  list.add("0:bytes", (*store.flash)["extstore_bytes_used"]);
+  list.add("0:bucket", std::uint64_t{0});
+  list.add("0:free_bucket", std::uint64_t{0});
+}
+
 void add_hot_keys(List& list, const Service& service, store::Now now) {
   constexpr std::size_t kKeysNamed = 10;
   list.add("hotkeys_status", service.options.allows_dumps ? "enabled" : "disabled");
@@ -210,9 +227,10 @@ std::optional<StatList> stats_of_group(std::string_view group, Service& service,
   if (group == "settings") add_settings(list, service);
   if (group == "items") add_items(list, service, service.store.stats(now));
   if (group == "slabs") add_slabs(list, service, service.store.stats(now));
+  if (group == "extstore") add_extstore(list, service.store.stats(now));
   if (group == "hotkeys") add_hot_keys(list, service, now);
   if (group == "sizes") list.add("sizes_status", "disabled");
-  if (list.empty() && group != "items") return std::nullopt;
+  if (list.empty() && group != "items" && group != "extstore") return std::nullopt;
   std::erase_if(list, [](const Stat& stat) { return stat.name.empty(); });
   return list;
 }

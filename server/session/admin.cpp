@@ -86,6 +86,9 @@ AdminOutcome run_admin(const Command& command, Service& service, ThreadCounts& c
     case Verb::kMemoryLimit:
       status = set_memory_limit(command, service);
       break;
+    case Verb::kDiskItemSize:
+      if (auto* tier = service.store.flash()) tier->least_item_bytes = command.amount;
+      break;
     case Verb::kReload:
       status = reload(service.credentials);
       break;
@@ -93,7 +96,7 @@ AdminOutcome run_admin(const Command& command, Service& service, ThreadCounts& c
       status = may_dump(command.mode, service.options, output);
       if (status != Status::kOk) break;
       output.extend_to(protocol::write_listing_start(output.end(), command));
-      return {list_items(service, command)};
+      return {list_items(service, command, now)};
     case Verb::kShutdown:
       if (!service.options.allows_shutdown) status = Status::kShutdownDisabled;
       if (status != Status::kOk) break;

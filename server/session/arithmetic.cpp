@@ -61,10 +61,10 @@ protocol::Status KeyCommands::add_to(const Command& command, store::Entry& entry
 }
 
 void KeyCommands::arithmetic(const Command& command, const store::Key& key) {
-  count_use(key, 0);
   Result result;
-  store_.write(key, now_,
-               [&](store::Entry& entry) { result.status = add_to(command, entry, result); });
+  const auto run = [&](store::Entry& entry) { result.status = add_to(command, entry, result); };
+  if (!with_item(key, true, run)) return;
+  count_use(key, 0);
   output_.reply(command, result);
 }
 

@@ -28,11 +28,9 @@ void IncomingValue::note_bytes_ready(std::size_t bytes) {
 }
 
 bool IncomingValue::prepare(std::size_t input_bytes, store::Now now) {
-  if (!command_.joins() || !service_.options.compresses || is_refused_ || input_bytes < bytes_left_)
-    return false;
-  store::Store& store = service_.store;
+  if (!command_.joins() || is_refused_ || input_bytes < bytes_left_) return false;
   if (!joined_to_)
-    joined_to_ = std::make_unique<store::LargeValueExpander>(store, store.key(key_), now);
+    joined_to_ = std::make_unique<store::LargeValueExpander>(service_.store, key(), now);
   return joined_to_->step(now);
 }
 
@@ -42,16 +40,16 @@ std::size_t IncomingValue::feed(std::string_view input, KeyCommands& key_command
   terminator_ += input.substr(more_value.size());
   bytes_left_ -= input.size();
 
-  const store::Key key = service_.store.key(key_);
-  if (!is_refused_ && !value_.try_append(more_value)) {
+  if (!is_refused_ && !whole_ && !value_.try_append(more_value)) {
     is_refused_ = true;
     value_.clear();
     reservation_.reset();
-    key_commands.refuse_value(command_, key, protocol::Status::kOutOfMemory);
+    key_commands.refuse_value(command_, key(), protocol::Status::kOutOfMemory);
   }
   if (is_done() && !is_refused_) {
     if (command_.is_terminator(terminator_)) {
-      key_commands.store(command_, key, value_.take_value(),
+      if (!whole_) whole_ = value_.take_value();
+      key_commands.store(command_, key(), std::move(*whole_),
                          reservation_ ? reservation_->pages() : 0);
     } else {
       output.reply(command_, {protocol::Status::kBadDataChunk});

@@ -26,6 +26,7 @@ class IncomingValue {
   [[nodiscard]] bool is_large() const {
     return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
   }
+  [[nodiscard]] store::Key key() const { return service_.store.key(key_); }
   [[nodiscard]] bool is_done() const { return bytes_left_ == 0; }
 
   // To be called before feed() with that much input. Returns true if it did some tens of
@@ -33,7 +34,7 @@ class IncomingValue {
   [[nodiscard]] bool prepare(std::size_t input_bytes, store::Now now);
 
   // Takes what is its own from the front of `input`, and returns how much. With the last of it, the
-  // command is run.
+  // command is run. If that needs the disk, call this again afterwards.
   std::size_t feed(std::string_view input, KeyCommands& key_commands, Output& output);
 
   // Takes part of the value with no copy. It calls fill(room, is_the_rest) once, which writes to
@@ -62,6 +63,7 @@ class IncomingValue {
   std::array<std::size_t, 2> ready_before_{};  // One and two looks ago.
   std::optional<TransferBudget::Reservation> reservation_;
   store::PageBuffer value_;
+  std::optional<store::Value> whole_;  // Taken from value_.
   std::unique_ptr<store::LargeValueExpander> joined_to_;
 };
 

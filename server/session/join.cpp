@@ -55,7 +55,8 @@ protocol::Status KeyCommands::join(const Command& command, const store::Key& key
   };
 
   for (int round = 0; round < kMaxJoinRounds; ++round) {
-    store_.write(key, now_, [&](store::Entry& entry) { status = try_to_finish(entry); });
+    if (!with_item(key, true, [&](store::Entry& entry) { status = try_to_finish(entry); }))
+      return Status::kNotStored;  // Which the caller does not send.
     if (status) return *status;
 
     // The item has grown since the pages were reserved, and it is too late to wait for more.

@@ -3,6 +3,7 @@
 #include "protocol/model/command.hpp"
 #include "server/service/service.hpp"
 #include "server/session/expanded_reply.hpp"
+#include "store/recall.hpp"
 
 namespace cuckood::server {
 
@@ -12,13 +13,26 @@ class KeyCommands {
  public:
   using Command = protocol::Command;
 
-  KeyCommands(Service& service, ThreadCounts& counts, Output& output, store::Now now)
+  KeyCommands(Service& service, ThreadCounts& counts, Output& output, store::Now now,
+              const std::unique_ptr<store::Recall>& last_recall)
       : store_{service.store},
         transfers_{service.transfers},
         options_{service.options},
         counts_{counts},
         output_{output},
-        now_{now} {}
+        now_{now},
+        last_recall_{last_recall} {}
+
+  // If so, the last command did nothing, and must be run again once its item has been recalled.
+  [[nodiscard]] bool take_needs_disk() { return std::exchange(needs_disk_, false); }
+  // Finds that out ahead of a command.
+  [[nodiscard]] bool is_in_reach(const store::Key& key) {
+    return with_item(key, false, [](store::Entry&) {});
+  }
+  [[nodiscard]] static bool needs_old_item(const Command& command) {
+    return command.verb != protocol::Verb::kStore || command.mode != protocol::Mode::kSet ||
+           command.cas;
+  }
 
   // If it returns a listing, that must write the rest of the reply.
   [[nodiscard]] std::unique_ptr<Listing> get(const Command& command, const store::Key& key);
@@ -47,6 +61,17 @@ class KeyCommands {
   using Result = protocol::Result;
   using Status = protocol::Status;
 
+  // Calls use(store::Entry&) and returns true, unless the item must first come from disk.
+  template <class Use>
+  [[nodiscard]] bool with_item(const store::Key& key, bool may_store, Use use) {
+    const auto use_if_here = [&](store::Entry& entry) {
+      needs_disk_ = entry.may_be_on_disk();
+      if (!needs_disk_) use(entry);
+    };
+    may_store ? store_.write(key, now_, use_if_here) : store_.access(key, now_, use_if_here);
+    return !needs_disk_;
+  }
+
   [[nodiscard]] bool cas_differs(const Command& command, const store::Entry& entry) const {
     return command.cas && (!options_.uses_cas || *command.cas != entry.item().cas());
   }
@@ -61,7 +86,8 @@ class KeyCommands {
   }
 
   // Returns the size of the value, if it is sent.
-  std::size_t answer_hit(const Command& command, store::Entry& entry, bool created);
+  std::size_t answer_hit(const Command& command, const store::Key& key, store::Entry& entry,
+                         bool created);
   void apply_ttl_steps(const Command& command, store::Entry& entry, bool created, Result& result);
   [[nodiscard]] Status put(const Command& command, store::Entry& entry, store::Value&& value,
                            std::uint32_t flags, store::Expiry expiry, Result& result);
@@ -80,6 +106,8 @@ class KeyCommands {
   ThreadCounts& counts_;
   Output& output_;
   const store::Now now_;
+  const std::unique_ptr<store::Recall>& last_recall_;
+  bool needs_disk_ = false;
   std::unique_ptr<ExpandedReply> rest_of_reply_;  // Only during get().
 };
 

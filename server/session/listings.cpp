@@ -2,45 +2,60 @@
 
 #include <fmt/core.h>
 
+#include "store/disk_scan.hpp"
+
 namespace cuckood::server {
 namespace {
 
 class ItemListing final : public Listing {
  public:
-  ItemListing(Service& service, const protocol::Command& command)
+  ItemListing(Service& service, const protocol::Command& command, store::Now now)
       : scan_{service.store.scan()},
+        disk_scan_{service.store, now},
         command_{command},
         items_left_{command.amount},
         shows_cas_{service.options.uses_cas} {}
 
+  bool must_wait(const Waker& wake, store::Now now) override {
+    return scan_.done() && items_left_ != 0 && disk_scan_.must_wait(items_in_step(), wake, now);
+  }
+
   bool step(Output& output, store::Now now) override {
-    constexpr std::size_t kItemsPerStep = Output::kSpareBytes / protocol::kMaxListingLineBytes;
-    if (scan_.done() || items_left_ == 0) {
+    if ((scan_.done() && disk_scan_.done()) || items_left_ == 0) {
       output.extend_to(protocol::write_listing_end(output.end(), command_));
       return false;
     }
-    scan_.step(std::min(kItemsPerStep, items_left_), now, [&](store::ItemView item) {
-      output.extend_to(
-          protocol::write_dumped_item(output.end(), command_.mode, describe(item, now)));
-      --items_left_;
-    });
+    if (scan_.done()) {
+      for (const auto& [key, facts] : disk_scan_.take(now)) write(output, key, facts, now);
+    } else {
+      scan_.step(items_in_step(), now,
+                 [&](store::ItemView item) { write(output, item.key(), item.facts(), now); });
+    }
     return true;
   }
 
  private:
-  [[nodiscard]] protocol::DumpedItem describe(store::ItemView item, store::Now now) const {
-    const auto left = item.expiry().seconds_left(now);
-    return {.key = item.key(),
-            .value_size = item.value_size(),
-            .total_size = item.total_size(),
-            .expires_at = left ? std::optional{now.unix_seconds + *left} : std::nullopt,
-            .accessed_at = now.unix_seconds - now.seconds_since(item.accessed_at()),
-            .cas = shows_cas_ ? item.cas() : 0,
-            .flags = item.flags(),
-            .was_fetched = item.marks().fetched};
+  [[nodiscard]] std::size_t items_in_step() const {
+    return std::min(Output::kSpareBytes / protocol::kMaxListingLineBytes, items_left_);
+  }
+
+  void write(Output& output, std::string_view key, const store::ItemFacts& item, store::Now now) {
+    const auto left = item.expiry.seconds_left(now);
+    const protocol::DumpedItem line{
+        .key = key,
+        .value_size = item.value_size,
+        .total_size = item.total_size,
+        .expires_at = left ? std::optional{now.unix_seconds + *left} : std::nullopt,
+        .accessed_at = now.unix_seconds - now.seconds_since(item.accessed_at),
+        .cas = shows_cas_ ? item.cas : 0,
+        .flags = item.flags,
+        .was_fetched = item.fetched};
+    output.extend_to(protocol::write_dumped_item(output.end(), command_.mode, line));
+    --items_left_;
   }
 
   store::Scan scan_;
+  store::DiskScan disk_scan_;
   const protocol::Command command_;
   std::size_t items_left_;
   const bool shows_cas_;
@@ -79,8 +94,9 @@ class ConnectionListing final : public Listing {
 
 }  // namespace
 
-std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command) {
-  return std::make_unique<ItemListing>(service, command);
+std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command,
+                                    store::Now now) {
+  return std::make_unique<ItemListing>(service, command, now);
 }
 
 std::unique_ptr<Listing> list_connections(Service& service, const protocol::Command& command) {

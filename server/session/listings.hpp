@@ -13,12 +13,14 @@ class Listing {
   virtual ~Listing() = default;
   // Writes at most Output::kSpareBytes. Returns false once there is no more.
   [[nodiscard]] virtual bool step(Output& output, store::Now now) = 0;
+  // To be asked before each step. If so, `wake` is called when it is worth asking again.
+  [[nodiscard]] virtual bool must_wait(const Waker& /*wake*/, store::Now /*now*/) { return false; }
   [[nodiscard]] virtual bool holds_pages() const { return false; }
 };
 
 // These keep a copy of the command, but nothing that it points to.
 [[nodiscard]] std::unique_ptr<Listing> list_items(Service& service,
-                                                  const protocol::Command& command);
+                                                  const protocol::Command& command, store::Now now);
 [[nodiscard]] std::unique_ptr<Listing> list_connections(Service& service,
                                                         const protocol::Command& command);
 

@@ -35,7 +35,8 @@ void KeyCommands::apply_ttl_steps(const Command& command, store::Entry& entry, b
   }
 }
 
-std::size_t KeyCommands::answer_hit(const Command& command, store::Entry& entry, bool created) {
+std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& key,
+                                    store::Entry& entry, bool created) {
   const store::ItemView item = entry.item();
   Result result{.has_value = command.wants_value && (!command.cas || cas_differs(command, entry)),
                 .flags = item.flags(),
@@ -53,7 +54,8 @@ std::size_t KeyCommands::answer_hit(const Command& command, store::Entry& entry,
     result.won_claim = !claimed && (result.won_claim || created || stale);
     if (result.won_claim) entry.set_marks({fetched, stale, true});
   }
-  if (command.counts_as_read) entry.count_read();
+  if (command.counts_as_read)
+    last_recall_ && last_recall_->take(key) ? entry.count_read_from_disk() : entry.count_read();
   ++(command.has_ttl ? counts_["touch_hits"] : counts_["get_hits"]);
 
   if (!result.has_value) {
@@ -73,12 +75,12 @@ std::size_t KeyCommands::answer_hit(const Command& command, store::Entry& entry,
 [[gnu::flatten]] std::unique_ptr<Listing> KeyCommands::get(const Command& command,
                                                            const store::Key& key) {
   const auto answer = [&](store::Entry& entry) -> std::size_t {
-    if (entry.found()) return answer_hit(command, entry, false);
+    if (entry.found()) return answer_hit(command, key, entry, false);
     entry.count_miss();
     if (entry.was_expired()) ++counts_["get_expired"];
     if (command.creates && entry.store({}, 0, store::Expiry::never())) {
       if (command.new_cas) entry.set_cas(*command.new_cas);
-      return answer_hit(command, entry, true);
+      return answer_hit(command, key, entry, true);
     }
     const bool is_touch = command.has_ttl && command.dialect != protocol::Dialect::kMeta;
     ++(is_touch ? counts_["touch_misses"] : counts_["get_misses"]);
@@ -87,7 +89,7 @@ std::size_t KeyCommands::answer_hit(const Command& command, store::Entry& entry,
   };
   std::size_t value_bytes = 0;
   const auto run = [&](store::Entry& entry) { value_bytes = answer(entry); };
-  command.creates ? store_.write(key, now_, run) : store_.access(key, now_, run);
+  if (!with_item(key, command.creates, run)) return nullptr;
   count_use(key, value_bytes);
   if (!rest_of_reply_) return nullptr;
   rest_of_reply_->begin();
@@ -96,7 +98,7 @@ std::size_t KeyCommands::answer_hit(const Command& command, store::Entry& entry,
 
 void KeyCommands::inspect(const Command& command, const store::Key& key) {
   Result result{Status::kNotFound};
-  store_.access(key, now_, [&](store::Entry& entry) {
+  const auto describe = [&](store::Entry& entry) {
     if (!entry.found()) return;
     const store::ItemView item = entry.item();
     result = {.was_fetched = item.marks().fetched,
@@ -104,7 +106,8 @@ void KeyCommands::inspect(const Command& command, const store::Key& key) {
               .cas = cas_of(entry),
               .size = item.total_size(),
               .seconds_left = entry.item().expiry().seconds_left(now_).value_or(-1)};
-  });
+  };
+  if (!with_item(key, false, describe)) return;
   ++counts_["cmd_meta"];
   output_.reply(command, result);
 }

@@ -16,15 +16,17 @@ constexpr std::size_t kCommandsPerListingStep = 32;
 
 Session::Progress Session::run(std::string_view input, store::Now now) {
   Output& output = workspace_.output;
-  KeyCommands key_commands{service_, workspace_.counts, output, now};
+  KeyCommands key_commands{service_, workspace_.counts, output, now, recall_};
   std::size_t at = 0;
   for (std::size_t commands = 0; !ending_;) {
     if (login_.is_refusal_due(now)) login_.send_refusal(output);
-    if (login_.owes_refusal() || (incoming_ && incoming_->must_wait()))
-      return {at, State::kWaiting};
+    if (must_wait(now)) return {at, State::kWaiting};
     // A binary value may be empty, and so have come already.
     const bool can_go_on = listing_ || (incoming_ && incoming_->is_done());
-    if (at == input.size() && !can_go_on) return {at, State::kNeedsInput};
+    if (at == input.size() && !can_go_on) {
+      recall_.reset();
+      return {at, State::kNeedsInput};
+    }
     if (output.is_full() || commands >= kCommandsPerTurn) return {at, State::kHasMoreToDo};
 
     if (listing_) {
@@ -38,7 +40,12 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
       commands += kCommandsPerTurn / 4;
     } else if (incoming_) {
       at += incoming_->feed(input.substr(at), key_commands, output);
-      if (incoming_->is_done()) incoming_.reset();
+      if (key_commands.take_needs_disk()) {
+        recall(std::array{incoming_->key()}, now);
+      } else if (incoming_->is_done()) {
+        incoming_.reset();
+        fruitless_recalls_ = 0;
+      }
     } else if (login_.is_needed()) {
       protocol::Command command;
       const std::size_t length = parser_.parse_before_login(input.substr(at), command);
@@ -51,6 +58,7 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
       const std::span<Request> batch = parse_batch(input, at, key_commands);
       if (batch.empty()) return {at, State::kNeedsInput};
       const std::size_t done = run_batch(batch, key_commands);
+      if (done == 0) continue;
       at = batch[done - 1].end;
       parser_ = batch[done - 1].parser_after;
       commands += done;
@@ -110,11 +118,42 @@ std::size_t Session::run_batch(std::span<Request> batch, KeyCommands& key_comman
   prefetcher.start();
   std::size_t done = 0;
   for (const Request& request : batch) {
-    ++done;
     prefetcher.advance();
-    if (!execute(request, key_commands) || workspace_.output.is_full()) break;
+    const bool may_go_on = execute(request, key_commands);
+    if (key_commands.take_needs_disk()) [[unlikely]] {
+      if (done != 0) fruitless_recalls_ = 0;
+      recall_for(batch.subspan(done), key_commands.now());
+      return done;
+    }
+    ++done;
+    if (!may_go_on || workspace_.output.is_full()) break;
   }
+  fruitless_recalls_ = 0;
   return done;
+}
+
+// The reads of a batch go out together.
+void Session::recall_for(std::span<const Request> requests, store::Now now) {
+  std::array<store::Key, Workspace::kBatchSize> keys;
+  std::size_t count = 0;
+  for (const Request& request : requests) {
+    if (request.command.has_key() && KeyCommands::needs_old_item(request.command))
+      keys[count++] = request.key;
+  }
+  recall({keys.data(), count}, now);
+}
+
+void Session::recall(std::span<const store::Key> keys, store::Now now) {
+  // In a RAM that is far too small, an item may be evicted each time before its command has run.
+  constexpr unsigned kMostRecalls = 100;
+  if (fruitless_recalls_++ != 0) keys = keys.first(1);
+  recall_ = std::make_unique<store::Recall>(service_.store, keys, wake_, now);
+  if (fruitless_recalls_ > kMostRecalls) recall_->give_up(now);
+}
+
+bool Session::must_wait(store::Now now) {
+  return login_.owes_refusal() || (incoming_ && incoming_->must_wait()) ||
+         (recall_ && !recall_->is_over(now)) || (listing_ && listing_->must_wait(wake_, now));
 }
 
 bool Session::execute(const Request& request, KeyCommands& key_commands) {
@@ -149,6 +188,8 @@ void Session::execute_store(const Request& request, KeyCommands& key_commands) {
     if (request.data_is_to_come) bytes_to_skip_ = command.data_size + command.terminator_size();
     key_commands.refuse_value(command, request.key, Status::kTooLarge);
   } else if (request.data_is_to_come) {
+    // The room that a join needs depends on the item.
+    if (command.joins() && !key_commands.is_in_reach(request.key)) return;
     const std::size_t pages = key_commands.pages_to_store(command, request.key);
     incoming_ = std::make_unique<IncomingValue>(service_, command, pages, wake_);
   } else if (command.is_terminator(request.data.substr(command.data_size))) {

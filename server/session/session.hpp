@@ -69,7 +69,8 @@ class Session {
   // To be called several times a second while it waits, with how many bytes could be given to it.
   void check(store::Now now, std::size_t bytes_ready) {
     if (incoming_) incoming_->note_bytes_ready(bytes_ready);
-    if (login_.is_refusal_due(now)) wake_();
+    // The last two give up on a disk that is stuck.
+    if (login_.is_refusal_due(now) || recall_ || listing_) wake_();
   }
 
   [[nodiscard]] bool is_receiving_value() const { return incoming_ != nullptr; }
@@ -89,6 +90,9 @@ class Session {
   // Returns whether the batch may go on.
   [[nodiscard]] bool execute(const Request& request, KeyCommands& key_commands);
   bool execute_keyless(const protocol::Command& command, store::Now now);
+  void recall_for(std::span<const Request> requests, store::Now now);
+  void recall(std::span<const store::Key> keys, store::Now now);
+  [[nodiscard]] bool must_wait(store::Now now);
   void execute_store(const Request& request, KeyCommands& key_commands);
 
   Service& service_;
@@ -99,6 +103,8 @@ class Session {
   std::size_t bytes_to_skip_ = 0;
   std::unique_ptr<IncomingValue> incoming_;
   std::unique_ptr<Listing> listing_;
+  std::unique_ptr<store::Recall> recall_;  // The last one, until the client has been answered.
+  unsigned fruitless_recalls_ = 0;
   std::optional<State> ending_;
 };
 

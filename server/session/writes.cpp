@@ -54,15 +54,20 @@ protocol::Status KeyCommands::replace(const Command& command, store::Entry& entr
 
 void KeyCommands::store(const Command& command, const store::Key& key, store::Value&& value,
                         std::size_t reserved_pages) {
-  count_use(key, value.size());
-  Result result{.size = value.size()};
+  const std::size_t size = value.size();
+  Result result{.size = size};
+  const auto run = [&](store::Entry& entry) {
+    result.status = replace(command, entry, std::move(value), result);
+  };
   if (command.joins()) {
     result.status = join(command, key, value, reserved_pages, result);
-  } else {
-    store_.write(key, now_, [&](store::Entry& entry) {
-      result.status = replace(command, entry, std::move(value), result);
-    });
+    if (needs_disk_) return;
+  } else if (!needs_old_item(command)) {
+    store_.write(key, now_, run);
+  } else if (!with_item(key, true, run)) {
+    return;
   }
+  count_use(key, size);
   ++counts_["cmd_set"];
   output_.reply(command, result);
 }
@@ -70,9 +75,7 @@ void KeyCommands::store(const Command& command, const store::Key& key, store::Va
 void KeyCommands::refuse_value(const Command& command, const store::Key& key, Status why) {
   ++(why == Status::kTooLarge ? counts_["store_too_large"] : counts_["store_no_memory"]);
   if (command.mode == Mode::kSet && !command.cas) {
-    store_.access(key, now_, [](store::Entry& entry) {
-      if (entry.found()) entry.erase();
-    });
+    store_.access(key, now_, [](store::Entry& entry) { entry.erase(); });
   }
   output_.reply(command, {why});
 }
@@ -99,10 +102,10 @@ protocol::Status KeyCommands::erase(const Command& command, store::Entry& entry)
 }
 
 void KeyCommands::erase(const Command& command, const store::Key& key) {
-  count_use(key, 0);
   Result result;
   const auto run = [&](store::Entry& entry) { result.status = erase(command, entry); };
-  command.empties ? store_.write(key, now_, run) : store_.access(key, now_, run);
+  if (!with_item(key, command.empties, run)) return;
+  count_use(key, 0);
   output_.reply(command, result);
 }
 

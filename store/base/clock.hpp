@@ -2,6 +2,7 @@
 
 #include <chrono>
 #include <cstdint>
+#include <ctime>
 
 namespace cuckood::store {
 
@@ -21,6 +22,13 @@ struct Now {
     return then < tick ? (tick - then) / kTicksPerSecond : 0;
   }
 };
+
+// That which the calling thread has used.
+[[nodiscard]] inline std::chrono::nanoseconds processor_time() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
+}
 
 class Clock {
  public:

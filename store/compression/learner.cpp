@@ -89,7 +89,7 @@ bool Learner::try_to_pay_for_training() {
 void Learner::start_sampling(std::size_t stride) {
   candidates_compressor_.reset();
   candidate_.reset();
-  trainer_.clear();
+  trainer_.thin_out();
   stride_ = stride;
   phase_ = Phase::kSampling;
 }
@@ -102,7 +102,7 @@ void Learner::start_training() {
 void Learner::start_trial() {
   Trainer::Result result = trainer_.take_result();
   candidate_ = std::move(result.dictionary);
-  if (std::exchange(is_training_void_, false)) return start_sampling(1);
+  if (is_training_void_) return forget();
   candidates_compressor_.emplace(candidate_.get(), result.literals);
   present_on_trial_ = candidate_on_trial_ = {};
   phase_ = Phase::kTrying;
@@ -127,7 +127,6 @@ void Learner::end_trial() {
   is_waiting_ = false;
   candidates_compressor_.reset();
   candidate_.reset();
-  trainer_.clear();
   phase_ = Phase::kWatching;
 }
 
@@ -175,7 +174,9 @@ void Learner::forget() {
   is_waiting_ = true;
   recent_ = {};
   is_training_void_ = trainer_.is_busy();
-  if (!is_training_void_) start_sampling(1);
+  if (is_training_void_) return;
+  trainer_.clear();
+  start_sampling(1);
 }
 
 std::size_t Learner::memory_bytes() const {

@@ -1,6 +1,8 @@
 #include "store/compression/trainer.hpp"
 
-#include <ctime>
+#include <cstring>
+
+#include "store/base/clock.hpp"
 
 namespace cuckood::store {
 namespace {
@@ -8,12 +10,6 @@ namespace {
 // The start of a long value says enough of it, and leaves room for others.
 constexpr std::size_t kMaxBytesOfValue = 8 * 1024;
 constexpr std::size_t kMaxValues = 8192;
-
-std::chrono::nanoseconds processor_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds{time.tv_sec} + std::chrono::nanoseconds{time.tv_nsec};
-}
 
 }  // namespace
 
@@ -29,6 +25,21 @@ void Trainer::clear() {
   sizes_.clear();
 }
 
+void Trainer::thin_out() {
+  std::size_t kept = 0;
+  std::size_t kept_bytes = 0;
+  for (std::size_t number = 0, at = 0; number < sizes_.size(); ++number) {
+    const std::size_t size = sizes_[number];
+    if (number % 3 == 0) {
+      std::memmove(&values_[kept_bytes], &values_[at], size);
+      kept_bytes += sizes_[kept++] = size;
+    }
+    at += size;
+  }
+  sizes_.resize(kept);
+  values_.resize(kept_bytes);
+}
+
 bool Trainer::is_full() const {
   return values_.size() + kMaxBytesOfValue > most_sample_bytes_ || sizes_.size() == kMaxValues;
 }
@@ -36,6 +47,7 @@ bool Trainer::is_full() const {
 void Trainer::start() {
   state_ = State::kStarted;
   has_work.signal();
+  has_work_for_standby.signal();
 }
 
 std::size_t Trainer::sample_bytes_with(Literals literals) const {
@@ -50,7 +62,8 @@ std::size_t Trainer::sample_bytes_with(Literals literals) const {
 }
 
 bool Trainer::train() {
-  if (state_ != State::kStarted) return false;
+  if (State started = State::kStarted; !state_.compare_exchange_strong(started, State::kRunning))
+    return false;
   const auto before = processor_time();
   result_.dictionary = train_dictionary(values_, sizes_);
   // Like compression itself, the codes must save an eighth to be worth their time.

@@ -21,6 +21,8 @@ class Trainer {
   [[nodiscard]] bool has_result() const { return state_ == State::kDone; }
   void add(std::string_view value);
   void clear();
+  // Keeps a third of the sample, so that the next dictionary still suits values that come in turns.
+  void thin_out();
   [[nodiscard]] bool is_full() const;
   [[nodiscard]] std::size_t sample_bytes() const { return values_.size(); }
   void start();
@@ -28,15 +30,17 @@ class Trainer {
   // With what training takes.
   [[nodiscard]] std::size_t memory_bytes() const;
 
-  // For the second thread. Returns false if there was nothing to do.
+  // For the second thread, or one that stands in for it. Returns false if there was nothing to do.
   bool train();
+  [[nodiscard]] bool is_due() const { return state_ == State::kStarted; }
   Wakeup has_work;
+  Wakeup has_work_for_standby;
 
   TimeSpent time;  // Of the processor's.
   std::atomic<std::uint64_t> trainings{0};
 
  private:
-  enum class State : std::uint8_t { kIdle, kStarted, kDone };
+  enum class State : std::uint8_t { kIdle, kStarted, kRunning, kDone };
 
   [[nodiscard]] std::size_t sample_bytes_with(Literals literals) const;
 

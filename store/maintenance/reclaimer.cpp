@@ -90,7 +90,8 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
     })};
   }
 
-  const bool spares_live_items = !shared_.config.evicts || all.dead_bytes > pool.limit_bytes() / 16;
+  const bool spares_live_items =
+      !shared_.config.evicts || all.dead_bytes > pool.limit_pages() * kPageBytes / 16;
   if (pages.dead_bytes >= (spares_live_items ? kWorthCompacting : kCheapToCompact)) {
     return Outcome{compact_page(pages.deadest, now)};
   }

@@ -91,14 +91,15 @@ bool PagePool::set_limit(std::size_t limit_bytes) {
   return true;
 }
 
-void PagePool::set_outside_bytes(std::size_t bytes) {
+void PagePool::set_outside_bytes(Outside use, std::size_t bytes) {
   const std::scoped_lock lock{advice_mutex_};
-  outside_bytes_ = bytes;
+  outside_bytes_[static_cast<std::size_t>(use)] = bytes;
   count_limit_pages();
 }
 
 void PagePool::count_limit_pages() {
-  const std::size_t bytes = limit_bytes_ - std::min(outside_bytes_.get(), limit_bytes_ / 2);
+  const std::size_t outside = outside_bytes_[0] + outside_bytes_[1];
+  const std::size_t bytes = limit_bytes_ - std::min(outside, limit_bytes_ / 2);
   limit_pages_ = bytes / (kPageBytes + sizeof(Page));
 }
 
@@ -142,6 +143,17 @@ PageId PagePool::take() {
   ASAN_UNPOISON_MEMORY_REGION(bytes(page), kPageBytes);
   if (nears_unfaulted_memory) growth_.signal();
   return page;
+}
+
+PageId PagePool::set_aside() {
+  const PageId page = take();
+  ++pages_aside_;
+  return page;
+}
+
+void PagePool::release_aside(PageId page) {
+  --pages_aside_;
+  release(page);
 }
 
 void PagePool::release(PageList pages) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <mutex>
@@ -39,12 +41,24 @@ class PagePool {
   // Returns false, and changes nothing, if the machine does not have that much.
   [[nodiscard]] bool set_limit(std::size_t limit_bytes);
   // Memory outside the pool that the limit pays for too. It leaves fewer pages.
-  void set_outside_bytes(std::size_t bytes);
-  [[nodiscard]] std::size_t outside_bytes() const { return outside_bytes_; }
+  enum class Outside : std::uint8_t { kCompression, kFlash };
+  void set_outside_bytes(Outside use, std::size_t bytes);
+  [[nodiscard]] std::size_t outside_bytes(Outside use) const {
+    return outside_bytes_[static_cast<std::size_t>(use)];
+  }
+  // Like take(), for a page that eviction can never win back. The counts below leave it out, as if
+  // the limit were lower.
+  [[nodiscard]] PageId set_aside();
+  void release_aside(PageId page);
+  [[nodiscard]] std::size_t limit_with_pages_aside() const { return limit_pages_; }
+  [[nodiscard]] std::size_t pages_aside() const { return pages_aside_; }
   [[nodiscard]] std::size_t limit_bytes() const { return limit_bytes_; }
-  [[nodiscard]] std::size_t limit_pages() const { return limit_pages_; }
-  [[nodiscard]] std::size_t used_pages() const { return used_pages_; }
-  [[nodiscard]] std::size_t resident_pages() const { return resident_pages_; }
+  [[nodiscard]] std::size_t limit_pages() const {
+    // Just after the limit is lowered, more than all of it may be aside.
+    return std::max(less_aside(limit_pages_), limit_pages_ / 16);
+  }
+  [[nodiscard]] std::size_t used_pages() const { return less_aside(used_pages_); }
+  [[nodiscard]] std::size_t resident_pages() const { return less_aside(resident_pages_); }
   // Negative while the pool is into its reserve, or over its limit.
   [[nodiscard]] std::ptrdiff_t spare_pages() const {
     return limit_pages_ - reserve_pages() + loan_pages_ - used_pages_;
@@ -73,6 +87,10 @@ class PagePool {
  private:
   friend struct Internals;
 
+  [[nodiscard]] std::size_t less_aside(std::size_t pages) const {
+    const std::size_t aside = pages_aside_.load(std::memory_order_relaxed);
+    return pages - std::min(pages, aside);
+  }
   void count_limit_pages();
   void advise_huge_pages(bool has_holes);
 
@@ -84,7 +102,8 @@ class PagePool {
   void* mapping_ = nullptr;
   std::size_t mapping_bytes_ = 0;
   Relaxed<std::size_t> limit_bytes_;
-  Relaxed<std::size_t> outside_bytes_;
+  std::array<Relaxed<std::size_t>, 2> outside_bytes_;
+  std::atomic<std::size_t> pages_aside_{0};
   Relaxed<std::size_t> limit_pages_;
   Relaxed<bool> keeps_reserve_;
   Relaxed<std::size_t> loan_pages_;

@@ -19,10 +19,13 @@ Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
       shared_{shared},
       number_{number} {}
 
-bool Shard::can_afford(Queue queue, const Item& header) const {
+bool Shard::can_afford(Queue queue, const Item& header, bool may_borrow) const {
   if (shared_.config.evicts) return true;
   const auto needed = static_cast<std::ptrdiff_t>(log.pages_needed(queue, header));
   if (needed == 0 || pool().spare_pages() >= needed) return true;
+  constexpr std::size_t kPagesPastReserve = 32;
+  const auto loan = static_cast<std::ptrdiff_t>(pool().reserve_pages() + kPagesPastReserve);
+  if (may_borrow && pool().spare_pages() + loan >= needed) return true;
   // A few deletions free no whole page, but whoever made them expects room.
   const std::size_t dead_pages = pages_for(add_up(shared_.summaries, pool().stamp()).dead_bytes);
   const auto credit = static_cast<std::ptrdiff_t>(std::min(dead_pages, kMaxPagesAgainstDeadBytes));
@@ -101,13 +104,25 @@ bool Shard::is_crowded() {
 void Shard::note_large_value(Hash hash, const Item& item, Now now) {
   if (!shared_.config.compresses) return;
   auto& values = large_values_to_compress;
-  if (values.size() > pool().limit_pages() / shared_.config.shards) values.pop_front();
-  values.push_back({hash, item.chain(), item.tail_size, now.tick});
+  const std::size_t most_live = pool().limit_pages() / shared_.config.shards;
+  if (values.size() > 2 * most_live) {
+    // A page that has been used again is no longer that value's.
+    std::erase_if(values, [this](const LargeValue& value) {
+      return pool()[value.chain].opened_at != value.chain_opened_at;
+    });
+    while (values.size() > most_live) values.pop_front();
+  }
+  values.push_back({hash, item.chain(), item.tail_size, now.tick, pool()[item.chain()].opened_at});
 }
 
 void Shard::remove(Slot slot) {
   log.kill(slot.item());
   index.erase(slot);
+}
+
+void Shard::erase(Slot slot) {
+  forget_copy_on_disk(log[slot.item()].key());
+  remove(slot);
 }
 
 void Shard::count_eviction(const Item& item) {
@@ -117,6 +132,7 @@ void Shard::count_eviction(const Item& item) {
 }
 
 void Shard::evict(Slot slot, Now now) {
+  if (shared_.flash && shared_.flash->put(log, slot.item(), now)) return remove(slot);
   evictions.last_at = now.tick;
   evictions.last_idle_seconds = now.seconds_since(log[slot.item()].accessed_at);
   count_eviction(log[slot.item()]);
@@ -124,6 +140,7 @@ void Shard::evict(Slot slot, Now now) {
 }
 
 void Shard::lost(ItemRef item) {
+  forget_copy_on_disk(log[item].key());
   count_eviction(log[item]);
   log.kill(item);
 }
@@ -131,7 +148,7 @@ void Shard::lost(ItemRef item) {
 void Shard::expire(Slot slot) {
   ++counts["reclaimed"];
   if (!log[slot.item()].fetched) ++counts["expired_unfetched"];
-  remove(slot);
+  erase(slot);
 }
 
 void Shard::flush() {

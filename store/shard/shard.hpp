@@ -7,6 +7,7 @@
 
 #include "store/base/config.hpp"
 #include "store/base/spin_mutex.hpp"
+#include "store/flash/tier.hpp"
 #include "store/index/cuckoo_index.hpp"
 #include "store/item/item_log.hpp"
 #include "store/policy/shard_policy.hpp"
@@ -26,6 +27,7 @@ struct SharedState {
   Wakeup wakeup;
   PagePool pool;
   Dictionaries dictionaries;
+  std::unique_ptr<FlashTier> flash;  // Null unless there is a disk.
   ShardSummaries summaries;
   Policy policy{config, wakeup};
   std::atomic<Tick> next_sweep{kNeverTick};
@@ -48,6 +50,7 @@ class Shard final : private CuckooIndex::Items {
     PageId chain;
     std::uint16_t tail_size;
     Tick stored_at;
+    Stamp chain_opened_at;
   };
 
   Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed);
@@ -60,7 +63,8 @@ class Shard final : private CuckooIndex::Items {
   StoreCounts counts;
   Evictions evictions;
   alignas(kCacheLineBytes) ItemLog log;
-  std::deque<LargeValue> large_values_to_compress;  // Oldest first. At most as many as could fit.
+  std::deque<LargeValue>
+      large_values_to_compress;  // Oldest first. At most twice as many as could fit.
 
   [[nodiscard]] Slot find(const Key& key) {
     return index.find(key.hash, [&](ItemRef item) { return log[item].key() == key.text; });
@@ -77,14 +81,22 @@ class Shard final : private CuckooIndex::Items {
   [[nodiscard]] std::uint64_t next_cas() { return ++cas_count * shared_.config.shards + number_; }
 
   // Whether the item may take the pages that it needs. Always so if the store evicts.
-  [[nodiscard]] bool can_afford(Queue queue, const Item& header) const;
+  [[nodiscard]] bool can_afford(Queue queue, const Item& header, bool may_borrow) const;
   // Indexes a new item. If it finds no slot it starts a rebuild, or else evicts a neighbour.
   // Returns no slot if neither is allowed.
   [[nodiscard]] Slot link(Hash hash, ItemRef item, Now now);
 
   void note_large_value(Hash hash, const Item& item, Now now);
 
-  void remove(Slot slot);
+  [[nodiscard]] FlashTier* flash() const { return shared_.flash.get(); }
+  // For any change to a key, however small.
+  void forget_copy_on_disk(std::string_view key) const {
+    if (shared_.flash) [[unlikely]]
+      shared_.flash->forget(key);
+  }
+
+  void erase(Slot slot);
+  // To the disk, if there is one.
   void evict(Slot slot, Now now);
   void expire(Slot slot);
   void flush();
@@ -118,6 +130,7 @@ class Shard final : private CuckooIndex::Items {
   [[nodiscard]] PagePool& pool() const { return shared_.pool; }
 
  private:
+  void remove(Slot slot);
   void lost(ItemRef item) override;
   void announce_compression_work();
   void count_eviction(const Item& item);

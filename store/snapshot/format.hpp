@@ -13,10 +13,11 @@ namespace cuckood::store::snapshot {
 static_assert(std::endian::native == std::endian::little, "these structs are written as they lie");
 
 inline constexpr std::string_view kMagic = "cuckood snap";
-// A store with no compressed item is saved as version 1, so that an older release can load it.
+// A store with no compressed item and no disk is saved as version 1, so that an older release can
+// load it.
 inline constexpr std::uint32_t kPlainVersion = 1;
-inline constexpr std::uint32_t kCompressedVersion = 2;
-inline constexpr std::uint32_t kNewestVersion = kCompressedVersion;
+inline constexpr std::uint32_t kExtendedVersion = 2;
+inline constexpr std::uint32_t kNewestVersion = kExtendedVersion;
 inline constexpr std::size_t kMaxBlockBytes = 256 * 1024;
 
 // What is wrong with a snapshot, as words that follow its name.
@@ -41,6 +42,10 @@ static_assert(sizeof(Header) == 25);
 
 // In version 2 these follow the Header, each with its bytes, up to one whose id is 0.
 struct [[gnu::packed]] DictionaryHead {
+  // As the size of that last one. Then come a FlashTier::Closed, and FlashEntries up to one of
+  // zeroes.
+  static constexpr std::uint32_t kDiskFollows = 1;
+
   std::uint8_t id = 0;
   std::uint32_t size = 0;
 };

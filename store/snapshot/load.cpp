@@ -33,7 +33,7 @@ class Loader {
     try {
       BlockReader in{source};
       begin(in.read_plain<Header>());
-      if (in.version() >= kCompressedVersion) read_dictionaries(in);
+      if (in.version() >= kExtendedVersion) read_dictionaries(in);
       while (!in.at_end()) read_group(in);
     } catch (const Unusable& fault) {
       loaded_.fault = fault.what();
@@ -58,7 +58,8 @@ class Loader {
   }
 
   void read_dictionaries(BlockReader& in) {
-    for (DictionaryHead head; (head = in.read_plain<DictionaryHead>()).id != kNoDictionary;) {
+    DictionaryHead head;
+    while ((head = in.read_plain<DictionaryHead>()).id != kNoDictionary) {
       if (head.size > Dictionary::kMaxBytes) throw Unusable{"is damaged"};
       std::string bytes(head.size, '\0');
       in.read(bytes);
@@ -66,10 +67,22 @@ class Loader {
       expands_ ? own_dictionaries_.set(head.id, std::move(dictionary))
                : store_.restore_dictionary(head.id, std::move(dictionary));
     }
+    if (head.size == DictionaryHead::kDiskFollows) read_disk_index(in);
+  }
+
+  void read_disk_index(BlockReader& in) {
+    const auto closed = in.read_plain<FlashTier::Closed>();
+    FlashTier* const tier = store_.flash();
+    const bool is_usable =
+        tier != nullptr && tier->reopen(closed, downtime_ms_ / kMillisecondsPerTick, now_);
+    loaded_.lost_disk = !is_usable;
+    for (FlashEntry entry; (entry = in.read_plain<FlashEntry>()).is_used();) {
+      if (is_usable && !is_flushed_) tier->restore(entry, now_);
+    }
   }
 
   [[nodiscard]] Encoding read_encoding(BlockReader& in, const Record& record) const {
-    if (in.version() < kCompressedVersion || (record.marks & Record::kCompressed) == 0) return {};
+    if (in.version() < kExtendedVersion || (record.marks & Record::kCompressed) == 0) return {};
     const Encoding encoding{in.read_plain<std::uint32_t>()};
     const DictionaryId id = encoding.dictionary();
     const Dictionaries& dictionaries = expands_ ? own_dictionaries_ : store_.dictionaries();
@@ -102,7 +115,7 @@ class Loader {
   void read_group(BlockReader& in) {
     constexpr std::uint64_t kOverheadBytes = sizeof(Item) + kIndexBytesPerItem;
     const auto group = in.read_plain<Group>();
-    const SavedBytes saved = in.version() >= kCompressedVersion ? in.read_plain<SavedBytes>() : 0;
+    const SavedBytes saved = in.version() >= kExtendedVersion ? in.read_plain<SavedBytes>() : 0;
     const bool is_proven = group.is_proven != 0;
     store_batch();
     store_.set_loading(is_proven ? Store::Loading::kProvenItems : Store::Loading::kNewItems);
@@ -198,6 +211,7 @@ class Loader {
   void restore(const Key& key, const Pending& item, Value value) {
     const Record& record = item.record;
     value.set_encoding(item.encoding);
+    store_.disk_step();  // What does not fit in RAM goes there.
     store_.write(key, now_, [&](Entry& entry) {
       if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
       entry.set_cas(record.cas);

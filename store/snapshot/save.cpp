@@ -9,21 +9,34 @@ class Saver {
       : store_{store},
         now_{store.now()},
         compressed_{store.compressed_totals()},
-        out_{sink, has_compressed_items() ? kCompressedVersion : kPlainVersion},
+        disk_{close_disk()},
+        out_{sink, is_extended() ? kExtendedVersion : kPlainVersion},
         items_{items} {}
 
   std::size_t save() {
     out_.write_plain(Header{.saved_at_unix_ms = store_.clock().unix_ms_at(now_.tick),
                             .highest_cas = store_.highest_cas(),
                             .flush = deadline_of(store_.flush_time())});
-    if (has_compressed_items()) save_dictionaries();
+    if (is_extended()) save_dictionaries();
+    if (disk_) save_disk_index();
     for (const Rank rank : kRanks) save_all_of(rank);
     out_.finish();
     return saved_;
   }
 
  private:
-  [[nodiscard]] bool has_compressed_items() const { return compressed_.items != 0; }
+  [[nodiscard]] bool is_extended() const { return compressed_.items != 0 || disk_; }
+
+  [[nodiscard]] std::optional<FlashTier::Closed> close_disk() const {
+    if (store_.flash() == nullptr) return std::nullopt;
+    return store_.flash()->close(store_.clock().unix_ms_at(now_.tick) + store_.config().seed, now_);
+  }
+
+  void save_disk_index() {
+    out_.write_plain(*disk_);
+    store_.flash()->for_each_entry(now_, [&](const FlashEntry& entry) { out_.write_plain(entry); });
+    out_.write(std::string(sizeof(FlashEntry), '\0'));
+  }
 
   // Only those in use, since the others may hold pieces of values that were flushed.
   void save_dictionaries() {
@@ -33,7 +46,7 @@ class Saver {
       out_.write_plain(DictionaryHead{id, static_cast<std::uint32_t>(bytes.size())});
       out_.write(bytes);
     }
-    out_.write_plain(DictionaryHead{});
+    out_.write_plain(DictionaryHead{.size = disk_ ? DictionaryHead::kDiskFollows : 0});
   }
 
   [[nodiscard]] Deadline deadline_of(Expiry expiry) const {
@@ -52,7 +65,7 @@ class Saver {
       saved_bytes += item.value_size() - item.stored_size();
     });
     out_.write_plain(group);
-    if (has_compressed_items()) out_.write_plain(saved_bytes);
+    if (is_extended()) out_.write_plain(saved_bytes);
     if (group.items == 0) return;
     const auto save = [this](ItemView item) { save_item(item); };
     items_ == Items::kFreed ? store_.take_each_item(rank, now_, save)
@@ -78,6 +91,7 @@ class Saver {
   Store& store_;
   const Now now_;
   const CompressedTotals compressed_;
+  const std::optional<FlashTier::Closed> disk_;
   BlockWriter out_;
   const Items items_;
   std::size_t saved_ = 0;

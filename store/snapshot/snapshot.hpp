@@ -20,6 +20,8 @@ std::size_t save(Store& store, const Sink& sink, Items items = Items::kKept);
 struct Loaded {
   std::size_t read = 0;     // Items in the stream, up to any fault.
   std::size_t expired = 0;  // Of those. The rest are in the store, as far as they fit.
+  bool lost_disk =
+      false;  // It had items on a disk that is not the store's, or has been used since.
   std::optional<std::string> fault;
 };
 

@@ -184,8 +184,10 @@ def test_values_come_from_the_lines_of_a_file(server, wire, tmp_path, saved):
 
 def test_values_come_from_the_files_of_a_folder_and_are_verified(server, wire, tmp_path):
     (tmp_path / "only").write_bytes(b"two\r\nlines\n")
+    (tmp_path / ".DS_Store").write_bytes(b"hidden")
     options = "--closed-loop --keys 1 --key-size 5 --requests 9 --writes 0 --verify"
     options += f" --values {tmp_path}"
+    assert "1 given values" in run(server.address, options).stdout
     bench(server.address, options)
     assert value_of(wire, b"key:0") == b"two\r\nlines\n"
     (tmp_path / "only").write_bytes(b"two\r\nlimes\n")

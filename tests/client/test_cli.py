@@ -165,6 +165,14 @@ def test_top_shows_compression_only_where_it_is_on(cli):
     assert re.search(r"^compression +[\d.]+% CPU", screen, re.M)
 
 
+def test_top_shows_the_disk(tmp_path):
+    with Server("-o", f"ext_path={tmp_path / 'flash'}:8m") as server:
+        command = [BIN / "cuckoo-cli", "-s", server.address, "top", "--count=2", "--interval=10ms"]
+        screen = subprocess.check_output(command, text=True)
+    assert re.search(r"^disk +0\.0% .* of 8(\.00)? MiB$", screen, re.M)
+    assert re.search(r"^disk reads +0/s", screen, re.M)
+
+
 def test_top_names_hot_and_big_keys(cli, server):
     with server.connect() as wire:
         wire.send(b"set big 0 0 900000 noreply\r\n%s\r\n" % bytes(900_000))

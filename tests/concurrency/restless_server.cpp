@@ -1,6 +1,7 @@
 // cuckood, with a thread that never lets a table rest. It takes cuckood's options.
 //
 // PLANTED_BUG makes that thread also move items in one of two wrong ways, for the checker to catch.
+// FINGERPRINT_BITS makes keys collide in the index of the disk.
 #include <csignal>
 #include <cstdlib>
 #include <thread>
@@ -60,6 +61,13 @@ void run(Options options) {
   Service service{std::move(options), clock};
   block_signals();
   std::signal(SIGPIPE, SIG_IGN);
+  std::optional<DiskFiles> disk;
+  if (service.options.flash) {
+    store::FlashConfig config = service.options.flash_config();
+    if (const char* bits = std::getenv("FINGERPRINT_BITS"))
+      config.fingerprint_bits = std::stoi(bits);
+    service.store.use_disk(disk.emplace(service.options.flash->files), config);
+  }
   const char* const bug = std::getenv("PLANTED_BUG");
   const std::jthread disturber{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
   const store::MaintenanceThread maintenance{service.store};

@@ -1,19 +1,20 @@
 """Histories recorded over TCP, while every table is rebuilt again and again."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from concurrency.checker import Call, violation
 from concurrency.recorder import Recorder
-from support.bulk import count_stored, store_all
+from support.bulk import count_stored, store_all, store_records
 from support.server import BIN, Server
 from support.waiting import comes_true
 
 
-def restless_server(*options, bug=""):
+def restless_server(*options, bug="", **variables):
     return Server("-t", "4", "--shards", "2", *options, command=[BIN / "restless-cuckood"],
-                  environment={"PLANTED_BUG": bug})
+                  environment={"PLANTED_BUG": bug, **variables})
 
 
 def violations(recorder, may_vanish=False):
@@ -58,6 +59,7 @@ def test_with_eviction_a_key_may_vanish_but_never_goes_back(rule):
 def test_with_compression_every_key_is_linearizable_through_retraining_and_restarts(tmp_path):
     options = "--compress", "-M", "-m", "128", "-e", str(tmp_path / "snapshot")
     recorder = Recorder(None, groups=10, ballast_bytes=200_000)
+    first_snapshot = None
     for _ in range(2):
         with Server(*options, "-t", "4", "--shards", "2") as recorder.server:
             def has_retrained():
@@ -65,13 +67,17 @@ def test_with_compression_every_key_is_linearizable_through_retraining_and_resta
                 return int(recorder.server.stats()["compress_trainings"]) > 1
 
             assert comes_true(has_retrained, seconds=120)
+            with recorder.server.connect() as wire:  # So that the last pages are full.
+                store_records(wire, b"last", range(3000))
+                assert comes_true(lambda: float(wire.stats()["compress_share"]) > 0.97)
+        first_snapshot = first_snapshot or shutil.copy(tmp_path / "snapshot", tmp_path / "first")
     assert violations(recorder) == []
 
-    with Server(*options) as server, server.connect() as wire:
-        before = int(wire.stats()["curr_items"]) - int(wire.stats()["compress_items"])
-        held = sum(wire.ask(b"md %s\r\n" % key) == b"HD\r\n" for key in recorder.histories)
-        plain = before - (int(wire.stats()["curr_items"]) - int(wire.stats()["compress_items"]))
-    assert plain < held, "no key under test was compressed"
+    with Server(*options, "-e", str(first_snapshot)) as server, server.connect() as wire:
+        before = int(wire.stats()["compress_items"])
+        for key in recorder.histories:
+            wire.ask(b"md %s\r\n" % key)
+        assert int(wire.stats()["compress_items"]) < before, "no key under test was compressed"
 
 
 def test_with_compression_no_value_comes_back_after_a_flush_or_an_eviction():
@@ -84,6 +90,21 @@ def test_with_compression_no_value_comes_back_after_a_flush_or_an_eviction():
                 assert wire.ask(b"flush_all\r\n") == b"OK\r\n"
             recording.result()
     assert violations(recorder, may_vanish=True) == []
+
+
+@pytest.mark.parametrize(("size", "bits"), [("64m", 37), ("6m", 37), ("6m", 10)],
+                         ids=["roomy", "wrapping", "colliding"])
+def test_with_most_items_on_disk_no_key_goes_back(tmp_path, size, bits):
+    options = *"-m 4 -I 128k --eviction lru -o".split(), f"ext_path={tmp_path / 'flash'}:{size}"
+    with restless_server(*options, FINGERPRINT_BITS=str(bits)) as server:
+        recorder = Recorder(server, groups=20, ballast_bytes=300_000)
+        recorder.record(batches_each=350)
+        stats = {name: int(value) for name, value in server.stats().items() if "extstore" in name}
+
+    has_wrapped = stats["extstore_bytes_written"] > stats["extstore_limit_maxbytes"]
+    assert has_wrapped == (size == "6m") and stats["get_extstore"] > 50
+    lost = stats["extstore_objects_dropped"] + stats["get_aborted_extstore"]
+    assert violations(recorder, may_vanish=has_wrapped or lost > 0) == []
 
 
 @pytest.mark.parametrize("may_vanish", [False, True])

@@ -1,6 +1,7 @@
 """The image, run as memcached's official one is."""
 
 import json
+import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 from support.certificates import Authority
 from support.containers import PODMAN, Container, podman
+from support.flash import count_right, keys_of, store_unhurried
 from support.logins import text_login
 from support.programs import output_of
 from support.server import BIN, Wire
@@ -62,6 +64,18 @@ def test_it_survives_a_gigabyte_in_256_mb_and_stops_cleanly(image, use_as_a_cach
         podman("stop", container.id)
         assert container.state()["ExitCode"] == 0
         assert "warning" not in container.final_log()
+
+
+def test_lokis_command_line_serves_more_than_its_memory_from_disk(image, tmp_path):
+    os.chown(tmp_path, 11211, 11211)
+    # The chart's, with smaller sizes.
+    arguments = ["-m 64", "--extended=modern,track_sizes,ext_path=/data/file:1G,ext_wbuf_size=16",
+                 "-I 5m", "-c 16384", "-v", "-u 11211"]
+    options = [*LIMITED, f"--volume={tmp_path}:/data"]
+    with Container(image, *arguments, options=options) as container, container.serving():
+        with Wire(11211) as wire:
+            store_unhurried(wire, keys_of(b"chunk", 300), 1_000_000)
+            assert count_right(wire, keys_of(b"chunk", 300), 1_000_000) == 300
 
 
 def test_health_check_fails_while_the_server_hangs(image):

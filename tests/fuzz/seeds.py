@@ -67,8 +67,8 @@ def random_requests(dialect: Dialect) -> Iterator[bytes]:
 
 
 def overfilling(store: bytes, then: bytes) -> Iterator[bytes]:
-    """More than the store holds, with and without eviction, and with compression."""
-    for settings in b"\0", b"\7", b"\xc0":
+    """More than the store holds, with and without eviction, a disk and compression."""
+    for settings in b"\0", b"\7", b"\x40", b"\xc0":
         for size in 30_000, 200_000:
             writes = (store % key + value(size) for key in range(1_200_000 // size))
             yield settings + b"".join(writes) + then + wait(9) + then
@@ -107,6 +107,7 @@ def snapshots() -> Iterator[bytes]:
     compressed = (TESTS / "server/version-2.snapshot").read_bytes()
     # Without its head and the frames of its one block, so that changes get past the checksum.
     yield from (settings + compressed[20:-20] for settings in (b"\x08", b"\x18"))
+    yield b"\x08" + (TESTS / "server/version-2-flash.snapshot").read_bytes()[20:-20]
     deadlines = (0, 0), (1, 5000), (1, 0), (2, 1_900_000_000)
     for flush in deadlines:
         start = struct.pack("<qQBq", 1_800_000_000_000, 99, *flush)

@@ -10,6 +10,7 @@
 #include "client/bench/dialect.hpp"
 #include "tests/fuzz/small_store.hpp"
 #include "tests/server/conversation.hpp"
+#include "tests/store/memory_disk.hpp"
 
 namespace cuckood::fuzz {
 namespace {
@@ -44,6 +45,7 @@ struct Settings {
     options.evicts = small.evicts;
     options.eviction = static_cast<store::Eviction>((bits >> 6) % 3);
     options.compresses = bits >> 6 == 3;
+    has_disk = options.evicts && (bits & 64) != 0;
     options.max_item_bytes = 256 * 1024;
     options.uses_cas = (bits & 8) == 0;
     options.allows_flush = options.allows_dumps = (bits & 16) == 0;
@@ -51,6 +53,7 @@ struct Settings {
   }
 
   std::size_t packet_bytes;
+  bool has_disk;
   server::Options options;
 };
 
@@ -94,7 +97,9 @@ class Caller {
     for (std::size_t at = 0, size = 0; at < bytes.size(); at += size) {
       if (!conversation_) connect(bytes[at]);
       size = std::max(packet_bytes_, at > 300 ? at / 4 : 0);
-      require_whole(conversation_->say(bytes.substr(at, size)));
+      std::string replies = conversation_->say(bytes.substr(at, size));
+      while (service_.store.disk_step()) replies += conversation_->say("");
+      require_whole(replies);
       if (conversation_->is_over()) return conversation_.reset();
       require(conversation_->state == Session::State::kWaiting ||
                   conversation_->held.size() <= Session::kMaxPartialRequestBytes,
@@ -166,7 +171,13 @@ void play(std::string_view input, server::Service& service, store::ManualClock& 
 void test_one(std::string_view input) {
   const Settings settings{take_number(input, 1)};
   store::ManualClock clock;
+  store::MemoryDisk disk{settings.has_disk ? store::kMiB : 0};
   server::Service service{settings.options, clock};
+  if (settings.has_disk) {
+    service.store.use_disk(disk, {.largest_item_bytes = settings.options.max_item_bytes,
+                                  .reader_threads = 1,
+                                  .fingerprint_bits = 6});
+  }
   play(input, service, clock, settings.packet_bytes);
   require_no_lost_pages(service.store);
 }

@@ -21,7 +21,7 @@ constexpr std::size_t kPaddingBytes = 3 * store::kPageBytes;
 
 std::string in_blocks(std::string_view contents, std::size_t settings) {
   const std::uint32_t version =
-      (settings & kVersion2) != 0 ? snapshot::kCompressedVersion : snapshot::kPlainVersion;
+      (settings & kVersion2) != 0 ? snapshot::kExtendedVersion : snapshot::kPlainVersion;
   std::string file;
   snapshot::BlockWriter writer{[&](std::string_view more) { file += more; }, version};
   writer.write(contents);

@@ -51,6 +51,8 @@ class Cycle:
     open_files: int
     trainings: int
     seconds_expanding: float
+    disk_reads: int
+    disk_faults: int
 
 
 def command(server: Server, line: str) -> None:
@@ -122,6 +124,9 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
             open_files=len(os.listdir(f"/proc/{server.process.pid}/fd")),
             trainings=int(wire.stats()["compress_trainings"]),
             seconds_expanding=float(wire.stats()["compress_expand_seconds"]),
+            disk_reads=int(wire.stats().get("recache_from_extstore", 0)),
+            disk_faults=sum(int(wire.stats().get(name, 0))
+                            for name in ("badcrc_from_extstore", "extstore_io_errors")),
         )
 
 
@@ -144,8 +149,10 @@ def drift_verdicts(cycles: list[Cycle]) -> dict[str, bool]:
     }
 
 
-def soak(minutes: int, bench: Path, folder: Path, compresses: bool) -> dict[str, bool]:
+def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
+         has_disk: bool) -> dict[str, bool]:
     options = [*OPTIONS, "-e", str(folder / "snapshot"), *(["--compress"] if compresses else [])]
+    options += ["-o", f"ext_path={folder / 'flash'}:256m"] if has_disk else []
     phases = compressible_phases(folder) if compresses else random_phases()
     joiners = [Joiner(b"joiner%d" % number, random.Random(number)) for number in range(JOINERS)]
     cycles: list[Cycle] = []
@@ -194,6 +201,11 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool) -> dict[str,
         seconds = max(cycle.seconds_expanding for cycle in cycles)
         outcome[f"{trainings} trainings and {seconds:.1f} s of expanding in one run of the server"] = (
             trainings > 1 and seconds > 0)
+    if has_disk:
+        recalls = max(cycle.disk_reads for cycle in cycles)
+        faults = max(cycle.disk_faults for cycle in cycles)
+        outcome[f"{recalls:,} items read from disk in one run of the server, {faults} faults"] = (
+            recalls > 0 == faults)
     if not IS_SANITIZED:
         outcome[f"peak memory {peak_mib:.1f} MiB with -m {MEMORY_MIB}"] = (
             peak_mib <= MEMORY_MIB + ALLOWANCE_MIB)
@@ -204,12 +216,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev soak", description=__doc__)
     parser.add_argument("minutes", nargs="?", type=int, default=30, help="30 by default")
     parser.add_argument("--compress", action="store_true", help="with values that shrink")
+    parser.add_argument("--flash", action="store_true", help="with a file of 256 MB")
     parser.add_argument("--bench", type=Path, default=BIN / "cuckoo-bench", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.minutes < 2:
         parser.error("it takes two minutes to have cycles to compare")
     with tempfile.TemporaryDirectory() as folder:
-        outcome = soak(arguments.minutes, arguments.bench, Path(folder), arguments.compress)
+        outcome = soak(arguments.minutes, arguments.bench, Path(folder), arguments.compress,
+                       arguments.flash)
     for finding, is_good in outcome.items():
         print("passed" if is_good else "FAILED", finding)
     return 0 if all(outcome.values()) else 1

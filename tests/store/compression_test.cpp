@@ -136,6 +136,39 @@ TEST(Compression, ACacheThatMayNotEvictTakesMoreToo) {
   EXPECT_EQ(cache.count_range(0, cache.written), plain_items + more);
 }
 
+TEST(Compression, AFullCacheThatMayNotEvictTakesRewritesOfTheSameSize) {
+  CompressingCache cache{16, false};
+  cache.write_records(100'000);
+  cache.written = 0;
+  EXPECT_EQ(cache.write_records(20'000), 20'000);
+}
+
+TEST(Compression, ALimitThatItsBuffersWouldUseUpIsRefused) {
+  CompressingCache cache{1024};
+  cache.write_records(5000);
+  EXPECT_FALSE(cache.store.set_memory_limit(8 * kMiB));
+  EXPECT_TRUE(cache.store.set_memory_limit(32 * kMiB));
+}
+
+TEST(Compression, LargeValuesAreNotForgottenWhileOthersAreRewritten) {
+  CompressingCache cache{32};
+  for (std::size_t number = 0; number < 100; ++number)
+    cache.set(key_for(number), record_for(number, 100'000));
+  const std::string value = record_for(0, 40'000);
+  for (std::size_t number = 0; number < 5000; ++number)
+    cache.set(key_for(100 + number % 50), value);
+  cache.finish_compression();
+  EXPECT_EQ(cache.stats()["compress_items"], 150);
+}
+
+TEST(Compression, ShapesThatComeInTurnsKeepTheirRatio) {
+  CompressingCache cache{32};
+  cache.write_records(3000);
+  const double usual = cache.ratio_of_last(3000);
+  for (std::uint64_t turn = 1; turn < 20; ++turn) cache.write_records(3000, turn % 2);
+  EXPECT_GT(cache.ratio_of_last(cache.written), 0.85 * usual);
+}
+
 TEST(Compression, ItLearnsEachNewShapeAndDropsTheDictionariesOfOldOnes) {
   CompressingCache cache{16};
   cache.write_records(20'000);

@@ -4,10 +4,11 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <thread>
 
 #include "store/base/random.hpp"
 #include "store/page_buffer.hpp"
-#include "store/store.hpp"
+#include "store/recall.hpp"
 #include "tests/store/internals.hpp"
 
 namespace cuckood::store {
@@ -74,6 +75,7 @@ struct Cache {
     store.write(store.key(key), store.now(), [&](Entry& entry) {
       stored = entry.store(is_large ? buffer.take_value() : Value{value}, flags, expiry);
     });
+    serve_disk();
     return stored;
   }
 
@@ -86,7 +88,7 @@ struct Cache {
   // Returns whether it hit.
   bool read(std::string_view key, const std::function<void(const Entry&)>& use = {}) {
     bool found = false;
-    store.access(store.key(key), store.now(), [&](Entry& entry) {
+    access(key, [&](Entry& entry) {
       found = entry.found();
       found ? entry.count_read() : entry.count_miss();
       if (found && use) use(entry);
@@ -106,11 +108,32 @@ struct Cache {
   template <class Use>
   bool with_item(std::string_view key, Use use) {
     bool found = false;
-    store.access(store.key(key), store.now(), [&](Entry& entry) {
+    access(key, [&](Entry& entry) {
       found = entry.found();
       if (found) use(entry);
     });
     return found;
+  }
+
+  // Like Store::access(), but it brings the item from disk first.
+  template <class Use>
+  void access(std::string_view text, Use use) {
+    const Key key = store.key(text);
+    for (bool is_on_disk = false;;) {
+      const Now now = store.now();
+      store.access(key, now, [&](Entry& entry) {
+        is_on_disk = entry.may_be_on_disk();
+        if (!is_on_disk) use(entry);
+      });
+      if (!is_on_disk) return;
+      for (Recall recall{store, {&key, 1}, {}, now}; !recall.is_over(now);) serve_disk();
+    }
+  }
+
+  void serve_disk() {
+    if (has_disk_threads) return std::this_thread::yield();
+    while (store.disk_step()) {
+    }
   }
 
   void set_range(std::size_t first, std::size_t end, std::size_t size,
@@ -141,6 +164,7 @@ struct Cache {
   Expiry in_seconds(std::uint32_t seconds) const { return Expiry::after(seconds, clock.read()); }
   Stats stats() { return store.stats(store.now()); }
 
+  bool has_disk_threads = false;
   ManualClock clock;
   Store store;
 };

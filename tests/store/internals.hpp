@@ -19,7 +19,7 @@ inline void begin_rebuild(Shard& shard, Rebuild kind) {
 }
 
 inline void finish_maintenance(Store& store) {
-  while (store.maintenance_step() || store.training_step()) {
+  while (store.maintenance_step() || store.training_step() || store.disk_step()) {
   }
 }
 

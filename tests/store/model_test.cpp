@@ -4,6 +4,7 @@
 #include <random>
 #include <set>
 
+#include "tests/store/memory_disk.hpp"
 #include "tests/store/snapshots.hpp"
 
 namespace cuckood::store {
@@ -16,16 +17,20 @@ class ModelCheck {
     std::size_t keys;
     std::size_t largest_value;
     bool may_lose_items;
+    std::size_t disk_bytes = 0;
+    unsigned fingerprint_bits = FlashConfig::kFingerprintBits;
   };
 
   ModelCheck(const Config& config, Shape shape)
-      : cache_{config}, shape_{shape}, random_{config.seed} {}
+      : disk_{shape.disk_bytes}, cache_{config}, shape_{shape}, random_{config.seed} {
+    open_disk();
+  }
 
   void run(std::size_t operations) {
     for (std::size_t step = 1; step <= operations && !testing::Test::HasFailure(); ++step) {
       operate();
       if (step % 10'000 == 0) audit();
-      if (compresses() && step % 23'000 == 0) restart();
+      if ((compresses() || has_disk()) && step % 23'000 == 0) restart();
     }
     seen_ = cache_.stats();
     cache_.store.flush();
@@ -35,6 +40,7 @@ class ModelCheck {
 
   [[nodiscard]] const Stats& seen() const { return seen_; }
   [[nodiscard]] std::size_t compressed_items_read() const { return compressed_items_read_; }
+  [[nodiscard]] const MemoryDisk& disk() const { return disk_; }
   [[nodiscard]] std::size_t most_dictionaries() const { return most_dictionaries_; }
   [[nodiscard]] bool has_sheltered_items() const { return has_sheltered_items_; }
 
@@ -51,6 +57,16 @@ class ModelCheck {
 
   [[nodiscard]] bool compresses() const { return cache_.store.config().compresses; }
 
+  [[nodiscard]] bool has_disk() const { return shape_.disk_bytes != 0; }
+
+  void open_disk() {
+    if (!has_disk()) return;
+    disk_.open();
+    cache_.store.use_disk(disk_, {.largest_item_bytes = 256 * 1024,
+                                  .reader_threads = 1,
+                                  .fingerprint_bits = shape_.fingerprint_bits});
+  }
+
   // The shape changes now and then, and some values never shrink.
   [[nodiscard]] std::string value_of(const Modelled& item) const {
     return compresses() && item.version % 8 != 0
@@ -60,9 +76,11 @@ class ModelCheck {
 
   void restart() {
     const std::string file = saved(cache_);
-    const Config config = cache_.store.config();
+    Config config = cache_.store.config();
+    ++config.seed;
     std::destroy_at(&cache_.store);
     std::construct_at(&cache_.store, config, cache_.clock);
+    open_disk();
     ASSERT_EQ(load(cache_, file).fault, std::nullopt);
   }
 
@@ -157,6 +175,7 @@ class ModelCheck {
         cas_values.insert(item.cas);
       });
     }
+    if (has_disk()) return;  // The rest is about RAM.
     std::size_t scanned = 0;
     for (Scan scan = cache_.store.scan(); !scan.done();) {
       scan.step(100, cache_.store.now(), [&](ItemView) { ++scanned; });
@@ -191,6 +210,7 @@ class ModelCheck {
     return false;
   }
 
+  MemoryDisk disk_;
   Cache cache_;
   const Shape shape_;
   std::mt19937_64 random_;
@@ -242,6 +262,34 @@ TEST_P(ModelTest, CompressionDoesNotShowThroughRetrainingFlushesAndRestarts) {
   EXPECT_GT(check.compressed_items_read(), 2000);
   EXPECT_GT(check.most_dictionaries(), 1);
   EXPECT_EQ(check.seen()["evictions"] > 0, is_full);
+}
+
+TEST_P(ModelTest, WithALargeDiskItIsAMapThoughMostItemsAreNotInRam) {
+  const std::uint64_t seed = GetParam();
+  ModelCheck check{{.memory_bytes = 2 * kMiB, .shards = 1 + seed % 3, .seed = seed},
+                   {.keys = 8000,
+                    .largest_value = 2 * kPageBytes,
+                    .may_lose_items = false,
+                    .disk_bytes = 128 * kMiB}};
+  check.run(50'000);
+  EXPECT_GT(check.disk().reads, 5000);
+}
+
+TEST_P(ModelTest, NoOldValueComesBackFromADiskThatWrapsOrWhoseFingerprintsCollide) {
+  const std::uint64_t seed = GetParam();
+  const bool compresses = seed > 4;
+  ModelCheck check{{.memory_bytes = (compresses ? 4 : 2) * kMiB,
+                    .shards = 1 + seed % 3,
+                    .seed = seed,
+                    .compresses = compresses},
+                   {.keys = 8000,
+                    .largest_value = 3 * kPageBytes,
+                    .may_lose_items = true,
+                    .disk_bytes = 3 * kMiB,
+                    .fingerprint_bits = seed % 2 == 0 ? 9 : FlashConfig::kFingerprintBits}};
+  check.run(50'000);
+  EXPECT_GT(check.disk().reads, 500);
+  EXPECT_GT(check.disk().bytes_written, 5 * check.disk().size());
 }
 
 INSTANTIATE_TEST_SUITE_P(Seeds, ModelTest, testing::Range<std::uint64_t>(1, 7));

@@ -7,6 +7,7 @@
 #include "store/maintenance_thread.hpp"
 #include "store/prefetcher.hpp"
 #include "tests/store/fixture.hpp"
+#include "tests/store/memory_disk.hpp"
 
 namespace cuckood::store {
 namespace {
@@ -69,6 +70,38 @@ TEST(Threads, NoIncrementIsLost) {
     }
   });
   EXPECT_EQ(cache.get("count"), std::to_string(kThreads * kEach));
+}
+
+TEST(Threads, NoReplacedDeletedOrFlushedValueComesBackFromDisk) {
+  constexpr std::size_t kKeysEach = 500;
+  MemoryDisk disk{8 * kMiB};
+  Cache cache{{.memory_bytes = 2 * kMiB, .shards = 2}};
+  cache.store.use_disk(disk, {.reader_threads = 2, .fingerprint_bits = 12});
+  cache.has_disk_threads = true;
+  race(cache, [&](std::size_t thread) {
+    std::mt19937 random{static_cast<unsigned>(thread)};
+    std::vector<std::optional<std::string>> own(kKeysEach);
+    for (std::size_t step = 1; step <= 6000; ++step) {
+      const std::size_t number = random() % kKeysEach;
+      const std::string key = key_for(number * kThreads + thread);
+      if (const auto value = cache.get(key)) {
+        ASSERT_TRUE(value == own[number]) << key << " is old or torn";
+      }
+      // So that another thread's recall of a key races with its owner's writes.
+      cache.get(key_for(random() % (kKeysEach * kThreads)));
+      if (step % 2 == 0) {
+        own[number] = value_for(random(), random() % (step % 32 == 0 ? 80'000 : 3000));
+        cache.set(key, *own[number]);
+      } else if (step % 7 == 0) {
+        cache.access(key, [](Entry& entry) { entry.erase(); });
+        own[number].reset();
+      } else if (step % 2501 == 0) {
+        cache.store.flush();
+        own.assign(kKeysEach, std::nullopt);
+      }
+    }
+  });
+  EXPECT_GT((*cache.stats().flash)["recache_from_extstore"], 500);
 }
 
 // Runs once with compression off, and once with it on.

@@ -47,8 +47,19 @@ def test_random_sequences_get_the_replies_of_memcached(server, peer, dialect):
         pytest.fail(f"seed {seed}, shortened, on an empty cache:\n{difference}", pytrace=False)
 
 
+def between_writes(server, work):
+    """Does the work before each write, whether of a pipeline or of the inspection after it."""
+
+    class Interrupted(Wire):
+        def send(self, data):
+            work()
+            super().send(data)
+
+    return lambda: Interrupted(server.port)
+
+
 @pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
-def test_they_do_so_when_the_items_are_compressed_between_pipelines(peer, dialect):
+def test_they_do_so_when_the_items_are_compressed_between_writes(peer, dialect):
     fillers = range(150)
     compressed_items = []
 
@@ -61,17 +72,31 @@ def test_they_do_so_when_the_items_are_compressed_between_pipelines(peer, dialec
         wire.send(b"".join(b"md filler%d q\r\n" % n for n in fillers))
         compressed_items.append(int(wire.stats()["compress_items"]))
 
-    class Compressing(Wire):
-        def send(self, data):
-            if data.startswith(b"me a\r\nme b\r\n"):  # The inspection that ends each pipeline.
-                compress_what_is_stored(control)
-            super().send(data)
-
     with Server("--compress", "-m", "16", "--shards", "1") as server, server.connect() as control:
-        seeds = SEEDS[::15]
-        seed, difference = first_difference(dialect, lambda: Compressing(server.port), peer, seeds)
+        connect = between_writes(server, lambda: compress_what_is_stored(control))
+        seed, difference = first_difference(dialect, connect, peer, SEEDS[::30])
         assert not difference, f"seed {seed}:\n{difference}"
         assert sum(compressed_items) > 10 and int(control.stats()["compress_trainings"]) > 1
+
+
+@pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
+def test_they_do_so_when_the_items_are_on_a_disk_that_wraps(peer, dialect, tmp_path):
+    # The first moves the log on. The others are too large for its buffer, so they only fill RAM.
+    sizes = [60_000] + 5 * [800_000]
+    fillers = b"".join(set_request(b"filler%d" % n, bytes(size)) for n, size in enumerate(sizes))
+
+    def push_out_of_ram(wire):
+        wire.send(fillers)
+        assert wire.reader.read(8 * len(sizes)) == b"STORED\r\n" * len(sizes)
+
+    options = "-m", "3", "--eviction", "lru", "-o", f"ext_path={tmp_path / 'flash'}:2m"
+    with Server(*options, "--shards", "1") as server, server.connect() as control:
+        connect = between_writes(server, lambda: push_out_of_ram(control))
+        seed, difference = first_difference(dialect, connect, peer, SEEDS[::20])
+        assert not difference, f"seed {seed}:\n{difference}"
+        stats = control.stats()
+    assert int(stats["recache_from_extstore"]) > 200
+    assert int(stats["extstore_bytes_written"]) > 3 * int(stats["extstore_limit_maxbytes"])
 
 
 @pytest.mark.parametrize(

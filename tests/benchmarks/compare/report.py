@@ -58,7 +58,7 @@ def ratio_cell(outcome: Outcome, ratio: Ratio) -> str:
 def verdict_cell(outcome: Outcome) -> str:
     if shortfalls := outcome.shortfalls():
         return "missed: " + ", ".join(shortfalls)
-    has_limit = outcome.workload.most or outcome.excess() is not None
+    has_limit = outcome.workload.least or outcome.workload.most or outcome.excess() is not None
     return "met" if has_limit or any(ratio.met for ratio in outcome.ratios()) else ""
 
 

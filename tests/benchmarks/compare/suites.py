@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import compression, memory, restart, speed, traffic
+from benchmarks.compare import compression, flash, memory, restart, speed, traffic
 from benchmarks.compare.workload import Workload
 
 
@@ -73,6 +73,13 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "under many keys. Density: written past full at 50 MB/s. Speed: operations per CPU "
             "second, with 10% sets and uniform keys that all fit. Plain cuckood lacks the option.",
             compression.workloads(values),
+        ),
+        Suite(
+            "flash",
+            "With -o ext_path",
+            "-m 64, 21-byte keys, written at 40 MB/s, with a file in /var/tmp. While reads are "
+            "timed, the file is dropped from the page cache twenty times a second.",
+            flash.WORKLOADS,
         ),
         Suite(
             "scale",

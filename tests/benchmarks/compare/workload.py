@@ -62,7 +62,8 @@ class Workload:
     timed: bool = True
     # The most that cuckood's peak memory may be, over memcached's.
     memory_allowance: float | None = None
-    # A target for cuckood's own figure, in every round.
+    # Targets for cuckood's own figure, in every round.
+    least: float | None = None
     most: float | None = None
     # The most that cuckood's figure may be above memcached's.
     margin: float | None = None
@@ -128,6 +129,9 @@ class Outcome:
         most = self.workload.most
         if most and any(s.value > most for s in self.samples.get(CUCKOOD, {}).values()):
             reasons.append(f"over {self.workload.metric.show(most)}")
+        least = self.workload.least
+        if least and any(s.value < least for s in self.samples.get(CUCKOOD, {}).values()):
+            reasons.append(f"under {self.workload.metric.show(least)}")
         if (self.excess() or 0) > (self.workload.margin or 0):
             reasons.append(f"over {self.workload.margin} above memcached")
         allowed_mib = (self.workload.memory_allowance or 0) * self.peak_mib(MEMCACHED)

@@ -1,0 +1,141 @@
+#include "server/os/disk_files.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <chrono>
+#include <system_error>
+
+#include "server/os/log.hpp"
+#include "server/os/start_error.hpp"
+#include "store/base/key.hpp"
+
+namespace cuckood::server {
+namespace {
+
+struct alignas(store::Disk::kBlockBytes) SealBlock {
+  std::array<char, 16> magic{"cuckood flash 1"};
+  std::uint64_t seal = 0;
+  std::array<char, store::Disk::kBlockBytes - 24> zeroes{};
+};
+
+bool write_seal(const Descriptor& file, std::uint64_t seal) {
+  const SealBlock block{.seal = seal};
+  return pwrite(file.get(), &block, sizeof block, 0) == sizeof block && fdatasync(file.get()) == 0;
+}
+
+std::string last_error() { return std::generic_category().message(errno); }
+
+}  // namespace
+
+DiskFiles::DiskFiles(const std::vector<DiskFile>& files) {
+  for (const DiskFile& file : files) add(file);
+}
+
+void DiskFiles::add(const DiskFile& file) {
+  const std::string name = fmt::format("{:?}", file.path);
+  const auto require = [&](bool is_so, std::string_view otherwise) {
+    if (!is_so) throw StartError{fmt::format("-o ext_path {} {}", name, otherwise)};
+  };
+  const auto require_call = [&](bool has_worked, std::string_view otherwise) {
+    if (!has_worked) require(false, fmt::format("{}: {}", otherwise, last_error()));
+  };
+  Descriptor opened{open(file.path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)};
+  const int number = opened.get();
+  struct stat status{};
+  require_call(number >= 0 && fstat(number, &status) == 0, "cannot be written");
+  require(S_ISREG(status.st_mode), "is not a plain file");
+  require(flock(number, LOCK_EX | LOCK_NB) == 0, "is in use by another server, or is named twice");
+  require_call((status.st_mode & 07777) == 0600 || fchmod(number, 0600) == 0,
+               "cannot be made private");
+
+  SealBlock found;
+  if (pread(number, &found, sizeof found, 0) != sizeof found) found.seal = 0;
+  // Asking for too much would fill the file system before it failed.
+  struct statvfs system{};
+  require_call(fstatvfs(number, &system) == 0, "cannot be measured");
+  const std::uint64_t room = system.f_bavail * system.f_frsize + status.st_blocks * S_BLKSIZE;
+  if (room < file.bytes && status.st_size == 0) unlink(file.path.c_str());
+  require(room >= file.bytes, fmt::format("needs {} MB, and its file system has room for {} MB",
+                                          file.bytes >> 20, room >> 20));
+  const auto size = static_cast<off_t>(file.bytes);
+  // Some file systems cannot reserve room, and some have no direct I/O.
+  require_call(
+      ftruncate(number, size) == 0 && (fallocate(number, 0, 0, size) == 0 || errno == EOPNOTSUPP),
+      "cannot be given its size");
+  require_call(write_seal(opened, 0), "cannot be written");
+  if (fcntl(number, F_SETFL, O_DIRECT) != 0)
+    log(Level::kWarning, "-o ext_path {} has no direct I/O, so it will use the page cache", name);
+
+  const std::uint64_t usable = file.bytes / kBlockBytes * kBlockBytes - kBlockBytes;
+  files_.push_back({name, std::move(opened), size_, usable, found.seal});
+  size_ += usable;
+}
+
+template <class Move>
+bool DiskFiles::transfer(std::string_view verb, std::uint64_t offset, std::size_t size, Move move) {
+  for (std::size_t done = 0; done < size;) {
+    const Open& file = *--std::ranges::upper_bound(files_, offset + done, {}, &Open::start);
+    const std::uint64_t within = offset + done - file.start;
+    const std::size_t part = std::min(size - done, file.size - within);
+    const ssize_t moved =
+        move(file.descriptor.get(), static_cast<off_t>(kBlockBytes + within), done, part);
+    if (moved != static_cast<ssize_t>(part)) {
+      const std::string why = moved < 0 ? last_error() : "it ended early";
+      if (may_warn()) log(Level::kWarning, "cannot {} {}: {}", verb, file.name, why);
+      return false;
+    }
+    done += part;
+  }
+  return true;
+}
+
+bool DiskFiles::read(std::uint64_t offset, std::span<char> into) {
+  return transfer("read", offset, into.size(), [&](int file, off_t at, auto done, auto size) {
+    return pread(file, &into[done], size, at);
+  });
+}
+
+bool DiskFiles::write(std::uint64_t offset, std::span<const char> bytes) {
+  return transfer("write", offset, bytes.size(), [&](int file, off_t at, auto done, auto size) {
+    return pwrite(file, &bytes[done], size, at);
+  });
+}
+
+// It also differs if the files are given in another order or size.
+std::uint64_t DiskFiles::seal_of(const Open& file, std::uint64_t token) const {
+  return store::hash_of(fmt::format("{} {} {}", file.start, file.size, size_), token) | 1;
+}
+
+bool DiskFiles::seal(std::uint64_t token) {
+  return std::ranges::all_of(files_, [&](const Open& file) {
+    if (fdatasync(file.descriptor.get()) == 0 && write_seal(file.descriptor, seal_of(file, token)))
+      return true;
+    const std::string why = last_error();
+    log(Level::kWarning, "cannot keep the items in {}: {}", file.name, why);
+    return false;
+  });
+}
+
+bool DiskFiles::was_sealed_with(std::uint64_t token) const {
+  return std::ranges::all_of(
+      files_, [&](const Open& file) { return file.found_seal == seal_of(file, token); });
+}
+
+bool DiskFiles::may_warn() {
+  const auto now = std::chrono::steady_clock::now().time_since_epoch();
+  const std::int64_t second = std::chrono::floor<std::chrono::seconds>(now).count();
+  return last_warning_second_.exchange(second) != second;
+}
+
+void DiskFiles::report(Gravity gravity, std::string_view trouble) {
+  if (gravity == Gravity::kWarning && !may_warn()) return;
+  log(gravity == Gravity::kError ? Level::kError : Level::kWarning, "the disk of -o ext_path {}",
+      trouble);
+}
+
+}  // namespace cuckood::server

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <atomic>
+#include <string>
+#include <vector>
+
+#include "server/os/descriptor.hpp"
+#include "store/base/disk.hpp"
+
+namespace cuckood::server {
+
+struct DiskFile {
+  std::string path;
+  std::uint64_t bytes;
+};
+
+// The files of -o ext_path, one after another, as one disk. The first block of each is its seal.
+class DiskFiles final : public store::Disk {
+ public:
+  // Makes, locks and unseals them. Throws StartError.
+  explicit DiskFiles(const std::vector<DiskFile>& files);
+
+  [[nodiscard]] std::uint64_t size() const override { return size_; }
+  [[nodiscard]] bool read(std::uint64_t offset, std::span<char> into) override;
+  [[nodiscard]] bool write(std::uint64_t offset, std::span<const char> bytes) override;
+  [[nodiscard]] bool seal(std::uint64_t token) override;
+  [[nodiscard]] bool was_sealed_with(std::uint64_t token) const override;
+  void report(Gravity gravity, std::string_view trouble) override;
+
+ private:
+  struct Open {
+    std::string name;  // In quotes, for the log.
+    Descriptor descriptor;
+    std::uint64_t start;  // On the disk as a whole.
+    std::uint64_t size;
+    std::uint64_t found_seal;
+  };
+
+  void add(const DiskFile& file);
+  [[nodiscard]] std::uint64_t seal_of(const Open& file, std::uint64_t token) const;
+  // Calls move(descriptor, offset in the file, bytes done, size), as pread() or pwrite().
+  template <class Move>
+  [[nodiscard]] bool transfer(std::string_view verb, std::uint64_t offset, std::size_t size,
+                              Move move);
+  [[nodiscard]] bool may_warn();
+
+  std::vector<Open> files_;
+  std::uint64_t size_ = 0;
+  std::atomic<std::int64_t> last_warning_second_{-1};
+};
+
+}  // namespace cuckood::server

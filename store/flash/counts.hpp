@@ -1,0 +1,49 @@
+#pragma once
+
+#include "store/base/named_counts.hpp"
+
+namespace cuckood::store {
+
+// The flash tier's statistics. Names and metrics are those of memcached and its exporter where
+// they have one.
+// clang-format off
+inline constexpr auto kFlashStats = std::to_array<StatDefinition>({
+  {"get_extstore", {"cuckood_flash_reads_total", "Items that were looked for on disk."}},
+  {"recache_from_extstore", {"cuckood_flash_recalls_total", "Items brought back to RAM."}},
+  {"miss_from_extstore", {"cuckood_flash_misses_total", "Disk reads that gave no item."}},
+  {"badcrc_from_extstore", {"cuckood_flash_bad_checksums_total", "Disk reads that gave damaged bytes."}},
+  {"get_aborted_extstore", {"cuckood_flash_timeouts_total", "Items given up after waiting for the disk."}},
+  {"extstore_io_errors", {"cuckood_flash_io_errors_total", "Disk reads and writes that failed."}},
+  {"extstore_failed", {"cuckood_flash_failed", "1 once the disk has been given up."}},
+  {"extstore_objects_dropped", {"cuckood_flash_dropped_total", "Items lost because the write buffer had no room."}},
+  {"extstore_bytes_buffered", {"cuckood_flash_buffered_bytes", "Bytes waiting to be written to disk."}},
+  {"extstore_memory_bytes", {"cuckood_flash_memory_bytes", "The part of -m with the disk's index and buffers."}},
+
+  {"extstore_limit_maxbytes", {"memcached_extstore_bytes_limit", "Room for items on disk."}},
+  {"extstore_io_queue", {"memcached_extstore_io_queue_depth", "Disk reads that are waiting."}},
+  {"extstore_objects_read", {"memcached_extstore_objects_read_total", "Items read from disk."}},
+  {"extstore_objects_written", {"memcached_extstore_objects_written_total", "Items written to disk."}},
+  {"extstore_objects_used", {"memcached_extstore_objects_used", "Items on disk."}},
+  {"extstore_objects_evicted", {"memcached_extstore_objects_evicted_total", "Live items removed from disk."}},
+  {"extstore_bytes_read", {"memcached_extstore_bytes_read_total", "Bytes of items read from disk."}},
+  {"extstore_bytes_written", {"memcached_extstore_bytes_written_total", "Bytes written to disk."}},
+  {"extstore_bytes_used", {"memcached_extstore_bytes_used", "Bytes of items on disk."}},
+  {"extstore_bytes_evicted", {"memcached_extstore_bytes_evicted_total", "Bytes of live items removed from disk."}},
+  {"extstore_bytes_fragmented", {"memcached_extstore_bytes_fragmented", "Bytes on disk of items that have gone."}},
+
+  // The log has no pages, so these count it in pieces of memcached's usual page size.
+  {"extstore_page_allocs", {"memcached_extstore_pages_allocated_total", "Pieces of 64 MiB begun."}},
+  {"extstore_page_evictions", {"memcached_extstore_pages_evicted_total", "Pieces of 64 MiB reused."}},
+  {"extstore_pages_used", {"memcached_extstore_pages_used", "Pieces of 64 MiB in use."}},
+  {"extstore_pages_free", {"memcached_extstore_pages_free", "Pieces of 64 MiB not yet used."}},
+  // Always 0, since the log is never compacted.
+  {"extstore_page_reclaims", {"memcached_extstore_pages_reclaimed_total", "Always 0."}},
+  {"extstore_compact_lost", {"memcached_extstore_compact_lost_total", "Always 0."}},
+  {"extstore_compact_rescues", {"memcached_extstore_compact_rescued_total", "Always 0."}},
+  {"extstore_compact_skipped", {"memcached_extstore_compact_skipped_total", "Always 0."}},
+});
+// clang-format on
+
+using FlashCounts = NamedCounts<kFlashStats>;
+
+}  // namespace cuckood::store

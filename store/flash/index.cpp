@@ -1,0 +1,185 @@
+#include "store/flash/index.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+#include "store/base/key.hpp"
+#include "store/index/path_search.hpp"
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kFlashKicks = 64;
+
+// One page, as free_a_slot() needs it.
+struct FlashTable {
+  static constexpr std::uint32_t kSlots = 8;
+  static constexpr std::uint32_t kBuckets = kPageBytes / sizeof(FlashEntry) / kSlots;
+  static constexpr std::size_t kEntries = std::size_t{kBuckets} * kSlots;
+
+  std::span<FlashEntry> entries;
+
+  // They depend on nothing else, so an entry keeps its slot when its page is split.
+  [[nodiscard]] static std::array<std::uint32_t, 2> homes(Fingerprint fingerprint) {
+    const std::uint64_t mixed = XXH3_64bits(&fingerprint, sizeof fingerprint);
+    return {static_cast<std::uint32_t>(mixed) % kBuckets,
+            static_cast<std::uint32_t>(mixed >> 32) % kBuckets};
+  }
+  [[nodiscard]] std::span<FlashEntry> bucket(std::uint32_t number) const {
+    return entries.subspan(std::size_t{number} * kSlots, kSlots);
+  }
+  [[nodiscard]] FlashEntry& at(Position place) const { return bucket(place.bucket)[place.slot]; }
+
+  [[nodiscard]] std::optional<std::uint32_t> free_slot(std::uint32_t number) const {
+    for (std::uint32_t slot = 0; slot < kSlots; ++slot) {
+      if (!bucket(number)[slot].is_used()) return slot;
+    }
+    return std::nullopt;
+  }
+  [[nodiscard]] std::array<std::uint32_t, 1> other_buckets(Position place) const {
+    const auto [first, second] = homes(at(place).fingerprint);
+    return {first == place.bucket ? second : first};
+  }
+  void move(Position from, Position to) const { at(to) = std::exchange(at(from), {}); }
+};
+
+}  // namespace
+
+std::size_t FlashIndex::part_of(Fingerprint fingerprint) const {
+  return std::ranges::upper_bound(parts_, fingerprint, {}, &Part::first) - parts_.begin() - 1;
+}
+
+std::span<FlashEntry> FlashIndex::entries_of(std::size_t part) const {
+  return {reinterpret_cast<FlashEntry*>(pool_.bytes(parts_[part].page)), FlashTable::kEntries};
+}
+
+FlashEntry* FlashIndex::find(Fingerprint fingerprint) const {
+  if (parts_.empty()) return nullptr;
+  const FlashTable table{entries_of(part_of(fingerprint))};
+  const auto homes = FlashTable::homes(fingerprint);
+  __builtin_prefetch(table.bucket(homes[1]).data());
+  for (const std::uint32_t home : homes) {
+    for (FlashEntry& entry : table.bucket(home)) {
+      if (entry.fingerprint == fingerprint && entry.is_used()) return &entry;
+    }
+  }
+  return nullptr;
+}
+
+void FlashIndex::count(std::size_t part, const FlashEntry& entry, int sign) {
+  parts_[part].size += sign;
+  totals_.entries += sign;
+  totals_.bytes += sign * entry.rough_size();
+  if (entry.is_in_ram) totals_.in_ram += sign;
+}
+
+void FlashIndex::erase(FlashEntry& entry) {
+  count(part_of(entry.fingerprint), entry, -1);
+  entry = {};
+}
+
+void FlashIndex::set_in_ram(FlashEntry& entry, bool is_in_ram) {
+  totals_.in_ram += std::uint64_t{is_in_ram} - entry.is_in_ram;
+  entry.is_in_ram = is_in_ram;
+}
+
+void FlashIndex::evict(std::size_t part, FlashEntry& entry, const FlashWindow& window) {
+  if (!entry.is_in_ram && !entry.has_expired(window.now)) {
+    ++totals_.evicted;
+    totals_.evicted_bytes += entry.rough_size();
+  }
+  count(part, std::exchange(entry, {}), -1);
+}
+
+void FlashIndex::add_part(std::size_t at, Fingerprint first) {
+  const PageId page = pool_.set_aside();
+  std::memset(pool_.bytes(page), 0, kPageBytes);
+  parts_.insert(parts_.begin() + static_cast<std::ptrdiff_t>(at), {first, page, 0});
+}
+
+void FlashIndex::insert(const FlashEntry& entry, const FlashWindow& window,
+                        std::size_t most_pages) {
+  if (parts_.empty()) add_part(0, first_);
+  if (FlashEntry* old = find(entry.fingerprint)) erase(*old);
+  place(part_of(entry.fingerprint), entry, window, most_pages);
+}
+
+void FlashIndex::place(std::size_t part, const FlashEntry& entry, const FlashWindow& window,
+                       std::size_t most_pages) {
+  FlashTable table{entries_of(part)};
+  const auto homes = FlashTable::homes(entry.fingerprint);
+  const auto put_at = [&](FlashEntry& slot) {
+    if (slot.is_used()) evict(part, slot, window);
+    count(part, slot = entry, 1);
+  };
+  FlashEntry* oldest = table.bucket(homes[0]).data();
+  for (const std::uint32_t home : homes) {
+    for (FlashEntry& slot : table.bucket(home)) {
+      if (!slot.is_used() || window.is_dead(slot)) return put_at(slot);
+      if (window.age_of(slot) > window.age_of(*oldest)) oldest = &slot;
+    }
+  }
+  // Searching a table that is this full would nearly always fail.
+  if (parts_[part].size * 100 < FlashTable::kEntries * 97) {
+    if (const auto freed = free_a_slot(table, homes, kFlashKicks))
+      return put_at(table.at(freed->position));
+  }
+  if (!split(part, most_pages)) return put_at(*oldest);
+  place(part_of(entry.fingerprint), entry, window, most_pages);
+}
+
+// Only between equal shares of the range, so that at the limit all pages are equally busy.
+bool FlashIndex::split(std::size_t part, std::size_t most_pages) {
+  if (parts_.size() >= most_pages) return false;
+  const Fingerprint share = (end_ - first_) / most_pages;
+  const Fingerprint shares = (end_of(part) - parts_[part].first) / share;
+  if (shares < 2) return false;
+  const Fingerprint middle = parts_[part].first + shares / 2 * share;
+  add_part(part + 1, middle);
+  const std::span<FlashEntry> lower = entries_of(part);
+  const std::span<FlashEntry> upper = entries_of(part + 1);
+  for (std::size_t slot = 0; slot < lower.size(); ++slot) {
+    if (!lower[slot].is_used() || lower[slot].fingerprint < middle) continue;
+    upper[slot] = std::exchange(lower[slot], {});
+    --parts_[part].size;
+    ++parts_[part + 1].size;
+  }
+  return true;
+}
+
+void FlashIndex::merge_with_next(std::size_t part, const FlashWindow& window) {
+  for (const FlashEntry& entry : entries_of(part + 1)) {
+    if (!entry.is_used()) continue;
+    count(part + 1, entry, -1);
+    place(part, entry, window, 0);
+  }
+  pool_.release_aside(parts_[part + 1].page);
+  parts_.erase(parts_.begin() + static_cast<std::ptrdiff_t>(part) + 1);
+}
+
+void FlashIndex::remove_dead(std::size_t part, const FlashWindow& window) {
+  for (FlashEntry& entry : entries_of(part)) {
+    if (entry.is_used() && window.is_dead(entry)) evict(part, entry, window);
+  }
+}
+
+bool FlashIndex::sweep_step(const FlashWindow& window, std::size_t most_pages) {
+  const bool must_shrink = parts_.size() > most_pages;
+  if (const std::size_t part = next_to_sweep_++; part < parts_.size()) {
+    remove_dead(part, window);
+    if (part + 1 < parts_.size() &&
+        (must_shrink || parts_[part].size + parts_[part + 1].size < FlashTable::kEntries / 2)) {
+      merge_with_next(part, window);
+    }
+  }
+  if (next_to_sweep_ >= parts_.size()) next_to_sweep_ = 0;
+  return next_to_sweep_ != 0;
+}
+
+void FlashIndex::clear() {
+  for (const Part& part : parts_) pool_.release_aside(part.page);
+  parts_.clear();
+  totals_.entries = totals_.bytes = totals_.in_ram = 0;
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,386 @@
+#include "store/flash/tier.hpp"
+
+#include <algorithm>
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kMebi = 1 << 20;
+
+std::size_t write_buffer_bytes(const FlashConfig& config, std::size_t memory, std::uint64_t disk) {
+  const std::size_t usual = config.write_buffer_bytes != 0
+                                ? config.write_buffer_bytes
+                                : std::clamp(memory / 16, kMebi, 32 * kMebi);
+  const std::size_t bytes =
+      std::min({std::max(usual, 2 * config.largest_item_bytes), memory / 4, disk / 2});
+  return bytes - bytes % Disk::kBlockBytes;
+}
+
+}  // namespace
+
+FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, std::uint64_t seed)
+    : disk_{disk},
+      config_{config},
+      pool_{pool},
+      log_{disk, write_buffer_bytes(config, pool.limit_bytes(), disk.size())},
+      seed_{seed} {
+  const std::size_t count =
+      std::bit_floor(std::clamp<std::size_t>(pool.limit_bytes() / (4 * kMebi), 1, 1024));
+  partition_shift_ = FlashConfig::kFingerprintBits - std::countr_zero(count);
+  for (Fingerprint number = 0; number < count; ++number) {
+    partitions_.emplace_back(pool, number << partition_shift_, (number + 1) << partition_shift_);
+  }
+}
+
+std::size_t FlashTier::buffer_bytes() const {
+  // The last is for the lists of the index's pages.
+  return log_.buffer_bytes() + config_.reader_threads * kReadBufferBytes +
+         pool_.limit_bytes() / 1024;
+}
+
+// The rest is for the items that are used most, and for values on their way in or out.
+std::size_t FlashTier::most_pages_each() const {
+  const std::size_t all = pool_.limit_with_pages_aside();
+  const std::size_t rest = std::max(all / 5, 2 * pages_for(config_.largest_item_bytes));
+  return std::max<std::size_t>((all - std::min(all, rest)) / partitions_.size(), 1);
+}
+
+Fingerprint FlashTier::fingerprint_of(std::string_view key) const {
+  return hash_of(key, seed_) >> (64 - config_.fingerprint_bits)
+                                    << (FlashConfig::kFingerprintBits - config_.fingerprint_bits);
+}
+
+FlashWindow FlashTier::window(Now now) const {
+  return {log_.head() / log_.unit(), log_.capacity() / log_.unit(), time_at(now.tick)};
+}
+
+FlashTier::Location FlashTier::location_of(const FlashEntry& entry,
+                                           const FlashWindow& window) const {
+  return {entry.fingerprint, (window.head - window.age_of(entry)) * log_.unit(), entry.rough_size(),
+          entry.fetched != 0, entry.is_in_ram != 0};
+}
+
+template <class Use>
+bool FlashTier::with_entry(const Location& location, Use use) {
+  Partition& partition = partition_of(location.fingerprint);
+  const std::scoped_lock lock{partition.mutex};
+  FlashEntry* entry = partition.index.find(location.fingerprint);
+  if (entry == nullptr ||
+      entry->place() != (location.position / log_.unit() & FlashEntry::kPlaceMask)) {
+    return false;
+  }
+  use(partition.index, *entry);
+  return true;
+}
+
+Expiry FlashTier::expiry_of(const RecordHead& head) const {
+  if ((head.marks & RecordHead::kExpiresOn) != 0) return Expiry::on_date(head.expiry);
+  if ((head.marks & RecordHead::kExpiresAfter) == 0) return Expiry::never();
+  return Expiry::at_tick(head.expiry - std::min<FlashTime>(head.expiry, time_offset_));
+}
+
+Tick FlashTier::accessed_at(const RecordHead& head) const {
+  return static_cast<Tick>(std::max<FlashTime>(head.accessed_at, time_at(1)) - time_offset_);
+}
+
+// An item that was only read need not be written again, unless its record is soon to go. Even then
+// one read is not enough, or a pass over all the keys would push out those that it had yet to
+// reach.
+bool FlashTier::keep_old_copy(Fingerprint fingerprint, const Item& item, Now now, bool at_any_age) {
+  Partition& partition = partition_of(fingerprint);
+  const std::scoped_lock lock{partition.mutex};
+  FlashEntry* entry = partition.index.find(fingerprint);
+  if (entry == nullptr || !entry->is_in_ram) return false;
+  const FlashWindow log = window(now);
+  at_any_age = at_any_age || (item.fetched && !entry->fetched);
+  if (log.age_of(*entry) > (at_any_age ? log.length : log.length / 4 * 3)) return false;
+  partition.index.set_in_ram(*entry, false);
+  entry->fetched = item.fetched;
+  return true;
+}
+
+std::optional<FlashEntry> FlashTier::append(const ItemLog& log, ItemRef ref, Now now) {
+  const Item& item = log[ref];
+  const Encoding encoding = item.encoding();
+  const Chain chain = log.share_chain(item);
+  std::array<char, kPageBytes> tail_bytes;
+  std::string_view tail = log.tail(ref).first;
+  // A dictionary goes with its last item in RAM, so the disk cannot rely on one.
+  if (encoding.is_compressed() && !encoding.is_in_blocks()) {
+    log.dictionaries().expand(log.tail(ref), encoding.dictionary(),
+                              {tail_bytes.data(), encoding.plain_size()});
+    tail = {tail_bytes.data(), encoding.plain_size()};
+  } else if (tail.size() != item.tail_size) {
+    tail = {tail_bytes.data(), log.tail(ref).copy_to(tail_bytes.data())};
+  }
+
+  const Expiry expiry = item.expiry;
+  const FlashTime due = time_at(expiry.due_tick(now));
+  const unsigned marks = (item.stale ? RecordHead::kStale : 0) |
+                         (item.claimed ? RecordHead::kClaimed : 0) |
+                         (expiry.is_date()    ? RecordHead::kExpiresOn
+                          : expiry.is_never() ? 0
+                                              : RecordHead::kExpiresAfter);
+  RecordHead head{.cas = item.cas,
+                  .expiry = static_cast<std::uint32_t>(expiry.is_date() ? expiry.date() : due),
+                  .accessed_at = static_cast<std::uint32_t>(time_at(item.accessed_at)),
+                  .flags = item.flags(),
+                  .stored_size = static_cast<std::uint32_t>(chain.size() + tail.size()),
+                  .encoding_bits = encoding.is_in_blocks() ? encoding.bits() : 0,
+                  .key_size = item.key_size,
+                  .marks = static_cast<std::uint8_t>(marks)};
+  // The head's checksum covers this one, so it alone needs the position, and the log's lock.
+  ValueChecksum sum{seed_};
+  chain.for_each_piece([&](std::string_view page) { return sum.add(page), true; });
+  sum.add(tail);
+  head.value_checksum = sum.result();
+
+  const std::size_t size = head.value_offset() + head.stored_size;
+  const auto position = log_.append(size, [&](std::uint64_t at, auto add) {
+    head.head_checksum = head.checksum_with(item.key(), seed_at(at));
+    add({reinterpret_cast<const char*>(&head), sizeof head});
+    add(item.key());
+    chain.for_each_piece([&](std::string_view page) { return add(page), true; });
+    add(tail);
+  });
+  if (!position) return std::nullopt;
+  ++counts_["extstore_objects_written"];
+  counts_["extstore_bytes_written"] += size;
+
+  FlashEntry entry;
+  entry.fetched = item.fetched;
+  entry.set_place(*position / log_.unit());
+  entry.set_size(size);
+  if (!expiry.is_never()) entry.set_expiry(due, time_at(now.tick));
+  return entry;
+}
+
+bool FlashTier::put(const ItemLog& log, ItemRef ref, Now now) {
+  const Item& item = log[ref];
+  if (has_failed_ || Expiry{item.expiry}.has_passed(now)) return false;
+  const Fingerprint fingerprint = fingerprint_of(item.key());
+  if (keep_old_copy(fingerprint, item, now, false)) return true;
+  const bool is_wanted = log.plain_bytes(item) > least_item_bytes;
+  const bool may_fit = log.stored_size(item) < log_.buffer_bytes();
+  std::optional<FlashEntry> entry = is_wanted && may_fit ? append(log, ref, now) : std::nullopt;
+  if (!entry) {
+    if (keep_old_copy(fingerprint, item, now, true)) return true;
+    if (is_wanted) ++counts_["extstore_objects_dropped"];
+    return false;
+  }
+  entry->fingerprint = fingerprint & FlashEntry::kFingerprintMask;
+  Partition& partition = partition_of(fingerprint);
+  const std::scoped_lock lock{partition.mutex};
+  if (is_flushing_ || has_failed_) return false;
+  partition.index.insert(*entry, window(now), most_pages_each());
+  return true;
+}
+
+void FlashTier::forget(std::string_view key) {
+  const Fingerprint fingerprint = fingerprint_of(key);
+  Partition& partition = partition_of(fingerprint);
+  const std::scoped_lock lock{partition.mutex};
+  if (FlashEntry* entry = partition.index.find(fingerprint)) partition.index.erase(*entry);
+}
+
+std::optional<FlashTier::Location> FlashTier::locate(std::string_view key, Now now) {
+  const Fingerprint fingerprint = fingerprint_of(key);
+  Partition& partition = partition_of(fingerprint);
+  const std::scoped_lock lock{partition.mutex};
+  FlashEntry* entry = partition.index.find(fingerprint);
+  if (entry == nullptr) return std::nullopt;
+  const FlashWindow log = window(now);
+  if (!log.is_dead(*entry)) return location_of(*entry, log);
+  // Or it could seem alive again later, after this miss.
+  partition.index.erase(*entry);
+  return std::nullopt;
+}
+
+std::optional<std::string_view> FlashTier::read(const Location& location, std::size_t offset,
+                                                std::size_t size, const DiskBuffer& buffer,
+                                                Now now) {
+  const auto bytes = log_.read(location.position + offset, size, buffer);
+  if (bytes) return bytes;
+  ++counts_["extstore_io_errors"];
+  drop(location);
+  note_failure(failed_reads_, now);
+  return std::nullopt;
+}
+
+std::optional<RecordStart> FlashTier::read_start(const Location& location, std::size_t most,
+                                                 const DiskBuffer& buffer, Now now) {
+  most = std::max(most, sizeof(RecordHead) + kMaxKeyBytes);
+  const auto bytes = read(location, 0, std::min(location.rough_size, most), buffer, now);
+  if (!bytes) return std::nullopt;
+  auto start = RecordStart::parse(*bytes, seed_at(location.position));
+  if (!start) note_damage(location, now);
+  return start;
+}
+
+std::optional<std::string_view> FlashTier::read_more(const Location& location,
+                                                     const RecordHead& head, std::size_t offset,
+                                                     const DiskBuffer& buffer, Now now) {
+  return read(location, head.value_offset() + offset, head.stored_size - offset, buffer, now);
+}
+
+bool FlashTier::confirm(const Location& location, const RecordHead& head, ValueChecksum sum,
+                        Now now) {
+  if (sum.result() != head.value_checksum) return note_damage(location, now), false;
+  failed_reads_.end();
+  ++counts_["extstore_objects_read"];
+  counts_["extstore_bytes_read"] += head.value_offset() + head.stored_size;
+  return true;
+}
+
+bool FlashTier::claim(const Location& location) {
+  const bool is_present = with_entry(
+      location, [](FlashIndex& index, FlashEntry& entry) { index.set_in_ram(entry, true); });
+  ++(is_present ? counts_["recache_from_extstore"] : counts_["miss_from_extstore"]);
+  return is_present;
+}
+
+void FlashTier::drop(const Location& location) {
+  ++counts_["miss_from_extstore"];
+  with_entry(location, [](FlashIndex& index, FlashEntry& entry) { index.erase(entry); });
+}
+
+void FlashTier::note_damage(const Location& location, Now now) {
+  drop(location);
+  if (!log_.holds(location.position)) return;  // It was overwritten while it was being read.
+  ++counts_["badcrc_from_extstore"];
+  disk_.report(Disk::Gravity::kWarning, "gave an item with a bad checksum, which is a miss");
+  note_failure(failed_reads_, now);
+}
+
+void FlashTier::give_up_on(std::string_view key, Now now) {
+  forget(key);
+  ++counts_["get_aborted_extstore"];
+  disk_.report(Disk::Gravity::kWarning, "did not give an item in time, which is a miss");
+  note_failure(failed_reads_, now);
+}
+
+void FlashTier::note_failure(FailureRun& run, Now now) {
+  if (!run.add_failure(now) || has_failed_.exchange(true)) return;
+  disk_.report(Disk::Gravity::kError, "keeps failing, so it is not used until the next start");
+  clear();
+}
+
+void FlashTier::clear() {
+  for (Partition& partition : partitions_) {
+    const std::scoped_lock lock{partition.mutex};
+    partition.index.clear();
+  }
+}
+
+std::optional<Fingerprint> FlashTier::list(Fingerprint from, std::size_t most, Now now,
+                                           std::vector<Location>& into) {
+  Partition& partition = partition_of(from);
+  std::vector<Location> found;
+  found.reserve(kPageBytes / sizeof(FlashEntry));
+  std::unique_lock lock{partition.mutex};
+  const FlashWindow log = window(now);
+  Fingerprint next = partition.index.for_each_near(from, [&](const FlashEntry& entry) {
+    if (entry.fingerprint >= from && !log.is_dead(entry)) found.push_back(location_of(entry, log));
+  });
+  lock.unlock();
+  if (found.size() > most) {
+    const auto first_left = found.begin() + static_cast<std::ptrdiff_t>(most);
+    std::ranges::nth_element(found, first_left, {}, &Location::fingerprint);
+    next = first_left->fingerprint;
+    found.resize(most);
+  }
+  into.insert(into.end(), found.begin(), found.end());
+  return next <= FlashEntry::kFingerprintMask ? std::optional{next} : std::nullopt;
+}
+
+// Lookups and insertions see through dead entries. This only keeps the counts and the size right.
+bool FlashTier::sweep_step(Now now) {
+  constexpr std::size_t kLeastPagesPerTick = 32;
+  constexpr std::size_t kMostTicksPerRound = 60 * kTicksPerSecond;
+  if (std::exchange(swept_at_, now.tick) != now.tick) {
+    sweep_steps_left_ = std::max(kLeastPagesPerTick, pool_.pages_aside() / kMostTicksPerRound);
+  }
+  const std::size_t most_pages = most_pages_each();
+  const bool must_shrink = pool_.pages_aside() > most_pages * partitions_.size();
+  if (!must_shrink && sweep_steps_left_ == 0) return false;
+  if (!must_shrink) --sweep_steps_left_;
+  Partition& partition = partitions_[partition_being_swept_];
+  const std::scoped_lock lock{partition.mutex};
+  if (!partition.index.sweep_step(window(now), most_pages) || must_shrink)
+    partition_being_swept_ = (partition_being_swept_ + 1) % partitions_.size();
+  return true;
+}
+
+bool FlashTier::write_step(Now now) {
+  const std::optional<bool> is_written = has_failed_ ? std::nullopt : log_.write_step();
+  if (is_written == true) failed_writes_.end();
+  if (is_written == false) {
+    ++counts_["extstore_io_errors"];
+    note_failure(failed_writes_, now);
+  }
+  return is_written.has_value();
+}
+
+std::optional<FlashTier::Closed> FlashTier::close(std::uint64_t nonce, Now now) {
+  const std::uint64_t token = XXH3_64bits_withSeed(&nonce, sizeof nonce, seed_at(log_.head()));
+  if (has_failed_ || !log_.write_all() || !disk_.seal(token)) return std::nullopt;
+  return Closed{token, seed_, log_.head(), time_at(now.tick)};
+}
+
+bool FlashTier::reopen(const Closed& closed, std::uint64_t ticks_closed, Now now) {
+  // A record has 32 bits for a time, and a lifetime takes up to 31.
+  constexpr FlashTime kLatestStart = FlashTime{1} << 31;
+  const FlashTime time = closed.time + ticks_closed;
+  if (time >= kLatestStart || !disk_.was_sealed_with(closed.token)) return false;
+  seed_ = closed.seed;
+  log_.resume_at(closed.head);
+  time_offset_ = std::max<FlashTime>(time, now.tick) - now.tick;
+  return true;
+}
+
+void FlashTier::restore(const FlashEntry& entry, Now now) {
+  if (!entry.is_used() || window(now).is_dead(entry)) return;
+  partition_of(entry.fingerprint).index.insert(entry, window(now), most_pages_each());
+}
+
+std::pair<FlashCounts, std::uint64_t> FlashTier::stats() {
+  constexpr std::uint64_t kMemcachedPageBytes = 64 * kMebi;
+  FlashCounts sum;
+  sum.add(counts_);
+  std::uint64_t in_ram = 0;
+  for (Partition& partition : partitions_) {
+    const std::scoped_lock lock{partition.mutex};
+    const FlashIndex::Totals& totals = partition.index.totals();
+    sum["extstore_objects_used"] += totals.entries;
+    sum["extstore_bytes_used"] += totals.bytes;
+    sum["extstore_objects_evicted"] += totals.evicted;
+    sum["extstore_bytes_evicted"] += totals.evicted_bytes;
+    in_ram += totals.in_ram;
+  }
+  const std::uint64_t filled = std::min(log_.head(), log_.capacity());
+  const auto pages = [&](std::uint64_t bytes) {
+    return (bytes + kMemcachedPageBytes - 1) / kMemcachedPageBytes;
+  };
+  sum["get_extstore"] = sum["recache_from_extstore"] + sum["miss_from_extstore"];
+  sum["extstore_bytes_buffered"] = log_.unwritten_bytes();
+  sum["extstore_failed"] = has_failed_ ? 1 : 0;
+  sum["extstore_memory_bytes"] = buffer_bytes() + pool_.pages_aside() * kPageBytes;
+  sum["extstore_limit_maxbytes"] = log_.capacity();
+  sum["extstore_bytes_used"] = std::min(sum["extstore_bytes_used"], filled);
+  sum["extstore_bytes_fragmented"] = filled - sum["extstore_bytes_used"];
+  sum["extstore_page_allocs"] = pages(log_.head());
+  sum["extstore_page_evictions"] = pages(log_.head()) - pages(filled);
+  sum["extstore_pages_used"] = pages(filled);
+  sum["extstore_pages_free"] = pages(log_.capacity()) - pages(filled);
+  return {sum, sum["extstore_objects_used"] - in_ram};
+}
+
+void FlashTier::reset_counts() {
+  for (auto& count : counts_.numbers) count = 0;
+  for (Partition& partition : partitions_) {
+    const std::scoped_lock lock{partition.mutex};
+    partition.index.totals().evicted = partition.index.totals().evicted_bytes = 0;
+  }
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <deque>
+
+#include "store/flash/counts.hpp"
+#include "store/flash/health.hpp"
+#include "store/flash/index.hpp"
+#include "store/flash/log.hpp"
+#include "store/flash/record.hpp"
+#include "store/item/item_log.hpp"
+
+namespace cuckood::store {
+
+// The items that have left RAM: a log on disk, and an index of it by fingerprint. Thread-safe.
+//
+// No old value can come back, because of two rules. Whatever changes a key calls forget(), and
+// what has been read is used only if claim() allows it; both under the lock of the key's shard.
+// Keys with one fingerprint share an entry, so they evict each other and nothing worse.
+//
+// Its locks lie inside a shard's. Only the calls that take a DiskBuffer, write_step() and close()
+// wait for the disk.
+class FlashTier {
+ public:
+  static constexpr std::size_t kReadBufferBytes = 132 * 1024;
+
+  struct Location {
+    Fingerprint fingerprint;
+    std::uint64_t position;
+    std::size_t rough_size;
+    bool fetched;
+    bool is_in_ram;
+  };
+  // What a later run needs, besides the entries.
+  struct [[gnu::packed]] Closed {
+    std::uint64_t token;
+    std::uint64_t seed;
+    std::uint64_t head;
+    FlashTime time;
+  };
+
+  FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, std::uint64_t seed);
+
+  // For an item that is leaving RAM. Returns false if it is lost.
+  bool put(const ItemLog& log, ItemRef ref, Now now);
+  void forget(std::string_view key);
+  [[nodiscard]] std::optional<Location> locate(std::string_view key, Now now);
+
+  // Reads at least the head and the key, and at most `most` bytes. On a fault it gives nothing, and
+  // drops the entry.
+  [[nodiscard]] std::optional<RecordStart> read_start(const Location& location, std::size_t most,
+                                                      const DiskBuffer& buffer, Now now);
+  // Reads some of the value from `offset` on, with the same care.
+  [[nodiscard]] std::optional<std::string_view> read_more(const Location& location,
+                                                          const RecordHead& head,
+                                                          std::size_t offset,
+                                                          const DiskBuffer& buffer, Now now);
+  [[nodiscard]] ValueChecksum start_checksum() const { return ValueChecksum{seed_}; }
+  // Drops the entry if the checksum is wrong.
+  [[nodiscard]] bool confirm(const Location& location, const RecordHead& head, ValueChecksum sum,
+                             Now now);
+  // Whether the record is still the key's present value. If so it is taken to be in RAM too.
+  [[nodiscard]] bool claim(const Location& location);
+  // For a record that is not the key's, or has expired.
+  void drop(const Location& location);
+  // For a key whose record was not read in time. It must not appear after its miss.
+  void give_up_on(std::string_view key, Now now);
+
+  [[nodiscard]] Expiry expiry_of(const RecordHead& head) const;
+  [[nodiscard]] Tick accessed_at(const RecordHead& head) const;
+
+  // Adds those of the next fingerprints, at most `most`, and returns where to go on, if anywhere.
+  [[nodiscard]] std::optional<Fingerprint> list(Fingerprint from, std::size_t most, Now now,
+                                                std::vector<Location>& into);
+
+  // Calls flush_ram(). Nothing that was stored before it ends stays on disk.
+  template <class FlushRam>
+  void flush_with(FlushRam flush_ram) {
+    is_flushing_ = true;
+    clear();
+    flush_ram();
+    is_flushing_ = false;
+  }
+
+  // Each is for one thread, and returns false if there was nothing to do.
+  bool sweep_step(Now now);
+  bool write_step(Now now);
+  [[nodiscard]] Wakeup& has_writing() { return log_.has_work; }
+
+  // These four are for when no other thread uses it. close() gives nothing if the disk failed.
+  [[nodiscard]] std::optional<Closed> close(std::uint64_t nonce, Now now);
+  template <class Visit>
+  void for_each_entry(Now now, Visit visit) {
+    for (Fingerprint at = 0; at <= FlashEntry::kFingerprintMask;) {
+      at = partition_of(at).index.for_each_near(at, [&](const FlashEntry& entry) {
+        if (!entry.is_in_ram && !window(now).is_dead(entry)) visit(entry);
+      });
+    }
+  }
+  // Returns false if the disk is not the one that was closed.
+  [[nodiscard]] bool reopen(const Closed& closed, std::uint64_t ticks_closed, Now now);
+  void restore(const FlashEntry& entry, Now now);
+
+  // Only larger items are kept.
+  Relaxed<std::size_t> least_item_bytes;
+
+  [[nodiscard]] const FlashConfig& config() const { return config_; }
+  [[nodiscard]] std::size_t buffer_bytes() const;
+  // With how many items are on disk and not in RAM.
+  [[nodiscard]] std::pair<FlashCounts, std::uint64_t> stats();
+  void reset_counts();
+
+ private:
+  // Fingerprints do not follow the shards, which may be different after a restart.
+  struct alignas(kCacheLineBytes) Partition {
+    Partition(PagePool& pool, Fingerprint first, Fingerprint end) : index{pool, first, end} {}
+
+    SpinMutex mutex;
+    FlashIndex index;
+  };
+
+  [[nodiscard]] Fingerprint fingerprint_of(std::string_view key) const;
+  [[nodiscard]] Partition& partition_of(Fingerprint fingerprint) {
+    return partitions_[fingerprint >> partition_shift_];
+  }
+  [[nodiscard]] std::uint64_t seed_at(std::uint64_t position) const { return seed_ + position; }
+  [[nodiscard]] FlashTime time_at(Tick tick) const { return tick + time_offset_; }
+  // Take it under the partition's lock, so that no entry is ahead of it.
+  [[nodiscard]] FlashWindow window(Now now) const;
+  [[nodiscard]] Location location_of(const FlashEntry& entry, const FlashWindow& window) const;
+  // Calls use(index, entry) under the lock, if that record is still indexed.
+  template <class Use>
+  bool with_entry(const Location& location, Use use);
+  [[nodiscard]] std::size_t most_pages_each() const;  // For the index of a partition.
+
+  [[nodiscard]] bool keep_old_copy(Fingerprint fingerprint, const Item& item, Now now,
+                                   bool at_any_age);
+  [[nodiscard]] std::optional<FlashEntry> append(const ItemLog& log, ItemRef ref, Now now);
+  [[nodiscard]] std::optional<std::string_view> read(const Location& location, std::size_t offset,
+                                                     std::size_t size, const DiskBuffer& buffer,
+                                                     Now now);
+  void note_damage(const Location& location, Now now);
+  void note_failure(FailureRun& run, Now now);
+  void clear();
+
+  Disk& disk_;
+  const FlashConfig config_;
+  PagePool& pool_;
+  FlashLog log_;
+  std::uint64_t seed_;
+  FlashTime time_offset_ = 0;
+  std::deque<Partition> partitions_;
+  unsigned partition_shift_;
+
+  std::atomic<bool> is_flushing_{false};
+  std::atomic<bool> has_failed_{false};
+  FailureRun failed_reads_;
+  FailureRun failed_writes_;
+  alignas(kCacheLineBytes) NamedCounts<kFlashStats, std::atomic<std::uint64_t>> counts_;
+
+  std::size_t partition_being_swept_ = 0;
+  Tick swept_at_ = 0;
+  std::size_t sweep_steps_left_ = 0;
+};
+
+}  // namespace cuckood::store

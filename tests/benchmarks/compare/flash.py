@@ -1,0 +1,138 @@
+"""The workloads that measure the flash tier beside memcached's extstore."""
+
+import os
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from benchmarks.compare.rig import MEMCACHED, Rig, Setup
+from benchmarks.compare.workload import BASELINE, P99, Metric, Sample, Workload
+from support.server import Server
+
+ITEMS = Metric("items kept", True, lambda v: f"{v:,.0f}")
+SHARE = Metric("share of the file", True, lambda v: f"{v:.1%}")
+RATE = Metric("reads a second", True, lambda v: f"{v:,.0f} a second")
+FACTOR = Metric("ratio", False, lambda v: f"{v:.3f}")
+
+KEY_BYTES = 21
+BYTES_PER_SECOND = 40_000_000
+# The workloads start servers of their own, since each needs a file.
+IDLE = Setup(64, tuned=False)
+COLD_KEYS = 100_000
+
+
+@contextmanager
+def serving(rig: Rig, file_gib: int) -> Iterator[tuple[Server, Path]]:
+    # Not /tmp, which may be in memory.
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
+        file = Path(folder) / "flash"
+        with rig.serve(Setup(64, tuned=False, more=("-o", f"ext_path={file}:{file_gib}g"))) as server:
+            yield server, file
+
+
+def items_of(keys: int, size: int) -> str:
+    return f"--keys {keys} --key-size {KEY_BYTES} --value-size {size}"
+
+
+def write(rig: Rig, server: Server, keys: int, size: int) -> int:
+    """Returns how many requests failed."""
+    pace = f"--rate {BYTES_PER_SECOND // size} --arrivals even --connections 1"
+    return rig.load(server, f"{items_of(keys, size)} {pace} --distribution sequential -w 100% "
+                            f"--requests {keys}").failures
+
+
+def kept(keys: int, size: int, file_gib: int, unit: float) -> Callable[[Rig, Server], Sample]:
+    """Estimated from uniform reads of a twentieth of the keys, which hardly disturb the rest."""
+
+    def measure(rig: Rig, _: Server) -> Sample:
+        with serving(rig, file_gib) as (server, _file):
+            failures = write(rig, server, keys, size)
+            load = rig.load(server, f"{items_of(keys, size)} --closed-loop --connections 8 -w 0 "
+                                    f"--verify --requests {max(keys // 20, 3000)}")
+            return Sample((1 - load.miss_ratio) * keys / unit, peak_mib=server.memory_mib(),
+                          failures=failures + load.failures)
+
+    return measure
+
+
+@contextmanager
+def out_of_page_cache(file: Path) -> Iterator[None]:
+    """Stands in for a memory cap: extstore reads through the page cache, and cuckood does not."""
+    is_over = threading.Event()
+
+    def keep_dropping(descriptor: int) -> None:
+        while not is_over.wait(0.05):
+            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+    with file.open("rb") as opened, ThreadPoolExecutor(1) as background:
+        os.fdatasync(opened)
+        os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        background.submit(keep_dropping, opened.fileno())
+        try:
+            yield
+        finally:
+            is_over.set()
+
+
+def disk_reads(rig: Rig, _: Server) -> Sample:
+    with serving(rig, 1) as (server, file):
+        failures = write(rig, server, COLD_KEYS, 4000)
+        with out_of_page_cache(file):
+            before, start = int(server.stats()["get_extstore"]), time.monotonic()
+            load = rig.load(server, f"{items_of(COLD_KEYS, 4000)} --closed-loop -w 0 --verify "
+                                    "--warmup 0 --duration 3s")
+            rate = (int(server.stats()["get_extstore"]) - before) / (time.monotonic() - start)
+        return Sample(rate, peak_mib=server.memory_mib(), failures=failures + load.failures)
+
+
+def hits_in_ram(rig: Rig, _: Server) -> Sample:
+    hot = "--key-prefix hot: --keys 1000 -w 0 --look-aside --rate 20k --warmup 300ms --duration 2s"
+    cold = f"{items_of(COLD_KEYS, 4000)} -w 0 --rate 5k --connections 8 --warmup 0 --duration 2.5s"
+    with serving(rig, 1) as (server, file), ThreadPoolExecutor(1) as background:
+        failures = write(rig, server, COLD_KEYS, 4000)
+        with out_of_page_cache(file):
+            alone = rig.load(server, hot)
+            reading = background.submit(rig.load, server, cold, idle_priority=True)
+            beside = rig.load(server, hot)
+            failures += alone.failures + beside.failures + reading.result().failures
+        return Sample(beside.p99_us, alone.p99_us, failures=failures)
+
+
+def reads_per_miss(rig: Rig, _: Server) -> Sample:
+    with serving(rig, 1) as (server, _file):
+        failures = write(rig, server, 400_000, 1000)
+        rig.load(server, "--key-prefix absent: --keys 100M --closed-loop --pipeline 32 -w 0 -n 1M")
+        return Sample(int(server.stats()["get_extstore"]) / 1e6, failures=failures)
+
+
+def bytes_per_byte(rig: Rig, _: Server) -> Sample:
+    with serving(rig, 1) as (server, _file):
+        failures = write(rig, server, 500_000, 300)
+        stats = server.stats()
+        left_ram = int(stats["extstore_objects_written"]) * (KEY_BYTES + 300)
+        return Sample(int(stats["extstore_bytes_written"]) / max(left_ram, 1), failures=failures)
+
+
+def wrapped(name: str, size: int) -> Workload:
+    measure = kept(round(1.4 * 2**30 / size), size, 1, unit=2**30 / size)
+    return Workload(f"flash-{name}", f"values of {size:,} bytes kept, once a file of 1 GiB has wrapped",
+                    SHARE, measure, IDLE, timed=False, least=0.85)
+
+
+WORKLOADS = [
+    Workload("flash-items", "values of 1,000 bytes kept, with a file of 4 GiB", ITEMS,
+             kept(4_200_000, 1000, 4, unit=1), IDLE, {MEMCACHED: 4}, timed=False, least=2_700_000),
+    wrapped("4kb", 4000),
+    wrapped("100kb", 100_000),
+    Workload("flash-reads", "reads from disk, 4 kB", RATE, disk_reads, IDLE, {MEMCACHED: 1}),
+    Workload("flash-p99", "p99 of hits in RAM, beside 5,000 reads a second from disk", P99,
+             hits_in_ram, IDLE, {BASELINE: 1.5}, baseline_title="no reads from disk"),
+    Workload("flash-misses", "disk reads for a miss", FACTOR, reads_per_miss, IDLE, peers=(),
+             timed=False, most=0.01),
+    Workload("flash-wear", "bytes written for each byte of key and value, at 300 bytes", FACTOR,
+             bytes_per_byte, IDLE, timed=False, most=1.2),
+]

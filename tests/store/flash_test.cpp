@@ -1,0 +1,255 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "store/disk_scan.hpp"
+#include "tests/store/memory_disk.hpp"
+#include "tests/store/snapshots.hpp"
+
+namespace cuckood::store {
+namespace {
+
+using Fault = MemoryDisk::Fault;
+
+struct CacheOnDisk : Cache {
+  explicit CacheOnDisk(MemoryDisk& disk, std::size_t mib = 2, std::size_t shards = 2)
+      : Cache{{.memory_bytes = mib * kMiB, .shards = shards, .seed = shards}} {
+    disk.open();
+    store.use_disk(disk, {.largest_item_bytes = 256 * 1024, .reader_threads = 1});
+  }
+
+  std::uint64_t count(FlashCounts::Name name) { return (*stats().flash)[name]; }
+
+  // Afterwards the items that were there are on the disk itself, and not in its buffer.
+  void push_out_of_ram() {
+    for (std::size_t number = 0; number < 200; ++number)
+      set("filler" + std::to_string(++fillers), value_for(number, 20'000));
+  }
+
+  // Fails the test if one is wrong.
+  std::size_t count_right(std::size_t first, std::size_t end, std::size_t size) {
+    std::size_t found = 0;
+    for (std::size_t number = first; number < end; ++number) {
+      const auto value = get(key_for(number));
+      EXPECT_TRUE(!value || value == value_for(number, size)) << number;
+      found += value ? 1 : 0;
+    }
+    return found;
+  }
+
+  std::size_t fillers = 0;
+};
+
+TEST(FlashEntry, ItsSizeIsNeverTooSmallNorASixteenthTooLarge) {
+  for (std::size_t size = 39; size < std::size_t{1} << 31; size += 1 + size / 97) {
+    FlashEntry entry;
+    entry.set_size(size);
+    ASSERT_GE(entry.rough_size(), size);
+    ASSERT_LE(entry.rough_size(), size + size / 16);
+  }
+}
+
+TEST(FlashEntry, ItsExpiryIsNeverEarlyNorMuchLate) {
+  for (const FlashTime now : {1, 255, 1'000'003}) {
+    for (FlashTime life = 1; life < FlashTime{1} << 31; life += 1 + life / 13) {
+      FlashEntry entry;
+      entry.set_expiry(now + life, now);
+      ASSERT_FALSE(entry.has_expired(now - 1) || entry.has_expired(now + life - 1)) << life;
+      ASSERT_TRUE(entry.has_expired(now + life + life / 25 + 1)) << life;
+    }
+  }
+}
+
+TEST(Flash, ReadingWritesNothingAndAMissReadsNothing) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk};
+  cache.set_range(0, 20'000, 1000);
+  cache.count_right(0, 20'000, 1000);
+  const std::size_t written = disk.bytes_written;
+  EXPECT_LT(written, 20'000 * 1100);
+  EXPECT_EQ(cache.count_right(0, 20'000, 1000), 20'000);
+  EXPECT_LT(disk.bytes_written, written + kMiB);
+  const std::size_t reads = disk.reads;
+  EXPECT_EQ(cache.count_range(20'000, 40'000), 0);
+  EXPECT_EQ(disk.reads, reads);
+  EXPECT_EQ(cache.stats()["curr_items"] + cache.stats().items_only_on_disk, 20'000);
+  EXPECT_EQ(cache.stats()["evictions"], 0);
+}
+
+TEST(Flash, OnceItHasWrappedItHoldsTheNewestAndThoseInUse) {
+  MemoryDisk disk{16 * kMiB};
+  CacheOnDisk cache{disk};
+  for (std::size_t round = 0; round < 40; ++round) {
+    cache.set_range(round * 300, (round + 1) * 300, 4000);
+    ASSERT_TRUE(cache.get(key_for(0))) << round;
+  }
+  EXPECT_EQ(cache.count_right(12'000 - 3900, 12'000, 4000), 3900);
+  EXPECT_EQ(cache.count_range(1, 7000), 0);
+}
+
+TEST(Flash, TheIndexIsPaidFromTheLimitAndFollowsItDown) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk, 8};
+  const auto memory = [&] {
+    return cache.stats()["used_bytes"] + cache.count("extstore_memory_bytes");
+  };
+  cache.set_range(0, 700'000, 8);
+  EXPECT_LE(memory(), 8 * kMiB + 8 * kPageBytes);
+  EXPECT_GT(cache.count("extstore_objects_used"), 380'000);
+  EXPECT_GT(cache.count("extstore_objects_evicted"), 100'000);
+  EXPECT_GT(cache.count_right(600'000, 610'000, 8), 9900) << "the oldest go";
+
+  ASSERT_TRUE(cache.store.set_memory_limit(4 * kMiB));
+  cache.finish_maintenance();
+  EXPECT_LE(memory(), 4 * kMiB + 8 * kPageBytes);
+  EXPECT_GT(cache.count_right(690'000, 700'000, 8), 9500);
+}
+
+TEST(Flash, ExpiredItemsCostNoReadAndGiveTheirIndexBack) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk, 4};
+  cache.set_range(0, 150'000, 8, cache.in_seconds(20));
+  const std::uint64_t before = cache.count("extstore_memory_bytes");
+  cache.clock.advance_seconds(21);
+  EXPECT_EQ(cache.count_range(0, 1000), 0);
+  EXPECT_EQ(disk.reads, 0);
+  for (int tick = 0; tick < 20; ++tick) cache.clock.advance_ticks(1), cache.finish_maintenance();
+  EXPECT_EQ(cache.count("extstore_objects_used"), 0);
+  EXPECT_LT(cache.count("extstore_memory_bytes"), before - kMiB);
+}
+
+TEST(Flash, WritersDoNotWaitForADiskThatFallsBehind) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk};
+  cache.has_disk_threads = true;  // Which never run.
+  cache.set_range(0, 10'000, 1000);
+  EXPECT_GT(cache.count("extstore_objects_dropped"), 7000);
+  cache.has_disk_threads = false;
+  EXPECT_EQ(cache.count_right(0, 100, 1000), 100) << "these are read from the buffer";
+}
+
+TEST(Flash, AReadThatComesTooLateIsAMissForGood) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk};
+  cache.set("pear", value_for(1, 20'000));
+  cache.push_out_of_ram();
+  const Key key = cache.store.key("pear");
+  Recall recall{cache.store, {&key, 1}, {}, cache.store.now()};
+  cache.clock.advance_seconds(1);
+  EXPECT_FALSE(recall.is_over(cache.store.now()));
+  cache.clock.advance_seconds(1);
+  EXPECT_TRUE(recall.is_over(cache.store.now()));
+  cache.serve_disk();
+  EXPECT_FALSE(cache.get("pear"));
+  EXPECT_EQ(cache.count("get_aborted_extstore"), 1);
+}
+
+class FlashFaults : public testing::TestWithParam<std::tuple<Fault, bool, std::size_t>> {};
+
+TEST_P(FlashFaults, AreMissesAndCounted) {
+  const auto [fault, hits_writes, size] = GetParam();
+  const std::size_t items = 3 * kMiB / size;
+  MemoryDisk disk{8 * kMiB};
+  CacheOnDisk cache{disk};
+  // The log then has older values of the same keys, in the same places.
+  for (std::size_t number = 0; number < 3 * items; ++number)
+    cache.set(key_for(number % items), value_for(~number, size));
+  (hits_writes ? disk.write_fault : disk.read_fault) = fault;
+  cache.set_range(0, items, size);
+  cache.push_out_of_ram();
+  const std::size_t found = cache.count_right(0, items, size);
+  EXPECT_LT(found, items);
+  EXPECT_EQ(cache.count("miss_from_extstore"), items - found);
+  EXPECT_GE(cache.count("badcrc_from_extstore") + cache.count("extstore_io_errors"), items - found);
+
+  disk.write_fault = disk.read_fault = Fault::kNone;
+  cache.set_range(0, items, size);
+  EXPECT_EQ(cache.count_right(0, items, size), items);
+}
+
+INSTANTIATE_TEST_SUITE_P(Kinds, FlashFaults,
+                         testing::Combine(testing::Values(Fault::kError, Fault::kHalfDone,
+                                                          Fault::kFlippedBits,
+                                                          Fault::kSilentlyNothing),
+                                          testing::Bool(), testing::Values(500, 200'000)));
+
+TEST(Flash, ADiskThatKeepsFailingIsGivenUpAndRamServesOn) {
+  for (const bool hits_writes : {false, true}) {
+    MemoryDisk disk{64 * kMiB};
+    CacheOnDisk cache{disk};
+    cache.set_range(0, 5000, 1000);
+    (hits_writes ? disk.write_fault : disk.read_fault) = Fault::kError;
+    for (std::size_t second = 0; second <= FailureRun::kSeconds; ++second) {
+      EXPECT_EQ(cache.count("extstore_failed"), 0);
+      cache.push_out_of_ram();
+      cache.get(key_for(second));
+      cache.clock.advance_seconds(1);
+    }
+    EXPECT_EQ(cache.count("extstore_failed"), 1);
+    EXPECT_EQ(cache.count("extstore_objects_used"), 0);
+    cache.set_range(0, 5000, 1000);
+    EXPECT_EQ(cache.count_right(4900, 5000, 1000), 100);
+  }
+}
+
+TEST(Flash, ScansListEachKeyOnce) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk};
+  cache.set_range(0, 12'000, 300);
+  cache.count_right(0, 1000, 300);
+  cache.erase(key_for(5000));
+  cache.clock.advance_ticks(1);
+  const Now now = cache.store.now();
+  std::multiset<std::string> keys;
+  DiskScan on_disk{cache.store, now};
+  for (Scan scan = cache.store.scan(); !scan.done();)
+    scan.step(100, now, [&](ItemView item) { keys.emplace(item.key()); });
+  while (!on_disk.done()) {
+    while (on_disk.must_wait(30, {}, now)) cache.serve_disk();
+    for (const auto& [key, facts] : on_disk.take(now)) keys.insert(key);
+  }
+  EXPECT_EQ(keys.size(), 11'999);
+  EXPECT_EQ(std::set(keys.begin(), keys.end()).size(), 11'999);
+}
+
+TEST(Flash, ARestartKeepsItsItemsWithoutReadingThemAndCountsTheDowntime) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk before{disk};
+  before.clock.advance_seconds(5000);
+  before.set("short", "life", before.in_seconds(100));
+  before.set("long", "life", before.in_seconds(1000));
+  before.set_range(0, 10'000, 1000);
+  before.erase(key_for(0));
+  const std::string file = saved(before);
+
+  CacheOnDisk after{disk, 4, 3};
+  after.clock.step_wall_clock(5000 + 200);
+  const std::size_t reads = disk.reads;
+  EXPECT_FALSE(load(after, file).lost_disk);
+  EXPECT_EQ(disk.reads, reads);
+  EXPECT_EQ(after.count_right(0, 10'000, 1000), 9999);
+  EXPECT_FALSE(after.contains("short"));
+  EXPECT_TRUE(after.with_item("long", [&](Entry& entry) {
+    EXPECT_EQ(entry.item().expiry().seconds_left(after.clock.read()), 800);
+  }));
+}
+
+TEST(Flash, ASnapshotDoesNotFitADiskThatHasBeenUsedSince) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk first{disk};
+  first.set_range(0, 10'000, 1000);
+  const std::string file = saved(first);
+  const CacheOnDisk crashed{disk};
+
+  CacheOnDisk with_disk{disk};
+  Cache without_disk;
+  for (Cache* cache : std::initializer_list<Cache*>{&with_disk, &without_disk}) {
+    const snapshot::Loaded loaded = load(*cache, file);
+    EXPECT_TRUE(loaded.lost_disk && !loaded.fault);
+    EXPECT_EQ(cache->count_range(0, 8000), 0);
+    EXPECT_EQ(cache->count_range(9900, 10'000), 100);
+  }
+}
+
+}  // namespace
+}  // namespace cuckood::store
