@@ -12,6 +12,7 @@ constexpr std::size_t kLeastSampleBytes = kMostSampleBytes / 4;
 constexpr std::size_t kEnoughIfNoMoreComes = 64 * 1024;
 // Samples and dictionaries may each take about this part of the cache.
 constexpr std::size_t kCacheBytesPerByte = 64;
+constexpr std::size_t kDictionariesPastLimit = 2;  // Until old ones have been retired.
 
 // In samples' worth of values.
 constexpr std::size_t kTrainingCost = 16;
@@ -79,9 +80,11 @@ void Learner::pass_over(std::size_t bytes) {
   bytes_since_training_ += bytes;
 }
 
-bool Learner::try_to_pay_for_training() {
+// One that is not urgent leaves the means for one that is.
+bool Learner::try_to_pay_for_training(bool is_urgent) {
   const std::size_t cost = kTrainingCost * sample_bytes_;
-  if (credit_ < cost || !has_room_for_dictionary()) return false;
+  const std::size_t most = most_dictionaries_ + (is_urgent ? kDictionariesPastLimit : 0);
+  if (credit_ < (is_urgent ? 1 : 2) * cost || dictionaries_.size() >= most) return false;
   credit_ -= cost;
   return true;
 }
@@ -134,14 +137,15 @@ void Learner::judge(Score recent) {
   if (!usual_) usual_ = recent;
   if (phase_ == Phase::kTraining) return;
   // What is compressed badly stays so, and it is better to leave it until there is a dictionary.
-  if (recent.stored_share() > usual_->stored_share() * kUselessRatio && try_to_pay_for_training()) {
+  if (recent.stored_share() > usual_->stored_share() * kUselessRatio &&
+      try_to_pay_for_training(true)) {
     is_waiting_ = true;
     return start_sampling(1);
   }
   const bool has_changed =
       factor_between(recent.stored_share(), usual_->stored_share()) > kChangedRatio ||
       factor_between(recent.mean_size(), usual_->mean_size()) > kChangedSize;
-  if (has_changed && phase_ == Phase::kWatching && try_to_pay_for_training()) {
+  if (has_changed && phase_ == Phase::kWatching && try_to_pay_for_training(false)) {
     usual_ = recent;
     start_sampling(2);
   }
@@ -156,7 +160,7 @@ void Learner::review(Now now) {
 
   // A sample from a longer time catches shapes that come in turns.
   if (phase_ == Phase::kWatching && bytes_since_training_ >= bytes_between_trainings_ &&
-      try_to_pay_for_training()) {
+      try_to_pay_for_training(false)) {
     start_sampling(4);
   }
 

@@ -35,7 +35,7 @@ class Learner {
   }
   [[nodiscard]] bool is_learning() const { return phase_ != Phase::kWatching; }
   [[nodiscard]] DictionaryId dictionary() const { return dictionary_; }
-  // If not, it learns no more until one has been removed.
+  // If not, one should be retired.
   [[nodiscard]] bool has_room_for_dictionary() const {
     return dictionaries_.size() < most_dictionaries_;
   }
@@ -61,7 +61,7 @@ class Learner {
   void start_trial();
   void end_trial();
   void judge(Score recent);
-  [[nodiscard]] bool try_to_pay_for_training();
+  [[nodiscard]] bool try_to_pay_for_training(bool is_urgent);
 
   Dictionaries& dictionaries_;
   const std::size_t sample_bytes_;  // The unit of all the amounts below.
