@@ -10,8 +10,10 @@ namespace {
 constexpr std::size_t kMostSampleBytes = 1 << 20;
 constexpr std::size_t kLeastSampleBytes = kMostSampleBytes / 4;
 constexpr std::size_t kEnoughIfNoMoreComes = 64 * 1024;
-// Samples and dictionaries may each take about this part of the cache.
+// A sample may take about this part of the cache.
 constexpr std::size_t kCacheBytesPerByte = 64;
+// Dictionaries get up to a sixteenth, since the items of one that is retired may grow again.
+constexpr std::size_t kCacheBytesPerDictionary = 16 * (Dictionary::kMaxBytes * 3 / 2);
 constexpr std::size_t kDictionariesPastLimit = 2;  // Until old ones have been retired.
 
 // In samples' worth of values.
@@ -49,9 +51,8 @@ Learner::Learner(Dictionaries& dictionaries, std::size_t cache_bytes)
     : dictionaries_{dictionaries},
       sample_bytes_{
           std::clamp(cache_bytes / kCacheBytesPerByte, kLeastSampleBytes, kMostSampleBytes)},
-      most_dictionaries_{std::clamp<std::size_t>(
-          cache_bytes / kCacheBytesPerByte / (Dictionary::kMaxBytes * 3 / 2), 4,
-          kDictionaryIds - 8)},
+      most_dictionaries_{
+          std::clamp<std::size_t>(cache_bytes / kCacheBytesPerDictionary, 4, kDictionaryIds - 8)},
       credit_{kMostCredit * sample_bytes_} {}
 
 Learner::Compressed Learner::compress(std::string_view value) {
@@ -93,6 +94,7 @@ void Learner::start_sampling(std::size_t stride) {
   candidates_compressor_.reset();
   candidate_.reset();
   trainer_.thin_out();
+  old_sample_bytes_ = trainer_.sample_bytes();
   stride_ = stride;
   phase_ = Phase::kSampling;
 }
@@ -120,7 +122,9 @@ void Learner::end_trial() {
     if (candidate_) dictionaries_.set(id, std::move(candidate_));
     dictionary_ = id;
     compressor_ = std::move(*candidates_compressor_);
-    usual_.reset();
+    // The values may have changed since its sample, and then it has only beaten a useless one.
+    if (is_waiting_ || (usual_ && candidate_on_trial_.stored_share() < usual_->stored_share()))
+      usual_.reset();
     recent_ = {};
   }
   bytes_between_trainings_ =
@@ -167,7 +171,7 @@ void Learner::review(Now now) {
   if (std::exchange(offered_at_last_review_, values_offered_) != values_offered_)
     last_offered_at_ = now.tick;
   if (is_waiting_ && phase_ == Phase::kSampling && now.tick > last_offered_at_ + 1 &&
-      trainer_.sample_bytes() >= kEnoughIfNoMoreComes) {
+      trainer_.sample_bytes() >= old_sample_bytes_ + kEnoughIfNoMoreComes) {
     start_training();
   }
 }

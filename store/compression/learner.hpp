@@ -76,6 +76,7 @@ class Learner {
 
   Phase phase_ = Phase::kSampling;
   std::size_t stride_ = 1;  // One value in so many is sampled.
+  std::size_t old_sample_bytes_ = 0;
   std::size_t values_offered_ = 0;
   std::size_t offered_at_last_review_ = 0;
   Tick last_offered_at_ = 0;

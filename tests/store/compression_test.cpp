@@ -194,15 +194,15 @@ TEST(Compression, ItLearnsSeveralShapesAtOnce) {
 }
 
 TEST(Compression, ItemsThatStayForEverDoNotEndLearning) {
-  CompressingCache cache{16, false};
-  for (std::uint64_t shape = 0; shape < 10; ++shape) {
+  CompressingCache cache{12, false};
+  for (std::uint64_t shape = 0; shape < 14; ++shape) {
     cache.write_records(10'000, shape);
     EXPECT_GT(cache.ratio_of_last(5000), 2.5) << "shape " << shape;
     for (std::size_t number = cache.written - 10'000; number < cache.written; ++number) {
       if (number % 100 != 0) cache.erase(key_for(number));
     }
   }
-  EXPECT_LE(cache.stats()["compress_dictionaries"], 4);
+  EXPECT_LE(cache.stats()["compress_dictionaries"], 8);
   for (std::size_t number = 0; number < cache.written; number += 100) {
     ASSERT_EQ(cache.get(key_for(number)), record_for(number, kRecordBytes, number / 10'000));
   }
