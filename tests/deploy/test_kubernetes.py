@@ -63,6 +63,13 @@ def test_manifest_is_accepted_under_the_restricted_policy(kubectl):
     assert "statefulset.apps/cuckood created" in result.stdout
 
 
+def test_so_is_the_one_with_a_flash_tier(kubectl):
+    manifest = kubectl("kustomize", ROOT / "docker/kubernetes").stdout
+    assert "ext_path" in manifest and "runAsNonRoot" in manifest
+    result = apply(kubectl, manifest)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 @pytest.mark.parametrize(
     "right, wrong, complaint",
     [("livenessProbe", "lifeProbe", "unknown field"), ("Root: true", "Root: false", "PodSecurity")],
