@@ -75,6 +75,9 @@ void write_to_disk(const std::stop_token& stop, Store& store) {
 
 void read_from_disk(const std::stop_token& stop, FlashReader& reader) {
   pthread_setname_np(pthread_self(), "disk-reader");
+  // Such a thread does not interrupt a worker when its read completes.
+  const sched_param no_priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
   reader.serve_until(stop);
 }
 

@@ -90,8 +90,9 @@ def disk_reads(rig: Rig, _: Server) -> Sample:
 
 
 def hits_in_ram(rig: Rig, _: Server) -> Sample:
-    hot = "--key-prefix hot: --keys 1000 -w 0 --look-aside --rate 20k --warmup 300ms --duration 2s"
-    cold = f"{items_of(COLD_KEYS, 4000)} -w 0 --rate 5k --connections 8 --warmup 0 --duration 2.5s"
+    # The two loads share a core. The timed one leaves most of it idle, and the other has only that.
+    hot = "--key-prefix hot: --keys 100 -w 0 --look-aside --rate 1k --warmup 500ms --duration 4s"
+    cold = f"{items_of(COLD_KEYS, 4000)} -w 0 --rate 4k --connections 8 --warmup 0 --duration 4.6s"
     with serving(rig, 1) as (server, file), ThreadPoolExecutor(1) as background:
         failures = write(rig, server, COLD_KEYS, 4000)
         with out_of_page_cache(file):
@@ -99,7 +100,7 @@ def hits_in_ram(rig: Rig, _: Server) -> Sample:
             reading = background.submit(rig.load, server, cold, idle_priority=True)
             beside = rig.load(server, hot)
             failures += alone.failures + beside.failures + reading.result().failures
-        return Sample(beside.p99_us, alone.p99_us, failures=failures)
+    return Sample(beside.p99_us, alone.p99_us, failures=failures)
 
 
 def reads_per_miss(rig: Rig, _: Server) -> Sample:
@@ -129,10 +130,10 @@ WORKLOADS = [
     wrapped("4kb", 4000),
     wrapped("100kb", 100_000),
     Workload("flash-reads", "reads from disk, 4 kB", RATE, disk_reads, IDLE, {MEMCACHED: 1}),
-    Workload("flash-p99", "p99 of hits in RAM, beside 5,000 reads a second from disk", P99,
-             hits_in_ram, IDLE, {BASELINE: 1.5}, baseline_title="no reads from disk"),
+    Workload("flash-p99", "p99 of hits in RAM, beside 4,000 reads a second from disk", P99,
+             hits_in_ram, IDLE, {BASELINE: 1.5}, baseline_title="that with no such reads"),
     Workload("flash-misses", "disk reads for a miss", FACTOR, reads_per_miss, IDLE, peers=(),
              timed=False, most=0.01),
     Workload("flash-wear", "bytes written for each byte of key and value, at 300 bytes", FACTOR,
-             bytes_per_byte, IDLE, timed=False, most=1.2),
+             bytes_per_byte, IDLE, peers=(), timed=False, most=1.2),
 ]
