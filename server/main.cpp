@@ -116,11 +116,6 @@ void run(Options given) {
   // This waits for a server that is still saving, which is also about to remove the files below.
   std::optional<SnapshotFile> snapshot;
   if (!options.snapshot_file.empty()) snapshot.emplace(options.snapshot_file);
-  std::optional<DiskFiles> disk;
-  if (options.flash) {
-    service.store.use_disk(disk.emplace(options.flash->files), options.flash_config());
-    service.store.flash()->least_item_bytes = options.flash->least_item_bytes;
-  }
   if (!options.unix_socket.empty()) {
     listeners.push_back(
         {listen_on_unix_socket(options.unix_socket, options.unix_mask, options.backlog)});
@@ -128,7 +123,12 @@ void run(Options given) {
   std::optional<PidFile> pid_file;
   if (!options.pid_file.empty()) pid_file.emplace(options.pid_file);
 
-  // Only now that nothing else can stop the start, since the file is gone once it is loaded.
+  // Only now that nothing else can stop the start, since these two use up what was saved.
+  std::optional<DiskFiles> disk;
+  if (options.flash) {
+    service.store.use_disk(disk.emplace(options.flash->files), options.flash_config());
+    service.store.flash()->least_item_bytes = options.flash->least_item_bytes;
+  }
   if (snapshot) snapshot->load_and_remove(service.store);
 
   announce(options, listeners);

@@ -18,7 +18,7 @@ ItemFacts facts_of(const RecordHead& head, const FlashTier& tier, bool fetched) 
 
 }  // namespace
 
-DiskScan::DiskScan(Store& store, Now now) : store_{store}, began_at_{now.tick} {
+DiskScan::DiskScan(Store& store) : store_{store}, began_at_{store.shared_.pool.stamp()} {
   if (store.shared_.flash) next_ = 0;
 }
 
@@ -26,7 +26,7 @@ bool DiskScan::must_wait(std::size_t most, const FlashReader::Done& done, Now no
   if (!request_ && next_) {
     FlashTier& tier = *store_.shared_.flash;
     batch_ = std::make_shared<Batch>();
-    next_ = tier.list(*next_, most, now, batch_->locations);
+    next_ = tier.list(FlashTier::Which::kAll, *next_, most, now, batch_->locations);
     batch_->found.resize(batch_->locations.size());
     const auto read = [&tier, batch = batch_, now](std::size_t number, const DiskBuffer& buffer) {
       const FlashTier::Location& location = batch->locations[number];
@@ -45,14 +45,14 @@ std::vector<DiskScan::Found> DiskScan::take(Now now) {
   if (!request_) return items;
   if (!std::exchange(request_, nullptr)->is_done()) {
     next_.reset();
+    store_.shared_.flash->warn("did not answer in time, so a key dump is incomplete");
     return items;
   }
   for (std::optional<Found>& item : batch_->found) {
     if (!item || item->facts.expiry.has_passed(now)) continue;
     bool is_left_out = false;
     store_.access(store_.key(item->key), now, [&](const Entry& entry) {
-      is_left_out =
-          entry.found() ? entry.item().accessed_at() < began_at_ : !entry.may_be_on_disk();
+      is_left_out = entry.found() ? entry.is_in_ram_since(began_at_) : !entry.may_be_on_disk();
     });
     if (!is_left_out) items.push_back(std::move(*item));
   }

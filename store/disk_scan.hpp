@@ -15,7 +15,7 @@ class DiskScan {
   };
 
   // Make it before that Scan starts.
-  DiskScan(Store& store, Now now);
+  explicit DiskScan(Store& store);
 
   [[nodiscard]] bool done() const { return !next_ && !request_; }
   // Reads up to `most` more items, unless it is doing so already. Returns false once take() has
@@ -31,7 +31,7 @@ class DiskScan {
   };
 
   Store& store_;
-  const Tick began_at_;
+  const Stamp began_at_;
   std::optional<Fingerprint> next_;
   std::shared_ptr<Batch> batch_;
   std::unique_ptr<DiskRequest> request_;

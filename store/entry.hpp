@@ -69,6 +69,11 @@ class Entry {
 
   [[nodiscard]] ItemView item() const { return {shard_.log, slot_.item()}; }
 
+  // False if that is not certain.
+  [[nodiscard]] bool is_in_ram_since(Stamp stamp) const {
+    return shard_.pool()[page_of(slot_.item())].written_at < stamp;
+  }
+
   void count_read() {
     shard_.policy.note_read(resident());
     count_read_from_disk();

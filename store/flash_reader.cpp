@@ -81,16 +81,28 @@ void FlashReader::recall(std::string_view text, const DiskBuffer& buffer) {
   });
   const auto start = location ? tier_.read_start(*location, SIZE_MAX, buffer, now) : std::nullopt;
   if (!start) return;
-  const RecordHead& head = start->head;
-  if (start->key != text || tier_.expiry_of(head).has_passed(now) ||
-      head.value_size() > store_.limit_bytes() / 2) {
-    return tier_.drop(*location);
-  }
-  if (head.stored_size >= kPageBytes) return recall_large(*location, *start, key, buffer);
-  const std::string_view value = start->rest.substr(0, head.stored_size);
+  start->key == text ? finish_reading(*location, *start, key, buffer) : tier_.drop(*location);
+}
+
+void FlashReader::rescue(const FlashTier::Location& location, const DiskBuffer& buffer) {
+  const auto start = tier_.read_start(location, SIZE_MAX, buffer, store_.now());
+  if (!start) return;
+  const std::string text{start->key};  // Further reads overwrite the buffer.
+  tier_.count_rescue();
+  finish_reading(location, *start, store_.key(text), buffer);
+}
+
+void FlashReader::finish_reading(const FlashTier::Location& location, const RecordStart& start,
+                                 const Key& key, const DiskBuffer& buffer) {
+  const RecordHead& head = start.head;
+  if (tier_.expiry_of(head).has_passed(store_.now()) ||
+      head.value_size() > store_.limit_bytes() / 2)
+    return tier_.drop(location);
+  if (head.stored_size >= kPageBytes) return recall_large(location, start, key, buffer);
+  const std::string_view value = start.rest.substr(0, head.stored_size);
   ValueChecksum sum = tier_.start_checksum();
   sum.add(value);
-  bring_in(*location, head, key, sum, value);
+  bring_in(location, head, key, sum, value);
 }
 
 void FlashReader::recall_large(const FlashTier::Location& location, const RecordStart& start,

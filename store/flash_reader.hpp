@@ -51,6 +51,8 @@ class FlashReader {
                                                      Now now);
   // A Read. Afterwards the key's item is in RAM, or is not on disk, unless it has moved again.
   void recall(std::string_view key, const DiskBuffer& buffer);
+  // Another. It does the same for the item at a location.
+  void rescue(const FlashTier::Location& location, const DiskBuffer& buffer);
   [[nodiscard]] std::size_t queue_length() const { return queue_length_; }
 
   // Does one read, and returns false if there was none.
@@ -58,6 +60,8 @@ class FlashReader {
   void serve_until(const std::stop_token& stop);
 
  private:
+  void finish_reading(const FlashTier::Location& location, const RecordStart& start, const Key& key,
+                      const DiskBuffer& buffer);
   void recall_large(const FlashTier::Location& location, const RecordStart& start, const Key& key,
                     const DiskBuffer& buffer);
   void bring_in(const FlashTier::Location& location, const RecordHead& head, const Key& key,

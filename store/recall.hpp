@@ -14,12 +14,12 @@ class Recall {
 
   // If the disk is too slow, this makes misses of the keys and returns true.
   [[nodiscard]] bool is_over(Now now);
-  // Makes a miss of each key that is not in RAM.
-  void give_up(Now now);
   // True once for each key that was asked of the disk.
   [[nodiscard]] bool take(const Key& key) { return std::erase(hashes_, key.hash) != 0; }
 
  private:
+  void give_up(Now now);
+
   Store& store_;
   std::shared_ptr<std::vector<std::string>> keys_ = std::make_shared<std::vector<std::string>>();
   std::vector<Hash> hashes_;

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "store/background_compression.hpp"
-#include "store/flash_reader.hpp"
+#include "store/disk_rescuer.hpp"
 
 namespace cuckood::store {
 
@@ -25,6 +25,7 @@ void Store::use_disk(Disk& disk, const FlashConfig& config) {
   shared_.flash = std::make_unique<FlashTier>(disk, config, shared_.pool, seed);
   shared_.pool.set_outside_bytes(PagePool::Outside::kFlash, shared_.flash->buffer_bytes());
   flash_reader_ = std::make_unique<FlashReader>(*this, *shared_.flash);
+  rescuer_ = std::make_unique<DiskRescuer>(*shared_.flash, *flash_reader_, shared_.wakeup);
 }
 
 Now Store::now() {
@@ -106,7 +107,8 @@ bool Store::set_memory_limit(std::size_t bytes) {
   // Buffers keep their size. Those of the disk may take half, as the process has a little to spare.
   constexpr std::size_t kSlackBytes = 1 << 20;
   const std::size_t buffers = shared_.pool.outside_bytes(PagePool::Outside::kFlash) +
-                              shared_.pool.outside_bytes(PagePool::Outside::kCompression) * 2;
+                              shared_.pool.outside_bytes(PagePool::Outside::kCompression) * 2 +
+                              (shared_.flash ? shared_.flash->least_index_bytes() * 2 : 0);
   if (bytes < shared_.config.memory_bytes && buffers > bytes / 2 + kSlackBytes) return false;
   const bool accepted = shared_.pool.set_limit(bytes);
   if (accepted) shared_.policy.start_afresh(bytes);
@@ -123,6 +125,7 @@ bool Store::maintenance_step() {
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = reclaimer_.return_unneeded_memory(time) || worked;
   worked = (compression_ && compression_->step(time)) || worked;
+  worked = (rescuer_ && rescuer_->step(time)) || worked;
   if (shared_.flash && shared_.flash->sweep_step(time)) {
     // The index takes memory from items. Compression allows for that itself.
     if (!compression_) shared_.policy.resize(static_cast<double>(limit_pages() * kPageBytes));

@@ -11,6 +11,7 @@
 namespace cuckood::store {
 
 class BackgroundCompression;
+class DiskRescuer;
 class FlashReader;
 
 // Each shard is read under its own lock, so the sums are not of one instant.
@@ -148,7 +149,8 @@ class Store {
   Resizer resizer_{shared_, shards_, reclaimer_};
   const Clock& clock_;
   std::unique_ptr<BackgroundCompression> compression_;  // Null unless it compresses.
-  std::unique_ptr<FlashReader> flash_reader_;           // Null unless there is a disk.
+  std::unique_ptr<FlashReader> flash_reader_;           // Null unless there is a disk,
+  std::unique_ptr<DiskRescuer> rescuer_;                // and so is this.
 
   std::mutex flush_mutex_;
   std::atomic<bool> flush_is_pending_{false};

@@ -13,7 +13,8 @@ constexpr std::size_t kNoiseOffsets = 4096;
 
 }  // namespace
 
-Contents::Contents(const Workload& workload) : samples_{workload.values}, prefix_bytes_{workload.key_prefix.size()} {
+Contents::Contents(const Workload& workload)
+    : samples_{workload.values}, prefix_bytes_{workload.key_prefix.size()} {
   workload.key_prefix.copy(key_.data(), kMaxKeyPrefixBytes);
   for (const char byte : workload.key_prefix) {
     prefix_hash_ = scramble(prefix_hash_ + static_cast<unsigned char>(byte));

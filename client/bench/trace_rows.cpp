@@ -124,14 +124,13 @@ std::optional<std::string> TraceRows::next_line() {
   for (std::string line; ++line_number_, read_line(input_, line);) {
     if (line.find('\0') != std::string::npos)
       throw std::invalid_argument{"it is not text in UTF-8"};
-    if (!content_of(line).empty())
-      return std::string{client::without_byte_order_mark(line)};
+    if (!content_of(line).empty()) return std::string{client::without_byte_order_mark(line)};
   }
   return std::nullopt;
 }
 
 std::optional<std::string> TraceRows::find_layout() {
-  Layout& layout = layout_.emplace();
+  Layout& layout = layout_.emplace(Layout{});
   std::optional<std::pair<std::uint64_t, std::string>> first_title;
   for (std::size_t titles = 0; titles < kMaxTitleLines; ++titles) {
     auto line = next_line();

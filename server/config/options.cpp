@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <filesystem>
 
 #include "server/os/process.hpp"
 
@@ -164,6 +165,12 @@ void Options::check_sizes() const {
   if (flash && memory_bytes < least_for_flash) {
     throw StartError{fmt::format("-o ext_path with these options needs -m {} or more",
                                  least_for_flash / kMebibyte)};
+  }
+  for (const DiskFile& file : flash ? flash->files : std::vector<DiskFile>{}) {
+    if (!snapshot_file.empty() && std::filesystem::absolute(file.path).lexically_normal() ==
+                                      std::filesystem::absolute(snapshot_file).lexically_normal()) {
+      throw StartError{"-e and -o ext_path need different files"};
+    }
   }
   if (shards * kMinBytesPerShard > memory_bytes) {
     throw StartError{fmt::format("--shards {} needs -m {} or more", shards,

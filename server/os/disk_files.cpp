@@ -30,46 +30,56 @@ bool write_seal(const Descriptor& file, std::uint64_t seal) {
 
 std::string last_error() { return std::generic_category().message(errno); }
 
+void require(bool is_so, std::string_view file, std::string_view otherwise) {
+  if (!is_so) throw StartError{fmt::format("-o ext_path {} {}", file, otherwise)};
+}
+
+void require_call(bool has_worked, std::string_view file, std::string_view otherwise) {
+  if (!has_worked) require(false, file, fmt::format("{}: {}", otherwise, last_error()));
+}
+
 }  // namespace
 
 DiskFiles::DiskFiles(const std::vector<DiskFile>& files) {
+  // In stages, so that a mistake in one file does not cost the items in the others.
   for (const DiskFile& file : files) add(file);
+  for (const Open& file : files_) {
+    const auto size = static_cast<off_t>(file.size + kBlockBytes);
+    // Some file systems cannot reserve room, and some have no direct I/O.
+    require_call(ftruncate(file.descriptor.get(), size) == 0 &&
+                     (fallocate(file.descriptor.get(), 0, 0, size) == 0 || errno == EOPNOTSUPP),
+                 file.name, "cannot be given its size");
+  }
+  for (const Open& file : files_) {
+    require_call(write_seal(file.descriptor, 0), file.name, "cannot be written");
+    if (fcntl(file.descriptor.get(), F_SETFL, O_DIRECT) == 0) continue;
+    log(Level::kWarning, "-o ext_path {} has no direct I/O, so it will use the page cache",
+        file.name);
+  }
 }
 
 void DiskFiles::add(const DiskFile& file) {
   const std::string name = fmt::format("{:?}", file.path);
-  const auto require = [&](bool is_so, std::string_view otherwise) {
-    if (!is_so) throw StartError{fmt::format("-o ext_path {} {}", name, otherwise)};
-  };
-  const auto require_call = [&](bool has_worked, std::string_view otherwise) {
-    if (!has_worked) require(false, fmt::format("{}: {}", otherwise, last_error()));
-  };
   Descriptor opened{open(file.path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)};
   const int number = opened.get();
   struct stat status{};
-  require_call(number >= 0 && fstat(number, &status) == 0, "cannot be written");
-  require(S_ISREG(status.st_mode), "is not a plain file");
-  require(flock(number, LOCK_EX | LOCK_NB) == 0, "is in use by another server, or is named twice");
-  require_call((status.st_mode & 07777) == 0600 || fchmod(number, 0600) == 0,
+  require_call(number >= 0 && fstat(number, &status) == 0, name, "cannot be written");
+  require(S_ISREG(status.st_mode), name, "is not a plain file");
+  require(flock(number, LOCK_EX | LOCK_NB) == 0, name,
+          "is in use by another server, or is named twice");
+  require_call((status.st_mode & 07777) == 0600 || fchmod(number, 0600) == 0, name,
                "cannot be made private");
 
   SealBlock found;
   if (pread(number, &found, sizeof found, 0) != sizeof found) found.seal = 0;
   // Asking for too much would fill the file system before it failed.
   struct statvfs system{};
-  require_call(fstatvfs(number, &system) == 0, "cannot be measured");
+  require_call(fstatvfs(number, &system) == 0, name, "cannot be measured");
   const std::uint64_t room = system.f_bavail * system.f_frsize + status.st_blocks * S_BLKSIZE;
   if (room < file.bytes && status.st_size == 0) unlink(file.path.c_str());
-  require(room >= file.bytes, fmt::format("needs {} MB, and its file system has room for {} MB",
-                                          file.bytes >> 20, room >> 20));
-  const auto size = static_cast<off_t>(file.bytes);
-  // Some file systems cannot reserve room, and some have no direct I/O.
-  require_call(
-      ftruncate(number, size) == 0 && (fallocate(number, 0, 0, size) == 0 || errno == EOPNOTSUPP),
-      "cannot be given its size");
-  require_call(write_seal(opened, 0), "cannot be written");
-  if (fcntl(number, F_SETFL, O_DIRECT) != 0)
-    log(Level::kWarning, "-o ext_path {} has no direct I/O, so it will use the page cache", name);
+  require(room >= file.bytes, name,
+          fmt::format("needs {} MB, and its file system has room for {} MB", file.bytes >> 20,
+                      room >> 20));
 
   const std::uint64_t usable = file.bytes / kBlockBytes * kBlockBytes - kBlockBytes;
   files_.push_back({name, std::move(opened), size_, usable, found.seal});

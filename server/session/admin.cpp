@@ -96,7 +96,7 @@ AdminOutcome run_admin(const Command& command, Service& service, ThreadCounts& c
       status = may_dump(command.mode, service.options, output);
       if (status != Status::kOk) break;
       output.extend_to(protocol::write_listing_start(output.end(), command));
-      return {list_items(service, command, now)};
+      return {list_items(service, command)};
     case Verb::kShutdown:
       if (!service.options.allows_shutdown) status = Status::kShutdownDisabled;
       if (status != Status::kOk) break;

@@ -9,9 +9,9 @@ namespace {
 
 class ItemListing final : public Listing {
  public:
-  ItemListing(Service& service, const protocol::Command& command, store::Now now)
+  ItemListing(Service& service, const protocol::Command& command)
       : scan_{service.store.scan()},
-        disk_scan_{service.store, now},
+        disk_scan_{service.store},
         command_{command},
         items_left_{command.amount},
         shows_cas_{service.options.uses_cas} {}
@@ -94,9 +94,8 @@ class ConnectionListing final : public Listing {
 
 }  // namespace
 
-std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command,
-                                    store::Now now) {
-  return std::make_unique<ItemListing>(service, command, now);
+std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command) {
+  return std::make_unique<ItemListing>(service, command);
 }
 
 std::unique_ptr<Listing> list_connections(Service& service, const protocol::Command& command) {

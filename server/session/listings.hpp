@@ -20,7 +20,7 @@ class Listing {
 
 // These keep a copy of the command, but nothing that it points to.
 [[nodiscard]] std::unique_ptr<Listing> list_items(Service& service,
-                                                  const protocol::Command& command, store::Now now);
+                                                  const protocol::Command& command);
 [[nodiscard]] std::unique_ptr<Listing> list_connections(Service& service,
                                                         const protocol::Command& command);
 

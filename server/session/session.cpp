@@ -147,8 +147,12 @@ void Session::recall(std::span<const store::Key> keys, store::Now now) {
   // In a RAM that is far too small, an item may be evicted each time before its command has run.
   constexpr unsigned kMostRecalls = 100;
   if (fruitless_recalls_++ != 0) keys = keys.first(1);
+  if (fruitless_recalls_ > kMostRecalls) {
+    service_.store.access(keys.front(), now, [](store::Entry& entry) {
+      if (!entry.found()) entry.erase();
+    });
+  }
   recall_ = std::make_unique<store::Recall>(service_.store, keys, wake_, now);
-  if (fruitless_recalls_ > kMostRecalls) recall_->give_up(now);
 }
 
 bool Session::must_wait(store::Now now) {

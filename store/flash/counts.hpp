@@ -30,16 +30,16 @@ inline constexpr auto kFlashStats = std::to_array<StatDefinition>({
   {"extstore_bytes_used", {"memcached_extstore_bytes_used", "Bytes of items on disk."}},
   {"extstore_bytes_evicted", {"memcached_extstore_bytes_evicted_total", "Bytes of live items removed from disk."}},
   {"extstore_bytes_fragmented", {"memcached_extstore_bytes_fragmented", "Bytes on disk of items that have gone."}},
+  {"extstore_compact_rescues", {"memcached_extstore_compact_rescued_total", "Live items read back before they were overwritten."}},
 
   // The log has no pages, so these count it in pieces of memcached's usual page size.
   {"extstore_page_allocs", {"memcached_extstore_pages_allocated_total", "Pieces of 64 MiB begun."}},
   {"extstore_page_evictions", {"memcached_extstore_pages_evicted_total", "Pieces of 64 MiB reused."}},
   {"extstore_pages_used", {"memcached_extstore_pages_used", "Pieces of 64 MiB in use."}},
   {"extstore_pages_free", {"memcached_extstore_pages_free", "Pieces of 64 MiB not yet used."}},
-  // Always 0, since the log is never compacted.
+  // These events do not happen here.
   {"extstore_page_reclaims", {"memcached_extstore_pages_reclaimed_total", "Always 0."}},
   {"extstore_compact_lost", {"memcached_extstore_compact_lost_total", "Always 0."}},
-  {"extstore_compact_rescues", {"memcached_extstore_compact_rescued_total", "Always 0."}},
   {"extstore_compact_skipped", {"memcached_extstore_compact_skipped_total", "Always 0."}},
 });
 // clang-format on

@@ -82,6 +82,9 @@ struct FlashWindow {
   [[nodiscard]] bool is_overwritten(const FlashEntry& entry) const {
     return age_of(entry) > length;
   }
+  [[nodiscard]] bool is_endangered(const FlashEntry& entry) const {
+    return age_of(entry) > length / 5 * 4;
+  }
   [[nodiscard]] bool is_dead(const FlashEntry& entry) const {
     return is_overwritten(entry) || entry.has_expired(now);
   }

@@ -25,7 +25,7 @@ FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, std:
       log_{disk, write_buffer_bytes(config, pool.limit_bytes(), disk.size())},
       seed_{seed} {
   const std::size_t count =
-      std::bit_floor(std::clamp<std::size_t>(pool.limit_bytes() / (4 * kMebi), 1, 1024));
+      std::bit_floor(std::clamp<std::size_t>(pool.limit_bytes() / (4 * kMebi), 1, 256));
   partition_shift_ = FlashConfig::kFingerprintBits - std::countr_zero(count);
   for (Fingerprint number = 0; number < count; ++number) {
     partitions_.emplace_back(pool, number << partition_shift_, (number + 1) << partition_shift_);
@@ -93,7 +93,7 @@ bool FlashTier::keep_old_copy(Fingerprint fingerprint, const Item& item, Now now
   if (entry == nullptr || !entry->is_in_ram) return false;
   const FlashWindow log = window(now);
   at_any_age = at_any_age || (item.fetched && !entry->fetched);
-  if (log.age_of(*entry) > (at_any_age ? log.length : log.length / 4 * 3)) return false;
+  if (at_any_age ? log.is_overwritten(*entry) : log.is_endangered(*entry)) return false;
   partition.index.set_in_ram(*entry, false);
   entry->fetched = item.fetched;
   return true;
@@ -248,19 +248,19 @@ void FlashTier::note_damage(const Location& location, Now now) {
   drop(location);
   if (!log_.holds(location.position)) return;  // It was overwritten while it was being read.
   ++counts_["badcrc_from_extstore"];
-  disk_.report(Disk::Gravity::kWarning, "gave an item with a bad checksum, which is a miss");
+  warn("gave an item with a bad checksum, which is a miss");
   note_failure(failed_reads_, now);
 }
 
 void FlashTier::give_up_on(std::string_view key, Now now) {
   forget(key);
   ++counts_["get_aborted_extstore"];
-  disk_.report(Disk::Gravity::kWarning, "did not give an item in time, which is a miss");
-  note_failure(failed_reads_, now);
+  warn("did not give an item in time, which is a miss");
+  note_failure(failed_reads_, now, FailureRun::kTimeoutWeight);
 }
 
-void FlashTier::note_failure(FailureRun& run, Now now) {
-  if (!run.add_failure(now) || has_failed_.exchange(true)) return;
+void FlashTier::note_failure(FailureRun& run, Now now, std::uint32_t weight) {
+  if (!run.add_failure(now, weight) || has_failed_.exchange(true)) return;
   disk_.report(Disk::Gravity::kError, "keeps failing, so it is not used until the next start");
   clear();
 }
@@ -272,7 +272,7 @@ void FlashTier::clear() {
   }
 }
 
-std::optional<Fingerprint> FlashTier::list(Fingerprint from, std::size_t most, Now now,
+std::optional<Fingerprint> FlashTier::list(Which which, Fingerprint from, std::size_t most, Now now,
                                            std::vector<Location>& into) {
   Partition& partition = partition_of(from);
   std::vector<Location> found;
@@ -280,7 +280,9 @@ std::optional<Fingerprint> FlashTier::list(Fingerprint from, std::size_t most, N
   std::unique_lock lock{partition.mutex};
   const FlashWindow log = window(now);
   Fingerprint next = partition.index.for_each_near(from, [&](const FlashEntry& entry) {
-    if (entry.fingerprint >= from && !log.is_dead(entry)) found.push_back(location_of(entry, log));
+    if (entry.fingerprint < from || log.is_dead(entry)) return;
+    if (which == Which::kAll || (log.is_endangered(entry) && !entry.is_in_ram))
+      found.push_back(location_of(entry, log));
   });
   lock.unlock();
   if (found.size() > most) {

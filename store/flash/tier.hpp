@@ -64,13 +64,15 @@ class FlashTier {
   void drop(const Location& location);
   // For a key whose record was not read in time. It must not appear after its miss.
   void give_up_on(std::string_view key, Now now);
+  void warn(std::string_view trouble) { disk_.report(Disk::Gravity::kWarning, trouble); }
 
   [[nodiscard]] Expiry expiry_of(const RecordHead& head) const;
   [[nodiscard]] Tick accessed_at(const RecordHead& head) const;
 
   // Adds those of the next fingerprints, at most `most`, and returns where to go on, if anywhere.
-  [[nodiscard]] std::optional<Fingerprint> list(Fingerprint from, std::size_t most, Now now,
-                                                std::vector<Location>& into);
+  enum class Which : std::uint8_t { kAll, kEndangered };
+  [[nodiscard]] std::optional<Fingerprint> list(Which which, Fingerprint from, std::size_t most,
+                                                Now now, std::vector<Location>& into);
 
   // Calls flush_ram(). Nothing that was stored before it ends stays on disk.
   template <class FlushRam>
@@ -105,6 +107,12 @@ class FlashTier {
 
   [[nodiscard]] const FlashConfig& config() const { return config_; }
   [[nodiscard]] std::size_t buffer_bytes() const;
+  [[nodiscard]] std::size_t least_index_bytes() const { return partitions_.size() * kPageBytes; }
+  // How many times the disk's size has been written.
+  [[nodiscard]] double laps() const {
+    return static_cast<double>(log_.head()) / static_cast<double>(log_.capacity());
+  }
+  void count_rescue() { ++counts_["extstore_compact_rescues"]; }
   // With how many items are on disk and not in RAM.
   [[nodiscard]] std::pair<FlashCounts, std::uint64_t> stats();
   void reset_counts();
@@ -139,7 +147,7 @@ class FlashTier {
                                                      std::size_t size, const DiskBuffer& buffer,
                                                      Now now);
   void note_damage(const Location& location, Now now);
-  void note_failure(FailureRun& run, Now now);
+  void note_failure(FailureRun& run, Now now, std::uint32_t weight = 1);
   void clear();
 
   Disk& disk_;

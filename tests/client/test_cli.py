@@ -160,7 +160,8 @@ def test_top_shows_compression_only_where_it_is_on(cli):
     with Server("--compress", "--shards", "1") as server, server.connect() as wire:
         store_records(wire, b"k", range(5000))
         assert comes_true(lambda: float(wire.stats()["compress_share"]) > 0.9)
-        screen = subprocess.check_output([BIN / "cuckoo-cli", "-s", server.address, *once], text=True)
+        command = [BIN / "cuckoo-cli", "-s", server.address, *once]
+        screen = subprocess.check_output(command, text=True)
     assert re.search(r"^compressed +9\d\.\d% .* [2-9]\.\d\d to 1, .*B saved$", screen, re.M)
     assert re.search(r"^compression +[\d.]+% CPU", screen, re.M)
 

@@ -13,7 +13,7 @@ from support.bulk import set_request, store_all, store_records
 from support.flash import count_right, figure, keys_of, store_unhurried, value_for
 from support.items import seconds_left, value_of
 from support.records import record
-from support.server import BIN, CUCKOOD, IS_SANITIZED, Server, free_port
+from support.server import BIN, CUCKOOD, IS_SANITIZED, Server, ServerFailed, free_port
 from support.waiting import comes_true
 from support.web import fetch
 
@@ -101,7 +101,8 @@ def test_compressed_items_go_to_disk_too(start):
             store_records(wire, b"record", range(3000))
             assert comes_true(lambda: figure(wire, "compress_saved_bytes") > 1_300_000)
             for number in range(1000):
-                assert wire.ask(set_request(b"%d" % number, random.randbytes(20_000))) == b"STORED\r\n"
+                request = set_request(b"%d" % number, random.randbytes(20_000))
+                assert wire.ask(request) == b"STORED\r\n"
             assert figure(wire, "compress_items") == 0
             assert count_right(wire, [b"large"], 900_000) == 1
             assert all(value_of(wire, b"record%d" % n) == record(0, n) for n in range(0, 3000, 9))
@@ -118,7 +119,7 @@ def test_small_items_stay_off_the_disk_if_told(start):
         assert figure(wire, "extstore_objects_written") > 300
 
 
-def test_several_private_files_are_one_disk_and_other_settings_are_named_as_ignored(start, tmp_path):
+def test_several_private_files_are_one_disk_and_the_log_names_other_settings(start, tmp_path):
     second = tmp_path / "second"
     second.write_bytes(b"old")
     with start("-o", f"ext_path={second}:7M:lowttl,ext_page_size=64", size="7m") as server:
@@ -177,6 +178,8 @@ def test_items_on_disk_survive_a_clean_restart_and_nothing_else(start, tmp_path)
     warm = "-e", str(snapshot), "--eviction", "lru"
     assert kept(*warm) == 0
     older = shutil.copy(snapshot, tmp_path / "older")
+    with pytest.raises(ServerFailed):
+        start(*warm, "-o", f"ext_path={tmp_path / 'absent/file'}:1m")
     assert kept(*warm, "--shards", "3") == 500
     shutil.copy(older, snapshot)
     assert kept(*warm) == 0, "the snapshot is not the one that closed the file"
@@ -193,7 +196,8 @@ def test_the_files_of_version_2_load_whole(tmp_path):
             assert wire.ask(b"mg small f c\r\n") == b"HD f7 c11\r\n"
             assert value_of(wire, b"small") == b"hello"
             assert value_of(wire, b"large") == value_for(b"large", 40_000)
-            assert time.time() + seconds_left(wire, b"large") == pytest.approx(2_140_000_000, abs=20)
+            expires_at = time.time() + seconds_left(wire, b"large")
+            assert expires_at == pytest.approx(2_140_000_000, abs=20)
             assert figure(wire, "recache_from_extstore") == figure(wire, "curr_items") == 2
 
 

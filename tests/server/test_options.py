@@ -108,6 +108,7 @@ def test_variables_hold_until_an_option_replaces_them():
     (["-l", "proto[proxy]:127.0.0.1"], "proto[] in -l takes"),
     (["--metrics-listen", "127.0.0.1"], "--metrics-listen needs a :port"),
     (["-o", "bogus=1"], "no such setting"),
+    (["-e", "/absent/file", "-o", "ext_path=/absent/./file:1g"], "different files"),
     (["-o", "modern,ext_path=/data/file:1024"], "a file and a size"),
     (["-o", "proxy_config=routes.lua"], "proxy"),
     (["-U", "11211"], "no UDP"),

@@ -87,7 +87,8 @@ def compressible_phases(folder: Path) -> list[str]:
     """Each has records of its own shape, in the same sizes."""
     dice = random.Random(1)
     for shape, (least, most, _) in enumerate(PHASES):
-        sizes = [round(least * (most / least) ** dice.random()) for _ in range(4_000_000 // most + 20)]
+        count = 4_000_000 // most + 20
+        sizes = [round(least * (most / least) ** dice.random()) for _ in range(count)]
         records = (record(shape, n, size // 25 + 1)[:size] for n, size in enumerate(sizes))
         (folder / str(shape)).write_bytes(b"\n".join(records))
     return [f"{phase[-1]} --values {folder / str(shape)}" for shape, phase in enumerate(PHASES)]
@@ -199,7 +200,7 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
     if compresses:
         trainings = max(cycle.trainings for cycle in cycles)
         seconds = max(cycle.seconds_expanding for cycle in cycles)
-        outcome[f"{trainings} trainings and {seconds:.1f} s of expanding in one run of the server"] = (
+        outcome[f"{trainings} trainings and {seconds:.1f} s of expanding in one run"] = (
             trainings > 1 and seconds > 0)
     if has_disk:
         recalls = max(cycle.disk_reads for cycle in cycles)

@@ -87,6 +87,25 @@ TEST(Flash, OnceItHasWrappedItHoldsTheNewestAndThoseInUse) {
   EXPECT_EQ(cache.count_range(1, 7000), 0);
 }
 
+TEST(Flash, RewritesOfOtherKeysDoNotPushItemsOffAHalfEmptyDisk) {
+  MemoryDisk disk{32 * kMiB};
+  CacheOnDisk cache{disk};
+  cache.set_range(0, 500, 16'000);
+  for (std::size_t write = 0; write < 10'000; ++write) {
+    cache.set(key_for(500 + write % 400), value_for(write, 16'000));
+    cache.finish_maintenance();
+  }
+  EXPECT_EQ(cache.count_right(0, 500, 16'000), 500);
+  EXPECT_LT(disk.bytes_written, 10'000 * 16'000 * 2);
+}
+
+TEST(Flash, ALimitThatLeavesNoRoomBesideItsIndexIsRefused) {
+  MemoryDisk disk{2 * kMiB};
+  CacheOnDisk cache{disk, 4096};
+  EXPECT_FALSE(cache.store.set_memory_limit(16 * kMiB));
+  EXPECT_TRUE(cache.store.set_memory_limit(64 * kMiB));
+}
+
 TEST(Flash, TheIndexIsPaidFromTheLimitAndFollowsItDown) {
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk cache{disk, 8};
@@ -182,7 +201,7 @@ TEST(Flash, ADiskThatKeepsFailingIsGivenUpAndRamServesOn) {
     for (std::size_t second = 0; second <= FailureRun::kSeconds; ++second) {
       EXPECT_EQ(cache.count("extstore_failed"), 0);
       cache.push_out_of_ram();
-      cache.get(key_for(second));
+      cache.count_range(20 * second, 20 * (second + 1));
       cache.clock.advance_seconds(1);
     }
     EXPECT_EQ(cache.count("extstore_failed"), 1);
@@ -192,7 +211,7 @@ TEST(Flash, ADiskThatKeepsFailingIsGivenUpAndRamServesOn) {
   }
 }
 
-TEST(Flash, ScansListEachKeyOnce) {
+TEST(Flash, ScansListEveryKeyThoughItemsComeIntoRamMeanwhile) {
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk cache{disk};
   cache.set_range(0, 12'000, 300);
@@ -201,14 +220,15 @@ TEST(Flash, ScansListEachKeyOnce) {
   cache.clock.advance_ticks(1);
   const Now now = cache.store.now();
   std::multiset<std::string> keys;
-  DiskScan on_disk{cache.store, now};
+  DiskScan on_disk{cache.store};
   for (Scan scan = cache.store.scan(); !scan.done();)
     scan.step(100, now, [&](ItemView item) { keys.emplace(item.key()); });
+  cache.count_range(2000, 2100);
   while (!on_disk.done()) {
     while (on_disk.must_wait(30, {}, now)) cache.serve_disk();
     for (const auto& [key, facts] : on_disk.take(now)) keys.insert(key);
   }
-  EXPECT_EQ(keys.size(), 11'999);
+  EXPECT_LT(keys.size(), 12'400) << "few are listed twice";
   EXPECT_EQ(std::set(keys.begin(), keys.end()).size(), 11'999);
 }
 

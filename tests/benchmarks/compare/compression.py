@@ -83,7 +83,8 @@ def workloads(values: Values) -> list[Workload]:
 
     def misses(rig: Rig, server: Server) -> Sample:
         options = "--look-aside --verify --rate 200k --burst 16 --connections 2 --zipf 1 --keys 2M"
-        return memory.misses(f"{options} {values.option} {memory.second_half(4_000_000)}")(rig, server)
+        options += f" {values.option} {memory.second_half(4_000_000)}"
+        return memory.misses(options)(rig, server)
 
     counted = Workload("", "", DENSITY, density, FILLED, peers=PEERS, needs_fresh_server=True,
                        timed=False)

@@ -30,7 +30,8 @@ def serving(rig: Rig, file_gib: int) -> Iterator[tuple[Server, Path]]:
     # Not /tmp, which may be in memory.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         file = Path(folder) / "flash"
-        with rig.serve(Setup(64, tuned=False, more=("-o", f"ext_path={file}:{file_gib}g"))) as server:
+        setup = Setup(64, tuned=False, more=("-o", f"ext_path={file}:{file_gib}g"))
+        with rig.serve(setup) as server:
             yield server, file
 
 
@@ -118,10 +119,20 @@ def bytes_per_byte(rig: Rig, _: Server) -> Sample:
         return Sample(int(stats["extstore_bytes_written"]) / max(left_ram, 1), failures=failures)
 
 
+def beside_rewrites(rig: Rig, _: Server) -> Sample:
+    cold = f"--key-prefix cold: {items_of(10_000, 16_000)} --distribution sequential"
+    pace = "--rate 2500 --arrivals even --connections 1 -w 100%"
+    with serving(rig, 1) as (server, _file):
+        rig.load(server, f"{cold} {pace} --requests 10k")
+        rig.load(server, f"{items_of(10_000, 16_000)} --distribution sequential {pace} -n 90k")
+        load = rig.load(server, f"{cold} --closed-loop -w 0 --verify --requests 10k")
+        return Sample(load.hits, failures=load.failures)
+
+
 def wrapped(name: str, size: int) -> Workload:
     measure = kept(round(1.4 * 2**30 / size), size, 1, unit=2**30 / size)
-    return Workload(f"flash-{name}", f"values of {size:,} bytes kept, once a file of 1 GiB has wrapped",
-                    SHARE, measure, IDLE, timed=False, least=0.85)
+    title = f"values of {size:,} bytes kept, once a file of 1 GiB has wrapped"
+    return Workload(f"flash-{name}", title, SHARE, measure, IDLE, timed=False, least=0.85)
 
 
 WORKLOADS = [
@@ -129,6 +140,8 @@ WORKLOADS = [
              kept(4_200_000, 1000, 4, unit=1), IDLE, {MEMCACHED: 4}, timed=False, least=2_700_000),
     wrapped("4kb", 4000),
     wrapped("100kb", 100_000),
+    Workload("flash-rewrites", "of 10,000 idle items, those kept while others are rewritten", ITEMS,
+             beside_rewrites, IDLE, {MEMCACHED: 0.99}, timed=False),
     Workload("flash-reads", "reads from disk, 4 kB", RATE, disk_reads, IDLE, {MEMCACHED: 1}),
     Workload("flash-p99", "p99 of hits in RAM, beside 4,000 reads a second from disk", P99,
              hits_in_ram, IDLE, {BASELINE: 1.5}, baseline_title="that with no such reads"),

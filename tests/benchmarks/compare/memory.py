@@ -45,7 +45,9 @@ def overfill(rig: Rig, server: Server, setup: Setup, value_bytes: int) -> Overfi
     return write_and_read_back(rig, server, keys, f"--value-size {value_bytes}", FILL)
 
 
-def write_and_read_back(rig: Rig, server: Server, keys: float, values: str, fill: str) -> Overfilled:
+def write_and_read_back(
+    rig: Rig, server: Server, keys: float, values: str, fill: str
+) -> Overfilled:
     reads = round(keys / KEYS_PER_READ)
     items = f"--keys {reads * KEYS_PER_READ} {values}"
     writes = rig.load(server, f"{fill} {items} --requests {reads * KEYS_PER_READ} --ttl 1h")

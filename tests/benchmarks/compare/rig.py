@@ -70,7 +70,8 @@ class Rig:
         if self.name == MEMCACHED:
             options += " -u root" + (" -L -R 1000 -o hash_algorithm=xxh3" if setup.tuned else "")
         command = [*pinned_to(server_core()), str(self.program)]
-        arguments = [*options.split(), *setup.more, *(setup.features if self.name == CUCKOOD else ())]
+        features = setup.features if self.name == CUCKOOD else ()
+        arguments = [*options.split(), *setup.more, *features]
         server = Server(*arguments, command=command, listen=(listen, "127.0.0.1"))
         try:
             if setup.fill:
