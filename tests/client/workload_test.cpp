@@ -135,8 +135,7 @@ TEST(TraceTest, FilesAsPeopleSaveThemReadLikeCleanOnes) {
            "0,\"a, \"\"b\"\"\",9,50,1,add,60\n",
            "Operation,Key,TTL (s),value_size,KeySize,timestamp\nadd,a,60,50,9,0\n",
            "time,key,key size,value size,client,region,op,ttl,note\n0,a,9,50,1,eu,add,60,\n",
-           "sep=;\nTrace of Monday;;;;;;\n\nts;key;key size;value "
-           "size;client;op;ttl\n0,5;a;9;50;1;add;60\n",
+           "sep=;\nMonday;;;;;;\n\nts;key;key size;value size;client;op;ttl\n0,5;a;9;50;1;add;60\n",
            "Zeit,Name,Länge,Größe,Kunde,Befehl,Dauer\n0,a,9,50,1,add,60\n",
        }) {
     EXPECT_EQ(replay(text), "A 0 9 50 60;") << text;

@@ -62,7 +62,9 @@ def command(server: Server, line: str) -> None:
 
 
 def disturb(server: Server) -> None:
-    for line in "flush_all", "flush_all 1", "cache_memlimit 32", f"cache_memlimit {MEMORY_MIB}":
+    lower = 48 if "extstore_memory_bytes" in server.stats() else 32  # Its buffers keep their size.
+    limits = [f"cache_memlimit {mib}" for mib in (lower, MEMORY_MIB)]
+    for line in "flush_all", "flush_all 1", *limits:
         time.sleep(PHASE_SECONDS / (5 if line.startswith("flush") else 1))
         command(server, line)
 
