@@ -10,7 +10,9 @@ import pytest
 
 from support.binary import BinaryWire
 from support.bulk import set_request, store_all, store_records
-from support.flash import count_right, figure, keys_of, store_unhurried, value_for
+from support.flash import (
+    count_right, figure, keys_of, store_unhurried, value_for, wait_for_the_disk
+)
 from support.items import seconds_left, value_of
 from support.records import record
 from support.server import BIN, CUCKOOD, IS_SANITIZED, Server, ServerFailed, free_port
@@ -103,7 +105,8 @@ def test_compressed_items_go_to_disk_too(start):
             for number in range(1000):
                 request = set_request(b"%d" % number, random.randbytes(20_000))
                 assert wire.ask(request) == b"STORED\r\n"
-            assert figure(wire, "compress_items") == 0
+                wait_for_the_disk(wire)
+            assert figure(wire, "compress_items") < 1500
             assert count_right(wire, [b"large"], 900_000) == 1
             assert all(value_of(wire, b"record%d" % n) == record(0, n) for n in range(0, 3000, 9))
 

@@ -19,6 +19,10 @@ def keys_of(prefix: bytes, count: int) -> list[bytes]:
     return [b"%s%d" % (prefix, number) for number in range(count)]
 
 
+def wait_for_the_disk(wire: Wire) -> None:
+    assert comes_true(lambda: figure(wire, "extstore_bytes_buffered") < 300_000, pause=0.001)
+
+
 def store_unhurried(wire: Wire, keys: Sequence[bytes], size: int) -> None:
     """Waits for the disk to take each batch, so that a busy machine drops no item."""
     batch = max(1, 200_000 // (size + 60))
@@ -26,7 +30,7 @@ def store_unhurried(wire: Wire, keys: Sequence[bytes], size: int) -> None:
         some = keys[start:start + batch]
         wire.send(b"".join(set_request(key, value_for(key, size)) for key in some))
         assert wire.reader.read(8 * len(some)) == b"STORED\r\n" * len(some)
-        assert comes_true(lambda: figure(wire, "extstore_bytes_buffered") < 300_000, pause=0.001)
+        wait_for_the_disk(wire)
 
 
 def count_right(wire: Wire, keys: Sequence[bytes], size: int) -> int:
