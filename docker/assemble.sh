@@ -43,5 +43,5 @@ ln -s pgrep usr/bin/pkill
 mapfile -t more < <(libraries_of /usr/bin/pgrep | grep -vxFf <(printf '%s\n' "${libraries[@]}"))
 cp --parents --dereference -t . "${more[@]}"
 mkdir -p usr/share/doc/cuckood
-mapfile -t packages < <(packages_of "${libraries[@]}" "${more[@]}")
-"$notices" "${packages[@]}" busybox-static procps >usr/share/doc/cuckood/copyright
+mapfile -t packages < <(packages_of "${more[@]}")
+"$notices" --only "${packages[@]}" busybox-static procps >usr/share/doc/cuckood/copyright-shell

@@ -1,8 +1,13 @@
 #!/bin/bash
 # notices.sh [PACKAGES] prints the notices that must go with our programs: those of the libraries that
 # are compiled into them, and those of the Debian packages named, whose files are shipped beside them.
+# With --only before the packages, it leaves out the first kind, which take two megabytes.
 set -euo pipefail
 compiled_in=(libboost1.81-dev libcli11-dev libfmt-dev libspdlog-dev libxxhash-dev libzstd-dev)
+if [[ ${1:-} == --only ]]; then
+  compiled_in=()
+  shift
+fi
 
 cat <<'END'
 cuckood is copyright of its authors, who have not yet chosen a licence for it.
