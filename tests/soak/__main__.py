@@ -62,7 +62,8 @@ def command(server: Server, line: str) -> None:
 
 
 def disturb(server: Server) -> None:
-    lower = 48 if "extstore_memory_bytes" in server.stats() else 32  # Its buffers keep their size.
+    # The flash tier's buffers keep their size, so it needs more.
+    lower = 56 if "extstore_memory_bytes" in server.stats() else 32
     limits = [f"cache_memlimit {mib}" for mib in (lower, MEMORY_MIB)]
     for line in "flush_all", "flush_all 1", *limits:
         time.sleep(PHASE_SECONDS / (5 if line.startswith("flush") else 1))
