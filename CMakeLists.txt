@@ -60,6 +60,7 @@ endfunction()
 add_subdirectory(store)
 add_subdirectory(protocol)
 add_subdirectory(server)
+add_layer(client/traffic fmt::fmt)  # The store's tests use it too.
 if(CUCKOOD_BUILD_CLIENT)
   add_subdirectory(client)
   add_subdirectory(docker)

@@ -49,6 +49,16 @@ std::string escaped_key(std::string_view key) {
   return text;
 }
 
+void write_uri_encoded(Cursor& out, std::string_view key) {
+  write_percent_encoded(out, key, "-._~");
+}
+
+char* write_detail(char* out, const Command& command, std::string_view lines) {
+  if (command.dialect == Dialect::kBinary)
+    return write_binary_pair(out, command, "detailed", lines);
+  return (Cursor{out} << lines).position();
+}
+
 char* write_stat(char* out, const Command& command, std::string_view name, std::string_view value) {
   name = name.substr(0, kMaxStatNameBytes);
   value = value.substr(0, kMaxStatValueBytes);
@@ -59,7 +69,7 @@ char* write_stat(char* out, const Command& command, std::string_view name, std::
 char* write_dumped_item(char* start, Mode format, const DumpedItem& item) {
   Cursor out{start};
   if (format == Mode::kMetadump) {
-    write_percent_encoded(out << "key=", item.key, "-._~");
+    write_uri_encoded(out << "key=", item.key);
     out << " exp=" << item.expires_at.value_or(-1) << " la=" << item.accessed_at
         << " cas=" << item.cas << (item.was_fetched ? " fetch=yes" : " fetch=no")
         << " cls=" << kOnlyClass << " size=" << item.total_size << " flags=" << item.flags << " \n";

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "protocol/model/command.hpp"
+#include "protocol/model/cursor.hpp"
 
 // Replies of many lines: statistics and dumps. Each function writes at most kMaxListingLineBytes,
 // and returns the end of what it wrote.
@@ -25,12 +26,17 @@ struct DumpedItem {
 // With %XX for each percent sign, space, control character or byte beyond ASCII.
 [[nodiscard]] std::string escaped_key(std::string_view key);
 
+// With %XX for all but letters, digits and "-._~", as in memcached's dumps.
+void write_uri_encoded(Cursor& out, std::string_view key);
+
 // Longer ones are cut. Any escaped key fits.
 inline constexpr std::size_t kMaxStatNameBytes = 100;
 inline constexpr std::size_t kMaxStatValueBytes = 800;
 
 char* write_stat(char* out, const Command& command, std::string_view name, std::string_view value);
 char* write_dumped_item(char* out, Mode format, const DumpedItem& item);
+// Lines of `stats detail dump`, which may be longer than other lines by their own size.
+char* write_detail(char* out, const Command& command, std::string_view lines);
 char* write_listing_start(char* out, const Command& command);
 char* write_listing_end(char* out, const Command& command);
 

@@ -86,7 +86,7 @@ void announce(const Options& options, const std::vector<ListeningSocket>& listen
       options.max_kicks, options.needs_login() ? "login required" : "no login");
   for (const std::string& warning : options.warnings()) write_log(Level::kWarning, warning);
   if (options.ignored.empty()) return;
-  log(Level::kInfo, "ignoring {}, which only memcached has a use for",
+  log(Level::kInfo, "ignoring {}, which would have no effect here",
       fmt::join(options.ignored, ", "));
 }
 

@@ -27,7 +27,7 @@ class DiskScan {
  private:
   struct Batch {
     std::vector<FlashTier::Location> locations;
-    std::vector<std::optional<Found>> found;
+    std::vector<std::optional<HollowItem>> found;
   };
 
   Store& store_;

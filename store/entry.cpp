@@ -10,9 +10,28 @@ void Entry::remove_expired() {
   was_expired_ = changed_shard_ = true;
 }
 
+bool Entry::adopt(HollowItem& hollow) {
+  if (found() || hollow.item().key() != key_.text ||
+      Expiry{hollow.item().expiry}.has_passed(now_) ||
+      !shard_.flash()->is_current(hollow.location, key_.text)) {
+    return false;
+  }
+  hollow_ = &hollow;
+  item_ = &hollow.item();
+  return true;
+}
+
+void Entry::forget_copy_on_disk() {
+  shard_.forget_copy_on_disk(key_.text);
+  if (std::exchange(hollow_, nullptr) != nullptr) item_ = nullptr;
+}
+
 void Entry::erase() {
-  if (!found()) return shard_.forget_copy_on_disk(key_.text);
-  shard_.policy.note_erase(key_.hash);
+  if (!found() || is_hollow()) {
+    shard_.policy.note_erase(key_.hash);  // A larger cache might have had it.
+    return forget_copy_on_disk();
+  }
+  shard_.policy.note_erase(resident());
   shard_.erase(slot_);
   item_ = nullptr;
   changed_shard_ = true;
@@ -26,7 +45,7 @@ bool Entry::fits_in_place(const Item& header) const {
 bool Entry::store(Value&& value, std::uint32_t flags, Expiry expiry,
                   std::optional<Placement> place) {
   assert(!key_.text.empty() && key_.text.size() <= kMaxKeyBytes && value.tail_.size() < kPageBytes);
-  shard_.forget_copy_on_disk(key_.text);
+  forget_copy_on_disk();
   const Fields fields{flags, value.chain_.id(), value.encoding_};
   Item header{.cas = shard_.next_cas(),
               .expiry = expiry,
@@ -58,14 +77,10 @@ void Entry::recode(const DetachedValue& old, Value&& value) {
 
 void Entry::recall(const FlashTier::Location& location, const RecordHead& record, Value&& value) {
   FlashTier& flash = *shard_.flash();
-  if (found() || !flash.claim(location)) return;
+  if (found() || !flash.claim(location, key_.text)) return;
   const Fields fields{record.flags, value.chain_.id(), Encoding{record.encoding_bits}};
-  Item header{.cas = record.cas, .expiry = flash.expiry_of(record), .key_size = record.key_size};
-  header.set_accessed_at(flash.accessed_at(record));
+  Item header = flash.header_of(location, record);
   header.describe(fields, value.tail_.size());
-  header.fetched = location.fetched;
-  header.stale = (record.marks & RecordHead::kStale) != 0;
-  header.claimed = (record.marks & RecordHead::kClaimed) != 0;
   // To the policy, which knows only RAM, this is a miss and its refill.
   count_miss();
   if (!add(header, value, fields, std::nullopt)) shard_.forget_copy_on_disk(key_.text);

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "store/flash/hollow_item.hpp"
 #include "store/item_view.hpp"
 #include "store/shard/shard.hpp"
 
@@ -41,10 +42,14 @@ class Entry {
 
   [[nodiscard]] bool found() const { return item_ != nullptr; }
   // If so, the key may have an item though none is found. Only store() and erase() can do without
-  // it: for the rest, use Store::recall() and start again.
+  // it: for the rest, make a Recall and start again.
   [[nodiscard]] bool may_be_on_disk() const {
     return !found() && shard_.flash() != nullptr && shard_.flash()->locate(key_.text, now_);
   }
+  // Takes that for the item, and returns true, if it is still the key's. It can then be described,
+  // counted as read, replaced or erased, but no more.
+  [[nodiscard]] bool adopt(HollowItem& hollow);
+  [[nodiscard]] bool is_hollow() const { return hollow_ != nullptr; }
   [[nodiscard]] bool was_expired() const { return was_expired_; }
 
   // Stores a new item or replaces the present one, with a fresh CAS and no marks. Returns false,
@@ -67,7 +72,7 @@ class Entry {
 
   // The rest need found().
 
-  [[nodiscard]] ItemView item() const { return {shard_.log, slot_.item()}; }
+  [[nodiscard]] ItemView item() const { return {shard_.log, *item_}; }
 
   // False if that is not certain.
   [[nodiscard]] bool is_in_ram_since(Stamp stamp) const {
@@ -80,7 +85,7 @@ class Entry {
   }
   // For the read that an item was recalled for, which is no sign that it will be read again.
   void count_read_from_disk() {
-    if (!item_->fetched) item_->fetched = true;
+    if (!item_->fetched) mark_fetched();
     if (item_->accessed_at < now_.tick) item_->set_accessed_at(now_.tick);
   }
   void set_expiry(Expiry expiry) {
@@ -113,7 +118,12 @@ class Entry {
   }
 
   [[nodiscard]] Resident resident() const { return shard_.resident(key_.hash, *item_); }
+  void mark_fetched() {
+    item_->fetched = true;
+    if (is_hollow()) shard_.flash()->note_fetched(hollow_->location);
+  }
   void remove_expired();
+  void forget_copy_on_disk();
   // Does nothing if the key has changed since the record was located.
   void recall(const FlashTier::Location& location, const RecordHead& record, Value&& value);
   [[nodiscard]] bool fits_in_place(const Item& header) const;
@@ -128,6 +138,7 @@ class Entry {
   const Now now_;
   Slot slot_;
   Item* item_ = nullptr;
+  HollowItem* hollow_ = nullptr;  // If set, the item is that, and has no slot.
   bool was_expired_ = false;
   bool changed_shard_ = false;  // Whether it gained or lost an item.
 };

@@ -72,16 +72,29 @@ void FlashReader::serve_until(const std::stop_token& stop) {
   }
 }
 
-void FlashReader::recall(std::string_view text, const DiskBuffer& buffer) {
+std::unique_ptr<HollowItem> FlashReader::recall(std::string_view text, std::size_t most_bytes,
+                                                const DiskBuffer& buffer) {
   const Key key = store_.key(text);
   const Now now = store_.now();
   std::optional<FlashTier::Location> location;
   store_.access(key, now, [&](const Entry& entry) {
     if (!entry.found()) location = tier_.locate(text, now);
   });
-  const auto start = location ? tier_.read_start(*location, SIZE_MAX, buffer, now) : std::nullopt;
-  if (!start) return;
-  start->key == text ? finish_reading(*location, *start, key, buffer) : tier_.drop(*location);
+  if (!location) return nullptr;
+  const bool stays = location->rough_size > most_bytes;
+  const auto start = tier_.read_start(*location, stays ? 0 : SIZE_MAX, buffer, now);
+  if (!start) return nullptr;
+  if (start->key != text || tier_.expiry_of(start->head).has_passed(now)) {
+    tier_.drop(*location);
+  } else if (!stays) {
+    finish_reading(*location, *start, key, buffer);
+  } else if (start->head.marks & RecordHead::kStale) {
+    return recall(text, SIZE_MAX, buffer);  // Even a look at it may change its marks.
+  } else {
+    tier_.count_head_read();
+    return std::make_unique<HollowItem>(tier_, *location, *start);
+  }
+  return nullptr;
 }
 
 void FlashReader::rescue(const FlashTier::Location& location, const DiskBuffer& buffer) {

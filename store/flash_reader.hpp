@@ -50,7 +50,9 @@ class FlashReader {
   [[nodiscard]] std::unique_ptr<DiskRequest> request(std::size_t count, Read read, Done done,
                                                      Now now);
   // A Read. Afterwards the key's item is in RAM, or is not on disk, unless it has moved again.
-  void recall(std::string_view key, const DiskBuffer& buffer);
+  // But one of over `most_bytes` stays where it is, and is returned with no value.
+  [[nodiscard]] std::unique_ptr<HollowItem> recall(std::string_view key, std::size_t most_bytes,
+                                                   const DiskBuffer& buffer);
   // Another. It does the same for the item at a location.
   void rescue(const FlashTier::Location& location, const DiskBuffer& buffer);
   [[nodiscard]] std::size_t queue_length() const { return queue_length_; }

@@ -31,7 +31,9 @@ struct ItemFacts {
 // A stored item, whatever its layout. Valid while its shard is locked and it is not replaced.
 class ItemView {
  public:
-  ItemView(const ItemLog& log, ItemRef ref) : log_{log}, ref_{ref}, item_{log[ref]} {}
+  ItemView(const ItemLog& log, ItemRef ref) : log_{log}, item_{log[ref]} {}
+  // If it is a HollowItem's, its value cannot be read.
+  ItemView(const ItemLog& log, const Item& item) : log_{log}, item_{item} {}
 
   [[nodiscard]] std::string_view key() const { return item_.key(); }
   [[nodiscard]] std::uint32_t flags() const { return item_.flags(); }
@@ -42,6 +44,8 @@ class ItemView {
   [[nodiscard]] Marks marks() const { return {item_.fetched, item_.stale, item_.claimed}; }
   [[nodiscard]] std::size_t value_size() const { return log_.value_size(item_); }
   [[nodiscard]] std::size_t total_size() const { return log_.plain_bytes(item_); }
+  // Less than that if it is compressed.
+  [[nodiscard]] std::size_t bytes_taken() const { return item_.tail_offset() + stored_size(); }
   [[nodiscard]] ItemFacts facts() const {
     return {value_size(), total_size(), expiry(), accessed_at(), cas(), flags(), item_.fetched};
   }
@@ -53,7 +57,7 @@ class ItemView {
     if (!item_.is_compressed) return read_stored(out);
     assert(!is_in_blocks());
     const std::span plain{out, encoding().plain_size()};
-    log_.dictionaries().expand(log_.tail(ref_), encoding().dictionary(), plain);
+    log_.dictionaries().expand(tail(), encoding().dictionary(), plain);
     out += plain.size();
     return {};
   }
@@ -64,7 +68,7 @@ class ItemView {
   [[nodiscard]] Encoding encoding() const { return item_.encoding(); }
   [[nodiscard]] std::size_t stored_size() const { return log_.stored_size(item_); }
   [[nodiscard]] SharedBytes read_stored(char*& out) const {
-    out = log_.tail(ref_).copy_to(out);
+    out = tail().copy_to(out);
     return log_.share_chain(item_);
   }
   // Calls visit(std::string_view) with each piece in order.
@@ -72,13 +76,14 @@ class ItemView {
   void for_each_stored_piece(Visit visit) const {
     log_.share_chain(item_).for_each_piece(
         [&](std::string_view page) { return visit(page), true; });
-    visit(log_.tail(ref_).first);
-    visit(log_.tail(ref_).second);
+    visit(tail().first);
+    visit(tail().second);
   }
 
  private:
+  [[nodiscard]] Tail tail() const { return log_.tail(log_.ref_of(item_)); }
+
   const ItemLog& log_;
-  const ItemRef ref_;
   const Item& item_;
 };
 

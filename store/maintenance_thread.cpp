@@ -24,28 +24,28 @@ void repeat(const std::stop_token& stop, Wakeup& wakeup, std::chrono::millisecon
   }
 }
 
+// Only at SCHED_IDLE does a worker interrupt work that cannot be split into steps. Work that holds
+// locks cannot run that low.
+void start_as(const char* name, std::optional<int> scheduling = std::nullopt) {
+  pthread_setname_np(pthread_self(), name);
+  const sched_param no_priority{};
+  if (scheduling) pthread_setschedparam(pthread_self(), *scheduling, &no_priority);
+}
+
 void maintain(const std::stop_token& stop, Store& store, Wakeup& wakeup) {
-  pthread_setname_np(pthread_self(), "maintenance");
+  start_as("maintenance");
   // Nothing signals that an item has expired or that dead bytes have piled up.
   repeat(stop, wakeup, 250ms, [&] { return store.maintenance_step(); });
 }
 
-// Only at idle priority does a worker interrupt work that cannot be split into steps. Work that
-// holds locks cannot run that low.
-void become_idle_thread(const char* name) {
-  pthread_setname_np(pthread_self(), name);
-  const sched_param no_priority{};
-  pthread_setschedparam(pthread_self(), SCHED_IDLE, &no_priority);
-}
-
 // A virtual machine can take 3 ms over one huge page.
 void fault_in(const std::stop_token& stop, PagePool& pool) {
-  become_idle_thread("prefault");
+  start_as("prefault", SCHED_IDLE);
   repeat(stop, pool.growth(), 1h, [&] { return pool.fault_in_ahead(); });
 }
 
 void train(const std::stop_token& stop, Store& store, Trainer& trainer) {
-  become_idle_thread("training");
+  start_as("training", SCHED_IDLE);
   repeat(stop, trainer.has_work, 1h, [&] {
     // On busy cores even this takes a second, and so the standby gets the work.
     const auto until = processor_time() + 5ms;
@@ -57,7 +57,7 @@ void train(const std::stop_token& stop, Store& store, Trainer& trainer) {
 
 // Until there is a dictionary, items are evicted that would have fitted.
 void stand_by_for_training(const std::stop_token& stop, Store& store, Trainer& trainer) {
-  pthread_setname_np(pthread_self(), "training-busy");
+  start_as("training-busy");
   repeat(stop, trainer.has_work_for_standby, 1h, [&] {
     for (int waits = 0; waits < 10; ++waits) {
       if (!trainer.is_due()) return false;
@@ -68,16 +68,14 @@ void stand_by_for_training(const std::stop_token& stop, Store& store, Trainer& t
 }
 
 void write_to_disk(const std::stop_token& stop, Store& store) {
-  pthread_setname_np(pthread_self(), "disk-writer");
+  start_as("disk-writer");
   FlashTier& tier = *store.flash();
   repeat(stop, tier.has_writing(), 1h, [&] { return tier.write_step(store.clock().read()); });
 }
 
 void read_from_disk(const std::stop_token& stop, FlashReader& reader) {
-  pthread_setname_np(pthread_self(), "disk-reader");
   // Such a thread does not interrupt a worker when its read completes.
-  const sched_param no_priority{};
-  pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
+  start_as("disk-reader", SCHED_BATCH);
   reader.serve_until(stop);
 }
 

@@ -24,6 +24,9 @@ class Scan {
   [[nodiscard]] bool done() const { return shard_ == shards_.size(); }
   // Visits at most `max_items`, from a few pages.
   void step(std::size_t max_items, Now now, const Visit& visit);
+  // Erases the items with any of the prefixes, from about a page. It misses none: where step()
+  // would leave a shard, this keeps the writers out until it is through.
+  void erase_step(std::span<const std::string> prefixes);
 
  private:
   struct Cursor {
@@ -36,6 +39,7 @@ class Scan {
   // Moves the queue's cursor on to what has not been seen. Returns false if there is nothing.
   [[nodiscard]] bool advance(const Shard& shard, Queue queue);
   [[nodiscard]] Cursor* oldest_unseen(const Shard& shard);
+  void leave_shard();
 
   const Shards& shards_;
   std::size_t shard_ = 0;

@@ -64,6 +64,8 @@ Stats Store::stats(Now now) const {
   sum["used_bytes"] = shared_.pool.used_pages() * kPageBytes;
   sum["resident_bytes"] = shared_.pool.resident_pages() * kPageBytes;
   sum["transfer_bytes"] = transfer_pages() * kPageBytes;
+  sum["other_bytes"] = shared_.pool.outside_bytes(PagePool::Outside::kOther);
+  sum["prefix_deletes_active"] = prefix_deleter_.in_progress();
   sum["cuckoo_shards"] = shards_.size();
   Shard::Evictions last;
   CompressedTotals compressed;
@@ -86,13 +88,24 @@ Stats Store::stats(Now now) const {
   return sum;
 }
 
+CurveReading Store::curve(Now now) {
+  for (const auto& shard : shards_) {
+    const std::scoped_lock lock{shard->mutex};
+    shard->policy.hand_over_tally();
+  }
+  return shared_.policy.read_curve(now);
+}
+
 void Store::reset_counts() {
+  static_cast<void>(curve(clock_.read()));  // So that no earlier read is still on its way.
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
     shard->counts = {};
     shard->evictions = {};
     shard->index.events() = {};
   }
+  shared_.evicted_keys.clear();
+  shared_.policy.restart_curve();
   if (shared_.flash) shared_.flash->reset_counts();
   if (!compression_) return;
   compression_->time.reset();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "store/background_compression.hpp"
-#include "store/disk_rescuer.hpp"
+#include "store/disk_upkeep.hpp"
 
 namespace cuckood::store {
 
@@ -25,7 +25,7 @@ void Store::use_disk(Disk& disk, const FlashConfig& config) {
   shared_.flash = std::make_unique<FlashTier>(disk, config, shared_.pool, seed);
   shared_.pool.set_outside_bytes(PagePool::Outside::kFlash, shared_.flash->buffer_bytes());
   flash_reader_ = std::make_unique<FlashReader>(*this, *shared_.flash);
-  rescuer_ = std::make_unique<DiskRescuer>(*shared_.flash, *flash_reader_, shared_.wakeup);
+  disk_upkeep_ = std::make_unique<DiskUpkeep>(*shared_.flash, *flash_reader_, shared_.wakeup);
 }
 
 Now Store::now() {
@@ -122,10 +122,11 @@ bool Store::maintenance_step() {
   bool worked = reclaimer_.restore_cushion(time);
   worked = shared_.policy.catch_up(time) || worked;
   worked = resizer_.background_step(time) || worked;
+  worked = prefix_deleter_.step() || worked;
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = reclaimer_.return_unneeded_memory(time) || worked;
   worked = (compression_ && compression_->step(time)) || worked;
-  worked = (rescuer_ && rescuer_->step(time)) || worked;
+  worked = (disk_upkeep_ && disk_upkeep_->step(time)) || worked;
   if (shared_.flash && shared_.flash->sweep_step(time)) {
     // The index takes memory from items. Compression allows for that itself.
     if (!compression_) shared_.policy.resize(static_cast<double>(limit_pages() * kPageBytes));

@@ -6,12 +6,13 @@
 #include "store/base/config.hpp"
 #include "store/entry.hpp"
 #include "store/maintenance/resizer.hpp"
+#include "store/prefix_deleter.hpp"
 #include "store/scan.hpp"
 
 namespace cuckood::store {
 
 class BackgroundCompression;
-class DiskRescuer;
+class DiskUpkeep;
 class FlashReader;
 
 // Each shard is read under its own lock, so the sums are not of one instant.
@@ -84,6 +85,9 @@ class Store {
   void flush_at(Expiry when);
   [[nodiscard]] Expiry flush_time();
 
+  // maintenance_step() does its work.
+  [[nodiscard]] PrefixDeleter& prefix_deleter() { return prefix_deleter_; }
+
   // No CAS that the store has given out is above this.
   [[nodiscard]] std::uint64_t highest_cas() const;
   // Those that it gives out from now on are above `cas`.
@@ -108,7 +112,20 @@ class Store {
   void restore_dictionary(DictionaryId id, std::unique_ptr<Dictionary> dictionary);
 
   [[nodiscard]] Stats stats(Now now) const;
+  [[nodiscard]] CurveReading curve(Now now);
+  // Of the items that were evicted for good.
+  [[nodiscard]] const KeySample& evicted_keys() const { return shared_.evicted_keys; }
   void reset_counts();
+
+  // It is called under a shard's lock, until it is replaced by null.
+  void report_evictions_to(EvictionListener* listener) { shared_.eviction_listener = listener; }
+
+  // Has the limit pay for memory that the caller takes from the heap, or with a negative number,
+  // has given back.
+  void charge(std::ptrdiff_t bytes) {
+    shared_.pool.add_outside_bytes(bytes);
+    shared_.wakeup.signal();
+  }
 
   // Returns false if the machine does not have that much, or if buffers would leave too little.
   // Maintenance brings usage down to a lower one.
@@ -129,6 +146,7 @@ class Store {
 
  private:
   friend class DiskScan;
+  friend class ItemSample;
   friend class MaintenanceThread;
   friend class PageBuffer;
   friend class Prefetcher;
@@ -147,10 +165,11 @@ class Store {
   Shards shards_;
   Reclaimer reclaimer_{shared_, shards_};
   Resizer resizer_{shared_, shards_, reclaimer_};
+  PrefixDeleter prefix_deleter_{shared_, shards_};
   const Clock& clock_;
   std::unique_ptr<BackgroundCompression> compression_;  // Null unless it compresses.
   std::unique_ptr<FlashReader> flash_reader_;           // Null unless there is a disk,
-  std::unique_ptr<DiskRescuer> rescuer_;                // and so is this.
+  std::unique_ptr<DiskUpkeep> disk_upkeep_;             // and so is this.
 
   std::mutex flush_mutex_;
   std::atomic<bool> flush_is_pending_{false};

@@ -25,7 +25,6 @@ add_subdirectory(operations)
 add_subdirectory(security)
 add_subdirectory(server)
 add_subdirectory(store)
-add_subdirectory(traffic)
 
 if(CUCKOOD_BUILD_CLIENT)
   add_subdirectory(client)

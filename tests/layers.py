@@ -13,7 +13,7 @@ LAYERS = {
     "protocol": ["protocol/tls", "protocol/model", "protocol/text", "protocol/binary", "protocol"],
     "server": ["server/os", "server/config", "server/security", "server/stats", "server/service",
                "server/report", "server/session", "server/net", "server/app", "server"],
-    "client": ["client/library", "client/terminal", "client/bench", "client/cli"],
+    "client": ["client/library", "client/terminal", "client/traffic", "client/bench", "client/cli"],
 }
 # What it may include from other lists. The rest of store/ is private.
 FOREIGN = {

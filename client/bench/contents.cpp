@@ -3,13 +3,19 @@
 #include <charconv>
 #include <cstring>
 
-#include "client/bench/random.hpp"
-
 namespace cuckood::bench {
 namespace {
 
 // Values start at this many places in the noise: few enough to stay in the processor's cache.
 constexpr std::size_t kNoiseOffsets = 4096;
+
+constexpr std::size_t kHeadBytes = 16;
+
+std::uint64_t second_word(const char* bytes) {
+  std::uint64_t word = 0;
+  std::memcpy(&word, bytes + sizeof word, sizeof word);
+  return word;
+}
 
 }  // namespace
 
@@ -33,24 +39,37 @@ std::string_view Contents::key(const Operation& operation) {
   return {key_.data(), bytes};
 }
 
-// A value is noise whose first eight bytes are replaced by a stamp of its key and size.
-void Contents::append_value(client::Bytes& output, const Operation& operation) {
+// A value is noise whose first eight bytes are replaced by a stamp of its key and size. If there
+// are eight more, its version is mixed into them, and decides on the noise that follows.
+void Contents::append_value(client::Bytes& output, const Operation& operation,
+                            std::uint64_t version) {
   const std::size_t bytes = operation.value_bytes;
   const std::uint64_t mark = stamp(operation.key, bytes);
-  char* const value = output.prepare(bytes + sizeof mark);
+  char* const value = output.prepare(bytes + kHeadBytes);
   if (samples_) return output.commit(value + samples_->of(operation.key).copy(value, bytes));
-  std::memcpy(value, noise(mark, bytes), bytes);
-  std::memcpy(value, &mark, sizeof mark);
+  if (bytes < kHeadBytes) version = 0;
+  const std::array head{mark, second_word(noise(mark, kHeadBytes)) ^ version};
+  std::memcpy(value, noise(mark + scramble(version), bytes), bytes);
+  std::memcpy(value, head.data(), kHeadBytes);
   output.commit(value + bytes);
 }
 
-bool Contents::is_value_of(std::uint64_t key, std::string_view data) {
-  if (samples_) return data == samples_->of(key);
-  if (data.size() > kMaxBenchValueBytes) return false;
+std::optional<std::uint64_t> Contents::version_of(std::uint64_t key, std::string_view data) {
+  // Versions are microseconds since 1970, which stay below this until 2112.
+  constexpr std::uint64_t kHighest = std::uint64_t{1} << 52;
+  if (samples_) return data == samples_->of(key) ? std::optional{kHighest} : std::nullopt;
+  if (data.size() > kMaxBenchValueBytes) return std::nullopt;
   const std::uint64_t mark = stamp(key, data.size());
-  const std::size_t head = std::min(data.size(), sizeof mark);
-  return std::memcmp(data.data(), &mark, head) == 0 &&
-         data.substr(head) == std::string_view{noise(mark, data.size()) + head, data.size() - head};
+  const std::array head{mark, second_word(noise(mark, kHeadBytes))};
+  if (data.size() < kHeadBytes)
+    return std::memcmp(data.data(), head.data(), data.size()) == 0 ? std::optional{kHighest}
+                                                                   : std::nullopt;
+
+  const std::uint64_t version = second_word(data.data()) ^ head[1];
+  const std::string_view expected{noise(mark + scramble(version), data.size()), data.size()};
+  const bool is_right = std::memcmp(data.data(), &mark, sizeof mark) == 0 && version < kHighest &&
+                        data.substr(kHeadBytes) == expected.substr(kHeadBytes);
+  return is_right ? std::optional{version} : std::nullopt;
 }
 
 std::uint64_t Contents::stamp(std::uint64_t key, std::size_t bytes) const {

@@ -134,7 +134,7 @@ Reply parse_binary_reply(std::string_view input) {
 }  // namespace
 
 void write_operation(Bytes& output, Protocol protocol, const Operation& operation, Place place,
-                     Contents& contents) {
+                     Contents& contents, std::uint64_t version) {
   const std::string_view key = contents.key(operation);
   if (protocol == Protocol::kBinary) {
     write_binary(output, operation, key);
@@ -144,7 +144,7 @@ void write_operation(Bytes& output, Protocol protocol, const Operation& operatio
     write_text(output, operation, key, place, protocol == Protocol::kGets);
   }
   if (!carries_value(operation.verb)) return;
-  contents.append_value(output, operation);
+  contents.append_value(output, operation, version);
   if (protocol != Protocol::kBinary) write(output, "\r\n");
 }
 

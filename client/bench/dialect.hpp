@@ -13,7 +13,7 @@ struct Place {
 };
 
 void write_operation(client::Bytes& output, Protocol protocol, const Operation& operation,
-                     Place place, Contents& contents);
+                     Place place, Contents& contents, std::uint64_t version = 0);
 
 void write_login(client::Bytes& output, Protocol protocol, const client::Security& security);
 

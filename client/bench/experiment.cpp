@@ -7,6 +7,9 @@
 
 #include "client/bench/rate_search.hpp"
 #include "client/bench/run.hpp"
+#include "client/bench/verdict.hpp"
+#include "client/library/text.hpp"
+#include "client/terminal/server_title.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -16,6 +19,9 @@ std::uint64_t preload(const Target& target, const Settings& settings) {
   workload.distribution = Distribution::kSequential;
   workload.write_share = 1;
   workload.one_time_share = 0;
+  workload.trace = workload.trace_preload;
+  if (workload.trace) workload.keys = workload.trace->size();
+  if (workload.keys == 0) return 0;
   constexpr std::uint32_t kConnectionsPerThread = 4;
   const Pace pace{.closed_loop = true,
                   .pipeline = 128,
@@ -25,7 +31,8 @@ std::uint64_t preload(const Target& target, const Settings& settings) {
                   .warmup = {},
                   .duration = std::nullopt,
                   .requests = workload.keys,
-                  .timeout = settings.pace.timeout};
+                  .timeout = settings.pace.timeout,
+                  .max_outage = {}};
   const Measurement result = run_load(target, workload, pace, "preloading");
   if (!result.clean()) {
     throw std::runtime_error{fmt::format(
@@ -35,10 +42,28 @@ std::uint64_t preload(const Target& target, const Settings& settings) {
   return result.counts.writes;
 }
 
+std::string version_of(const Node& node, const client::Security& security) {
+  client::Client server{node.text, std::chrono::seconds{1}, security};
+  if (const auto figures = server.stats()) return client::server_title(*figures);
+  const auto version = server.version();  // A proxy may answer only this.
+  return version ? "version " + client::escape(*version) : "unknown";
+}
+
+ServerResult prepare(const Target& target, const Settings& settings) {
+  ServerResult result{target.name};
+  const bool is_filed = !settings.json_path.empty() || !settings.html_path.empty();
+  for (const Node& node : target.nodes) {
+    result.nodes.push_back(client::escape(node.text));
+    if (is_filed) result.versions.push_back(version_of(node, target.security));
+  }
+  if (settings.preload) result.preloaded = preload(target, settings);
+  return result;
+}
+
 Run judge(const Settings& settings, std::optional<double> rate, Measurement measurement) {
   const bool within =
       !settings.max_p99 || (measurement.requests > 0 && measurement.p99() <= *settings.max_p99);
-  const bool kept_limit = within && measurement.clean();
+  const bool kept_limit = within && measurement.clean() && !has_too_few_hits(settings, measurement);
   return {rate, std::move(measurement), kept_limit};
 }
 
@@ -105,9 +130,7 @@ Run best_of_sweep(const std::vector<Run>& runs) {
 std::vector<ServerResult> run_experiment(const Settings& settings) {
   std::vector<ServerResult> results;
   results.reserve(settings.targets.size());
-  for (const Target& target : settings.targets) {
-    results.push_back({target.name, settings.preload ? preload(target, settings) : 0});
-  }
+  for (const Target& target : settings.targets) results.push_back(prepare(target, settings));
   settings.sweep ? run_sweep(settings, results) : run_rounds(settings, results);
   std::erase_if(results, [](const ServerResult& result) { return result.runs.empty(); });
   for (ServerResult& result : results) {

@@ -8,17 +8,28 @@ namespace {
 constexpr std::size_t kSizeQuantiles = 4096;
 constexpr std::uint64_t kNewKeysPerRun = 1'000'000'000'000;
 
+std::uint32_t size_at(double share, const WeightedSize& range, bool is_log_uniform) {
+  const double least = range.least;
+  const double beyond = range.most + 1.0;
+  // Shifted by one, so that a range may start at 0.
+  const double size = is_log_uniform ? (least + 1) * std::pow((beyond + 1) / (least + 1), share) - 1
+                                     : least + share * (beyond - least);
+  return std::clamp(static_cast<std::uint32_t>(size), range.least, range.most);
+}
+
 std::vector<std::uint32_t> size_quantiles(const Workload& workload) {
-  const double least = workload.min_value_bytes;
-  const double beyond = workload.max_value_bytes + 1.0;
+  std::vector<WeightedSize> ranges = workload.weighted_sizes;
+  if (ranges.empty()) ranges = {{workload.min_value_bytes, workload.max_value_bytes, 1}};
+  double total = 0;
+  for (const WeightedSize& range : ranges) total += range.weight;
   std::vector<std::uint32_t> sizes;
-  for (std::size_t index = 0; index < kSizeQuantiles; ++index) {
-    const double share = (static_cast<double>(index) + 0.5) / kSizeQuantiles;
-    // Shifted by one, so that a range may start at 0.
-    const double size = workload.log_uniform_sizes
-                            ? (least + 1) * std::pow((beyond + 1) / (least + 1), share) - 1
-                            : least + share * (beyond - least);
-    sizes.push_back(static_cast<std::uint32_t>(size));
+  for (double so_far = 0; const WeightedSize& range : ranges) {
+    const std::size_t first = sizes.size();
+    so_far += range.weight;
+    const double count = std::round(so_far / total * kSizeQuantiles) - static_cast<double>(first);
+    for (std::size_t index = 0; index < static_cast<std::size_t>(count); ++index)
+      sizes.push_back(
+          size_at((static_cast<double>(index) + 0.5) / count, range, workload.log_uniform_sizes));
   }
   return sizes;
 }

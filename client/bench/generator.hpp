@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "client/bench/settings.hpp"
-#include "client/bench/zipf.hpp"
+#include "client/traffic/zipf.hpp"
 
 namespace cuckood::bench {
 
@@ -29,7 +29,7 @@ class Generator {
   const Workload& workload_;
   Share share_;
   Random random_;
-  Zipf zipf_;
+  traffic::Zipf zipf_;
   std::vector<std::uint32_t> value_sizes_;  // Evenly spaced quantiles; a key's hash picks one.
   std::uint64_t positions_taken_ = 0;
   std::uint64_t new_keys_ = 0;

@@ -8,6 +8,9 @@ namespace {
 void add(Timeline::Interval& sum, const Timeline::Interval& part) {
   sum.latency.merge(part.latency);
   sum.answered += part.answered;
+  sum.failed += part.failed;
+  sum.hits += part.hits;
+  sum.misses += part.misses;
 }
 
 }  // namespace

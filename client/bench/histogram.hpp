@@ -46,7 +46,10 @@ class Timeline {
 
   struct Interval {
     Histogram latency;           // Of the requests that were due in it.
-    std::uint64_t answered = 0;  // Requests that ended in it.
+    std::uint64_t answered = 0;  // Requests that ended in it,
+    std::uint64_t failed = 0;    // and those of them that failed.
+    std::uint64_t hits = 0;
+    std::uint64_t misses = 0;
   };
 
   // Both times count from the start of the measurement.
@@ -55,6 +58,9 @@ class Timeline {
     ++at(answered, answered_hint_).answered;
     at(due, due_hint_).latency.record(answered - due);
   }
+
+  // The interval that has that time, for counting in.
+  Interval& at(Nanos time) { return at(std::max(time, Nanos{0}), answered_hint_); }
 
   void merge(Timeline other);
 

@@ -6,6 +6,8 @@
 
 #include "client/bench/plot.hpp"
 #include "client/bench/summary.hpp"
+#include "client/bench/verdict.hpp"
+#include "client/terminal/command_line.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -31,6 +33,8 @@ th { color: #56616d; font-weight: 600; border-bottom-color: #aab2bb; }
 th:first-child, td:first-child { text-align: left; }
 .finding { color: inherit; background: #f3f6f9; border-left: 3px solid #0072b2;
            padding: .4rem .7rem; margin: .4rem 0; }
+.verdict { color: #fff; font-weight: 600; padding: .6rem .8rem; margin: .6rem 0 1rem; }
+.pass { background: #1b7a43; } .fail { background: #c62828; } .inconclusive { background: #8a6100; }
 svg { margin-top: .6rem; }
 code { font-size: 13px; overflow-wrap: anywhere; }
 </style>
@@ -92,34 +96,82 @@ std::string percentile_plot(const Results& results) {
 struct TimeSeries {
   std::vector<Series> latency;
   std::vector<Series> throughput;
+  std::vector<Series> errors;
+  std::vector<Series> hit_ratio;
+  std::vector<Band> outages;
+  double seconds = 0;
 };
 
-TimeSeries over_time(const Settings& settings, const Results& results) {
-  TimeSeries lines;
-  for (const ServerResult& result : results) {
-    const Measurement& measured = result.summary.measurement;
-    const double rounds = settings.sweep ? 1 : static_cast<double>(result.runs.size());
-    const double length = client::to_seconds(measured.timeline.interval_length());
-    const std::size_t colour = lines.throughput.size();
-    Series p99{result.name + " p99", colour};
-    Series p50{result.name + " p50", colour, true};
-    Series throughput{result.name, colour};
-    double start = 0;
-    for (const auto& [latency, answered] : measured.timeline.intervals()) {
-      if (latency.count() > 0) {
-        p99.points.push_back({start, plotted(latency.percentile(99))});
-        p50.points.push_back({start, plotted(latency.percentile(50))});
-      }
-      // The last interval is only partly in the run, and would look like a collapse.
-      if (start + length <= client::to_seconds(measured.elapsed) / rounds + 1e-9) {
-        throughput.points.push_back({start, static_cast<double>(answered) / length / rounds});
-      }
-      start += length;
+void add_over_time(TimeSeries& lines, const ServerResult& result, double rounds) {
+  const Measurement& measured = result.summary.measurement;
+  const double length = client::to_seconds(measured.timeline.interval_length());
+  const double seconds = client::to_seconds(measured.elapsed) / rounds;
+  const Series blank{.name = result.name, .colour = lines.throughput.size()};
+  Series p99 = blank, p50 = blank, throughput = blank, errors = blank, hit_ratio = blank;
+  p99.name += " p99";
+  p50.name += " p50";
+  p50.dashed = true;
+  // At a low rate, intervals are empty with nothing wrong.
+  if (!measured.outages.empty())
+    p99.longest_step = p50.longest_step = hit_ratio.longest_step = 1.5 * length;
+
+  for (double start = 0;
+       const auto& [latency, ended, failed, hits, misses] : measured.timeline.intervals()) {
+    const double middle = std::min(start + length / 2, seconds);
+    if (latency.count() > 0) {
+      p99.points.push_back({middle, plotted(latency.percentile(99))});
+      p50.points.push_back({middle, plotted(latency.percentile(50))});
     }
-    lines.latency.insert(lines.latency.end(), {p99, p50});
-    lines.throughput.push_back(std::move(throughput));
+    if (hits + misses > 0)
+      hit_ratio.points.push_back(
+          {middle, static_cast<double>(hits) / static_cast<double>(hits + misses)});
+    errors.points.push_back({middle, static_cast<double>(failed) / length / rounds});
+    // The last interval is only partly in the run, and would look like a collapse.
+    start += length;
+    if (start <= seconds + 1e-9)
+      throughput.points.push_back({middle, static_cast<double>(ended - failed) / length / rounds});
   }
-  return lines;
+  lines.latency.insert(lines.latency.end(), {p99, p50});
+  lines.throughput.push_back(throughput);
+  lines.errors.push_back(errors);
+  lines.hit_ratio.push_back(hit_ratio);
+  lines.seconds = std::max(lines.seconds, seconds);
+  for (const Outage& outage : measured.outages) {
+    lines.outages.push_back({client::to_seconds(outage.start), client::to_seconds(outage.end),
+                             result.nodes[outage.node] + " was down"});
+  }
+}
+
+std::string sections_over_time(const Settings& settings, const Results& results) {
+  TimeSeries lines;
+  for (const ServerResult& result : results)
+    add_over_time(lines, result, settings.sweep ? 1 : static_cast<double>(result.runs.size()));
+  Axis time = time_axis();
+  time.reach = lines.seconds * 0.99;
+  const auto plot = [&](const Axis& y, const std::vector<Series>& series) {
+    return line_plot(time, y, series, lines.outages);
+  };
+  const auto percent = [](double share) { return fmt::format("{:.0f}%", share * 100); };
+  return section("Throughput over time", "Requests that were answered, by when they ended.",
+                 plot(throughput_axis(), lines.throughput)) +
+         section("Errors over time", "Requests that were refused, lost or timed out.",
+                 plot({.title = "failures a second", .label = client::format_short, .reach = 8},
+                      lines.errors)) +
+         section("Hit ratio over time", "Of the reads that were answered.",
+                 plot({.title = "hit ratio", .label = percent, .reach = 1}, lines.hit_ratio)) +
+         section("Latency over time",
+                 "By when requests were due. Those for a node that was down are left out.",
+                 plot(latency_axis("latency"), lines.latency));
+}
+
+std::string provenance(const Settings& settings, const Results& results) {
+  std::string text = fmt::format("{}, cuckoo-bench {}", settings.date, client::kVersion);
+  for (const ServerResult& result : results) {
+    for (std::size_t node = 0; node < result.nodes.size(); ++node)
+      text += fmt::format("; {} is {}", result.nodes[node], result.versions[node]);
+  }
+  return "<p>" + escape_markup(text) + "</p>\n<p><code>" + escape_markup(settings.command_line) +
+         "</code></p>\n";
 }
 
 std::string sweep_plot(const Settings& settings, const Results& results) {
@@ -149,6 +201,9 @@ std::string sweep_plot(const Settings& settings, const Results& results) {
 
 std::string html_report(const Settings& settings, const Results& results) {
   std::string page{kHead};
+  page += fmt::format("<p class='verdict {}'>{}</p>\n", name_of(verdict_on(settings, results)),
+                      escape_markup(conclusion(settings, results)));
+  page += provenance(settings, results);
   for (const std::string& line : describe(settings)) page += "<p>" + escape_markup(line) + "</p>\n";
   page += html_table(summary_table(results));
   for (const std::string& finding : findings(settings, results)) {
@@ -160,6 +215,7 @@ std::string html_report(const Settings& settings, const Results& results) {
                 "A point for each rate tried. The plots below are of the run in the table above.",
                 sweep_plot(settings, results));
   }
+  page += sections_over_time(settings, results);
   page += section(
       "Latency by percentile",
       settings.pace.closed_loop
@@ -167,16 +223,10 @@ std::string html_report(const Settings& settings, const Results& results) {
             "understates the tail."
           : "From when a request was due, so time spent queuing behind a stall is included.",
       percentile_plot(results));
-  const TimeSeries lines = over_time(settings, results);
-  page += section("Latency over time", "By when requests were due.",
-                  line_plot(time_axis(), latency_axis("latency"), lines.latency));
-  page += section("Throughput over time", "By when requests ended.",
-                  line_plot(time_axis(), throughput_axis(), lines.throughput));
   if (const client::Table runs = runs_table(settings, results); !runs.empty()) {
     page += "<h2>Every run</h2>\n" + html_table(runs);
   }
-  return page + "<h2>Command</h2>\n<code>" + escape_markup(settings.command_line) +
-         "</code>\n</html>\n";
+  return page + "</html>\n";
 }
 
 }  // namespace cuckood::bench

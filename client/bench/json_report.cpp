@@ -1,7 +1,9 @@
 #include "client/bench/json_report.hpp"
 
-#include <boost/json/serialize.hpp>
-#include <boost/json/value.hpp>
+#include "client/bench/summary.hpp"
+#include "client/bench/verdict.hpp"
+#include "client/terminal/command_line.hpp"
+#include "client/terminal/json.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -33,9 +35,13 @@ json::object to_json(const Counts& counts) {
 }
 
 json::object to_json(const Failures& failures) {
-  return {{"total", failures.total()},           {"errors", failures.errors},
-          {"timeouts", failures.timeouts},       {"lost", failures.lost},
-          {"disconnects", failures.disconnects}, {"wrong_values", failures.wrong_values},
+  return {{"total", failures.total()},
+          {"errors", failures.errors},
+          {"timeouts", failures.timeouts},
+          {"lost", failures.lost},
+          {"disconnects", failures.disconnects},
+          {"wrong_values", failures.wrong_values},
+          {"stale_values", failures.stale_values},
           {"first", or_null(failures.first)}};
 }
 
@@ -56,6 +62,7 @@ json::object to_json(const Run& run) {
           {"server_cpu_ns_per_operation", or_null(measured.server_cpu_nanos_per_operation())},
           {"generator", json::object{{"bottleneck", measured.generator_was_bottleneck()},
                                      {"busy_share", measured.busy_share},
+                                     {"idle_cores", or_null(measured.idle_cores)},
                                      {"send_lag_us", percentiles(measured.send_lag)}}}};
 }
 
@@ -65,16 +72,33 @@ json::array to_json(const Timeline& timeline) {
   for (const Timeline::Interval& interval : timeline.intervals()) {
     intervals.push_back(json::object{{"start_seconds", client::to_seconds(start)},
                                      {"requests_ended", interval.answered},
+                                     {"requests_failed", interval.failed},
+                                     {"hits", interval.hits},
+                                     {"misses", interval.misses},
                                      {"latency_us", percentiles(interval.latency)}});
     start += timeline.interval_length();
   }
   return intervals;
 }
 
-json::object summary_of(const ServerResult& result) {
+json::object summary_of(const Settings& settings, const ServerResult& result) {
   json::object summary = to_json(result.summary);
   summary["server"] = result.name;
   summary["preloaded"] = result.preloaded;
+  summary["verdict"] = name_of(verdict_on(settings, result));
+  json::array nodes;
+  for (std::size_t node = 0; node < result.nodes.size(); ++node)
+    nodes.push_back(
+        json::object{{"address", result.nodes[node]}, {"version", result.versions[node]}});
+  summary["nodes"] = nodes;
+  json::array outages;
+  for (const Outage& outage : result.summary.measurement.outages) {
+    outages.push_back(json::object{{"node", result.nodes[outage.node]},
+                                   {"start_seconds", client::to_seconds(outage.start)},
+                                   {"seconds", client::to_seconds(outage.end - outage.start)},
+                                   {"ended", outage.has_ended}});
+  }
+  summary["outages"] = outages;
   return summary;
 }
 
@@ -85,15 +109,19 @@ std::string json_report(const Settings& settings, const std::vector<ServerResult
   for (const ServerResult& result : results) {
     json::array runs;
     for (const Run& run : result.runs) runs.push_back(to_json(run));
-    json::object server = summary_of(result);
+    json::object server = summary_of(settings, result);
     server["runs"] = std::move(runs);
     server["timeline"] = to_json(result.summary.measurement.timeline);
     servers.push_back(std::move(server));
   }
-  json::object report = summary_of(results.front());
+  json::object report = summary_of(settings, results.front());
+  report["verdict"] = name_of(verdict_on(settings, results));
+  report["conclusion"] = conclusion(settings, results);
+  report["date"] = settings.date;
+  report["cuckoo_bench_version"] = client::kVersion;
   report["command"] = settings.command_line;
   report["servers"] = std::move(servers);
-  return json::serialize(report) + '\n';
+  return client::json_line(report);
 }
 
 }  // namespace cuckood::bench

@@ -6,9 +6,10 @@
 #include "client/bench/html_report.hpp"
 #include "client/bench/json_report.hpp"
 #include "client/bench/options.hpp"
-#include "client/bench/run.hpp"
 #include "client/bench/summary.hpp"
+#include "client/bench/verdict.hpp"
 #include "client/library/text.hpp"
+#include "client/terminal/interrupt.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -27,19 +28,14 @@ void write_report(const std::string& path, const std::string& text,
 ExitStatus status_of(const Settings& settings, const std::vector<ServerResult>& results) {
   ExitStatus status = kDone;
   for (const ServerResult& result : results) {
-    for (const Run& run : result.runs) {
-      // A sweep overloads the server on purpose, so its timeouts only fail that step.
-      const Failures& failures = run.measurement.failures;
-      const std::uint64_t excused = settings.sweep ? failures.timeouts : 0;
-      if (failures.total() > excused || !run.measurement.cut_short.empty()) return kFailed;
-    }
+    if (has_failures(settings, result)) return kFailed;
     if (!result.summary.kept_limit) status = kOverLimit;
   }
   return status;
 }
 
 ExitStatus measure(const Settings& settings) {
-  stop_runs_on_signal();
+  client::catch_interrupts();
   const std::vector<ServerResult> results = run_experiment(settings);
   const bool output_taken = settings.json_path == "-" || settings.html_path == "-";
   (output_taken ? std::cerr : std::cout) << text_report(settings, results) << std::flush;

@@ -1,5 +1,7 @@
 #include "client/bench/measurement.hpp"
 
+#include <cmath>
+
 namespace cuckood::bench {
 
 void Counts::merge(const Counts& other) {
@@ -15,6 +17,7 @@ void Failures::merge(const Failures& other) {
   lost += other.lost;
   disconnects += other.disconnects;
   wrong_values += other.wrong_values;
+  stale_values += other.stale_values;
   if (first.empty()) first = other.first;
 }
 
@@ -25,6 +28,8 @@ void Measurement::merge_concurrent(const Measurement& other) {
   requests += other.requests;
   timeline.merge(other.timeline);
   send_lag.merge(other.send_lag);
+  for (const Outage& outage : other.outages) add_outage(outages, outage);
+  if (other.idle_cores) idle_cores = std::min(idle_cores.value_or(HUGE_VAL), *other.idle_cores);
   elapsed = std::max(elapsed, other.elapsed);
   busy_share = std::max(busy_share, other.busy_share);
   if (other.server_cpu) server_cpu = server_cpu.value_or(Nanos{0}) + *other.server_cpu;

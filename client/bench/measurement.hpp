@@ -5,6 +5,7 @@
 #include <string>
 
 #include "client/bench/histogram.hpp"
+#include "client/bench/outages.hpp"
 
 namespace cuckood::bench {
 
@@ -24,9 +25,10 @@ struct Counts {
 struct Failures {
   std::uint64_t errors = 0;        // Requests that the server refused.
   std::uint64_t timeouts = 0;      // Requests not answered, or not even sent, in time.
-  std::uint64_t lost = 0;          // Requests in flight on a connection that dropped.
+  std::uint64_t lost = 0;          // Requests whose connection dropped, or was down.
   std::uint64_t disconnects = 0;   // Connections that the server closed or garbled.
-  std::uint64_t wrong_values = 0;  // Found by --verify.
+  std::uint64_t wrong_values = 0;  // Found by --verify,
+  std::uint64_t stale_values = 0;  // and those of them that were once right.
   std::string first;               // What went wrong first, escaped.
 
   [[nodiscard]] std::uint64_t total() const {
@@ -40,13 +42,15 @@ struct Measurement {
   Counts counts;
   Counts warmup_counts;
   Failures failures;
-  std::uint64_t requests = 0;  // Answered after the warm-up, not counting refills.
-  Timeline timeline;           // Holds the failed requests too, with the time that they waited.
-  Histogram send_lag;          // How late bursts were sent through no fault of the server.
+  std::uint64_t requests = 0;   // Answered after the warm-up, not counting refills.
+  Timeline timeline;            // Holds the failed requests too, with the time that they waited.
+  Histogram send_lag;           // How late bursts were sent through no fault of the server.
+  std::vector<Outage> outages;  // From the start of the measurement.
   Nanos elapsed{0};
-  double busy_share = 0;            // Of the busiest thread's time.
-  std::optional<Nanos> server_cpu;  // With the warm-up.
-  std::string cut_short;            // Why the run ended early, if it did.
+  std::optional<double> idle_cores;  // Of those that this program may use.
+  double busy_share = 0;             // Of the busiest thread's time.
+  std::optional<Nanos> server_cpu;   // With the warm-up.
+  std::string cut_short;             // Why the run ended early, if it did.
 
   void merge_concurrent(const Measurement& other);
   void merge_consecutive(const Measurement& other);

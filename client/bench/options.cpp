@@ -1,12 +1,13 @@
 #include "client/bench/options.hpp"
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
 #include <cerrno>
 #include <fstream>
 #include <iostream>
 
 #include "client/bench/contents.hpp"
+#include "client/bench/pattern.hpp"
 #include "client/bench/rate_search.hpp"
 #include "client/bench/trace.hpp"
 #include "client/library/request.hpp"
@@ -62,16 +63,49 @@ auto choice_into(Value& field, std::vector<std::pair<std::string_view, Value>> c
   };
 }
 
-Target parse_target(std::string_view text) {
-  const std::size_t equals = text.find('=');
-  const std::string_view address =
-      equals == std::string_view::npos ? text : text.substr(equals + 1);
-  const std::string_view name = client::trim(text.substr(0, equals));
-  return {client::escape(name.empty() ? address : name), client::Address::parse(address)};
-}
-
 void require(bool condition, const std::string& complaint) {
   if (!condition) throw std::invalid_argument{complaint};
+}
+
+Target parse_target(std::string_view text) {
+  const std::size_t equals = text.find('=');
+  std::string_view addresses = equals == std::string_view::npos ? text : text.substr(equals + 1);
+  const std::string_view name = client::trim(text.substr(0, equals));
+  Target target{client::escape(name.empty() ? addresses : name)};
+  // A path may hold a comma.
+  const char separator = addresses.find('/') == std::string_view::npos ? ',' : '\0';
+  do {
+    const std::string address{client::trim(client::take_until(addresses, separator))};
+    target.nodes.push_back({address, client::Address::parse(address)});
+  } while (!client::trim(addresses).empty());
+  return target;
+}
+
+// "100", "20-500", or several of those with weights: "100:90,10k:10".
+void parse_sizes(std::string_view text, Workload& workload) {
+  const auto parse = [](std::string_view size) {
+    return client::parse_bytes(size, 0, kMaxBenchValueBytes);
+  };
+  workload.weighted_sizes.clear();
+  if (text.find(':') == std::string_view::npos)
+    return parse_range(text, parse, workload.min_value_bytes, workload.max_value_bytes);
+  double total = 0;
+  for (text = client::trim(text); !text.empty(); text = client::trim(text)) {
+    WeightedSize& size = workload.weighted_sizes.emplace_back();
+    require(text.find(':') != std::string_view::npos,
+            client::quote(text) + " needs a weight, as in 100:90");
+    parse_range(client::take_until(text, ':'), parse, size.least, size.most);
+    std::string_view weight = client::trim(client::take_until(text, ','));
+    if (weight.ends_with('%')) weight.remove_suffix(1);
+    total += size.weight = client::to_number<double>(weight).value_or(0);
+    require(size.weight > 0 && size.weight < 1e15,
+            client::quote(weight) + " is not a weight above 0");
+  }
+  const auto& sizes = workload.weighted_sizes;
+  require(std::ranges::min(sizes, {}, &WeightedSize::weight).weight * 4096 >= total,
+          "each weight must be at least 1/4096 of their sum");
+  workload.min_value_bytes = std::ranges::min(sizes, {}, &WeightedSize::least).least;
+  workload.max_value_bytes = std::ranges::max(sizes, {}, &WeightedSize::most).most;
 }
 
 class Parser {
@@ -84,9 +118,12 @@ class Parser {
     describe_reports();
     if (!line_.parse(argc, argv)) return std::nullopt;
     settle_servers();
+    if (line_.given("--pattern")) settle_pattern();
     settle_pace();
     settle_workload();
     if (line_.given("--trace")) load_trace();
+    if (line_.given("--pattern")) make_pattern();
+    settings_.date = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
     settings_.command_line = "cuckoo-bench";
     for (int index = 1; index < argc; ++index) {
       settings_.command_line += ' ' + client::escape(argv[index]);
@@ -100,6 +137,7 @@ class Parser {
     line_.repeated("-s,--server", "[NAME=]ADDRESS",
                    "host:port or a Unix socket; repeat it to compare servers (127.0.0.1:11211)",
                    [this](Text text) { settings_.targets.push_back(parse_target(text)); });
+    line_.flag("--cluster", "Share the keys among the servers, as -s A,B,C also does", is_cluster_);
     line_.repeated("--server-pid", "PID",
                    "Report this local process's CPU time; one for each server", [this](Text text) {
                      process_ids_.push_back(static_cast<int>(parse_count(text, 1, 1 << 22)));
@@ -110,12 +148,15 @@ class Parser {
                                                   {"gets", Protocol::kGets},
                                                   {"meta", Protocol::kMeta},
                                                   {"binary", Protocol::kBinary}}));
-    line_.option("-c,--connections", "N", "Connections in all (50)",
+    line_.option("-c,--connections", "N", "Connections to each server (50)",
                  count_into(pace_.connections, kMaxConnections));
     line_.option("-t,--threads", "N", "Threads to send from (1)",
                  count_into(pace_.threads, kMaxThreads));
     line_.option("--timeout", "TIME", "Give up on a silent connection after this long (5s)",
                  [this](Text text) { pace_.timeout = parse_time(text, 1ms, 1h); });
+    line_.option("--max-outage", "TIME",
+                 "End the run once no server has answered for this long (30s)",
+                 [this](Text text) { pace_.max_outage = parse_time(text, 0s, kMaxRunTime); });
   }
 
   void describe_pace() {
@@ -174,12 +215,8 @@ class Parser {
     line_.option("--key-size", "BYTES", "Keys are padded to this length (20)",
                  count_into(workload_.key_bytes, client::kMaxKeyBytes));
     line_.option("--value-size", "BYTES[-BYTES]",
-                 "A size, or a range in which each key has its own (100)", [this](Text text) {
-                   const auto parse = [](std::string_view size) {
-                     return client::parse_bytes(size, 0, kMaxBenchValueBytes);
-                   };
-                   parse_range(text, parse, workload_.min_value_bytes, workload_.max_value_bytes);
-                 });
+                 "A size, a range, or several with weights, as in 100:90,10k:10 (100)",
+                 [this](Text text) { parse_sizes(text, workload_); });
     line_.option(
         "--value-spread", "KIND", "log-uniform or uniform, over that range (log-uniform)",
         choice_into(workload_.log_uniform_sizes, {{"log-uniform", true}, {"uniform", false}}));
@@ -210,6 +247,12 @@ class Parser {
     });
     line_.option("--trace", "FILE", "Replay a CSV trace in Twitter's format; - is standard input",
                  [this](Text text) { trace_path_ = text; });
+    line_.option("--pattern", "NAME",
+                 "Write, then read: recent, once, burst, burst-after-zipf, logins, shift and more",
+                 [this](Text text) { workload_.pattern = client::lower_case(client::trim(text)); });
+    line_.option(
+        "--cache-size", "SIZE", "The -m that a pattern is scaled to (the server's)",
+        [this](Text text) { cache_bytes_ = std::size_t{client::parse_megabytes(text)} << 20; });
   }
 
   void describe_reports() {
@@ -220,6 +263,9 @@ class Parser {
                            "give a unit, as in 1ms or 500us");
                    settings_.max_p99 = parse_time(text, 1ns, 1h);
                  });
+    line_.option("--min-hit-ratio", "SHARE",
+                 "Exit with 1 if the hit ratio is below this, as in 90%",
+                 [this](Text text) { settings_.min_hit_ratio = client::parse_share(text); });
     line_.option("--json", "FILE", "Write the results as JSON; - is standard output",
                  [this](Text text) { settings_.json_path = text; });
     line_.option("--html", "FILE", "Write one page with tables and plots",
@@ -236,7 +282,18 @@ class Parser {
   void settle_servers() {
     std::vector<Target>& targets = settings_.targets;
     if (targets.empty()) targets.push_back(parse_target(client::kDefaultAddress));
+    for (; is_cluster_ && targets.size() > 1; targets.erase(targets.begin() + 1)) {
+      targets[0].name = "cluster";
+      targets[0].nodes.insert(targets[0].nodes.end(), targets[1].nodes.begin(),
+                              targets[1].nodes.end());
+    }
     require(targets.size() <= kMaxServers, fmt::format("at most {} servers", kMaxServers));
+    for (const Target& target : targets) {
+      require(target.nodes.size() * pace_.connections <= kMaxConnections,
+              fmt::format("at most {} connections to all nodes together", kMaxConnections));
+      require(target.nodes.size() == 1 || process_ids_.empty(),
+              "--server-pid cannot be used with a cluster");
+    }
     require(process_ids_.empty() || process_ids_.size() == targets.size(),
             "give one --server-pid for each --server");
     for (std::size_t index = 0; index < process_ids_.size(); ++index) {
@@ -249,6 +306,37 @@ class Parser {
       target.tls = tls;
     }
     if (targets.size() > 1 && !line_.given("--rounds") && !settings_.sweep) settings_.rounds = 3;
+  }
+
+  // What a pattern shows depends on the order of its requests, and on a cache that lacks its keys.
+  void settle_pattern() {
+    exclude("--pattern",
+            {"--trace", "--keys", "--distribution", "--zipf", "--one-time", "--key-size",
+             "--value-size", "--value-spread", "--values", "--ttl", "--writes", "--multi-get",
+             "--warmup", "--warmup-requests", "--requests", "--sweep", "--rounds", "--preload"});
+    workload_.look_aside = true;
+    settings_.rounds = 1;
+    if (!line_.given("--rate")) pace_.closed_loop = true;
+    if (!line_.given("--connections")) pace_.connections = 1;
+  }
+
+  void make_pattern() {
+    if (pace_.closed_loop && !line_.given("--pipeline")) pace_.pipeline = 8;
+    const Target& first = settings_.targets.front();
+    for (const Node& node : line_.given("--cache-size") ? std::vector<Node>{} : first.nodes) {
+      auto figures = client::Client{node.text, std::chrono::seconds{2}, first.security}.stats();
+      const auto limit = client::to_number<std::size_t>(figures.value["limit_maxbytes"]);
+      require(limit > 0U, "--pattern needs --cache-size, since " + client::escape(node.text) +
+                              " does not tell its own" + (figures ? "" : ": " + figures.message));
+      cache_bytes_ += *limit;
+    }
+    try {
+      workload_.trace = std::make_shared<const std::vector<Operation>>(
+          trace_of_pattern(workload_.pattern, cache_bytes_, workload_.seed));
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument{std::string{"--pattern: "} + error.what()};
+    }
+    pace_.requests = workload_.trace->size();
   }
 
   void settle_pace() {
@@ -265,7 +353,7 @@ class Parser {
     }
     require(pace_.burst <= pace_.pipeline, "a --burst must fit in the --pipeline");
 
-    const bool counted = pace_.requests || line_.given("--trace");
+    const bool counted = pace_.requests || line_.given("--trace") || line_.given("--pattern");
     if (!line_.given("--duration")) {
       if (counted) pace_.duration.reset();
       if (settings_.sweep) pace_.duration = 3s;
@@ -280,6 +368,8 @@ class Parser {
              "--value-spread", "--ttl", "--writes", "--multi-get", "--warmup"});
     exclude("--values", {"--value-size", "--value-spread", "--trace"});
     exclude("--preload", {"--no-preload"});
+    require(line_.given("--pattern") || !line_.given("--cache-size"),
+            "--cache-size is only for --pattern");
     if (line_.given("--zipf")) {
       require(!line_.given("--distribution") || workload_.distribution == Distribution::kZipf,
               "--zipf cannot be used with another --distribution");
@@ -290,7 +380,8 @@ class Parser {
         !line_.given("--trace") && workload_.distribution != Distribution::kNew;
     if (!line_.given("--preload"))
       settings_.preload = has_key_set && !workload_.look_aside && !no_preload_;
-    require(has_key_set || !settings_.preload, "--preload needs a fixed set of --keys");
+    require(has_key_set || line_.given("--trace") || !settings_.preload,
+            "--preload needs a fixed set of --keys");
 
     if (line_.given("--trace") && !line_.given("--key-prefix")) workload_.key_prefix = "t:";
     const std::size_t needed =
@@ -307,8 +398,11 @@ class Parser {
       std::ifstream file;
       if (trace_path_ != "-") file.open(trace_path_, std::ios::binary);
       require(!file.fail(), std::generic_category().message(errno));
-      workload_.trace = std::make_shared<const std::vector<Operation>>(
-          read_trace(trace_path_ == "-" ? std::cin : file, wanted));
+      Trace trace = read_trace(trace_path_ == "-" ? std::cin : file, wanted);
+      workload_.trace = std::make_shared<const std::vector<Operation>>(std::move(trace.requests));
+      workload_.trace_preload =
+          std::make_shared<const std::vector<Operation>>(std::move(trace.preload));
+      settings_.preload |= trace.is_recording && !no_preload_;
       require(workload_.trace->size() > pace_.warmup_requests, "it ends within the warm-up");
     } catch (const std::exception& error) {
       throw std::invalid_argument{client::escape(trace_path_) + ": " + error.what()};
@@ -318,7 +412,7 @@ class Parser {
 
   CommandLine line_{"cuckoo-bench",
                     "Measures the latency and throughput of a memcached-compatible server.",
-                    "Exit status: 0 done, 1 over --max-p99, 2 bad options or trace, 3 requests "
+                    "Exit status: 0 done, 1 a limit missed, 2 bad options or trace, 3 requests "
                     "failed.\nIt writes to the server, so do not aim it at a cache that matters."};
   Settings settings_;
   Workload& workload_ = settings_.workload;
@@ -326,7 +420,9 @@ class Parser {
   client::SecurityOptions security_;
   std::vector<int> process_ids_;
   std::string trace_path_;
+  std::size_t cache_bytes_ = 0;
   bool no_preload_ = false;
+  bool is_cluster_ = false;
 };
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 namespace cuckood::bench {
 namespace {
@@ -37,7 +38,7 @@ class Scale {
         double first_pixel, double last_pixel)
       : logarithmic_{axis.logarithmic}, first_pixel_{first_pixel}, last_pixel_{last_pixel} {
     double least = HUGE_VAL;
-    double most = 0;
+    double most = axis.reach;
     for (const Series& series : all_series) {
       for (const Series::Point& point : series.points) {
         least = std::min(least, point.*coordinate);
@@ -95,10 +96,20 @@ std::string line_through(const std::string& pixels, const Series& series) {
 
 }  // namespace
 
-std::string line_plot(const Axis& x, const Axis& y, const std::vector<Series>& all_series) {
+std::string line_plot(const Axis& x, const Axis& y, const std::vector<Series>& all_series,
+                      const std::vector<Band>& bands) {
   const Scale across{x, all_series, &Series::Point::x, kLeft, kRight};
   const Scale up{y, all_series, &Series::Point::y, kBottom, kTop};
   std::string body;
+  for (const Band& band : bands) {
+    const double left = std::clamp(across.pixel(band.from), kLeft, kRight);
+    const double width = std::max(std::min(across.pixel(band.to), kRight) - left, 2.0);
+    body += fmt::format(
+        "<rect x='{:.1f}' y='{}' width='{:.1f}' height='{}' fill='#c62828' fill-opacity='.13'>"
+        "<title>{}</title></rect>\n",
+        left, kTop, width, kBottom - kTop, escape_markup(band.label));
+    if (width > 36) body += text_at(left + width / 2, (kTop + kBottom) / 2, "middle", "down");
+  }
   for (const double tick : across.ticks()) {
     body += grid_line(across.pixel(tick), kTop, across.pixel(tick), kBottom);
     body += text_at(across.pixel(tick), kBottom + 19, "middle", x.label(tick));
@@ -115,7 +126,10 @@ std::string line_plot(const Axis& x, const Axis& y, const std::vector<Series>& a
   double legend_y = kLegendTop;
   for (const Series& series : all_series) {
     std::string pixels;
+    double last_x = 0;
     for (const auto& [x_value, y_value] : series.points) {
+      if (x_value - std::exchange(last_x, x_value) > series.longest_step)
+        body += line_through(std::exchange(pixels, {}), series);
       pixels += fmt::format("{:.1f},{:.1f} ", across.pixel(x_value), up.pixel(y_value));
       if (!series.dotted_points && series.points.size() > 1) continue;
       body += fmt::format(

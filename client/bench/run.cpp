@@ -1,26 +1,27 @@
 #include "client/bench/run.hpp"
 
 #include <fmt/core.h>
+#include <sched.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include <csignal>
 #include <ctime>
 #include <deque>
+#include <fstream>
 #include <future>
 
 #include "client/bench/worker.hpp"
+#include "client/terminal/interrupt.hpp"
+#include "client/terminal/progress_line.hpp"
 
 namespace cuckood::bench {
 namespace {
 
 using client::Clock;
+using client::interrupted;
 using namespace std::chrono_literals;
 
 constexpr auto kProgressInterval = 500ms;
-constexpr std::string_view kClearLine = "\r\x1b[K";
-
-std::atomic<bool> interrupted{false};
 
 void allow_descriptors(rlim_t connections) {
   constexpr rlim_t kSpare = 300;  // An epoll descriptor for each thread, and the reports.
@@ -41,16 +42,30 @@ std::optional<Nanos> cpu_time_of(const Target& target) {
   return std::chrono::seconds{time.tv_sec} + Nanos{time.tv_nsec};
 }
 
-class ProgressLine {
- public:
-  ProgressLine(std::string label, Clock::time_point start)
-      : label_{std::move(label)}, start_{start}, drawn_at_{start} {}
-  ~ProgressLine() {
-    if (drawn_at_ != start_) std::fwrite(kClearLine.data(), 1, kClearLine.size(), stderr);
+// Since the machine started, over the cores that this process may use.
+double idle_seconds() {
+  cpu_set_t usable;
+  ::sched_getaffinity(0, sizeof usable, &usable);
+  double ticks = 0;
+  std::ifstream file{"/proc/stat"};
+  for (std::string line; std::getline(file, line);) {
+    unsigned core = 0;
+    double idle = 0;
+    if (line.starts_with("cpu") && !line.starts_with("cpu ") &&
+        std::sscanf(line.c_str(), "cpu%u %*f %*f %*f %lf", &core, &idle) == 2 &&
+        CPU_ISSET(core, &usable)) {
+      ticks += idle;
+    }
   }
+  return ticks / static_cast<double>(::sysconf(_SC_CLK_TCK));
+}
+
+class LoadProgress {
+ public:
+  LoadProgress(std::string label, Clock::time_point start)
+      : label_{std::move(label)}, start_{start}, drawn_at_{start} {}
 
   void draw(const std::deque<Worker>& workers) {
-    if (::isatty(STDERR_FILENO) == 0) return;
     std::uint64_t operations = 0;
     std::uint64_t failures = 0;
     Nanos p99{0};
@@ -62,12 +77,14 @@ class ProgressLine {
     const auto now = Clock::now();
     const double rate = static_cast<double>(operations - std::exchange(operations_, operations)) /
                         client::to_seconds(now - std::exchange(drawn_at_, now));
-    fmt::print(stderr, "{}{}  {:.0f} s  {} ops/s  {}  {} failed", kClearLine, label_,
-               client::to_seconds(now - start_), client::format_short(rate),
-               p99 > Nanos{0} ? "p99 " + client::format_time(p99) : "warming up", failures);
+    line_.draw(fmt::format("{}  {:.0f} s  {} ops/s  {}  {} failed", label_,
+                           client::to_seconds(now - start_), client::format_short(rate),
+                           p99 > Nanos{0} ? "p99 " + client::format_time(p99) : "warming up",
+                           failures));
   }
 
  private:
+  client::ProgressLine line_;
   std::string label_;
   Clock::time_point start_;
   Clock::time_point drawn_at_;
@@ -76,21 +93,14 @@ class ProgressLine {
 
 }  // namespace
 
-void stop_runs_on_signal() {
-  struct sigaction action{};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = SA_RESETHAND;
-  ::sigaction(SIGINT, &action, nullptr);
-  ::sigaction(SIGTERM, &action, nullptr);
-}
-
 Measurement run_load(const Target& target, const Workload& workload, const Pace& pace,
                      std::string_view activity) {
-  allow_descriptors(pace.connections);
+  allow_descriptors(pace.connections * target.nodes.size());
+  Versions versions{workload};
   std::deque<Worker> workers;
   try {
     for (std::uint32_t index = 0; index < pace.threads; ++index) {
-      workers.emplace_back(target, workload, pace, Share{index, pace.threads});
+      workers.emplace_back(target, workload, pace, versions, Share{index, pace.threads});
     }
   } catch (const client::Failure& failure) {
     throw std::runtime_error{target.name + ": " + failure.what()};
@@ -100,6 +110,7 @@ Measurement run_load(const Target& target, const Workload& workload, const Pace&
     throw std::runtime_error{fmt::format("there is no process {}", *target.process_id)};
   }
 
+  const double idle_before = idle_seconds();
   const auto start = Clock::now();
   std::vector<std::future<Measurement>> parts;
   parts.reserve(workers.size());
@@ -107,13 +118,14 @@ Measurement run_load(const Target& target, const Workload& workload, const Pace&
     parts.push_back(
         std::async(std::launch::async, &Worker::run, &worker, start, std::cref(interrupted)));
   }
-  ProgressLine progress{fmt::format("{}: {}", target.name, activity), start};
+  LoadProgress progress{fmt::format("{}: {}", target.name, activity), start};
   Measurement result;
   for (auto& part : parts) {
     while (part.wait_for(kProgressInterval) != std::future_status::ready) progress.draw(workers);
     result.merge_concurrent(part.get());
   }
   if (const auto cpu_after = cpu_time_of(target)) result.server_cpu = *cpu_after - *cpu_before;
+  result.idle_cores = (idle_seconds() - idle_before) / client::to_seconds(Clock::now() - start);
   if (interrupted) result.cut_short = "interrupted";
   return result;
 }

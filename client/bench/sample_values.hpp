@@ -5,9 +5,12 @@
 #include <string_view>
 #include <vector>
 
-#include "client/bench/random.hpp"
+#include "client/traffic/random.hpp"
 
 namespace cuckood::bench {
+
+using traffic::Random;
+using traffic::scramble;
 
 // A user's own values, held in memory. Each key always has the same one.
 class SampleValues {

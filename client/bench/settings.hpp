@@ -27,6 +27,13 @@ struct Operation {
   std::int32_t exptime;
   std::uint8_t key_bytes;
   Verb verb;
+  bool counts = true;  // Otherwise it is tallied with the warm-up.
+};
+
+struct WeightedSize {
+  std::uint32_t least;
+  std::uint32_t most;
+  double weight;
 };
 
 enum class Distribution { kUniform, kZipf, kSequential, kNew };
@@ -42,8 +49,9 @@ struct Workload {
   double write_share = 0.1;
   std::uint32_t min_value_bytes = 100;
   std::uint32_t max_value_bytes = 100;
+  std::vector<WeightedSize> weighted_sizes;  // If any, they lie between those two.
   bool log_uniform_sizes = true;
-  std::shared_ptr<const SampleValues> values;  // If set, in the place of those three.
+  std::shared_ptr<const SampleValues> values;  // If set, in the place of those four.
   std::chrono::seconds min_ttl{0};
   std::chrono::seconds max_ttl{0};
   std::uint32_t keys_per_read = 1;
@@ -55,6 +63,8 @@ struct Workload {
   std::uint64_t run_number = 0;
   // If set, it takes the place of the choice of keys, verbs, sizes and TTLs.
   std::shared_ptr<const std::vector<Operation>> trace;
+  std::shared_ptr<const std::vector<Operation>> trace_preload;
+  std::string pattern;  // What the trace was made from, unless it was read.
 };
 
 struct Pace {
@@ -64,7 +74,7 @@ struct Pace {
   std::uint32_t burst = 1;
   // Closed loop: requests in a batch. Open loop: the most in flight on a connection.
   std::uint32_t pipeline = 1024;
-  std::uint32_t connections = 50;
+  std::uint32_t connections = 50;  // To each node.
   std::uint32_t threads = 1;
   Nanos warmup = std::chrono::seconds{1};
   std::uint64_t warmup_requests = 0;
@@ -72,11 +82,18 @@ struct Pace {
   std::optional<Nanos> duration = std::chrono::seconds{10};
   std::optional<std::uint64_t> requests;
   Nanos timeout = std::chrono::seconds{5};
+  Nanos max_outage = std::chrono::seconds{30};  // With no node to be had.
 };
 
+struct Node {
+  std::string text;  // Its address as it was given.
+  client::Address address;
+};
+
+// A server, or several that share the keys.
 struct Target {
   std::string name;  // Escaped.
-  client::Address address;
+  std::vector<Node> nodes;
   std::optional<int> process_id;
   client::Security security;
   std::shared_ptr<const client::TlsContext> tls;  // Made once from `security`, or null.
@@ -90,9 +107,11 @@ struct Settings {
   bool sweep = false;
   std::uint32_t rounds = 1;
   std::optional<Nanos> max_p99;
+  std::optional<double> min_hit_ratio;
   std::string json_path;
   std::string html_path;
   std::string command_line;  // Escaped.
+  std::string date;          // Of the start, in ISO 8601.
 };
 
 // One thread's part of a run.

@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include <array>
+#include <ranges>
+
+#include "client/bench/verdict.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -53,6 +56,9 @@ std::string describe_values(const Workload& workload) {
                        format_count(static_cast<double>(workload.values->count())),
                        format_count(workload.values->mean_bytes()));
   }
+  if (!workload.weighted_sizes.empty())
+    return fmt::format("values of {} weighted sizes up to {} bytes", workload.weighted_sizes.size(),
+                       format_count(workload.max_value_bytes));
   std::string sizes = format_count(workload.min_value_bytes);
   if (workload.max_value_bytes > workload.min_value_bytes) {
     sizes += " to " + format_count(workload.max_value_bytes);
@@ -61,7 +67,7 @@ std::string describe_values(const Workload& workload) {
 }
 
 std::string describe_workload(const Workload& workload) {
-  std::string text = "Trace replay";
+  std::string text = workload.pattern.empty() ? "Trace replay" : "The pattern " + workload.pattern;
   if (!workload.trace) {
     text = fmt::format("{}, {}, {:g}% writes", describe_keys(workload), describe_values(workload),
                        workload.write_share * 100);
@@ -93,7 +99,7 @@ Row with_figures(Row row, const Measurement& measurement) {
   return row;
 }
 
-std::string verdict(const Settings& settings, const Run& summary) {
+std::string describe_p99(const Settings& settings, const Run& summary) {
   const std::string limit = format_time(*settings.max_p99);
   if (settings.sweep) {
     return fmt::format(
@@ -108,11 +114,11 @@ std::string verdict(const Settings& settings, const Run& summary) {
 }
 
 std::string describe_failures(const Failures& failures) {
-  return fmt::format("{}, {}, {} ({} lost), {}. The first: {}.", counted(failures.errors, "error"),
-                     counted(failures.timeouts, "timeout"),
-                     counted(failures.disconnects, "dropped connection"),
-                     counted(failures.lost, "request"),
-                     counted(failures.wrong_values, "wrong value"), failures.first);
+  return fmt::format(
+      "{}, {}, {} ({} lost), {} ({} stale). The first: {}.", counted(failures.errors, "error"),
+      counted(failures.timeouts, "timeout"), counted(failures.disconnects, "dropped connection"),
+      counted(failures.lost, "request"), counted(failures.wrong_values, "wrong value"),
+      failures.stale_values, failures.first);
 }
 
 std::string describe_bottleneck(const Run& run) {
@@ -124,18 +130,45 @@ std::string describe_bottleneck(const Run& run) {
     text += fmt::format(" and sent 1% of requests over {} late",
                         format_time(measurement.send_lag.percentile(99)));
   }
-  return text + ". Give it idle cores and more --threads.";
+  return text + '.';
 }
 
-// In a sweep, what matters is why the next rate up failed.
-const Run& limiting_run(const Settings& settings, const ServerResult& result) {
-  const Run* limiting = nullptr;
-  for (const Run& run : result.runs) {
-    const bool above =
-        settings.sweep && result.summary.kept_limit && run.rate > result.summary.rate;
-    if (above && (limiting == nullptr || run.rate <= limiting->rate)) limiting = &run;
+std::string describe_hits(const Settings& settings, const Measurement& measurement) {
+  const auto ratio = measurement.hit_ratio();
+  if (!ratio) return "no read was answered, so there is no hit ratio.";
+  return fmt::format("the hit ratio of {:.2f}% is {} the limit of {:g}%.", *ratio * 100,
+                     has_too_few_hits(settings, measurement) ? "under" : "not under",
+                     *settings.min_hit_ratio * 100);
+}
+
+std::string describe_outages(const ServerResult& result) {
+  constexpr std::size_t kMostNamed = 5;
+  const std::vector<Outage>& outages = result.summary.measurement.outages;
+  std::string text;
+  for (const Outage& outage : outages | std::views::take(kMostNamed)) {
+    text += fmt::format(
+        "{}{}was down for {}, from {:.1f} s to {}", text.empty() ? "" : "; ",
+        result.nodes.size() > 1 ? result.nodes[outage.node] + ' ' : "",
+        format_time(outage.end - outage.start), client::to_seconds(outage.start),
+        outage.has_ended ? fmt::format("{:.1f} s", client::to_seconds(outage.end)) : "the end");
   }
-  return limiting != nullptr ? *limiting : result.summary;
+  if (outages.size() > kMostNamed)
+    text += "; and " + counted(outages.size() - kMostNamed, "more time");
+  return text + '.';
+}
+
+std::string reason_to_fail(const Settings& settings, const ServerResult& result) {
+  const Measurement& summary = result.summary.measurement;
+  if (has_failures(settings, result)) {
+    if (!summary.outages.empty())
+      return result.nodes[summary.outages.front().node] + " had an outage.";
+    const bool only_stopped =
+        summary.failures.total() == 0 && !result.runs.back().measurement.cut_short.empty();
+    return result.name + (only_stopped ? ": the run stopped early." : ": requests failed.");
+  }
+  return result.name + ": " +
+         (has_too_few_hits(settings, summary) ? describe_hits(settings, summary)
+                                              : describe_p99(settings, result.summary));
 }
 
 }  // namespace
@@ -178,7 +211,9 @@ std::vector<std::string> findings(const Settings& settings,
       sentences.push_back(result.name + ": " + text);
     };
     const Measurement& summary = result.summary.measurement;
-    if (settings.max_p99) say(verdict(settings, result.summary));
+    if (settings.max_p99) say(describe_p99(settings, result.summary));
+    if (settings.min_hit_ratio) say(describe_hits(settings, summary));
+    if (!summary.outages.empty()) say(describe_outages(result));
     if (settings.workload.keys_per_read > 1) {
       say(format_count(summary.per_second(summary.counts.operations())) + " keys/s.");
     }
@@ -199,6 +234,31 @@ std::vector<std::string> findings(const Settings& settings,
   return sentences;
 }
 
+std::string bottleneck_advice(const Settings& settings, const Measurement& measurement) {
+  const Pace& pace = settings.pace;
+  const std::string less = pace.closed_loop ? "" : ", or lower --rate";
+  if (measurement.idle_cores < 0.75)
+    return "No core was free: run it on cores or a machine of its own" + less + '.';
+  // Threads that mostly wait gain nothing from company.
+  if (measurement.busy_share < 0.5)
+    return "It was kept waiting for a core: pin it to one that nothing else uses.";
+  return pace.threads < pace.connections ? "A core was free: raise --threads."
+                                         : "A core was free: raise --connections and --threads.";
+}
+
+std::string conclusion(const Settings& settings, const std::vector<ServerResult>& results) {
+  const Verdict verdict = verdict_on(settings, results);
+  if (verdict == Verdict::kPass) {
+    return settings.max_p99 || settings.min_hit_ratio ? "PASS: the limits were kept."
+                                                      : "PASS: no request failed.";
+  }
+  const ServerResult& worst = *std::ranges::find(
+      results, verdict, [&](const ServerResult& result) { return verdict_on(settings, result); });
+  if (verdict == Verdict::kFail) return "FAIL: " + reason_to_fail(settings, worst);
+  return "INCONCLUSIVE: cuckoo-bench itself was the bottleneck. " +
+         bottleneck_advice(settings, limiting_run(settings, worst).measurement);
+}
+
 std::string text_report(const Settings& settings, const std::vector<ServerResult>& results) {
   const auto lines = [](const std::vector<std::string>& sentences) {
     std::string text;
@@ -208,7 +268,8 @@ std::string text_report(const Settings& settings, const std::vector<ServerResult
   std::string report = lines(describe(settings));
   for (const std::string& part :
        {client::format_table(runs_table(settings, results)),
-        client::format_table(summary_table(results)), lines(findings(settings, results))}) {
+        client::format_table(summary_table(results)), lines(findings(settings, results)),
+        conclusion(settings, results) + '\n'}) {
     if (!part.empty()) report += '\n' + part;
   }
   return report;

@@ -22,6 +22,12 @@ client::Table runs_table(const Settings& settings, const std::vector<ServerResul
 std::vector<std::string> findings(const Settings& settings,
                                   const std::vector<ServerResult>& results);
 
+// What to do if cuckoo-bench itself was the bottleneck.
+std::string bottleneck_advice(const Settings& settings, const Measurement& measurement);
+
+// Starts with PASS, FAIL or INCONCLUSIVE, and says why.
+std::string conclusion(const Settings& settings, const std::vector<ServerResult>& results);
+
 std::string text_report(const Settings& settings, const std::vector<ServerResult>& results);
 
 }  // namespace cuckood::bench

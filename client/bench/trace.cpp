@@ -49,7 +49,8 @@ class Translator {
     if (row.key.empty()) throw std::invalid_argument{"the key is empty"};
     const auto key_bytes = number_in("key size", row.key_size, client::kMaxKeyBytes);
     const Key fresh{static_cast<std::uint32_t>(keys_.size()), static_cast<std::uint8_t>(key_bytes)};
-    Key& key = keys_.try_emplace(std::string{row.key}, fresh).first->second;
+    const auto [entry, is_new] = keys_.try_emplace(std::string{row.key}, fresh);
+    Key& key = entry->second;
 
     const Verb verb = verb_of(row.operation);
     const std::uint32_t value_bytes = number_in("value size", row.value_size, kMaxBenchValueBytes);
@@ -58,8 +59,13 @@ class Translator {
     const bool stores = verb != Verb::kGet && verb != Verb::kDelete;
     if (stores || value_bytes > 0) key.value_bytes = value_bytes;
     if (stores || ttl.count() > 0) key.exptime = client::to_exptime(ttl);
+    if (is_new && verb == Verb::kGet && value_bytes > 0)
+      held_at_start.push_back(
+          {key.number, key.value_bytes, key.exptime, key.key_bytes, Verb::kSet});
     return {key.number, key.value_bytes, key.exptime, key.key_bytes, verb};
   }
+
+  std::vector<Operation> held_at_start;
 
  private:
   static constexpr std::uint32_t kMaxTtlSeconds = 3650 * 86400;
@@ -75,7 +81,7 @@ class Translator {
 
 }  // namespace
 
-std::vector<Operation> read_trace(std::istream& input, std::optional<std::uint64_t> wanted) {
+Trace read_trace(std::istream& input, std::optional<std::uint64_t> wanted) {
   std::vector<Operation> trace;
   Translator translator;
   TraceRows rows{input};
@@ -92,7 +98,9 @@ std::vector<Operation> read_trace(std::istream& input, std::optional<std::uint64
     throw std::runtime_error{fmt::format("line {}: {}", rows.line_number(), error.what())};
   }
   if (trace.empty()) throw std::runtime_error{"it holds no requests"};
-  return trace;
+  return {std::move(trace),
+          {translator.held_at_start.rbegin(), translator.held_at_start.rend()},
+          rows.is_recording()};
 }
 
 }  // namespace cuckood::bench

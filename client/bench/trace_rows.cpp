@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "client/library/text.hpp"
+#include "client/terminal/recording.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -124,6 +125,7 @@ std::optional<std::string> TraceRows::next_line() {
   for (std::string line; ++line_number_, read_line(input_, line);) {
     if (line.find('\0') != std::string::npos)
       throw std::invalid_argument{"it is not text in UTF-8"};
+    is_recording_ |= line_number_ == 1 && line.find(client::kRecordingMark) != std::string::npos;
     if (!content_of(line).empty()) return std::string{client::without_byte_order_mark(line)};
   }
   return std::nullopt;

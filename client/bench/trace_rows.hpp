@@ -23,6 +23,7 @@ class TraceRows {
   [[nodiscard]] std::optional<TraceRow> next();
   // Of the last row or the last mistake.
   [[nodiscard]] std::uint64_t line_number() const { return line_number_; }
+  [[nodiscard]] bool is_recording() const { return is_recording_; }
 
  private:
   using Cells = std::vector<std::string>;
@@ -42,6 +43,7 @@ class TraceRows {
   std::streambuf& input_;
   std::uint64_t line_number_ = 0;
   std::optional<Layout> layout_;
+  bool is_recording_ = false;
 };
 
 }  // namespace cuckood::bench

@@ -9,6 +9,7 @@
 #include <system_error>
 
 #include "client/library/login.hpp"
+#include "client/library/text.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -21,6 +22,7 @@ using namespace std::chrono_literals;
 // latency and charged to its CPU time. So the loop spins this close to a send or after one.
 constexpr Nanos kSpinTime = 200us;
 constexpr Nanos kUpkeepInterval = 50ms;
+constexpr Nanos kRepairInterval = 5ms;
 constexpr int kMaxEventsAtOnce = 64;
 
 int checked(int result, const char* call) {
@@ -30,33 +32,69 @@ int checked(int result, const char* call) {
 
 }  // namespace
 
-Worker::Worker(const Target& target, const Workload& workload, const Pace& pace, Share share)
+Worker::Worker(const Target& target, const Workload& workload, const Pace& pace, Versions& versions,
+               Share share)
     : target_{target},
       protocol_{workload.protocol},
       pace_{pace},
-      driver_{workload, pace, share},
-      epoll_{checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")} {
-  for (Driver::Lane& lane : driver_.lanes()) {
-    links_.push_back(connect());
-    write_greeting(lane.output, workload.protocol);
-    const client::Reply reply = links_.back().socket.await_reply(
-        lane.output, lane.input, parser_for(workload.protocol), Clock::now() + pace.timeout);
-    client::expect_admitted(reply);
-    if (!answers_greeting(reply, workload.protocol)) throw client::unexpected_reply(reply.line);
-    watch(links_.size() - 1, EPOLL_CTL_ADD);
+      driver_{workload, pace, versions, share, target.nodes.size()},
+      epoll_{checked(::epoll_create1(EPOLL_CLOEXEC), "epoll_create1")},
+      repairs_(target.nodes.size()) {
+  for (std::size_t index = 0; index < driver_.lanes().size(); ++index) {
+    links_.emplace_back(connect(driver_.node_of_lane(index)));
+    watch(index, EPOLL_CTL_ADD);
   }
 }
 
-Worker::Link Worker::connect() const {
+// A port may accept connections long before the server behind it answers.
+Worker::Link Worker::connect(std::size_t node) const try {
   const auto deadline = Clock::now() + pace_.timeout;
-  client::Socket socket{target_.address, target_.tls.get(), deadline};
+  client::Socket socket{target_.nodes[node].address, target_.tls.get(), deadline};
+  client::Bytes output;
+  client::Bytes input;
   if (!target_.security.user.empty()) {
-    client::Bytes output;
-    client::Bytes input;
     write_login(output, protocol_, target_.security);
     client::expect_logged_in(socket.await_reply(output, input, parser_for(protocol_), deadline));
   }
+  write_greeting(output, protocol_);
+  const client::Reply reply = socket.await_reply(output, input, parser_for(protocol_), deadline);
+  client::expect_admitted(reply);
+  if (!answers_greeting(reply, protocol_)) throw client::unexpected_reply(reply.line);
   return {std::move(socket)};
+} catch (const Failure& failure) {
+  if (target_.nodes.size() == 1) throw;
+  throw Failure{failure.status, client::escape(target_.nodes[node].text) + ": " + failure.what()};
+}
+
+void Worker::reconnect() {
+  const auto connect_several = [this](std::size_t node, std::size_t count) {
+    NewLinks made;
+    try {
+      while (made.links.size() < count) made.links.push_back(connect(node));
+    } catch (const Failure& failure) {
+      made.refusal = failure.what();
+    }
+    return made;
+  };
+  for (std::size_t node = 0; node < repairs_.size(); ++node) {
+    auto& [lanes, attempt, next_attempt_at] = repairs_[node];
+    if (!attempt.valid()) {
+      if (!lanes.empty() && now() >= next_attempt_at)
+        attempt = std::async(std::launch::async, connect_several, node, lanes.size());
+    } else if (attempt.wait_for(0s) == std::future_status::ready) {
+      NewLinks made = attempt.get();
+      for (Link& link : made.links) {
+        links_[lanes.back()] = std::move(link);
+        watch(lanes.back(), EPOLL_CTL_ADD);
+        driver_.restore(lanes.back(), now());
+        lanes.pop_back();
+        --lanes_down_;
+      }
+      if (made.refusal.empty()) continue;
+      next_attempt_at = now() + kUpkeepInterval;
+      driver_.note_refusal(made.refusal, now());
+    }
+  }
 }
 
 Measurement Worker::run(Clock::time_point start, const std::atomic<bool>& stop) {
@@ -70,8 +108,9 @@ Measurement Worker::run(Clock::time_point start, const std::atomic<bool>& stop) 
     if (time >= next_upkeep) {
       if (stop) driver_.stop(time);
       check_timeouts(time);
+      reconnect();
       publish_progress();
-      next_upkeep = time + kUpkeepInterval;
+      next_upkeep = time + (lanes_down_ != 0 ? kRepairInterval : kUpkeepInterval);
     }
     const std::vector<std::size_t>& to_send = driver_.issue(time);
     for (const std::size_t index : to_send) exchange(index, false);
@@ -93,7 +132,7 @@ Measurement Worker::run(Clock::time_point start, const std::atomic<bool>& stop) 
 }
 
 void Worker::watch(std::size_t index, int change) {
-  const Link& link = links_[index];
+  const Link& link = *links_[index];
   epoll_event event{.events = link.awaits_room ? EPOLLIN | EPOLLOUT : EPOLLIN,
                     .data = {.u64 = index}};
   checked(::epoll_ctl(epoll_.get(), change, link.socket.descriptor(), &event), "epoll_ctl");
@@ -109,7 +148,8 @@ bool Worker::serve_ready_links() {
 }
 
 void Worker::exchange(std::size_t index, bool readable) {
-  Link& link = links_[index];
+  if (!links_[index]) return;
+  Link& link = *links_[index];
   Driver::Lane& lane = driver_.lanes()[index];
   try {
     if (readable) {
@@ -118,7 +158,7 @@ void Worker::exchange(std::size_t index, bool readable) {
     }
     link.socket.send_some(lane.output);
   } catch (const Failure& failure) {
-    return replace(index, failure);
+    return drop(index, failure);
   }
   if (link.awaits_room != link.socket.has_unsent(lane.output)) {
     link.awaits_room = !link.awaits_room;
@@ -126,15 +166,11 @@ void Worker::exchange(std::size_t index, bool readable) {
   }
 }
 
-void Worker::replace(std::size_t index, const Failure& failure) {
+void Worker::drop(std::size_t index, const Failure& failure) {
   driver_.fail(index, failure, now());
-  if (driver_.finished()) return;
-  try {
-    links_[index] = connect();
-    watch(index, EPOLL_CTL_ADD);
-  } catch (const Failure& refusal) {
-    driver_.abort(refusal.what(), now());
-  }
+  links_[index].reset();
+  repairs_[driver_.node_of_lane(index)].lanes.push_back(index);
+  ++lanes_down_;
 }
 
 void Worker::check_timeouts(Nanos time) {
@@ -143,8 +179,8 @@ void Worker::check_timeouts(Nanos time) {
     // The reply may be waiting unread, if it was this process that stood still.
     exchange(index, true);
     if (!driver_.overdue(index, time)) continue;
-    replace(index,
-            {client::Status::kTimeout, "no reply within " + client::format_time(pace_.timeout)});
+    drop(index,
+         {client::Status::kTimeout, "no reply within " + client::format_time(pace_.timeout)});
   }
 }
 

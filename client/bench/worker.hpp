@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <future>
 #include <vector>
 
 #include "client/bench/driver.hpp"
@@ -21,7 +22,8 @@ class Worker {
 
   // Opens the connections and checks that each is answered, or throws client::Failure.
   // The arguments must outlive it.
-  Worker(const Target& target, const Workload& workload, const Pace& pace, Share share);
+  Worker(const Target& target, const Workload& workload, const Pace& pace, Versions& versions,
+         Share share);
 
   // Runs to the end, or winds down once `stop` is set. Call it once.
   Measurement run(client::Clock::time_point start, const std::atomic<bool>& stop);
@@ -33,13 +35,24 @@ class Worker {
     client::Socket socket;
     bool awaits_room = false;
   };
+  // Made on another thread, since a node that hangs must not hold up the load on the rest.
+  struct NewLinks {
+    std::vector<Link> links;
+    std::string refusal;  // If there are fewer than were wanted.
+  };
+  struct Repair {
+    std::vector<std::size_t> lanes;  // Those that are down.
+    std::future<NewLinks> attempt;
+    Nanos next_attempt_at{0};
+  };
 
   [[nodiscard]] Nanos now() const { return client::Clock::now() - start_; }
-  [[nodiscard]] Link connect() const;
+  [[nodiscard]] Link connect(std::size_t node) const;
+  void reconnect();
   void watch(std::size_t index, int change);
   bool serve_ready_links();
   void exchange(std::size_t index, bool readable);
-  void replace(std::size_t index, const client::Failure& failure);
+  void drop(std::size_t index, const client::Failure& failure);
   void check_timeouts(Nanos time);
   void publish_progress();
   void sleep_until(Nanos time);
@@ -49,7 +62,9 @@ class Worker {
   const Pace& pace_;
   Driver driver_;
   client::Descriptor epoll_;
-  std::vector<Link> links_;
+  std::vector<std::optional<Link>> links_;
+  std::vector<Repair> repairs_;  // By node.
+  std::size_t lanes_down_ = 0;
   client::Clock::time_point start_;
   Progress progress_;
 };

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "client/library/text.hpp"
+#include "client/terminal/server_title.hpp"
+#include "client/terminal/table.hpp"
 
 namespace cuckood::cli {
 namespace {
@@ -17,7 +19,6 @@ using client::format_count;
 using client::format_share;
 
 constexpr std::size_t kHistoryColumns = 48;
-constexpr int kGaugeColumns = 24;
 
 std::string sparkline(const std::deque<double>& history) {
   constexpr std::array kBlocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
@@ -34,11 +35,8 @@ std::string row(std::string_view label, const std::string& value, const std::str
 }
 
 std::string gauge(std::string_view label, double share, const std::string& detail) {
-  std::string bar;
-  for (int column = 0; column < kGaugeColumns; ++column) {
-    bar += column + 0.5 < share * kGaugeColumns ? "█" : "░";
-  }
-  return row(label, format_share(share), bar + (detail.empty() ? "" : "  " + detail));
+  return row(label, format_share(share),
+             client::bar_of(share) + (detail.empty() ? "" : "  " + detail));
 }
 
 std::optional<double> share_of(std::optional<double> part, std::optional<double> whole) {
@@ -47,13 +45,39 @@ std::optional<double> share_of(std::optional<double> part, std::optional<double>
 
 }  // namespace
 
-std::string Dashboard::next_screen(Statistics reading, client::Nanos time) {
+void Dashboard::take(Statistics reading, client::Nanos time) {
   previous_ = std::exchange(current_, std::move(reading));
   seconds_between_ = client::to_seconds(time - std::exchange(read_at_, time));
+}
+
+std::vector<std::string> Dashboard::row_headings() {
+  return {"server", "gets/s", "sets/s", "hits", "evicted/s", "memory", "items", "conns", "CPU"};
+}
+
+std::vector<std::string> Dashboard::next_row(Statistics reading, client::Nanos time) {
+  take(std::move(reading), time);
+  const auto cell = [](std::optional<double> value, std::string (*format)(double)) {
+    return value ? format(*value) : "-";
+  };
+  using client::format_short;
+  return {
+      address_,
+      cell(rate({"cmd_get"}), format_short),
+      cell(rate({"cmd_set"}), format_short),
+      cell(hit_ratio(), format_share),
+      cell(rate({"evictions"}), format_short),
+      cell(share_of(figure(current_, "bytes"), figure(current_, "limit_maxbytes")), format_share),
+      cell(figure(current_, "curr_items"), format_short),
+      cell(figure(current_, "curr_connections"), format_count),
+      cell(rate({"rusage_user", "rusage_system"}), format_share)};
+}
+
+std::string Dashboard::next_screen(Statistics reading, client::Nanos time) {
+  take(std::move(reading), time);
   const std::string heading =
-      fmt::format("{} at {}, up {}\n\n", server_title(current_), address_,
+      fmt::format("{} at {}, up {}\n\n", client::server_title(current_), address_,
                   client::format_seconds(figure(current_, "uptime").value_or(0)));
-  return heading + traffic() + '\n' + gauges() + '\n' + totals() +
+  return heading + traffic() + gauges() + curve() + prefixes() + totals() +
          leading_keys("hot keys", "requests", format_count) +
          leading_keys("big keys", "bytes", format_bytes);
 }
@@ -71,6 +95,44 @@ std::optional<double> Dashboard::growth(std::initializer_list<const char*> names
   return sum;
 }
 
+std::optional<double> Dashboard::rate(std::initializer_list<const char*> names) const {
+  return share_of(growth(names), seconds_between_);
+}
+
+std::optional<double> Dashboard::hit_ratio() const {
+  return share_of(growth({"get_hits"}), growth({"get_hits", "get_misses"}));
+}
+
+std::string Dashboard::curve() const {
+  const auto status = current_.find("curve_status");
+  if (status == current_.end()) return "";
+  if (status->second != "ok") return row("curve", "-", "too few reads so far");
+  std::string points;
+  for (const auto& [percent, factor] : {std::pair{25, "¼"}, {50, "½"}, {200, "2"}, {400, "4"}}) {
+    const auto ratio = figure(current_, fmt::format("hit_ratio_{}", percent));
+    points += fmt::format("{}× {}  ", factor, format_share(ratio.value_or(0)));
+  }
+  return row("curve", format_share(figure(current_, "hit_ratio_100").value_or(0)),
+             points + "memory");
+}
+
+std::string Dashboard::prefixes() const {
+  constexpr std::size_t kColumns = 64;
+  constexpr std::size_t kMostNameColumns = 24;
+  std::string groups;
+  for (int rank = 1;; ++rank) {
+    const std::string start = fmt::format("prefix_{}_", rank);
+    const auto name = current_.find(start + "name");
+    const auto share = share_of(figure(current_, start + "bytes"), figure(current_, "total_bytes"));
+    if (name == current_.end() || !share) break;
+    const std::string group = fmt::format(
+        "  {} {:.0f}%", client::escape(name->second).substr(0, kMostNameColumns), *share * 100);
+    if (groups.size() + group.size() > kColumns) break;
+    groups += group;
+  }
+  return groups.empty() ? "" : fmt::format("{:<12}{}\n", "prefixes", groups);
+}
+
 std::string Dashboard::traffic() {
   std::string rows;
   const auto add = [&](const char* label, std::optional<double> value,
@@ -80,15 +142,11 @@ std::string Dashboard::traffic() {
     if (history.size() > kHistoryColumns) history.pop_front();
     rows += row(label, value ? format(*value) + unit : "-", sparkline(history));
   };
-  const auto rate = [&](std::initializer_list<const char*> names) {
-    return share_of(growth(names), seconds_between_);
-  };
   add("gets", rate({"cmd_get"}), format_count, "/s");
   add("sets", rate({"cmd_set"}), format_count, "/s");
   add("deletes", rate({"delete_hits", "delete_misses"}), format_count, "/s");
   add("evictions", rate({"evictions"}), format_count, "/s");
-  add("hit ratio", share_of(growth({"get_hits"}), growth({"get_hits", "get_misses"})), format_share,
-      "");
+  add("hit ratio", hit_ratio(), format_share, "");
   add("received", rate({"bytes_read"}), format_bytes, "/s");
   add("sent", rate({"bytes_written"}), format_bytes, "/s");
   if (figure(current_, "extstore_limit_maxbytes")) {

@@ -16,8 +16,16 @@ class Dashboard {
 
   // `time` is when the reading was taken, on any steady clock.
   std::string next_screen(Statistics reading, client::Nanos time);
+  // The same in one row of a table, for a screen with several servers.
+  std::vector<std::string> next_row(Statistics reading, client::Nanos time);
+  static std::vector<std::string> row_headings();
 
  private:
+  void take(Statistics reading, client::Nanos time);
+  [[nodiscard]] std::optional<double> rate(std::initializer_list<const char*> names) const;
+  [[nodiscard]] std::optional<double> hit_ratio() const;
+  [[nodiscard]] std::string curve() const;
+  [[nodiscard]] std::string prefixes() const;
   [[nodiscard]] std::optional<double> growth(std::initializer_list<const char*> names) const;
   [[nodiscard]] std::string traffic();
   [[nodiscard]] std::string gauges() const;

@@ -1,7 +1,5 @@
 #include "client/cli/statistics.hpp"
 
-#include <boost/json/serialize.hpp>
-#include <boost/json/value.hpp>
 #include <cmath>
 
 #include "client/library/text.hpp"
@@ -24,7 +22,9 @@ std::string in_larger_units(const Statistics& statistics, const std::string& nam
   return "";
 }
 
-boost::json::value to_json(const std::string& name, const std::string& text) {
+}  // namespace
+
+boost::json::value json_figure(const std::string& name, const std::string& text) {
   if (!name.ends_with("version")) {
     if (const auto count = to_number<std::uint64_t>(text)) return *count;
     if (const auto negative = to_number<std::int64_t>(text)) return *negative;
@@ -33,33 +33,33 @@ boost::json::value to_json(const std::string& name, const std::string& text) {
   return boost::json::value(escape(text));
 }
 
-}  // namespace
-
 std::optional<double> figure(const Statistics& statistics, const std::string& name) {
   const auto found = statistics.find(name);
   const auto number = found == statistics.end() ? std::nullopt : to_number<double>(found->second);
   return number >= 0 && number <= 0x1p64 ? number : std::nullopt;
 }
 
-std::string server_title(const Statistics& statistics) {
-  if (statistics.contains("cuckood_version")) {
-    return "cuckood " + escape(statistics.at("cuckood_version"));
+std::string statistics_table(const std::vector<NamedStatistics>& servers, bool has_headings) {
+  std::map<std::string, std::vector<std::string>> rows;
+  std::vector<std::string> headings{""};
+  for (const auto& [address, statistics] : servers) {
+    for (const auto& [name, text] : statistics) {
+      auto& row = rows.try_emplace(name, servers.size() + 1, "-").first->second;
+      row.front() = escape(name);
+      row[headings.size()] = escape(text) + in_larger_units(statistics, name);
+    }
+    headings.push_back(address);
   }
-  return statistics.contains("version") ? "version " + escape(statistics.at("version")) : "server";
-}
-
-std::string statistics_table(const Statistics& statistics) {
   client::Table table;
-  for (const auto& [name, text] : statistics) {
-    table.push_back({escape(name), escape(text) + in_larger_units(statistics, name)});
-  }
-  return client::format_table(table, 2);
+  if (has_headings) table.push_back(headings);
+  for (const auto& [name, row] : rows) table.push_back(row);
+  return client::format_table(table, headings.size());
 }
 
-std::string statistics_json(const Statistics& statistics) {
+boost::json::value statistics_json(const Statistics& statistics) {
   boost::json::object object;
-  for (const auto& [name, text] : statistics) object[escape(name)] = to_json(name, text);
-  return boost::json::serialize(object) + '\n';
+  for (const auto& [name, text] : statistics) object[escape(name)] = json_figure(name, text);
+  return object;
 }
 
 }  // namespace cuckood::cli

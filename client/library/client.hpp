@@ -71,6 +71,58 @@ struct KeyInfo {
   std::uint64_t bytes = 0;      // With the server's overhead.
 };
 
+// The share of recent reads that would have hit with other amounts of memory.
+struct HitRatioCurve {
+  std::map<int, double> hit_ratios;  // By the percentage of the present limit.
+  bool has_enough_samples = false;
+  bool is_for_ram_only = false;  // The server has a flash tier, whose hits count as misses here.
+  std::uint64_t reads = 0;       // What "recent" means,
+  std::uint64_t seconds = 0;     // and so is this.
+};
+
+// Estimates for the keys with one prefix. Reads and evictions count since the statistics' reset.
+struct PrefixGroup {
+  std::string name;
+  std::uint64_t items = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t reads = 0;
+  std::uint64_t evictions = 0;
+  double hit_ratio = 0;
+  double unread_share = 0;  // Of the items.
+};
+
+struct PrefixReport {
+  std::vector<PrefixGroup> groups;  // Largest first.
+  PrefixGroup ungrouped;            // Keys with no further delimiter.
+  PrefixGroup total;
+  // How far a figure may be off, 19 times in 20.
+  std::uint64_t bytes_error = 0;
+  std::uint64_t reads_error = 0;
+  std::uint64_t evictions_error = 0;
+};
+
+struct ConnectionInfo {
+  int socket = -1;  // The `cfd` of its WatchEvents.
+  std::string address;
+  std::string user;  // Empty with no login.
+  std::uint64_t idle_seconds = 0;
+  // memcached gives none of these.
+  std::uint64_t requests = 0;
+  std::uint64_t bytes_read = 0;
+  std::uint64_t bytes_written = 0;
+};
+
+// One line of `watch`. It lasts only for the call that it is given to.
+struct WatchEvent {
+  std::string_view line;
+
+  // Such as "type" or "status". Empty if there is none.
+  [[nodiscard]] std::string_view field(std::string_view name) const;
+  [[nodiscard]] std::string key() const;  // Decoded.
+  // Not 0 if this line only says that so many others were lost.
+  [[nodiscard]] std::uint64_t skipped() const;
+};
+
 // The files are PEM, and are read each time the client connects.
 struct TlsOptions {
   std::string ca_file;           // The authorities to trust; if empty, the system's.
@@ -84,6 +136,10 @@ struct Security {
   std::string password;
   std::optional<TlsOptions> tls;
 };
+
+namespace detail {
+class Connection;
+}
 
 // Requests to send together with Client::run. Keys and values are copied in.
 class Pipeline {
@@ -138,12 +194,15 @@ class Client {
   Result<std::uint64_t> increment(std::string_view key, std::uint64_t amount = 1);
   Result<std::uint64_t> decrement(std::string_view key, std::uint64_t amount = 1);
 
-  // One result per step, in order; only a `get` fills in the item. If any step is invalid, none
-  // is sent. If the connection fails, the steps not yet answered carry that failure.
+  // One result per step, in order; only a `get` fills in the item. A step that is invalid fails
+  // alone. If the connection fails, the steps not yet answered carry that failure.
   [[nodiscard]] std::vector<Result<Item>> run(const Pipeline& pipeline);
 
   // Drops every item, now or after `delay`.
   Outcome flush(std::chrono::seconds delay = {});
+  // Drops every item whose key starts so. In a large cache that needs a timeout of some seconds.
+  Outcome delete_prefix(std::string_view prefix);
+  Outcome set_memory_limit(std::uint32_t megabytes);
   Result<std::string> version();
   // `group` is empty, or a word such as "settings".
   Result<std::map<std::string, std::string>> stats(std::string_view group = {});
@@ -151,9 +210,18 @@ class Client {
   // timeout applies to each key, not to the whole listing.
   Outcome for_each_key(const std::function<bool(const KeyInfo&)>& visit);
 
+  Result<HitRatioCurve> curve();
+  // The largest groups of keys, or with `under`, those one level down.
+  Result<PrefixReport> prefixes(std::string_view under = {});
+  Result<std::vector<ConnectionInfo>> clients();
+  // Calls `visit` for each event of those kinds, such as "fetchers", and `when_quiet` after each
+  // tenth of a second with none, until either returns false. They must not use this client.
+  Outcome watch(const std::vector<std::string>& kinds,
+                const std::function<bool(const WatchEvent&)>& visit,
+                const std::function<bool()>& when_quiet = {});
+
  private:
-  class Connection;
-  std::unique_ptr<Connection> connection_;
+  std::unique_ptr<detail::Connection> connection_;
 };
 
 }  // namespace cuckood::client

@@ -15,7 +15,8 @@ Kind kind_of(std::string_view word) {
   if (word == "NOT_FOUND" || word == "NF") return Kind::kNotFound;
   if (word == "NOT_STORED" || word == "NS") return Kind::kNotStored;
   if (word == "EXISTS" || word == "EX") return Kind::kChanged;
-  if (word == "ERROR" || word == "CLIENT_ERROR" || word == "SERVER_ERROR" || word == "BUSY") {
+  if (word == "ERROR" || word == "CLIENT_ERROR" || word == "SERVER_ERROR" || word == "BUSY" ||
+      word.starts_with("MEMLIMIT_") || word.starts_with("WATCHER_")) {
     return Kind::kError;
   }
   return Kind::kOther;

@@ -33,6 +33,15 @@ inline void write(Bytes& out, const auto&... parts) {
 // Throws Failure unless `key` can be sent as one word.
 void check_key(std::string_view key);
 
+// Any key, as the meta protocol takes it: in base64 if it is not one word.
+struct MetaKey {
+  // Throws Failure if it is too long for that.
+  explicit MetaKey(std::string_view key);
+
+  std::string word;
+  std::string_view flag;  // " b", or empty.
+};
+
 // The protocol's way to say `ttl` from now: beyond 30 days it wants a Unix time.
 // Throws Failure if that does not fit in its 32 bits.
 std::int32_t to_exptime(std::chrono::seconds ttl);

@@ -18,6 +18,47 @@ std::string escape(std::string_view bytes) {
   return escaped;
 }
 
+namespace {
+
+// The byte that `text` starts with, if it starts with `mark` and two hexadecimal digits.
+std::optional<char> byte_after(std::string_view mark, std::string_view text) {
+  if (!text.starts_with(mark) || text.size() < mark.size() + 2) return std::nullopt;
+  unsigned char byte = 0;
+  const char* const digits = text.data() + mark.size();
+  if (std::from_chars(digits, digits + 2, byte, 16).ptr != digits + 2) return std::nullopt;
+  return static_cast<char>(byte);
+}
+
+}  // namespace
+
+std::string unescape(std::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    const auto byte = byte_after("\\x", text);
+    bytes += byte.value_or(text.front());
+    text.remove_prefix(byte ? 4 : text.starts_with("\\\\") ? 2 : 1);
+  }
+  return bytes;
+}
+
+std::string percent_decode(std::string_view text) {
+  std::string bytes;
+  while (!text.empty()) {
+    const auto byte = byte_after("%", text);
+    bytes += byte.value_or(text.front());
+    text.remove_prefix(byte ? 3 : 1);
+  }
+  return bytes;
+}
+
+std::string_view field_of(std::string_view words, std::string_view start) {
+  while (!words.empty()) {
+    const std::string_view word = take_until(words, ' ');
+    if (word.starts_with(start)) return word.substr(start.size());
+  }
+  return {};
+}
+
 std::string quote(std::string_view bytes) {
   constexpr std::size_t kMaxQuotedBytes = 100;
   return '"' + escape(bytes.substr(0, kMaxQuotedBytes)) +

@@ -13,6 +13,14 @@ using protocol::to_number;
 // Printable ASCII: a backslash is doubled, and any other byte outside that range becomes \xNN.
 std::string escape(std::string_view bytes);
 
+// The reverse. A backslash that starts no such sequence stands for itself.
+std::string unescape(std::string_view text);
+// Of the keys in a server's listings, with %XX for some bytes.
+std::string percent_decode(std::string_view text);
+
+// The rest of the first word that starts so, as "7" for "size=" or for "s". Empty if there is none.
+std::string_view field_of(std::string_view words, std::string_view start);
+
 // The start of `bytes`, escaped and in quotes, for a message.
 std::string quote(std::string_view bytes);
 

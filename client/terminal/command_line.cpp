@@ -8,13 +8,15 @@
 
 namespace cuckood::client {
 
+const char* const kVersion = CUCKOOD_VERSION;
+
 struct CommandLine::State {
   CLI::Option* add(const std::string& names, const std::string& placeholder,
                    const std::string& help, Reader read) {
     const std::string name = names.substr(names.rfind(',') + 1);
     const auto read_all = [name, read = std::move(read)](const CLI::results_t& texts) {
       try {
-        for (const std::string& text : texts) read(text);
+        for (const std::string& text : texts) read(text.substr(0, text.find('\0')));
       } catch (const std::exception& error) {
         throw std::invalid_argument{name + ": " + error.what()};
       }
@@ -36,7 +38,7 @@ CommandLine::CommandLine(const std::string& program, const std::string& descript
   CLI::App& app = state_->program;
   app.name(program)->description(description)->footer(footer);
   app.ignore_case()->fallthrough()->require_subcommand(0, 1);
-  app.set_version_flag("--version", program + " " CUCKOOD_VERSION);
+  app.set_version_flag("--version", program + ' ' + kVersion);
   app.get_formatter()->column_width(32);
 }
 
@@ -63,6 +65,12 @@ void CommandLine::repeated(const std::string& names, const std::string& placehol
   state_->add(names, placeholder, help, std::move(read))->take_all();
 }
 
+void CommandLine::rest(const std::string& name, const std::string& placeholder,
+                       const std::string& help, std::vector<std::string>& words) {
+  const auto read = [&words](const std::string& word) { words.push_back(word); };
+  state_->add(name, placeholder, help, read)->expected(1, -1)->allow_extra_args()->take_all();
+}
+
 void CommandLine::flag(const std::string& names, const std::string& help, bool& value) {
   state_->latest = state_->current->add_flag(names, value, help)->group(state_->section);
 }
@@ -76,7 +84,11 @@ void CommandLine::fall_back_on(const std::string& variable) {
 
 bool CommandLine::parse(int argc, const char* const* argv) {
   try {
-    state_->program.parse(argc, argv);
+    std::vector<std::string> last_first{std::reverse_iterator{argv + argc},
+                                        std::reverse_iterator{argv + 1}};
+    // CLI11 would take "[a,b]" for a list. No argument can hold a NUL, and the readers drop it.
+    for (std::string& word : last_first) word.append(word.starts_with('[') ? 1 : 0, '\0');
+    state_->program.parse(last_first);
     return true;
   } catch (const CLI::Success& request) {
     state_->program.exit(request);

@@ -3,8 +3,11 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace cuckood::client {
+
+extern const char* const kVersion;  // Of the tools.
 
 // The part of CLI11 that the tools use, behind an interface so that it is compiled only once.
 class CommandLine {
@@ -27,6 +30,9 @@ class CommandLine {
                 Reader read);
   void repeated(const std::string& names, const std::string& placeholder, const std::string& help,
                 Reader read);
+  // Takes all the positional arguments that are left.
+  void rest(const std::string& name, const std::string& placeholder, const std::string& help,
+            std::vector<std::string>& words);
   void flag(const std::string& names, const std::string& help, bool& value);
   // If the option or flag described last is not given, this environment variable stands for it.
   void fall_back_on(const std::string& variable);

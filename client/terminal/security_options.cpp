@@ -34,26 +34,32 @@ std::string read_password(const std::string& path) {
 
 }  // namespace
 
+SecurityOptions::SecurityOptions(const std::string& side) {
+  if (side.empty()) return;
+  dashes_ += side + '-';
+  for (const char letter : side) variables_ += static_cast<char>(std::toupper(letter));
+  variables_ += '_';
+}
+
 void SecurityOptions::describe(CommandLine& line) {
-  const auto option = [&line](const char* name, const char* placeholder, const char* help,
-                              const char* variable, std::string& field) {
-    line.option(name, placeholder, help, [&field](const std::string& text) { field = trim(text); });
-    line.fall_back_on(variable);
+  const auto option = [&](const char* name, const char* placeholder, const std::string& help,
+                          const char* variable, std::string& field) {
+    line.option(dashes_ + name, placeholder, help,
+                [&field](const std::string& text) { field = trim(text); });
+    line.fall_back_on(variables_ + variable);
   };
   line.section("Login and TLS");
-  option("--user", "NAME", "Log in, with the password in $CUCKOO_PASSWORD", "CUCKOO_USER", user_);
-  option("--password-file", "FILE", "Read the password from this file", "CUCKOO_PASSWORD_FILE",
+  option("user", "NAME", "Log in, with the password in $" + variables_ + "PASSWORD", "USER", user_);
+  option("password-file", "FILE", "Read the password from this file", "PASSWORD_FILE",
          password_file_);
-  line.flag("--tls", "Speak TLS, as each option below implies", wants_tls_);
-  line.fall_back_on("CUCKOO_TLS");
-  option("--tls-ca", "FILE", "Trust these authorities instead of the system's", "CUCKOO_TLS_CA",
+  line.flag(dashes_ + "tls", "Speak TLS, as each option below implies", wants_tls_);
+  line.fall_back_on(variables_ + "TLS");
+  option("tls-ca", "FILE", "Trust these authorities instead of the system's", "TLS_CA",
          tls_.ca_file);
-  option("--tls-cert", "FILE", "Present this certificate", "CUCKOO_TLS_CERT",
-         tls_.certificate_file);
-  option("--tls-key", "FILE", "Its key, if that is in another file", "CUCKOO_TLS_KEY",
-         tls_.key_file);
-  option("--tls-name", "NAME", "The name in the server's certificate, if not the host",
-         "CUCKOO_TLS_NAME", tls_.server_name);
+  option("tls-cert", "FILE", "Present this certificate", "TLS_CERT", tls_.certificate_file);
+  option("tls-key", "FILE", "Its key, if that is in another file", "TLS_KEY", tls_.key_file);
+  option("tls-name", "NAME", "The name in the server's certificate, if not the host", "TLS_NAME",
+         tls_.server_name);
   line.section("Options");
 }
 
@@ -61,11 +67,12 @@ Security SecurityOptions::settle() const {
   Security security{.user = user_};
   if (!password_file_.empty()) {
     security.password = read_password(password_file_);
-  } else if (const char* password = std::getenv("CUCKOO_PASSWORD")) {
+  } else if (const char* password = std::getenv((variables_ + "PASSWORD").c_str())) {
     security.password = trim(password);
   }
   if (!user_.empty() && security.password.empty()) {
-    throw std::invalid_argument{"--user needs --password-file or the variable CUCKOO_PASSWORD"};
+    throw std::invalid_argument{dashes_ + "user needs " + dashes_ +
+                                "password-file or the variable " + variables_ + "PASSWORD"};
   }
   check_login(security);
   const bool implies_tls =

@@ -32,4 +32,12 @@ std::string format_table(const Table& table, std::size_t left_columns) {
   return text;
 }
 
+std::string bar_of(double share) {
+  constexpr int kColumns = 24;
+  std::string bar;
+  for (int column = 0; column < kColumns; ++column)
+    bar += column + 0.5 < share * kColumns ? "█" : "░";
+  return bar;
+}
+
 }  // namespace cuckood::client

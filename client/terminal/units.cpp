@@ -82,6 +82,14 @@ std::uint64_t parse_bytes(std::string_view text, std::uint64_t least, std::uint6
   return whole_within(text, parse_quantity(text, units, "a size such as 100 or 4kB"), least, most);
 }
 
+std::uint32_t parse_megabytes(std::string_view text) {
+  const Units units = {{"", 1},         {"m", 1},      {"mb", 1},      {"mi", 1},
+                       {"mib", 1},      {"g", 0x1p10}, {"gb", 0x1p10}, {"gi", 0x1p10},
+                       {"gib", 0x1p10}, {"t", 0x1p20}, {"tb", 0x1p20}, {"tib", 0x1p20}};
+  return static_cast<std::uint32_t>(
+      whole_within(text, parse_quantity(text, units, "a size such as 512m or 2g"), 1, 64 << 20));
+}
+
 Nanos parse_time(std::string_view text, Nanos least, Nanos most) {
   const Units units = {{"ns", 1},   {"us", 1e3},   {"µs", 1e3},   {"μs", 1e3},
                        {"ms", 1e6}, {"", 1e9},     {"s", 1e9},    {"sec", 1e9},

@@ -19,6 +19,8 @@ inline double to_seconds(Nanos time) { return std::chrono::duration<double>{time
 std::uint64_t parse_count(std::string_view text, std::uint64_t least, std::uint64_t most);
 // "100", "100B", "4kB" (4,000), "4KiB" (4,096), "1MB".
 std::uint64_t parse_bytes(std::string_view text, std::uint64_t least, std::uint64_t most);
+// Megabytes, as the server's -m takes them: "512", "512m", "2g", "1.5GiB". All units are binary.
+std::uint32_t parse_megabytes(std::string_view text);
 // "250us", "1.5ms", "10s", "2m", "1h", "7d". A bare number is seconds.
 Nanos parse_time(std::string_view text, Nanos least, Nanos most);
 // As parse_time, for what the protocol counts in whole seconds.

@@ -135,6 +135,11 @@ std::size_t parse_binary(std::string_view input, Command& command) {
   command.has_data = shape.verb == Verb::kStore;
   command.wants_value = shape.verb == Verb::kGet && header.opcode != kOpTouch;
   command.key = input.substr(sizeof header + header.extras_size, header.key_size);
+  if (shape.verb == Verb::kStats) {
+    const std::string_view group = command.key.substr(0, command.key.find(' '));
+    command.ask_for_stats(group,
+                          command.key.substr(std::min(group.size() + 1, command.key.size())));
+  }
   if (shape.verb == Verb::kLogin) {
     const auto token_size = parse_sasl_token(input.substr(size), command);
     return token_size ? size + *token_size : 0;

@@ -19,7 +19,8 @@ constexpr Failure kExists{0x02, "Data exists for key."};
 Failure failure_of(const Command& command, Status status) {
   // clang-format off
   switch (status) {
-    case Status::kNotFound: case Status::kUnknownStats: return kNotFound;
+    case Status::kNotFound: case Status::kUnknownStats: case Status::kDetailDisabled:
+    case Status::kBadDetailLine: case Status::kPrefixesDisabled: return kNotFound;
     case Status::kExists: return kExists;
     case Status::kNotStored:
       if (command.mode == Mode::kAdd) return kExists;

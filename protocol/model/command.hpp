@@ -33,7 +33,10 @@ enum class Verb : std::uint8_t {
   kAcknowledge,  // Tunes something that only memcached has.
   kVersion,
   kFlush,
+  kDeletePrefix,
   kStats,
+  kDetail,  // stats detail
+  kWatch,
   kDump,
   kVerbosity,
   kMemoryLimit,
@@ -58,7 +61,15 @@ enum class Mode : std::uint8_t {
   kMetadump,
   kKeyDump,
   kCachedump,
+  kDetailOn,
+  kDetailOff,
+  kDetailDump,
 };
+
+// What a watcher is told of, as bits.
+using WatchKinds = std::uint8_t;
+inline constexpr WatchKinds kFetchers = 1, kMutations = 2, kDeletions = 4, kEvictions = 8,
+                            kConnectionEvents = 16;
 
 // As clients give it: 0 is never, up to 30 days is a lifetime, more is a Unix time, and less than 0
 // is already over.
@@ -94,16 +105,17 @@ struct Command {
   std::uint32_t flags = 0;  // F
   std::uint32_t data_size = 0;
 
-  std::string_view key;  // For kStats, the group. For kLogin, the user.
-  std::string_view
-      words;  // Meta: the key as it was sent, then the flags. For kLogin, the password.
-
+  // For kStats, the group. For kLogin, the user. For kDeletePrefix, the prefix.
+  std::string_view key;
+  // Meta: the key as it was sent, then the flags. For kStats, the group's argument. For kLogin, the
+  // password.
+  std::string_view words;
   Exptime ttl = 0;                       // T, or the delay of a flush.
   Exptime create_ttl = 0;                // N
   Exptime recache_ttl = 0;               // R
   std::optional<std::uint64_t> cas;      // C
   std::optional<std::uint64_t> new_cas;  // E
-  std::uint64_t amount = 1;              // D, a verbosity, megabytes, or the most items to dump.
+  std::uint64_t amount = 1;              // D, a verbosity, megabytes, items to dump, or WatchKinds.
   std::uint64_t initial = 0;             // J
 
   [[nodiscard]] bool has_key() const { return verb <= Verb::kInspect; }
@@ -117,6 +129,17 @@ struct Command {
   void refuse(Status why) {
     verb = Verb::kRefuse;
     error = why;
+  }
+  void ask_for_stats(std::string_view group, std::string_view argument) {
+    verb = group == "detail" ? Verb::kDetail : Verb::kStats;
+    key = group;
+    words = argument.substr(0, kMaxKeyBytes);
+    if (verb != Verb::kDetail) return;
+    mode = argument == "on"    ? Mode::kDetailOn
+           : argument == "off" ? Mode::kDetailOff
+                               : Mode::kDetailDump;
+    // Whether it is allowed is asked first, so this is not yet a refusal.
+    if (mode == Mode::kDetailDump && argument != "dump") error = Status::kBadDetailLine;
   }
   void add(TtlStep step) {
     for (TtlStep& each : ttl_steps) {
@@ -148,6 +171,8 @@ struct Result {
   bool is_stale = false;
   bool was_claimed = false;
   bool won_claim = false;
+  bool is_on_disk = false;
+  bool is_compressed = false;
   std::uint32_t flags = 0;
   std::uint32_t idle_seconds = 0;
   std::uint64_t cas = 0;

@@ -43,9 +43,42 @@ void parse_cachedump(Words words, Command& command) {
 }
 
 void parse_stats(Words words, Command& command) {
-  command.verb = Verb::kStats;
+  const std::string_view group = words.next();
+  group == "cachedump" ? parse_cachedump(words, command)
+                       : command.ask_for_stats(group, words.next());
+}
+
+// Any other word is refused, since it may be the rest of a prefix that holds a space.
+void parse_delete_prefix(Words words, Command& command) {
+  command.verb = Verb::kDeletePrefix;
+  command.quiet = words.ends_in_noreply();
+  const bool has_one_prefix = words.count() == (command.quiet ? 2 : 1);
   command.key = words.next();
-  if (command.key == "cachedump") parse_cachedump(words, command);
+  if (!has_one_prefix || command.key.size() > kMaxKeyBytes) command.refuse(Status::kBadPrefixLine);
+}
+
+void parse_watch(Words words, Command& command) {
+  // The last ones are memcached's names for events that do not happen here.
+  constexpr auto kKinds =
+      std::to_array<std::pair<std::string_view, WatchKinds>>({{"fetchers", kFetchers},
+                                                              {"mutations", kMutations},
+                                                              {"deletions", kDeletions},
+                                                              {"evictions", kEvictions},
+                                                              {"connevents", kConnectionEvents},
+                                                              {"sysevents", 0},
+                                                              {"rawcmds", 0},
+                                                              {"proxyreqs", 0},
+                                                              {"proxyevents", 0},
+                                                              {"proxyuser", 0}});
+  command.verb = Verb::kWatch;
+  command.amount = words.empty() ? kFetchers : 0;
+  while (!words.empty()) {
+    // As in memcached, the start of a name will do.
+    const auto* kind = std::ranges::find_if(
+        kKinds, [word = words.next()](const auto& each) { return each.first.starts_with(word); });
+    if (kind == kKinds.end()) return command.refuse(Status::kUnknownCommand);
+    command.amount |= kind->second;
+  }
 }
 
 // all, hash, or class numbers between commas.
@@ -127,6 +160,10 @@ bool parse_admin(std::string_view name, Words words, Command& command) {
   } else if (name == "flush_all") {
     command.quiet = words.ends_in_noreply();
     parse_flush(words, command);
+  } else if (name == "delete_prefix") {
+    parse_delete_prefix(words, command);
+  } else if (name == "watch") {
+    parse_watch(words, command);
   } else if (name == "verbosity") {
     command.quiet = words.ends_in_noreply();
     parse_amount(Verb::kVerbosity, Status::kBadFormat, words, command);

@@ -48,7 +48,15 @@ std::string_view error_line(Status status) {
     case kBadLoginToken: return "CLIENT_ERROR bad authentication token format";
     case kBadLoginTerminator: return "CLIENT_ERROR bad command line termination";
     case kLoginTokenTooLong: return "CLIENT_ERROR auth token too long";
-    // These two are our own.
+    case kWatchDisabled: return "CLIENT_ERROR watch commands not allowed";
+    case kTooManyWatchers: return "WATCHER_TOO_MANY log watcher limit reached";
+    case kDetailDisabled: return "CLIENT_ERROR stats detail not allowed";
+    case kBadDetailLine: return "CLIENT_ERROR usage: stats detail on|off|dump";
+    // The rest are our own.
+    case kPrefixesDisabled: return "CLIENT_ERROR stats prefixes not allowed";
+    case kPrefixDeleteDisabled: return "CLIENT_ERROR delete_prefix not allowed";
+    case kTooManyPrefixDeletes: return "SERVER_ERROR too many prefix deletions in progress";
+    case kBadPrefixLine: return "CLIENT_ERROR usage: delete_prefix PREFIX [noreply], with a prefix of 1 to 250 bytes";
     case kNothingToReload: return "ERROR there are no certificates or users to reload";
     case kReloadFailed: return "SERVER_ERROR kept the old certificates or users; see the log";
     default: return "ERROR";
@@ -144,6 +152,8 @@ char* write_meta_head(char* start, const Command& command, const Result& result)
         << " la=" << result.idle_seconds << " cas=" << result.cas
         << (result.was_fetched ? " fetch=yes" : " fetch=no") << " cls=" << kOnlyClass
         << " size=" << result.size;
+    if (result.is_on_disk) out << " held=disk";
+    if (result.is_compressed) out << " held=compressed";
   } else {
     const bool has_number = is_ok && command.verb == Verb::kArithmetic && command.wants_value;
     if (result.has_value || has_number) {

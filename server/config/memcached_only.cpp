@@ -38,11 +38,11 @@ void Options::read_memcached_only_options() {
   if (leading_number(text({"-U,--udp-port"})) != 0)
     throw StartError{"-U: cuckood has no UDP; use -U 0"};
   for (const char* names : {"-f,--slab-growth-factor", "-n,--slab-min-size",
-                            "-R,--max-reqs-per-event", "-N,--napi-ids", "-D"}) {
+                            "-R,--max-reqs-per-event", "-N,--napi-ids"}) {
     if (value({names})) ignored.emplace_back(specs().back().first_name());
   }
-  for (const char* names : {"-L,--enable-largepages", "-k,--lock-memory", "-r,--enable-coredumps",
-                            "-W,--disable-watch"}) {
+  for (const char* names :
+       {"-L,--enable-largepages", "-k,--lock-memory", "-r,--enable-coredumps"}) {
     if (flag({names})) ignored.emplace_back(specs().back().first_name());
   }
 

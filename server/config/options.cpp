@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "protocol/listing.hpp"
 #include "server/os/process.hpp"
 
 namespace cuckood::server {
@@ -97,6 +98,14 @@ std::string Options::find_users_file(bool has_sasl) const {
   throw StartError{
       "a login needs a file of user:password lines, named by -Y or, with -S, by the variable "
       "MEMCACHED_SASL_PWDB; cuckood does not read sasldb"};
+}
+
+char Options::read_delimiter() {
+  const std::string text = given_delimiter.value_or(":");
+  const std::string taken = text.empty() ? ":" : text.substr(0, 1);
+  if (taken != text) warn(fmt::format("-D {} is taken as {}", in_quotes(text), in_quotes(taken)));
+  shown("stat_key_prefix", protocol::escaped_key(taken));
+  return taken.front();
 }
 
 std::size_t Options::default_threads() const {

@@ -112,9 +112,16 @@ struct Options : LogOptions {
   bool allows_shutdown =
       shown("shutdown_command", flag({"-A,--enable-shutdown", kCommands, "Allow shutdown"}));
   bool allows_flush =
-      shown("flush_enabled", !flag({"-F,--disable-flush-all", kCommands, "Refuse flush_all"}));
+      shown("flush_enabled", !flag({"-F,--disable-flush-all", kCommands, "Refuse flush_all and delete_prefix"}));
   bool allows_dumps = shown("dump_enabled", !flag({"-X,--disable-dumping", kCommands,
       "Refuse the commands that list keys, and track no hot keys"}));
+  bool allows_watching =
+      shown("watch_enabled", !flag({"-W,--disable-watch", kCommands, "Refuse watch"}));
+  // Giving it also turns `stats detail` on.
+  std::optional<std::string> given_delimiter = value({"-D,--delimiter", kCommands,
+      "What ends a key's prefix in stats prefixes and stats detail, which this turns on (default: :)",
+      "CHARACTER"});
+  char delimiter = read_delimiter();
   bool uses_cas = shown("cas_enabled",
       !flag({"-C,--disable-cas", kCommands, "Report every CAS as 0, and fail every cas"}));
 
@@ -177,6 +184,7 @@ struct Options : LogOptions {
   [[nodiscard]] std::size_t default_threads() const;
   [[nodiscard]] std::size_t read_memory_limit(const std::optional<std::string>& given);
   [[nodiscard]] std::optional<FlashOptions> read_flash_options();
+  [[nodiscard]] char read_delimiter();
   void find_listeners();
   void find_metrics_listeners();
   void check_sizes() const;

@@ -21,22 +21,24 @@ Connection::Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr
       counts_{buffers.workspace.counts},
       client_{std::move(client)},
       transport_{std::move(transport)},
-      session_{service, buffers.workspace, client_->kind.wire.value_or(service.options.wire),
-               std::move(wake)},
+      session_{service, buffers.workspace, *client_, std::move(wake)},
       input_{service.store},
       sender_{service.store} {
   if (session_.login().is_needed()) client_->set_stranger_since(client_->last_active);
-  if (is_logged(Level::kVeryVerbose)) {
-    log(Level::kVeryVerbose, "connection {} opened from {}", socket(), peer_address(socket()));
-  }
+  log(Level::kVeryVerbose, "connection {} opened from {}", socket(), client_->address);
+  service.watchers.report_connection(*client_);
 }
 
-Connection::~Connection() { log(Level::kVeryVerbose, "connection {} closed", socket()); }
+Connection::~Connection() {
+  log(Level::kVeryVerbose, "connection {} closed", socket());
+  service_.watchers.report_connection(*client_, reason_for_closing_);
+}
 
 Connection::State Connection::next_state() const {
   if (state_ == State::kClosed) return state_;
   const bool has_ended = requests_ == Requests::kEnded;
   if (state_ == State::kLingering) return has_ended ? State::kClosed : state_;
+  if (session_.is_watching() && requests_ != Requests::kWelcome) return State::kClosed;
   if (sender_.has_unsent()) return State::kSending;
   switch (session_state_) {
     case Session::State::kNeedsInput:
@@ -75,6 +77,7 @@ Connection::Wants Connection::wants() const {
               .checks = is_transferring() || transport_->is_shaking_hands() ||
                         session_.login().is_needed()};
   if ((state_ == State::kReading && !polls) || state_ == State::kLingering ||
+      (state_ == State::kParked && session_.is_watching()) ||
       (state_ == State::kSending && may_hold_more_input())) {
     const Transport::ReadNeeds needs = transport_->read_needs();
     wants.readable = needs == Transport::ReadNeeds::kReadableSocket;
@@ -93,6 +96,7 @@ void Connection::step_and_advance(Step step) try {
   // Or the next connection would be sent the replies so far.
   buffers_.workspace.output.clear();
   state_ = State::kClosed;
+  reason_for_closing_ = "error";
   ++counts_["error_kicks"];
   log(Level::kError, "closed connection {} after an error: {}", socket(), error.what());
 }
@@ -131,6 +135,7 @@ void Connection::act() {
 std::size_t Connection::read(std::span<iovec> pieces) {
   const auto moved = transport_->read(pieces);
   counts_["bytes_read"] += moved.bytes;
+  client_->traffic.bytes_read += moved.bytes;
   if (moved.is_over) requests_ = Requests::kEnded;
   poll_backoff_.note_read(moved.bytes != 0);
   return moved.bytes;
@@ -143,6 +148,7 @@ std::size_t Connection::read(char* into, std::size_t most) {
 
 void Connection::count_sent(Transport::Moved moved) {
   counts_["bytes_written"] += moved.bytes;
+  client_->traffic.bytes_written += moved.bytes;
   moved_since_mark_ += moved.bytes;
   undelivered_bytes_ = kUnknown;
   if (moved.is_over) state_ = State::kClosed;
@@ -192,7 +198,7 @@ void Connection::serve() {
   const std::size_t held = input_.empty() ? 0 : input_.copy_to(buffer, kUsualReadBytes);
   const bool holds_more = held < input_.size();
   std::size_t size = held;
-  const bool needs_input = session_state_ == Session::State::kNeedsInput;
+  const bool needs_input = session_state_ == Session::State::kNeedsInput || session_.is_watching();
   if (needs_input && !holds_more && requests_ != Requests::kEnded) size += read_requests(held);
 
   // Only the metrics show service times, and reading the clock twice is not free.
@@ -214,6 +220,7 @@ void Connection::serve() {
   if (!output.empty()) count_sent(sender_.send(output, *transport_));
   output.clear();
   const std::size_t commands = std::exchange(buffers_.workspace.commands_run, 0);
+  client_->traffic.requests += commands;
   if (is_timed && commands != 0) counts_.service_times.record(Stopwatch::now() - started, commands);
   if (sender_.has_unsent() && reply_holds_pages() && service_.transfers.is_exhausted()) {
     return drop("stalled_kicks", "is not reading, and there is no memory to keep its reply");
@@ -233,17 +240,18 @@ void Connection::note_outcome(Session::State outcome, store::Now now) {
   }
   if (session_.is_receiving_value() && session_.incoming()->is_large()) sends_large_values_ = true;
   if (outcome == Session::State::kHasMoreToDo) ++counts_["conn_yields"];
-  if (outcome == Session::State::kBroken)
+  if (outcome == Session::State::kBroken) {
+    reason_for_closing_ = "error";
     log(Level::kVerbose, "connection {} broke the protocol", socket());
-  // Not even the name is logged: it may be a password, or the start of a value.
-  if (session_.login().take_failure() && is_logged(Level::kVerbose)) {
-    log(Level::kVerbose, "refused a login from {}", peer_address(socket()));
   }
+  // Not even the name is logged: it may be a password, or the start of a value.
+  if (session_.login().take_failure())
+    log(Level::kVerbose, "refused a login from {}", client_->address);
 }
 
 bool Connection::may_hold_more_input() const {
   return requests_ != Requests::kEnded && input_.size() < kMaxHeldInputBytes &&
-         !service_.transfers.is_tight() && !session_.login().is_needed();
+         !service_.transfers.is_tight() && !session_.login().is_needed() && !session_.is_watching();
 }
 
 void Connection::hold_input() {
@@ -257,9 +265,9 @@ void Connection::hold_input() {
 void Connection::drop(ThreadCounts::Name reason, std::string_view why) {
   ++counts_[reason];
   state_ = State::kClosed;
-  if (is_logged(Level::kVerbose)) {
-    log(Level::kVerbose, "dropped {}, which {}", peer_address(socket()), why);
-  }
+  reason_for_closing_ =
+      reason.row == ThreadCounts::Name{"idle_kicks"}.row ? "idle_timeout" : "error";
+  log(Level::kVerbose, "dropped {}, which {}", client_->address, why);
 }
 
 bool Connection::is_transferring() const {

@@ -103,7 +103,8 @@ class Connection {
   Requests requests_ = Requests::kWelcome;
 
   PollBackoff poll_backoff_;
-  bool sends_large_values_ = false;  // A guess, from its last request.
+  const char* reason_for_closing_ = "normal";  // As watchers are told it.
+  bool sends_large_values_ = false;            // A guess, from its last request.
   std::size_t moved_since_mark_ = 0;
   static constexpr std::size_t kUnknown = SIZE_MAX;
   std::size_t undelivered_bytes_ = 0;  // When last looked at, or kUnknown after a write.

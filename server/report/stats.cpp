@@ -14,29 +14,11 @@ namespace {
 
 using store::Metric;
 
-struct List : StatList {
-  void add(std::string_view name, std::uint64_t value, Metric metric = {}) {
-    push_back({std::string{name}, value, metric});
-  }
-  void add(std::string_view name, Decimal value, Metric metric = {}) {
-    push_back({std::string{name}, value, metric});
-  }
-  void add(std::string_view name, std::string_view value) {
-    push_back({std::string{name}, std::string{value}});
-  }
-  template <const auto& kTable>
-  void add_all(const store::NamedCounts<kTable>& counts) {
-    for (std::size_t row = 0; row < kTable.size(); ++row) {
-      add(kTable[row].name, counts.numbers[row], kTable[row].metric);
-    }
-  }
-};
-
 Decimal seconds(timeval time) {
   return {static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_usec) / 1e6, 6};
 }
 
-void add_process(List& list, const Service& service, store::Now now) {
+void add_process(StatList& list, const Service& service, store::Now now) {
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);
   list.add("pid", getpid());
@@ -60,7 +42,7 @@ void add_process(List& list, const Service& service, store::Now now) {
            {"memcached_accepting_connections", "0 while descriptors have run out."});
 }
 
-void add_credentials(List& list, const Credentials& credentials, store::Now now) {
+void add_credentials(StatList& list, const Credentials& credentials, store::Now now) {
   if (!credentials.has_files()) return;
   list.add("last_reload_ok", credentials.is_up_to_date() ? 1 : 0,
            {"cuckood_last_reload_successful", "0 after a failed reload of users or certificates."});
@@ -71,7 +53,7 @@ void add_credentials(List& list, const Credentials& credentials, store::Now now)
   list.add("time_since_server_cert_refresh", now.seconds_since(credentials.certificates_read_at()));
 }
 
-void add_compression(List& list, const store::Stats& store) {
+void add_compression(StatList& list, const store::Stats& store) {
   list.add("compress_ratio", Decimal{store.compression_ratio, 2},
            {"cuckood_compression_ratio", "How many times smaller the compressed values are."});
   const double share = static_cast<double>(store["compress_items"]) /
@@ -88,7 +70,16 @@ void add_compression(List& list, const store::Stats& store) {
   add_time("compress_train_seconds", store.seconds_training, R"(work="train")");
 }
 
-void add_general(List& list, const Service& service, const store::Stats& store, store::Now now) {
+void add_watchers(StatList& list, Watchers::Counts counts) {
+  list.add("log_watchers", counts.watchers, {"cuckood_watchers", "Connections that sent watch."});
+  list.add("log_watcher_sent", counts.sent,
+           {"cuckood_watcher_lines_total", "Lines given to watchers."});
+  list.add("log_watcher_skipped", counts.skipped,
+           {"cuckood_watcher_skipped_total", "Lines that slow watchers lost."});
+}
+
+void add_general(StatList& list, const Service& service, const store::Stats& store,
+                 store::Now now) {
   add_process(list, service, now);
   add_credentials(list, service.credentials, now);
 
@@ -98,6 +89,7 @@ void add_general(List& list, const Service& service, const store::Stats& store, 
   // Reads that met a flushed item. There are none, since a flush takes effect at once.
   list.add("get_flushed", std::uint64_t{0});
   list.add_all(totals);
+  add_watchers(list, service.watchers.counts());
   if (!service.options.tls) {
     std::erase_if(list, [](const Stat& stat) { return stat.name.starts_with("ssl_"); });
   }
@@ -121,10 +113,11 @@ void add_general(List& list, const Service& service, const store::Stats& store, 
            {"memcached_current_bytes", "Headers, keys and values of the items held."});
 }
 
-void add_settings(List& list, const Service& service) {
-  // Commands can change these two.
+void add_settings(StatList& list, const Service& service) {
+  // Commands can change these.
   list.add("maxbytes", service.store.limit_bytes());
   list.add("verbosity", verbosity());
+  list.add("detail_enabled", service.detail.is_on ? "yes" : "no");
   for (const auto& [name, value] : service.options.settings()) list.add(name, value);
   if (service.store.flash() != nullptr && service.options.flash) {
     list.add("ext_item_size", service.store.flash()->least_item_bytes.get());
@@ -135,7 +128,7 @@ void add_settings(List& list, const Service& service) {
 }
 
 // There is one class of items. As in memcached, it is not listed while it is empty.
-void add_items(List& list, const Service& service, const store::Stats& store) {
+void add_items(StatList& list, const Service& service, const store::Stats& store) {
   if (store["curr_items"] == 0) return;
   const auto add = [&](std::string_view name, std::uint64_t value, std::string_view metric,
                        std::string_view help) {
@@ -164,7 +157,7 @@ void add_items(List& list, const Service& service, const store::Stats& store) {
 }
 
 // Items are packed with no gaps, so the one class is of chunks of one byte.
-void add_slabs(List& list, const Service& service, const store::Stats& store) {
+void add_slabs(StatList& list, const Service& service, const store::Stats& store) {
   const std::uint64_t page_bytes = store.item_pages * store::kPageBytes;
   const auto add = [&](std::string_view name, std::uint64_t value) {
     if (page_bytes != 0) list.add(fmt::format("{}:{}", protocol::kOnlyClass, name), value);
@@ -188,7 +181,7 @@ void add_slabs(List& list, const Service& service, const store::Stats& store) {
 }
 
 // memcached lists the pages of its file. The log is given as one.
-void add_extstore(List& list, const store::Stats& store) {
+void add_extstore(StatList& list, const store::Stats& store) {
   if (!store.flash) return;
   list.add("0:version", (*store.flash)["extstore_page_allocs"]);
   list.add("0:bytes", (*store.flash)["extstore_bytes_used"]);
@@ -196,7 +189,28 @@ void add_extstore(List& list, const store::Stats& store) {
   list.add("0:free_bucket", std::uint64_t{0});
 }
 
-void add_hot_keys(List& list, const Service& service, store::Now now) {
+void add_curve(StatList& list, Service& service, store::Now now) {
+  constexpr std::array<std::string_view, store::CurveReading::kPercents.size()> kLabels{
+      R"(memory_percent="25")", R"(memory_percent="50")", R"(memory_percent="100")",
+      R"(memory_percent="200")", R"(memory_percent="400")"};
+  const store::CurveReading curve = service.store.curve(now);
+  list.add("curve_status", curve.has_enough_samples ? "ok" : "too_few_samples");
+  list.add("curve_scope", service.store.flash() != nullptr ? "ram_only" : "all");
+  list.add("curve_reads", curve.reads);
+  list.add("curve_samples", curve.sampled_reads,
+           {"cuckood_curve_samples", "Sampled reads behind the predicted hit ratios."});
+  list.add("curve_seconds", curve.seconds);
+  for (std::size_t i = 0; i < kLabels.size(); ++i) {
+    // A graph has no way to say that it is only a guess.
+    const Metric metric{curve.has_enough_samples ? "cuckood_predicted_hit_ratio" : "",
+                        "Recent reads that would have hit in RAM with that percentage of -m.",
+                        kLabels[i]};
+    list.add(fmt::format("hit_ratio_{}", store::CurveReading::kPercents[i]),
+             Decimal{curve.hit_ratios[i], 4}, metric);
+  }
+}
+
+void add_hot_keys(StatList& list, const Service& service, store::Now now) {
   constexpr std::size_t kKeysNamed = 10;
   list.add("hotkeys_status", service.options.allows_dumps ? "enabled" : "disabled");
   if (!service.options.allows_dumps) return;
@@ -222,12 +236,13 @@ std::string Stat::value_text() const {
 }
 
 std::optional<StatList> stats_of_group(std::string_view group, Service& service, store::Now now) {
-  List list;
+  StatList list;
   if (group.empty()) add_general(list, service, service.store.stats(now), now);
   if (group == "settings") add_settings(list, service);
   if (group == "items") add_items(list, service, service.store.stats(now));
   if (group == "slabs") add_slabs(list, service, service.store.stats(now));
   if (group == "extstore") add_extstore(list, service.store.stats(now));
+  if (group == "curve") add_curve(list, service, now);
   if (group == "hotkeys") add_hot_keys(list, service, now);
   if (group == "sizes") list.add("sizes_status", "disabled");
   if (list.empty() && group != "items" && group != "extstore") return std::nullopt;
@@ -237,10 +252,11 @@ std::optional<StatList> stats_of_group(std::string_view group, Service& service,
 
 StatList stats_with_metrics(Service& service, store::Now now) {
   const store::Stats store = service.store.stats(now);
-  List list;
+  StatList list;
   add_general(list, service, store, now);
   add_items(list, service, store);
   add_slabs(list, service, store);
+  add_curve(list, service, now);
   std::erase_if(list, [](const Stat& stat) { return stat.metric.name.empty(); });
   return list;
 }

@@ -22,7 +22,24 @@ struct Stat {
 
   [[nodiscard]] std::string value_text() const;
 };
-using StatList = std::vector<Stat>;
+
+struct StatList : std::vector<Stat> {
+  void add(std::string_view name, std::uint64_t value, store::Metric metric = {}) {
+    push_back({std::string{name}, value, metric});
+  }
+  void add(std::string_view name, Decimal value, store::Metric metric = {}) {
+    push_back({std::string{name}, value, metric});
+  }
+  void add(std::string_view name, std::string_view value) {
+    push_back({std::string{name}, std::string{value}});
+  }
+  template <const auto& kTable>
+  void add_all(const store::NamedCounts<kTable>& counts) {
+    for (std::size_t row = 0; row < kTable.size(); ++row) {
+      add(kTable[row].name, counts.numbers[row], kTable[row].metric);
+    }
+  }
+};
 
 // The reply to `stats` with that argument, or nothing if there is no such group.
 [[nodiscard]] std::optional<StatList> stats_of_group(std::string_view group, Service& service,

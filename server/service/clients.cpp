@@ -11,6 +11,11 @@ void Client::set_stranger_since(std::optional<store::Tick> tick) {
   stranger_since_ = tick;
 }
 
+void Client::set_user(std::string_view name) {
+  const std::scoped_lock lock{list_.mutex_};
+  user_ = name;
+}
+
 Client::~Client() {
   const std::scoped_lock lock{list_.mutex_};
   list_.by_socket_.erase(socket());
@@ -52,8 +57,9 @@ std::optional<Clients::Description> Clients::next_after(int socket) const {
     return listener->second;
   if (found == by_socket_.end()) return std::nullopt;
   const auto [number, client] = *found;
-  return Description{number, peer_address(number), local_address(number), client->activity,
-                     client->last_active};
+  return Description{number,           client->address,     local_address(number),
+                     client->activity, client->last_active, client->traffic,
+                     client->user()};
 }
 
 }  // namespace cuckood::server

@@ -23,7 +23,11 @@ enum class Activity : std::uint8_t { kRequest, kRestOfValue, kClientToRead, kCon
 class Client {
  public:
   Client(Clients& list, Descriptor socket, ListenerKind of_listener, store::Tick now)
-      : kind{of_listener}, last_active{now}, list_{list}, socket_{std::move(socket)} {}
+      : kind{of_listener},
+        address{peer_address(socket.get())},
+        last_active{now},
+        list_{list},
+        socket_{std::move(socket)} {}
   ~Client();
 
   [[nodiscard]] int socket() const { return socket_.get(); }
@@ -31,15 +35,24 @@ class Client {
   [[nodiscard]] std::optional<store::Tick> stranger_since() const { return stranger_since_; }
   void set_stranger_since(std::optional<store::Tick> tick);
 
+  // Empty unless it has logged in. Only its worker may call these.
+  [[nodiscard]] const std::string& user() const { return user_; }
+  void set_user(std::string_view name);
+
   const ListenerKind kind;
+  const std::string address;  // Asked for at once, since a reset would lose it.
   // Written by the connection's worker.
   store::Relaxed<store::Tick> last_active;
   store::Relaxed<Activity> activity;
+  struct Traffic {
+    store::Relaxed<std::uint64_t> requests, bytes_read, bytes_written;
+  } traffic;
 
  private:
   Clients& list_;
   Descriptor socket_;
   std::optional<store::Tick> stranger_since_;
+  std::string user_;  // Written under the list's lock.
 };
 
 // The open connections of all workers, and the listeners. Thread-safe.
@@ -54,6 +67,8 @@ class Clients {
     std::string listen_address;  // Empty for a listener.
     Activity activity;
     store::Tick last_active;
+    Client::Traffic traffic;
+    std::string user;
   };
 
   [[nodiscard]] std::unique_ptr<Client> add(Descriptor socket, ListenerKind kind, store::Tick now);

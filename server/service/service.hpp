@@ -1,12 +1,17 @@
 #pragma once
 
+#include <semaphore>
+
 #include <atomic>
 #include <functional>
 
 #include "server/config/options.hpp"
 #include "server/security/credentials.hpp"
+#include "server/service/audit_log.hpp"
 #include "server/service/clients.hpp"
+#include "server/service/detail.hpp"
 #include "server/service/transfer_budget.hpp"
+#include "server/service/watchers.hpp"
 #include "server/stats/counts.hpp"
 #include "store/store.hpp"
 
@@ -31,6 +36,12 @@ struct Service {
   TransferBudget transfers{store};
   ServerCounts counts;
   Clients clients;
+  Watchers watchers{store};
+  Detail detail{store, options.delimiter, options.given_delimiter&& options.allows_dumps};
+  store::KeySample read_keys;  // The mark is for a hit.
+  // Each `stats prefixes` takes memory and time, so only so many run at once.
+  std::counting_semaphore<> survey_turns{2};
+  AuditLog audit;
   std::atomic<bool> is_accepting{true};
   std::function<void()> request_shutdown;  // Set before serving starts.
 };

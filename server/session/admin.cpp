@@ -6,53 +6,16 @@
 namespace cuckood::server {
 namespace {
 
-using protocol::Command;
+using protocol::Cursor;
 using protocol::Status;
 using protocol::Verb;
 
-Status flush(const Command& command, Service& service, store::Now now) {
-  if (!service.options.allows_flush) return Status::kFlushDisabled;
-  // Unlike an item's expiry, this is rounded down: who waits out the delay must find it done.
-  const store::Expiry when =
-      command.ttl > protocol::kLongestLifetime
-          ? store::Expiry::on_date(command.ttl)
-          : store::Expiry::at_tick(now.tick +
-                                   std::max<std::int64_t>(command.ttl, 0) * store::kTicksPerSecond);
-  when.has_passed(now) ? service.store.flush() : service.store.flush_at(when);
-  return Status::kOk;
-}
-
-Status set_memory_limit(const Command& command, Service& service) {
-  const std::size_t bytes = command.amount * kMebibyte;
-  // Half of what a start would ask for, since the number of shards can no longer be chosen.
-  const bool is_workable = bytes >= service.options.shards * kMinBytesPerShard / 2 &&
-                           bytes >= 2 * service.options.max_item_bytes;
-  if (!is_workable || !service.store.set_memory_limit(bytes))
-    return Status::kMemoryLimitUnavailable;
-  log(Level::kInfo, "the memory limit is now {} MB", command.amount);
-  return Status::kOk;
-}
+// Whoever follows either must know that many items have gone.
+constexpr protocol::WatchKinds kAnyChanges = protocol::kMutations | protocol::kDeletions;
 
 Status reload(Credentials& credentials) {
   if (!credentials.has_files()) return Status::kNothingToReload;
   return credentials.reload() ? Status::kOk : Status::kReloadFailed;
-}
-
-AdminOutcome stats(const Command& command, Service& service, Output& output, store::Now now) {
-  if (command.key == "conns") return {list_connections(service, command)};
-  if (command.key == "reset") {
-    service.counts.reset();
-    service.store.reset_counts();
-    output.reply(command, {});
-  } else if (const auto list = stats_of_group(command.key, service, now)) {
-    for (const Stat& stat : *list) {
-      output.extend_to(protocol::write_stat(output.end(), command, stat.name, stat.value_text()));
-    }
-    output.extend_to(protocol::write_listing_end(output.end(), command));
-  } else {
-    output.reply(command, {Status::kUnknownStats});
-  }
-  return {};
 }
 
 Status may_dump(protocol::Mode format, const Options& options, const Output& output) {
@@ -68,45 +31,133 @@ Status may_dump(protocol::Mode format, const Options& options, const Output& out
 
 }  // namespace
 
-AdminOutcome run_admin(const Command& command, Service& service, ThreadCounts& counts,
-                       Output& output, store::Now now) {
-  Status status = command.error;
-  switch (command.verb) {
-    case Verb::kIgnore:
-      return {.closes = command.closes};
-    case Verb::kStats:
-      return stats(command, service, output, now);
-    case Verb::kFlush:
-      ++counts["cmd_flush"];
-      status = flush(command, service, now);
-      break;
-    case Verb::kVerbosity:
-      set_verbosity(command.amount);
-      break;
-    case Verb::kMemoryLimit:
-      status = set_memory_limit(command, service);
-      break;
-    case Verb::kDiskItemSize:
-      if (auto* tier = service.store.flash()) tier->least_item_bytes = command.amount;
-      break;
-    case Verb::kReload:
-      status = reload(service.credentials);
-      break;
-    case Verb::kDump:
-      status = may_dump(command.mode, service.options, output);
-      if (status != Status::kOk) break;
-      output.extend_to(protocol::write_listing_start(output.end(), command));
-      return {list_items(service, command)};
-    case Verb::kShutdown:
-      if (!service.options.allows_shutdown) status = Status::kShutdownDisabled;
-      if (status != Status::kOk) break;
-      service.request_shutdown();
-      return {.closes = true};
-    default:  // The rest are only a reply.
-      break;
-  }
-  output.reply(command, {status});
+AdminCommands::Outcome AdminCommands::answer(const Command& command, Status status) {
+  output_.reply(command, {status});
   return {.closes = command.closes || command.verb == Verb::kQuit};
+}
+
+AdminCommands::Outcome AdminCommands::flush(const Command& command) {
+  ++counts_["cmd_flush"];
+  if (!service_.options.allows_flush) return answer(command, Status::kFlushDisabled);
+  // Unlike an item's expiry, this is rounded down: who waits out the delay must find it done.
+  const std::int64_t delay = std::max<std::int64_t>(command.ttl, 0);
+  const store::Expiry when =
+      delay > protocol::kLongestLifetime
+          ? store::Expiry::on_date(delay)
+          : store::Expiry::at_tick(now_.tick + delay * store::kTicksPerSecond);
+  when.has_passed(now_) ? service_.store.flush() : service_.store.flush_at(when);
+
+  service_.audit.record("flush_all", delay == 0 ? "" : std::to_string(delay), client_, now_);
+  service_.watchers.report(kAnyChanges, [&](Cursor& out) {
+    out << "flush_all delay=" << when.seconds_left(now_).value_or(0) << " cfd=" << client_.socket();
+  });
+  return answer(command, Status::kOk);
+}
+
+AdminCommands::Outcome AdminCommands::delete_prefix(const Command& command) {
+  if (!service_.options.allows_flush) return answer(command, Status::kPrefixDeleteDisabled);
+  auto ticket = service_.store.prefix_deleter().start(command.key, wake_);
+  if (!ticket) {
+    // With noreply, this is the only trace of it.
+    service_.audit.record("too many in progress: refused delete_prefix", in_quotes(command.key),
+                          client_, now_);
+    return answer(command, Status::kTooManyPrefixDeletes);
+  }
+  ++counts_["cmd_delete_prefix"];
+  service_.audit.record("delete_prefix", in_quotes(command.key), client_, now_);
+  service_.watchers.report(kAnyChanges, [&](Cursor& out) {
+    protocol::write_uri_encoded(out << "delete_prefix key=", command.key);
+    out << " cfd=" << client_.socket();
+  });
+  return {await_deletion(std::move(ticket), command)};
+}
+
+AdminCommands::Outcome AdminCommands::set_memory_limit(const Command& command) {
+  const std::size_t bytes = command.amount * kMebibyte;
+  // Half of what a start would ask for, since the number of shards can no longer be chosen.
+  const bool is_workable = bytes >= service_.options.shards * kMinBytesPerShard / 2 &&
+                           bytes >= 2 * service_.options.max_item_bytes;
+  if (!is_workable || !service_.store.set_memory_limit(bytes))
+    return answer(command, Status::kMemoryLimitUnavailable);
+  service_.audit.record("cache_memlimit", std::to_string(command.amount), client_, now_);
+  return answer(command, Status::kOk);
+}
+
+AdminCommands::Outcome AdminCommands::stats(const Command& command) {
+  if (command.key == "conns") return {list_connections(service_, command)};
+  if (command.key == "prefixes") {
+    if (!service_.options.allows_dumps) return answer(command, Status::kPrefixesDisabled);
+    return {list_prefixes(service_, command)};
+  }
+  if (command.key == "reset") {
+    service_.counts.reset();
+    service_.store.reset_counts();
+    service_.read_keys.clear();
+    service_.detail.clear();
+    service_.watchers.reset_counts();
+    return answer(command, Status::kOk);
+  }
+  const auto list = stats_of_group(command.key, service_, now_);
+  if (!list) return answer(command, Status::kUnknownStats);
+  for (const Stat& stat : *list) {
+    output_.extend_to(protocol::write_stat(output_.end(), command, stat.name, stat.value_text()));
+  }
+  output_.extend_to(protocol::write_listing_end(output_.end(), command));
+  return {};
+}
+
+AdminCommands::Outcome AdminCommands::detail(const Command& command) {
+  if (!service_.options.allows_dumps) return answer(command, Status::kDetailDisabled);
+  if (command.error != Status::kOk) return answer(command, command.error);
+  if (command.mode == protocol::Mode::kDetailDump) return {list_detail(service_, command)};
+  service_.detail.is_on = command.mode == protocol::Mode::kDetailOn;
+  return answer(command, Status::kOk);
+}
+
+AdminCommands::Outcome AdminCommands::watch(const Command& command) {
+  if (!service_.options.allows_watching) return answer(command, Status::kWatchDisabled);
+  auto watcher = service_.watchers.add(static_cast<protocol::WatchKinds>(command.amount), wake_);
+  if (!watcher) return answer(command, Status::kTooManyWatchers);
+  output_.reply(command, {});
+  return {list_events(std::move(watcher))};
+}
+
+AdminCommands::Outcome AdminCommands::dump(const Command& command) {
+  const Status status = may_dump(command.mode, service_.options, output_);
+  if (status != Status::kOk) return answer(command, status);
+  output_.extend_to(protocol::write_listing_start(output_.end(), command));
+  return {list_items(service_, command)};
+}
+
+AdminCommands::Outcome AdminCommands::shut_down(const Command& command) {
+  if (!service_.options.allows_shutdown) return answer(command, Status::kShutdownDisabled);
+  if (command.error != Status::kOk) return answer(command, command.error);
+  service_.audit.record("shutdown", "", client_, now_);
+  service_.request_shutdown();
+  return {.closes = true};
+}
+
+AdminCommands::Outcome AdminCommands::run(const Command& command) {
+  // clang-format off
+  switch (command.verb) {
+    case Verb::kIgnore: return {.closes = command.closes};
+    case Verb::kStats: return stats(command);
+    case Verb::kDetail: return detail(command);
+    case Verb::kWatch: return watch(command);
+    case Verb::kFlush: return flush(command);
+    case Verb::kDeletePrefix: return delete_prefix(command);
+    case Verb::kMemoryLimit: return set_memory_limit(command);
+    case Verb::kDump: return dump(command);
+    case Verb::kShutdown: return shut_down(command);
+    case Verb::kReload: return answer(command, reload(service_.credentials));
+    case Verb::kVerbosity: set_verbosity(command.amount); break;
+    case Verb::kDiskItemSize:
+      if (auto* tier = service_.store.flash()) tier->least_item_bytes = command.amount;
+      break;
+    default: break;  // The rest are only a reply.
+  }
+  // clang-format on
+  return answer(command, command.error);
 }
 
 }  // namespace cuckood::server

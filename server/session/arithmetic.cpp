@@ -62,8 +62,14 @@ protocol::Status KeyCommands::add_to(const Command& command, store::Entry& entry
 
 void KeyCommands::arithmetic(const Command& command, const store::Key& key) {
   Result result;
-  const auto run = [&](store::Entry& entry) { result.status = add_to(command, entry, result); };
-  if (!with_item(key, true, run)) return;
+  const auto run = [&](store::Entry& entry) {
+    result.status = add_to(command, entry, result);
+    if (!witness_.is_anyone_looking()) return;
+    const store::Expiry expiry = entry.found() ? entry.item().expiry() : store::Expiry::never();
+    witness_.report_change(key.text, {command.mode == protocol::Mode::kIncrement ? "incr" : "decr",
+                                      result.status, expiry, result.size});
+  };
+  if (!with_item(command, key, true, run)) return;
   count_use(key, 0);
   output_.reply(command, result);
 }

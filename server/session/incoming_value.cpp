@@ -28,7 +28,10 @@ void IncomingValue::note_bytes_ready(std::size_t bytes) {
 }
 
 bool IncomingValue::prepare(std::size_t input_bytes, store::Now now) {
-  if (!command_.joins() || is_refused_ || input_bytes < bytes_left_) return false;
+  if (!command_.joins() || is_refused_ || input_bytes < bytes_left_ ||
+      !service_.options.compresses) {
+    return false;
+  }
   if (!joined_to_)
     joined_to_ = std::make_unique<store::LargeValueExpander>(service_.store, key(), now);
   return joined_to_->step(now);

@@ -27,6 +27,9 @@ class IncomingValue {
     return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
   }
   [[nodiscard]] store::Key key() const { return service_.store.key(key_); }
+  [[nodiscard]] store::Recall::Wanted wanted_from_disk() const {
+    return {key(), KeyCommands::most_bytes_to_recall(command_)};
+  }
   [[nodiscard]] bool is_done() const { return bytes_left_ == 0; }
 
   // To be called before feed() with that much input. Returns true if it did some tens of

@@ -55,7 +55,7 @@ protocol::Status KeyCommands::join(const Command& command, const store::Key& key
   };
 
   for (int round = 0; round < kMaxJoinRounds; ++round) {
-    if (!with_item(key, true, [&](store::Entry& entry) { status = try_to_finish(entry); }))
+    if (!with_item(command, key, true, [&](store::Entry& entry) { status = try_to_finish(entry); }))
       return Status::kNotStored;  // Which the caller does not send.
     if (status) return *status;
 

@@ -3,6 +3,7 @@
 #include "protocol/model/command.hpp"
 #include "server/service/service.hpp"
 #include "server/session/expanded_reply.hpp"
+#include "server/session/witness.hpp"
 #include "store/recall.hpp"
 
 namespace cuckood::server {
@@ -13,26 +14,29 @@ class KeyCommands {
  public:
   using Command = protocol::Command;
 
-  KeyCommands(Service& service, ThreadCounts& counts, Output& output, store::Now now,
+  KeyCommands(Service& service, ThreadCounts& counts, Output& output, int socket, store::Now now,
               const std::unique_ptr<store::Recall>& last_recall)
       : store_{service.store},
         transfers_{service.transfers},
         options_{service.options},
         counts_{counts},
         output_{output},
+        witness_{service, counts, socket, now},
         now_{now},
         last_recall_{last_recall} {}
 
   // If so, the last command did nothing, and must be run again once its item has been recalled.
   [[nodiscard]] bool take_needs_disk() { return std::exchange(needs_disk_, false); }
   // Finds that out ahead of a command.
-  [[nodiscard]] bool is_in_reach(const store::Key& key) {
-    return with_item(key, false, [](store::Entry&) {});
+  [[nodiscard]] bool is_in_reach(const Command& command, const store::Key& key) {
+    return with_item(command, key, false, [](store::Entry&) {});
   }
   [[nodiscard]] static bool needs_old_item(const Command& command) {
     return command.verb != protocol::Verb::kStore || command.mode != protocol::Mode::kSet ||
            command.cas;
   }
+  // An item on disk that is larger than this is left there, since its head is enough.
+  [[nodiscard]] static std::size_t most_bytes_to_recall(const Command& command);
 
   // If it returns a listing, that must write the rest of the reply.
   [[nodiscard]] std::unique_ptr<Listing> get(const Command& command, const store::Key& key);
@@ -63,14 +67,17 @@ class KeyCommands {
 
   // Calls use(store::Entry&) and returns true, unless the item must first come from disk.
   template <class Use>
-  [[nodiscard]] bool with_item(const store::Key& key, bool may_store, Use use) {
+  [[nodiscard]] bool with_item(const Command& command, const store::Key& key, bool may_store,
+                               Use use) {
     const auto use_if_here = [&](store::Entry& entry) {
-      needs_disk_ = entry.may_be_on_disk();
+      needs_disk_ = entry.may_be_on_disk() && !adopt_hollow_item(command, key, entry);
       if (!needs_disk_) use(entry);
     };
     may_store ? store_.write(key, now_, use_if_here) : store_.access(key, now_, use_if_here);
     return !needs_disk_;
   }
+  [[nodiscard]] bool adopt_hollow_item(const Command& command, const store::Key& key,
+                                       store::Entry& entry);
 
   [[nodiscard]] bool cas_differs(const Command& command, const store::Entry& entry) const {
     return command.cas && (!options_.uses_cas || *command.cas != entry.item().cas());
@@ -105,9 +112,11 @@ class KeyCommands {
   const Options& options_;
   ThreadCounts& counts_;
   Output& output_;
+  Witness witness_;
   const store::Now now_;
   const std::unique_ptr<store::Recall>& last_recall_;
   bool needs_disk_ = false;
+  std::unique_ptr<store::HollowItem> hollow_;     // The last one adopted.
   std::unique_ptr<ExpandedReply> rest_of_reply_;  // Only during get().
 };
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "server/report/prefix_survey.hpp"
 #include "store/disk_scan.hpp"
 
 namespace cuckood::server {
@@ -83,6 +84,11 @@ class ConnectionListing final : public Listing {
     if (!client->listen_address.empty()) write("listen_addr", client->listen_address);
     write("state", kStates[static_cast<std::size_t>(client->activity)]);
     write("secs_since_last_cmd", std::to_string(now.seconds_since(client->last_active)));
+    if (client->listen_address.empty()) return true;
+    write("requests", std::to_string(client->traffic.requests));
+    write("bytes_read", std::to_string(client->traffic.bytes_read));
+    write("bytes_written", std::to_string(client->traffic.bytes_written));
+    if (!client->user.empty()) write("user", protocol::escaped_key(client->user));
     return true;
   }
 
@@ -92,7 +98,125 @@ class ConnectionListing final : public Listing {
   int last_socket_ = -1;
 };
 
+class PrefixListing final : public Listing {
+ public:
+  PrefixListing(Service& service, const protocol::Command& command)
+      : service_{service}, command_{command}, under_{command.words} {}
+  ~PrefixListing() override { end_survey(); }
+
+  // A session that waits is woken several times a second anyway.
+  bool must_wait(const Waker& /*wake*/, store::Now /*now*/) override {
+    if (survey_ || !unsent_.empty()) return false;
+    if (service_.survey_turns.try_acquire()) survey_.emplace(service_, under_);
+    return !survey_;
+  }
+
+  bool step(Output& output, store::Now now) override {
+    if (survey_) {
+      survey_->step(now);
+      if (!survey_->done()) return true;
+      unsent_ = survey_->report();
+      std::ranges::reverse(unsent_);
+      end_survey();
+    }
+    const Stat& stat = unsent_.back();
+    output.extend_to(protocol::write_stat(output.end(), command_, stat.name, stat.value_text()));
+    unsent_.pop_back();
+    if (unsent_.empty()) output.extend_to(protocol::write_listing_end(output.end(), command_));
+    return !unsent_.empty();
+  }
+
+ private:
+  void end_survey() {
+    if (survey_) service_.survey_turns.release();
+    survey_.reset();
+  }
+
+  Service& service_;
+  const protocol::Command command_;
+  const std::string under_;
+  std::optional<PrefixSurvey> survey_;
+  StatList unsent_;  // Last first.
+};
+
+class DetailListing final : public Listing {
+ public:
+  DetailListing(Service& service, const protocol::Command& command)
+      : detail_{service.detail}, command_{command} {}
+
+  bool step(Output& output, store::Now /*now*/) override {
+    std::string lines;
+    while (lines.size() < Output::kSpareBytes / 2) {
+      const auto counts = detail_.next(place_);
+      if (!counts) break;
+      lines += fmt::format("PREFIX {} get {} hit {} set {} del {}\r\n",
+                           protocol::escaped_key(*place_.prefix), counts->gets, counts->hits,
+                           counts->sets, counts->deletes);
+    }
+    output.extend_to(lines.empty() ? protocol::write_listing_end(output.end(), command_)
+                                   : protocol::write_detail(output.end(), command_, lines));
+    return !lines.empty();
+  }
+
+ private:
+  const Detail& detail_;
+  const protocol::Command command_;
+  Detail::Place place_;
+};
+
+class EventListing final : public Listing {
+ public:
+  explicit EventListing(std::unique_ptr<Watchers::Watcher> watcher)
+      : watcher_{std::move(watcher)} {}
+
+  bool must_wait(const Waker& /*wake*/, store::Now /*now*/) override {
+    return watcher_->must_wait();
+  }
+  bool step(Output& output, store::Now /*now*/) override {
+    output.extend_to(std::ranges::copy(watcher_->take(Output::kSpareBytes), output.end()).out);
+    return true;
+  }
+  [[nodiscard]] bool is_endless() const override { return true; }
+
+ private:
+  const std::unique_ptr<Watchers::Watcher> watcher_;
+};
+
+class AwaitedDeletion final : public Listing {
+ public:
+  AwaitedDeletion(std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
+                  const protocol::Command& command)
+      : ticket_{std::move(ticket)}, command_{command} {}
+
+  bool must_wait(const Waker& /*wake*/, store::Now /*now*/) override { return !ticket_->is_done(); }
+  bool step(Output& output, store::Now /*now*/) override {
+    output.reply(command_, {});
+    return false;
+  }
+
+ private:
+  const std::unique_ptr<store::PrefixDeleter::Ticket> ticket_;
+  const protocol::Command command_;
+};
+
 }  // namespace
+
+std::unique_ptr<Listing> list_prefixes(Service& service, const protocol::Command& command) {
+  return std::make_unique<PrefixListing>(service, command);
+}
+
+std::unique_ptr<Listing> list_detail(Service& service, const protocol::Command& command) {
+  return std::make_unique<DetailListing>(service, command);
+}
+
+std::unique_ptr<Listing> list_events(std::unique_ptr<Watchers::Watcher> watcher) {
+  return std::make_unique<EventListing>(std::move(watcher));
+}
+
+std::unique_ptr<Listing> await_deletion(std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
+                                        const protocol::Command& command) {
+  return std::make_unique<AwaitedDeletion>(std::move(ticket), command);
+}
 
 std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command) {
   return std::make_unique<ItemListing>(service, command);

@@ -16,6 +16,8 @@ class Listing {
   // To be asked before each step. If so, `wake` is called when it is worth asking again.
   [[nodiscard]] virtual bool must_wait(const Waker& /*wake*/, store::Now /*now*/) { return false; }
   [[nodiscard]] virtual bool holds_pages() const { return false; }
+  // If so, it lasts as long as the connection, and further input means nothing.
+  [[nodiscard]] virtual bool is_endless() const { return false; }
 };
 
 // These keep a copy of the command, but nothing that it points to.
@@ -23,5 +25,13 @@ class Listing {
                                                   const protocol::Command& command);
 [[nodiscard]] std::unique_ptr<Listing> list_connections(Service& service,
                                                         const protocol::Command& command);
+[[nodiscard]] std::unique_ptr<Listing> list_prefixes(Service& service,
+                                                     const protocol::Command& command);
+[[nodiscard]] std::unique_ptr<Listing> list_detail(Service& service,
+                                                   const protocol::Command& command);
+[[nodiscard]] std::unique_ptr<Listing> list_events(std::unique_ptr<Watchers::Watcher> watcher);
+// Its one line comes when the deletion is done.
+[[nodiscard]] std::unique_ptr<Listing> await_deletion(
+    std::unique_ptr<store::PrefixDeleter::Ticket> ticket, const protocol::Command& command);
 
 }  // namespace cuckood::server

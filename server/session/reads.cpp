@@ -2,7 +2,15 @@
 
 namespace cuckood::server {
 
+namespace {
+
 using protocol::TtlStep;
+
+bool only_touches(const protocol::Command& command) {
+  return command.has_ttl && !command.wants_value;
+}
+
+}  // namespace
 
 store::Expiry KeyCommands::expiry_of(protocol::Exptime exptime) const {
   if (exptime == 0) return store::Expiry::never();
@@ -54,8 +62,16 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
     result.won_claim = !claimed && (result.won_claim || created || stale);
     if (result.won_claim) entry.set_marks({fetched, stale, true});
   }
-  if (command.counts_as_read)
-    last_recall_ && last_recall_->take(key) ? entry.count_read_from_disk() : entry.count_read();
+  if (command.counts_as_read) {
+    const bool is_from_disk = last_recall_ && (last_recall_->take(key) || entry.is_hollow());
+    is_from_disk ? entry.count_read_from_disk() : entry.count_read();
+  }
+  if (!created && !only_touches(command))
+    witness_.note_read(key.text, Witness::Read::kFound, result.size);
+  if ((created || command.has_ttl) && witness_.is_anyone_looking()) {
+    witness_.report_change(key.text,
+                           {created ? "add" : "touch", Status::kOk, item.expiry(), result.size});
+  }
   ++(command.has_ttl ? counts_["touch_hits"] : counts_["get_hits"]);
 
   if (!result.has_value) {
@@ -77,6 +93,10 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
   const auto answer = [&](store::Entry& entry) -> std::size_t {
     if (entry.found()) return answer_hit(command, key, entry, false);
     entry.count_miss();
+    if (!only_touches(command)) {
+      witness_.note_read(key.text,
+                         entry.was_expired() ? Witness::Read::kExpired : Witness::Read::kMissed);
+    }
     if (entry.was_expired()) ++counts_["get_expired"];
     if (command.creates && entry.store({}, 0, store::Expiry::never())) {
       if (command.new_cas) entry.set_cas(*command.new_cas);
@@ -89,7 +109,7 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
   };
   std::size_t value_bytes = 0;
   const auto run = [&](store::Entry& entry) { value_bytes = answer(entry); };
-  if (!with_item(key, command.creates, run)) return nullptr;
+  if (!with_item(command, key, command.creates, run)) return nullptr;
   count_use(key, value_bytes);
   if (!rest_of_reply_) return nullptr;
   rest_of_reply_->begin();
@@ -106,8 +126,10 @@ void KeyCommands::inspect(const Command& command, const store::Key& key) {
               .cas = cas_of(entry),
               .size = item.total_size(),
               .seconds_left = entry.item().expiry().seconds_left(now_).value_or(-1)};
+    result.is_on_disk = entry.is_hollow();
+    result.is_compressed = !entry.is_hollow() && item.encoding().is_compressed();
   };
-  if (!with_item(key, false, describe)) return;
+  if (!with_item(command, key, false, describe)) return;
   ++counts_["cmd_meta"];
   output_.reply(command, result);
 }

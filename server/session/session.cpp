@@ -16,10 +16,11 @@ constexpr std::size_t kCommandsPerListingStep = 32;
 
 Session::Progress Session::run(std::string_view input, store::Now now) {
   Output& output = workspace_.output;
-  KeyCommands key_commands{service_, workspace_.counts, output, now, recall_};
+  KeyCommands key_commands{service_, workspace_.counts, output, client_.socket(), now, recall_};
   std::size_t at = 0;
   for (std::size_t commands = 0; !ending_;) {
     if (login_.is_refusal_due(now)) login_.send_refusal(output);
+    if (is_watching()) at = input.size();
     if (must_wait(now)) return {at, State::kWaiting};
     // A binary value may be empty, and so have come already.
     const bool can_go_on = listing_ || (incoming_ && incoming_->is_done());
@@ -41,7 +42,7 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
     } else if (incoming_) {
       at += incoming_->feed(input.substr(at), key_commands, output);
       if (key_commands.take_needs_disk()) {
-        recall(std::array{incoming_->key()}, now);
+        recall(std::array{incoming_->wanted_from_disk()}, now);
       } else if (incoming_->is_done()) {
         incoming_.reset();
         fruitless_recalls_ = 0;
@@ -134,21 +135,21 @@ std::size_t Session::run_batch(std::span<Request> batch, KeyCommands& key_comman
 
 // The reads of a batch go out together.
 void Session::recall_for(std::span<const Request> requests, store::Now now) {
-  std::array<store::Key, Workspace::kBatchSize> keys;
+  std::array<store::Recall::Wanted, Workspace::kBatchSize> keys;
   std::size_t count = 0;
   for (const Request& request : requests) {
     if (request.command.has_key() && KeyCommands::needs_old_item(request.command))
-      keys[count++] = request.key;
+      keys[count++] = {request.key, KeyCommands::most_bytes_to_recall(request.command)};
   }
   recall({keys.data(), count}, now);
 }
 
-void Session::recall(std::span<const store::Key> keys, store::Now now) {
+void Session::recall(std::span<const store::Recall::Wanted> keys, store::Now now) {
   // In a RAM that is far too small, an item may be evicted each time before its command has run.
   constexpr unsigned kMostRecalls = 100;
   if (fruitless_recalls_++ != 0) keys = keys.first(1);
   if (fruitless_recalls_ > kMostRecalls) {
-    service_.store.access(keys.front(), now, [](store::Entry& entry) {
+    service_.store.access(keys.front().key, now, [](store::Entry& entry) {
       if (!entry.found()) entry.erase();
     });
   }
@@ -178,9 +179,13 @@ bool Session::execute_keyless(const protocol::Command& command, store::Now now) 
   if (command.has_data) bytes_to_skip_ = command.data_size + command.terminator_size();
   if (command.verb == Verb::kLogin || command.verb == Verb::kListMechanisms) {
     login_.run(command, service_, workspace_.counts, workspace_.output, now);
+    if (command.verb == Verb::kLogin && service_.options.needs_login())
+      client_.set_user(login_.is_needed() ? "" : command.key);
     return !login_.is_needed();
   }
-  AdminOutcome outcome = run_admin(command, service_, workspace_.counts, workspace_.output, now);
+  auto outcome =
+      AdminCommands{service_, client_, wake_, workspace_.counts, workspace_.output, now}.run(
+          command);
   listing_ = std::move(outcome.rest_of_reply);
   if (outcome.closes) ending_ = command.closes ? State::kBroken : State::kQuit;
   return !listing_ && !ending_;
@@ -193,7 +198,7 @@ void Session::execute_store(const Request& request, KeyCommands& key_commands) {
     key_commands.refuse_value(command, request.key, Status::kTooLarge);
   } else if (request.data_is_to_come) {
     // The room that a join needs depends on the item.
-    if (command.joins() && !key_commands.is_in_reach(request.key)) return;
+    if (command.joins() && !key_commands.is_in_reach(command, request.key)) return;
     const std::size_t pages = key_commands.pages_to_store(command, request.key);
     incoming_ = std::make_unique<IncomingValue>(service_, command, pages, wake_);
   } else if (command.is_terminator(request.data.substr(command.data_size))) {

@@ -56,11 +56,12 @@ class Session {
     State state;
   };
 
-  Session(Service& service, Workspace& workspace, protocol::Wire wire, Waker wake)
+  Session(Service& service, Workspace& workspace, Client& client, Waker wake)
       : service_{service},
         workspace_{workspace},
+        client_{client},
         wake_{std::move(wake)},
-        parser_{wire},
+        parser_{client.kind.wire.value_or(service.options.wire)},
         login_{service.options} {}
 
   // Takes one turn. What it does not consume must start the input of the next.
@@ -75,6 +76,8 @@ class Session {
 
   [[nodiscard]] bool is_receiving_value() const { return incoming_ != nullptr; }
   [[nodiscard]] bool reply_holds_pages() const { return listing_ && listing_->holds_pages(); }
+  // If so, it takes and ignores input even while it waits, so that the client's leaving is noticed.
+  [[nodiscard]] bool is_watching() const { return listing_ && listing_->is_endless(); }
   [[nodiscard]] Login& login() { return login_; }
   [[nodiscard]] const Login& login() const { return login_; }
   // The value that is arriving, or null.
@@ -91,12 +94,13 @@ class Session {
   [[nodiscard]] bool execute(const Request& request, KeyCommands& key_commands);
   bool execute_keyless(const protocol::Command& command, store::Now now);
   void recall_for(std::span<const Request> requests, store::Now now);
-  void recall(std::span<const store::Key> keys, store::Now now);
+  void recall(std::span<const store::Recall::Wanted> keys, store::Now now);
   [[nodiscard]] bool must_wait(store::Now now);
   void execute_store(const Request& request, KeyCommands& key_commands);
 
   Service& service_;
   Workspace& workspace_;
+  Client& client_;
   const Waker wake_;
   protocol::Parser parser_;
   Login login_;

@@ -64,11 +64,13 @@ void KeyCommands::store(const Command& command, const store::Key& key, store::Va
     if (needs_disk_) return;
   } else if (!needs_old_item(command)) {
     store_.write(key, now_, run);
-  } else if (!with_item(key, true, run)) {
+  } else if (!with_item(command, key, true, run)) {
     return;
   }
   count_use(key, size);
   ++counts_["cmd_set"];
+  if (witness_.is_anyone_looking()) [[unlikely]]
+    witness_.report_store(command, result.status, expiry_of(command.ttl), size);
   output_.reply(command, result);
 }
 
@@ -77,13 +79,17 @@ void KeyCommands::refuse_value(const Command& command, const store::Key& key, St
   if (command.mode == Mode::kSet && !command.cas) {
     store_.access(key, now_, [](store::Entry& entry) { entry.erase(); });
   }
+  if (witness_.is_anyone_looking())
+    witness_.report_store(command, why, expiry_of(command.ttl), command.data_size);
   output_.reply(command, {why});
 }
 
 protocol::Status KeyCommands::erase(const Command& command, store::Entry& entry) {
   if (!entry.found() || cas_differs(command, entry)) {
     ++counts_["delete_misses"];
-    return entry.found() ? Status::kExists : Status::kNotFound;
+    if (entry.found()) return Status::kExists;
+    entry.erase();  // For the simulations of larger caches.
+    return Status::kNotFound;
   }
   if (command.empties) {
     const std::uint64_t cas = entry.item().cas();
@@ -103,8 +109,19 @@ protocol::Status KeyCommands::erase(const Command& command, store::Entry& entry)
 
 void KeyCommands::erase(const Command& command, const store::Key& key) {
   Result result;
-  const auto run = [&](store::Entry& entry) { result.status = erase(command, entry); };
-  if (!with_item(key, command.empties, run)) return;
+  const auto run = [&](store::Entry& entry) {
+    const std::size_t size = entry.found() ? entry.item().value_size() : 0;
+    result.status = erase(command, entry);
+    if (!witness_.is_anyone_looking()) return;
+    const bool is_done = result.status == Status::kOk;
+    witness_.report_delete(command,
+                           is_done && !command.invalidates ? std::optional{size} : std::nullopt);
+    if (is_done && command.invalidates) {
+      witness_.report_change(
+          key.text, {"invalidate", Status::kOk, entry.item().expiry(), entry.item().value_size()});
+    }
+  };
+  if (!with_item(command, key, command.empties, run)) return;
   count_use(key, 0);
   output_.reply(command, result);
 }

@@ -5,6 +5,7 @@
 
 #include "server/stats/service_times.hpp"
 #include "server/stats/top_keys.hpp"
+#include "store/base/key_sample.hpp"
 #include "store/base/named_counts.hpp"
 #include "store/base/relaxed.hpp"
 #include "store/base/sizes.hpp"
@@ -47,6 +48,7 @@ inline constexpr auto kCountedStats = [] {
     {"cmd_set"},
     {"cmd_meta"},
     {"cmd_flush", command_metric(R"(command="flush",status="hit")")},
+    {"cmd_delete_prefix", command_metric(R"(command="delete_prefix",status="hit")")},
     {"get_expired"},
     {"get_hits", command_metric(R"(command="get",status="hit")")},
     {"get_misses", command_metric(R"(command="get",status="miss")")},
@@ -71,6 +73,7 @@ inline constexpr auto kCountedStats = [] {
 struct alignas(store::kCacheLineBytes) ThreadCounts
     : store::NamedCounts<kCountedStats, store::Relaxed<std::uint64_t>> {
   ServiceTimes service_times;
+  store::KeySample::Dice read_dice;
   TopKeys keys_by_requests;
   TopKeys keys_by_bytes;
 };
@@ -80,7 +83,10 @@ using Totals = store::NamedCounts<kCountedStats>;
 // Every thread's counts. Thread-safe.
 class ServerCounts {
  public:
-  explicit ServerCounts(std::size_t threads) : threads_(threads) {}
+  explicit ServerCounts(std::size_t threads) : threads_(threads) {
+    store::Random starts{0};
+    for (ThreadCounts& thread : threads_) thread.read_dice = {starts.next()};
+  }
 
   [[nodiscard]] ThreadCounts& of_thread(std::size_t thread) { return threads_[thread]; }
 

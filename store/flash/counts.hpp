@@ -10,6 +10,8 @@ namespace cuckood::store {
 inline constexpr auto kFlashStats = std::to_array<StatDefinition>({
   {"get_extstore", {"cuckood_flash_reads_total", "Items that were looked for on disk."}},
   {"recache_from_extstore", {"cuckood_flash_recalls_total", "Items brought back to RAM."}},
+  {"extstore_heads_read", {"cuckood_flash_head_reads_total", "Items answered without their value."}},
+  {"extstore_deleted_prefixes", {"cuckood_flash_deleted_prefixes", "Deleted prefixes that may still have items on disk."}},
   {"miss_from_extstore", {"cuckood_flash_misses_total", "Disk reads that gave no item."}},
   {"badcrc_from_extstore", {"cuckood_flash_bad_checksums_total", "Disk reads that gave damaged bytes."}},
   {"get_aborted_extstore", {"cuckood_flash_timeouts_total", "Items given up after waiting for the disk."}},

@@ -79,8 +79,14 @@ Expiry FlashTier::expiry_of(const RecordHead& head) const {
   return Expiry::at_tick(head.expiry - std::min<FlashTime>(head.expiry, time_offset_));
 }
 
-Tick FlashTier::accessed_at(const RecordHead& head) const {
-  return static_cast<Tick>(std::max<FlashTime>(head.accessed_at, time_at(1)) - time_offset_);
+Item FlashTier::header_of(const Location& location, const RecordHead& head) const {
+  Item header{.cas = head.cas, .expiry = expiry_of(head), .key_size = head.key_size};
+  header.set_accessed_at(
+      static_cast<Tick>(std::max<FlashTime>(head.accessed_at, time_at(1)) - time_offset_));
+  header.fetched = location.fetched;
+  header.stale = (head.marks & RecordHead::kStale) != 0;
+  header.claimed = (head.marks & RecordHead::kClaimed) != 0;
+  return header;
 }
 
 // An item that was only read need not be written again, unless its record is soon to go. Even then
@@ -232,7 +238,22 @@ bool FlashTier::confirm(const Location& location, const RecordHead& head, ValueC
   return true;
 }
 
-bool FlashTier::claim(const Location& location) {
+bool FlashTier::drop_if_deleted(const Location& location, std::string_view key) {
+  if (!deleted_prefixes_.covers(key, location.position)) return false;
+  with_entry(location, [](FlashIndex& index, FlashEntry& entry) { index.erase(entry); });
+  return true;
+}
+
+bool FlashTier::is_current(const Location& location, std::string_view key) {
+  return !drop_if_deleted(location, key) && with_entry(location, [](FlashIndex&, FlashEntry&) {});
+}
+
+void FlashTier::note_fetched(const Location& location) {
+  with_entry(location, [](FlashIndex&, FlashEntry& entry) { entry.fetched = true; });
+}
+
+bool FlashTier::claim(const Location& location, std::string_view key) {
+  drop_if_deleted(location, key);
   const bool is_present = with_entry(
       location, [](FlashIndex& index, FlashEntry& entry) { index.set_in_ram(entry, true); });
   ++(is_present ? counts_["recache_from_extstore"] : counts_["miss_from_extstore"]);
@@ -266,10 +287,12 @@ void FlashTier::note_failure(FailureRun& run, Now now, std::uint32_t weight) {
 }
 
 void FlashTier::clear() {
+  const std::uint64_t finished = deleted_prefixes_.finished();
   for (Partition& partition : partitions_) {
     const std::scoped_lock lock{partition.mutex};
     partition.index.clear();
   }
+  deleted_prefixes_.forget_finished(finished);
 }
 
 std::optional<Fingerprint> FlashTier::list(Which which, Fingerprint from, std::size_t most, Now now,
@@ -301,6 +324,8 @@ bool FlashTier::sweep_step(Now now) {
   constexpr std::size_t kMostTicksPerRound = 60 * kTicksPerSecond;
   if (std::exchange(swept_at_, now.tick) != now.tick) {
     sweep_steps_left_ = std::max(kLeastPagesPerTick, pool_.pages_aside() / kMostTicksPerRound);
+    // Not at once, since an overwritten record is in the index, and readable, a little longer.
+    if (laps() > 1.1) deleted_prefixes_.forget_up_to(log_.head() - log_.capacity() / 10 * 11);
   }
   const std::size_t most_pages = most_pages_each();
   const bool must_shrink = pool_.pages_aside() > most_pages * partitions_.size();
@@ -363,8 +388,10 @@ std::pair<FlashCounts, std::uint64_t> FlashTier::stats() {
   const auto pages = [&](std::uint64_t bytes) {
     return (bytes + kMemcachedPageBytes - 1) / kMemcachedPageBytes;
   };
-  sum["get_extstore"] = sum["recache_from_extstore"] + sum["miss_from_extstore"];
+  sum["get_extstore"] =
+      sum["recache_from_extstore"] + sum["miss_from_extstore"] + sum["extstore_heads_read"];
   sum["extstore_bytes_buffered"] = log_.unwritten_bytes();
+  sum["extstore_deleted_prefixes"] = deleted_prefixes_.size();
   sum["extstore_failed"] = has_failed_ ? 1 : 0;
   sum["extstore_memory_bytes"] = buffer_bytes() + pool_.pages_aside() * kPageBytes;
   sum["extstore_limit_maxbytes"] = log_.capacity();

@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "store/flash/counts.hpp"
+#include "store/flash/deleted_prefixes.hpp"
 #include "store/flash/health.hpp"
 #include "store/flash/index.hpp"
 #include "store/flash/log.hpp"
@@ -59,7 +60,12 @@ class FlashTier {
   [[nodiscard]] bool confirm(const Location& location, const RecordHead& head, ValueChecksum sum,
                              Now now);
   // Whether the record is still the key's present value. If so it is taken to be in RAM too.
-  [[nodiscard]] bool claim(const Location& location);
+  [[nodiscard]] bool claim(const Location& location, std::string_view key);
+  // The same, for a record that stays only on disk.
+  [[nodiscard]] bool is_current(const Location& location, std::string_view key);
+  void note_fetched(const Location& location);
+  // Drops the record, and returns true, if its key's prefix has been deleted since it was written.
+  bool drop_if_deleted(const Location& location, std::string_view key);
   // For a record that is not the key's, or has expired.
   void drop(const Location& location);
   // For a key whose record was not read in time. It must not appear after its miss.
@@ -67,7 +73,8 @@ class FlashTier {
   void warn(std::string_view trouble) { disk_.report(Disk::Gravity::kWarning, trouble); }
 
   [[nodiscard]] Expiry expiry_of(const RecordHead& head) const;
-  [[nodiscard]] Tick accessed_at(const RecordHead& head) const;
+  // It has yet to describe its fields.
+  [[nodiscard]] Item header_of(const Location& location, const RecordHead& head) const;
 
   // Adds those of the next fingerprints, at most `most`, and returns where to go on, if anywhere.
   enum class Which : std::uint8_t { kAll, kEndangered };
@@ -102,6 +109,10 @@ class FlashTier {
   [[nodiscard]] bool reopen(const Closed& closed, std::uint64_t ticks_closed, Now now);
   void restore(const FlashEntry& entry, Now now);
 
+  [[nodiscard]] DeletedPrefixes& deleted_prefixes() { return deleted_prefixes_; }
+  // Records that are written from now on are at this position or later.
+  [[nodiscard]] std::uint64_t head() const { return log_.head(); }
+
   // Only larger items are kept.
   Relaxed<std::size_t> least_item_bytes;
 
@@ -112,6 +123,7 @@ class FlashTier {
   [[nodiscard]] double laps() const {
     return static_cast<double>(log_.head()) / static_cast<double>(log_.capacity());
   }
+  void count_head_read() { ++counts_["extstore_heads_read"]; }
   void count_rescue() { ++counts_["extstore_compact_rescues"]; }
   // With how many items are on disk and not in RAM.
   [[nodiscard]] std::pair<FlashCounts, std::uint64_t> stats();
@@ -154,6 +166,7 @@ class FlashTier {
   const FlashConfig config_;
   PagePool& pool_;
   FlashLog log_;
+  DeletedPrefixes deleted_prefixes_{pool_};
   std::uint64_t seed_;
   FlashTime time_offset_ = 0;
   std::deque<Partition> partitions_;

@@ -33,7 +33,8 @@ PageId ItemLog::open_page(Place place) {
   page.queue = place.queue;
   page.begin = page.end = 0;
   page.spilled_item = kNoItem;
-  page.has_chains = page.is_worth_compressing = false;
+  page.chain_pages = 0;
+  page.is_worth_compressing = false;
   page.is_being_evicted = false;
   if (place.before == kNoPage) {
     page.written_at = page.opened_at;
@@ -84,7 +85,7 @@ void ItemLog::count_chain(ItemRef ref) {
   if (!(*this)[ref].has_chain) return;
   Page& page = pool_[page_of(ref)];
   ++other_changes_;
-  page.has_chains = true;
+  page.chain_pages += pool_[(*this)[ref].chain()].chain_pages;
   pool_[(*this)[ref].chain()].written_at = page.written_at;
   lanes_[page.queue].chain_pages += chain_pages((*this)[ref]);
 }
@@ -190,14 +191,17 @@ void ItemLog::kill(ItemRef ref) {
 
 void ItemLog::retire(ItemRef ref) {
   Item& item = (*this)[ref];
-  const Page& page = pool_[page_of(ref)];
+  Page& page = pool_[page_of(ref)];
   const std::size_t size = item.size();
   const std::size_t spilled = spilled_bytes(ref, size);
   item.dead = true;
   live_bytes_ -= size;
   if (item.is_compressed) count_compressed(item, -1);
   // Even subtracting 0 would take the lane's cache line from the other workers.
-  if (item.has_chain) lanes_[page.queue].chain_pages -= chain_pages(item);
+  if (item.has_chain) {
+    lanes_[page.queue].chain_pages -= chain_pages(item);
+    page.chain_pages -= pool_[item.chain()].chain_pages;
+  }
   if (spilled != 0) {
     pool_[page.spill].spilled_item = kNoItem;
     add_dead_bytes(page.spill, spilled);
@@ -252,7 +256,7 @@ Stamp ItemLog::oldest_stamp(Queue queue) const {
   const PageId id = oldest_page(queue);
   const Page* last_taken = &pool_[id];
   // A page of large values' headers fills slowly, and is evicted a value at a time.
-  if (last_taken->has_chains) {
+  if (last_taken->chain_pages != 0) {
     for_each_item(id, last_taken->begin, [&](ItemRef ref) {
       if ((*this)[ref].has_chain) last_taken = &pool_[(*this)[ref].chain()];
       return !(*this)[ref].has_chain;
@@ -270,7 +274,7 @@ void ItemLog::flush() {
 
 void ItemLog::release_flushed_page() {
   const PageId id = flushed_.pop_front(pool_.records());
-  if (pool_[id].has_chains) {
+  if (pool_[id].chain_pages != 0) {
     for_each_item(id, pool_[id].begin, [this](ItemRef ref) {
       take_chain((*this)[ref]);
       return true;

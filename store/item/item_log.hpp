@@ -37,6 +37,9 @@ class ItemLog {
     return *reinterpret_cast<Item*>(pool_.address(item));
   }
 
+  [[nodiscard]] ItemRef ref_of(const Item& item) const {
+    return reinterpret_cast<const char*>(&item) - pool_.address(0);
+  }
   [[nodiscard]] Tail tail(ItemRef ref) const {
     const Item& item = (*this)[ref];
     const char* start = pool_.address(ref) + item.tail_offset();
@@ -49,7 +52,7 @@ class ItemLog {
     return item.has_chain ? Chain::share(pool_, item.chain()) : Chain{};
   }
   [[nodiscard]] std::size_t chain_pages(const Item& item) const {
-    return item.has_chain ? pool_[item.chain()].chain_pages : 0;
+    return item.has_chain ? pool_[item.chain()].chain_pages.get() : 0;
   }
   [[nodiscard]] std::size_t stored_size(const Item& item) const {
     return chain_pages(item) * kPageBytes + item.tail_size;

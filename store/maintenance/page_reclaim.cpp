@@ -175,6 +175,23 @@ void repack(Shard& shard, PageId id, Now now, const FindRecoded& find_recoded) {
   }
 }
 
+void erase_by_prefix(Shard& shard, PageId id, std::size_t from,
+                     std::span<const std::string> prefixes) {
+  PickedItems doomed{shard};
+  shard.log.for_each_item(id, from, [&](ItemRef ref) {
+    const auto is_its_prefix = [key = shard.log[ref].key()](const std::string& prefix) {
+      return key.front() == prefix.front() && key.starts_with(prefix);
+    };
+    if (std::ranges::any_of(prefixes, is_its_prefix)) doomed.add(ref);
+    return true;
+  });
+  shard.counts["prefix_deleted_items"] += doomed.size();
+  doomed.for_each([&](Slot slot, Hash hash) {
+    shard.policy.note_erase(shard.resident(hash, shard.log[slot.item()]));
+    shard.erase(slot);
+  });
+}
+
 void sweep(Shard& shard, PageId id, Now now) {
   PickedItems expired{shard};
   Deadlines deadlines;

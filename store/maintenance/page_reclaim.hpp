@@ -5,7 +5,7 @@
 #include "store/maintenance/reclaim_lock.hpp"
 
 // The ways to get memory back from a page of items. Each handles one page at most, under
-// the shard's lock, and each removes the expired items that it meets.
+// the shard's lock, and most remove the expired items that it meets.
 
 namespace cuckood::store {
 
@@ -23,6 +23,10 @@ struct Recoded {
 };
 using FindRecoded = std::function<std::optional<Recoded>(ItemRef)>;
 void repack(Shard& shard, PageId page, Now now, const FindRecoded& find_recoded);
+
+// Of the items that start at or after that offset, it erases those with any of the prefixes.
+void erase_by_prefix(Shard& shard, PageId page, std::size_t from,
+                     std::span<const std::string> prefixes);
 
 // Leaves live items where they are, and decides when to look at the page again.
 void sweep(Shard& shard, PageId page, Now now);

@@ -52,7 +52,9 @@ class Chain {
 
   [[nodiscard]] bool empty() const { return first_ == kNoPage; }
   [[nodiscard]] PageId id() const { return first_; }
-  [[nodiscard]] std::size_t pages() const { return empty() ? 0 : (*pool_)[first_].chain_pages; }
+  [[nodiscard]] std::size_t pages() const {
+    return empty() ? 0 : (*pool_)[first_].chain_pages.get();
+  }
   [[nodiscard]] std::size_t size() const { return pages() * kPageBytes; }
 
   // Gives the pages in order. Somebody must hold them meanwhile.

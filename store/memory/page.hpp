@@ -32,7 +32,7 @@ struct alignas(kCacheLineBytes) Page {
 
   // On the first page of a Chain.
   std::atomic<std::uint32_t> chain_holders{0};
-  std::uint32_t chain_pages = 0;
+  Relaxed<std::uint32_t> chain_pages;  // On a page of items, those of all its live items' chains.
 
   // On a page of items, guarded by the shard's lock. Reclaiming samples the Relaxed ones
   // without it, and checks again once it has the lock.
@@ -47,8 +47,7 @@ struct alignas(kCacheLineBytes) Page {
   std::uint16_t begin = 0;  // No live item starts before this offset,
   std::uint16_t end = 0;    // and none at or after this one.
   Queue queue = Queue::kTrial;
-  bool has_chains : 1 = false;
-  bool is_worth_compressing : 1 = false;  // It has plain values that have not been tried.
+  bool is_worth_compressing = false;  // It has plain values that have not been tried.
   // Eviction has reached it. Compacting it would give its oldest items a new life.
   Relaxed<bool> is_being_evicted;
 

@@ -97,8 +97,14 @@ void PagePool::set_outside_bytes(Outside use, std::size_t bytes) {
   count_limit_pages();
 }
 
+void PagePool::add_outside_bytes(std::ptrdiff_t bytes) {
+  const std::scoped_lock lock{advice_mutex_};
+  outside_bytes_[static_cast<std::size_t>(Outside::kOther)] += bytes;
+  count_limit_pages();
+}
+
 void PagePool::count_limit_pages() {
-  const std::size_t outside = outside_bytes_[0] + outside_bytes_[1];
+  const std::size_t outside = outside_bytes_[0] + outside_bytes_[1] + outside_bytes_[2];
   const std::size_t bytes = limit_bytes_ - std::min(outside, limit_bytes_ / 2);
   limit_pages_ = bytes / (kPageBytes + sizeof(Page));
 }

@@ -41,8 +41,10 @@ class PagePool {
   // Returns false, and changes nothing, if the machine does not have that much.
   [[nodiscard]] bool set_limit(std::size_t limit_bytes);
   // Memory outside the pool that the limit pays for too. It leaves fewer pages.
-  enum class Outside : std::uint8_t { kCompression, kFlash };
+  enum class Outside : std::uint8_t { kCompression, kFlash, kOther };
   void set_outside_bytes(Outside use, std::size_t bytes);
+  // For kOther, which has several users.
+  void add_outside_bytes(std::ptrdiff_t bytes);
   [[nodiscard]] std::size_t outside_bytes(Outside use) const {
     return outside_bytes_[static_cast<std::size_t>(use)];
   }
@@ -102,7 +104,7 @@ class PagePool {
   void* mapping_ = nullptr;
   std::size_t mapping_bytes_ = 0;
   Relaxed<std::size_t> limit_bytes_;
-  std::array<Relaxed<std::size_t>, 2> outside_bytes_;
+  std::array<Relaxed<std::size_t>, 3> outside_bytes_;
   std::atomic<std::size_t> pages_aside_{0};
   Relaxed<std::size_t> limit_pages_;
   Relaxed<bool> keeps_reserve_;

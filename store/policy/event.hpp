@@ -5,6 +5,12 @@
 
 namespace cuckood::store {
 
+// Reads of any keys, sampled or not.
+struct ReadTally {
+  std::uint16_t hits = 0;
+  std::uint16_t misses = 0;
+};
+
 // Something that a client did to a key, and what the cache made of it.
 struct Event {
   enum class Kind : std::uint8_t {
@@ -14,6 +20,7 @@ struct Event {
     kBlindWrite,  // Any other write.
     kTouch,       // A new expiry.
     kErase,
+    kNothing,  // It only carries its tally.
   };
 
   Hash hash = 0;
@@ -21,6 +28,7 @@ struct Event {
   Expiry expiry = Expiry::never();
   Kind kind = Kind::kMiss;
   bool is_new_item = false;
+  ReadTally tally;  // Its shard's, since the last event there.
 
   [[nodiscard]] bool is_read() const { return kind == Kind::kRead || kind == Kind::kMiss; }
 };

@@ -52,8 +52,9 @@ void Policy::start_afresh(std::size_t cache_bytes) {
   sampler_.stop();
   if (mode_ == Eviction::kAdaptive && cache_bytes / shards_ >= kLeastShardBytesToAdapt) {
     shadows_.emplace(cache_bytes_ * kShadowSize);
-    sampler_.start(cache_bytes_ * kShadowSize);
   }
+  curve_.emplace(mode_, cache_bytes_, cache_bytes_ * kShadowSize);
+  sampler_.start(cache_bytes_ * kShadowSize);
   choose_rule();
 }
 
@@ -62,8 +63,8 @@ void Policy::resize(double cache_bytes) {
   // Each change takes some items into the sample or out of it.
   if (std::abs(cache_bytes - cache_bytes_) < cache_bytes_ / 50) return;
   cache_bytes_ = cache_bytes;
-  if (!shadows_) return;
-  shadows_->resize(cache_bytes * kShadowSize);
+  if (shadows_) shadows_->resize(cache_bytes * kShadowSize);
+  curve_->resize(cache_bytes, cache_bytes * kShadowSize);
   sampler_.start(cache_bytes * kShadowSize);
 }
 
@@ -81,16 +82,39 @@ void Policy::note(const Tally& tally, Stamp now) {
   history_.note_evictions(share(tally.evictions), now);
 }
 
+bool Policy::play_batch(std::size_t least_events, Now now) {
+  Sampler::Batch batch;
+  const std::span<Event> events = sampler_.take(batch, least_events);
+  if (events.empty()) return false;
+  if (now.tick > swept_at_) {
+    swept_at_ = now.tick;
+    curve_->remove_expired(now);
+    if (shadows_) shadows_->remove_expired(now);
+  }
+  curve_->play(events, now);
+  if (shadows_) shadows_->play(events, time_);
+  return true;
+}
+
 bool Policy::catch_up(Now now) {
   const std::unique_lock lock{shadows_mutex_, std::try_to_lock};
-  if (!lock || !shadows_) return false;
-  const auto batch = sampler_.take();
-  if (batch) {
-    shadows_->remove_expired(now);
-    shadows_->play(*batch, time_);
-  }
-  choose_rule();
-  return batch.has_value();
+  if (!lock) return false;
+  // Events that waited long would meet simulators from which their items had expired.
+  const bool has_played = play_batch(now.tick > swept_at_ ? 1 : Sampler::kBatchEvents, now);
+  if (shadows_) choose_rule();
+  return has_played;
+}
+
+CurveReading Policy::read_curve(Now now) {
+  const std::scoped_lock lock{shadows_mutex_};
+  for (std::size_t left = Sampler::kMaxEvents; left != 0 && play_batch(1, now);)
+    left -= Sampler::kBatchEvents;
+  return curve_->read(now);
+}
+
+void Policy::restart_curve() {
+  const std::scoped_lock lock{shadows_mutex_};
+  curve_->restart();
 }
 
 }  // namespace cuckood::store

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "store/base/config.hpp"
+#include "store/policy/curve.hpp"
 #include "store/policy/sampler.hpp"
 #include "store/policy/shadows.hpp"
 #include "store/policy/surge.hpp"
@@ -46,7 +47,12 @@ class Policy {
   // there were too few.
   bool catch_up(Now now);
 
+  // It first runs the events that are waiting.
+  [[nodiscard]] CurveReading read_curve(Now now);
+  void restart_curve();
+
  private:
+  [[nodiscard]] bool play_batch(std::size_t least_events, Now now);
   void choose_rule();
 
   const Eviction mode_;
@@ -63,6 +69,8 @@ class Policy {
 
   alignas(kCacheLineBytes) std::mutex shadows_mutex_;  // Also guards writes to rule_.
   std::optional<Shadows> shadows_;
+  std::optional<Curve> curve_;  // Never empty.
+  Tick swept_at_ = 0;
   bool favours_proven_items_ = false;
 };
 

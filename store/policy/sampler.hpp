@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 #include <vector>
 
 #include "store/base/relaxed.hpp"
@@ -21,6 +22,7 @@ namespace cuckood::store {
 class Sampler {
  public:
   static constexpr double kItemsThatFit = 2000;
+  static constexpr std::size_t kMaxEvents = 4096;  // More are dropped.
   static constexpr std::size_t kBatchEvents = 32;
   using Batch = std::array<Event, kBatchEvents>;
 
@@ -32,6 +34,12 @@ class Sampler {
     return share_of(bytes, cache_bytes) * cache_bytes / static_cast<double>(bytes);
   }
 
+  // Whether a sampler for a cache of that size would pick it. A larger cache's picks are among a
+  // smaller one's.
+  [[nodiscard]] static bool would_pick(Hash hash, std::size_t bytes, double cache_bytes) {
+    return draw_of(hash) * cache_bytes < 0x1p32 * kItemsThatFit * static_cast<double>(bytes);
+  }
+
   // It picks nothing until start(). `reader` is signalled when events are piling up.
   explicit Sampler(Wakeup& reader) : reader_{reader} {}
   void start(double cache_bytes);
@@ -39,7 +47,7 @@ class Sampler {
   void stop();
 
   [[nodiscard]] bool picks(Hash hash, std::size_t bytes) const {
-    return static_cast<std::uint32_t>(hash >> 16) < bytes * chances_per_byte_;
+    return draw_of(hash) < bytes * chances_per_byte_;
   }
   // For events that have no size. It forgets keys that have long been idle.
   [[nodiscard]] bool has_picked(Hash hash) const {
@@ -47,10 +55,13 @@ class Sampler {
   }
 
   void add(const Event& event);
-  // The oldest events, if there are enough.
-  [[nodiscard]] std::optional<Batch> take();
+  // Moves the oldest events into the batch, if there are at least `least`, and returns them.
+  [[nodiscard]] std::span<Event> take(Batch& batch, std::size_t least);
 
  private:
+  [[nodiscard]] static std::uint32_t draw_of(Hash hash) {
+    return static_cast<std::uint32_t>(hash >> 16);
+  }
   [[nodiscard]] static std::uint16_t fingerprint_of(Hash hash) {
     return static_cast<std::uint16_t>(hash >> 14 | 1);
   }
@@ -62,8 +73,7 @@ class Sampler {
   std::vector<Event> ring_;
   std::size_t added_ = 0;
   std::size_t taken_ = 0;
-  Relaxed<std::size_t> events_until_rest_;
-  alignas(kCacheLineBytes) std::array<Relaxed<std::uint16_t>, 1 << 14> picked_;
+  alignas(kCacheLineBytes) std::array<Relaxed<std::uint16_t>, 1 << 15> picked_;
 };
 
 }  // namespace cuckood::store

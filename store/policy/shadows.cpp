@@ -20,14 +20,32 @@ constexpr double kWasteSeen = 0.005;
 // A rule that saves this part of what the best one does is preferred, if it is more cautious.
 constexpr double kAsGood = 0.95;
 
+// While no new item comes in, no rule can do better than another, and the shadows may rest. By then
+// they have seen each of their items a few times.
+constexpr std::size_t kEventsBeforeRest = 8192;
+
 }  // namespace
 
 Shadows::Shadows(double cache_bytes) : cache_bytes_{cache_bytes} {
   for (const Rule& rule : kAdaptiveRules) caches_.emplace_back(rule);
 }
 
+bool Shadows::can_rest_through(const Event& event) {
+  if (event.is_new_item) events_until_rest_ = kEventsBeforeRest;
+  if (event.kind == Event::Kind::kNothing) return true;
+  // A shadow that missed a deletion would keep an item that it should not have.
+  if (events_until_rest_ == 0) return event.kind != Event::Kind::kErase;
+  --events_until_rest_;
+  return false;
+}
+
 // The shadows have left the processor's cache by now, so each takes the whole batch in its turn.
-void Shadows::play(const Sampler::Batch& events, double time) {
+void Shadows::play(std::span<Event> events, double time) {
+  std::size_t kept = 0;
+  for (const Event& event : events) {
+    if (!can_rest_through(event)) events[kept++] = event;
+  }
+  events = events.first(kept);
   fade(time);
   std::array<Findings, Sampler::kBatchEvents> found;
   for (std::size_t i = 0; i < caches_.size(); ++i) {
@@ -78,8 +96,6 @@ void Shadows::fade(double time) {
 }
 
 void Shadows::remove_expired(Now now) {
-  if (now.tick <= swept_at_) return;
-  swept_at_ = now.tick;
   for (Simulator& cache : caches_) cache.remove_expired(now);
 }
 

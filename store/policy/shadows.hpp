@@ -14,7 +14,8 @@ class Shadows {
   explicit Shadows(double cache_bytes);
 
   void resize(double cache_bytes) { cache_bytes_ = cache_bytes; }
-  void play(const Sampler::Batch& events, double time);
+  // At most a batch of them, which it may change.
+  void play(std::span<Event> events, double time);
   void remove_expired(Now now);
 
   [[nodiscard]] const Rule& choice(double time, bool may_bet) const;
@@ -30,6 +31,7 @@ class Shadows {
   // For each shadow, the size of the item that a read found there, or 0.
   using Findings = std::array<std::size_t, kAdaptiveRules.size()>;
 
+  [[nodiscard]] bool can_rest_through(const Event& event);
   void score(const Findings& found, double time);
   void fade(double time);
 
@@ -41,7 +43,7 @@ class Shadows {
   double squared_weights_ = 0;
   double wasted_waits_ = 0;  // By the most cautious rule, in the last period.
   double faded_at_ = 0;
-  Tick swept_at_ = 0;
+  std::size_t events_until_rest_ = 0;
 };
 
 }  // namespace cuckood::store

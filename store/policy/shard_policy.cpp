@@ -3,6 +3,7 @@
 namespace cuckood::store {
 
 void ShardPolicy::note_miss(Hash hash) {
+  if (++reads_.misses == kMostReadsTallied) hand_over_tally();
   recent_misses_[hash % kRecentMisses] = miss_fingerprint(hash);
   hand_over_if_known(Event::Kind::kMiss, hash);
 }
@@ -20,10 +21,19 @@ void ShardPolicy::note_first_read(std::size_t bytes) {
   report_if_due();
 }
 
+void ShardPolicy::hand_over(Event event) {
+  event.tally = std::exchange(reads_, {});
+  policy_.sampler().add(event);
+}
+
+void ShardPolicy::hand_over_tally() {
+  if (reads_.hits != 0 || reads_.misses != 0) hand_over({.kind = Event::Kind::kNothing});
+}
+
 void ShardPolicy::hand_over(Event::Kind kind, Resident resident, bool is_new_item) {
   last_read_ = 0;
-  policy_.sampler().add({resident.hash, static_cast<std::uint32_t>(resident.bytes),
-                         resident.item.expiry, kind, is_new_item});
+  hand_over({resident.hash, static_cast<std::uint32_t>(resident.bytes), resident.item.expiry, kind,
+             is_new_item});
 }
 
 // A hot key would otherwise have every worker queue up to say the same thing.
@@ -35,7 +45,7 @@ void ShardPolicy::hand_over_read(Resident read) {
 }
 
 void ShardPolicy::hand_over_if_known(Event::Kind kind, Hash hash) {
-  if (policy_.sampler().has_picked(hash)) policy_.sampler().add({.hash = hash, .kind = kind});
+  if (policy_.sampler().has_picked(hash)) hand_over({.hash = hash, .kind = kind});
 }
 
 void ShardPolicy::report() { policy_.note(std::exchange(tally_, {}), pool_.stamp()); }
@@ -43,6 +53,7 @@ void ShardPolicy::report() { policy_.note(std::exchange(tally_, {}), pool_.stamp
 void ShardPolicy::flush() {
   ghosts.clear();
   tally_ = {};
+  reads_ = {};
 }
 
 }  // namespace cuckood::store

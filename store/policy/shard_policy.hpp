@@ -27,12 +27,15 @@ inline void mark(Item& item, Placement place) {
 // go and which may stay. Guarded by the shard's lock, except for prefetch().
 class ShardPolicy {
  public:
-  ShardPolicy(Policy& policy, PagePool& pool) : ghosts{pool}, policy_{policy}, pool_{pool} {}
+  // Every read writes to `reads`, so it should share a cache line with the lock.
+  ShardPolicy(Policy& policy, PagePool& pool, ReadTally& reads)
+      : ghosts{pool}, policy_{policy}, pool_{pool}, reads_{reads} {}
 
   Ghosts ghosts;
 
   void note_read(Resident read) {
     Item& item = read.item;
+    if (++reads_.hits == kMostReadsTallied) hand_over_tally();
     if (item.frequency == 0 && !item.fetched) note_first_read(read.bytes);
     // A hot item's header is left unwritten, so that cores can share its cache line.
     if (item.frequency < Item::kMaxFrequency) ++item.frequency;
@@ -42,7 +45,12 @@ class ShardPolicy {
   void note_touch(Resident touched) {
     if (is_sampled(touched)) hand_over(Event::Kind::kTouch, touched);
   }
+  void note_erase(Resident erased) {
+    if (is_sampled(erased)) hand_over(Event::Kind::kErase, erased);
+  }
+  // For a key whose size is not known.
   void note_erase(Hash hash) { hand_over_if_known(Event::Kind::kErase, hash); }
+  void hand_over_tally();
 
   // A write: ask where the item goes, store it with that placement's marks, and note it.
   [[nodiscard]] Arrival arrival_of(Hash hash) {
@@ -103,6 +111,7 @@ class ShardPolicy {
 
  private:
   static constexpr std::size_t kRecentMisses = 512;
+  static constexpr std::uint16_t kMostReadsTallied = 4096;
 
   [[nodiscard]] static std::uint16_t miss_fingerprint(Hash hash) {
     return static_cast<std::uint16_t>(hash >> 16 | 1);
@@ -112,6 +121,7 @@ class ShardPolicy {
   [[nodiscard]] bool is_sampled(Resident resident) const {
     return policy_.sampler().picks(resident.hash, resident.bytes);
   }
+  void hand_over(Event event);
   void hand_over(Event::Kind kind, Resident resident, bool is_new_item = false);
   void hand_over_new(Resident stored, Arrival arrival);
   void hand_over_read(Resident read);
@@ -123,6 +133,7 @@ class ShardPolicy {
 
   Policy& policy_;
   const PagePool& pool_;
+  ReadTally& reads_;
   alignas(kCacheLineBytes) Tally tally_;
   Hash last_read_ = 0;  // If a read was the last event to be handed over.
   unsigned repeats_ = 0;

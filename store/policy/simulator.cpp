@@ -13,6 +13,7 @@ std::uint16_t ghost_fingerprint(Hash hash) { return static_cast<std::uint16_t>(h
 
 std::size_t Simulator::play(const Event& event, double share) {
   using enum Event::Kind;
+  has_seen_expiry_ |= !event.expiry.is_never();
   const Id id = link_to(event.hash);
   if (id == kNone) {
     if (event.kind == kRead || event.kind == kRefill || event.kind == kBlindWrite) {
@@ -36,6 +37,7 @@ std::size_t Simulator::play(const Event& event, double share) {
       erase(id);
       break;
     case kRefill:
+    case kNothing:
       break;
   }
   return bytes;
@@ -49,6 +51,7 @@ void Simulator::prefetch(std::span<const Event> events) const {
 }
 
 void Simulator::remove_expired(Now now) {
+  if (!has_seen_expiry_) return;
   for (std::size_t id = 0; id < nodes_.size(); ++id) {
     if (nodes_[id].share != 0 && Expiry{nodes_[id].expiry}.has_passed(now))
       erase(static_cast<Id>(id));
@@ -149,6 +152,7 @@ void Simulator::make_room() {
     }
     if (plan.leaves_ghosts()) remember(node.hash);
     history_.note_evictions(node.share, now_);
+    has_evicted_ = true;
     erase(id);
   }
 }

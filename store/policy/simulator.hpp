@@ -21,6 +21,7 @@ class Simulator {
   std::size_t play(const Event& event, double share);
   void prefetch(std::span<const Event> events) const;
   void remove_expired(Now now);
+  [[nodiscard]] bool has_evicted() const { return has_evicted_; }
 
   // The blind writes whose wait has ended unread since the last call, as a part of the cache.
   [[nodiscard]] double take_wasted_waits() { return std::exchange(wasted_waits_, 0); }
@@ -76,6 +77,8 @@ class Simulator {
   PerQueue<List> lists_;
   Stamp now_ = 0;
   double wasted_waits_ = 0;
+  bool has_seen_expiry_ = false;
+  bool has_evicted_ = false;
   std::vector<Ghost> ghosts_;  // By hash. A newer ghost takes an older one's place.
   std::uint16_t ghosts_made_ = 0;
 };

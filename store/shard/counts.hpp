@@ -20,6 +20,8 @@ inline constexpr auto kStoreStats = [] {
     {"evicted_unfetched"},
     {"expired_unfetched"},
     {"reclaimed", {"memcached_items_reclaimed_total", "Expired items removed."}},
+    {"prefix_deleted_items", {"cuckood_prefix_deleted_items_total", "Items in RAM that delete_prefix removed."}},
+    {"prefix_deletes_active", {"cuckood_prefix_deletes_active", "delete_prefix commands in progress."}},
     {"promotions", {"cuckood_promotions_total", "Items moved to the main queue for being read."}},
     {"ghost_hits", {"cuckood_ghost_hits_total", "Keys stored again soon after their eviction."}},
     {"bytes_moved", {"cuckood_moved_bytes_total", "Bytes copied out of pages being freed."}},
@@ -33,6 +35,7 @@ inline constexpr auto kStoreStats = [] {
     {"ghost_bytes", memory(R"(use="ghosts")")},
     {"transfer_bytes", memory(R"(use="transfers")")},
     {"compress_memory_bytes", memory(R"(use="compression")")},
+    {"other_bytes", memory(R"(use="other")")},  // Watchers, stats detail and deleted prefixes.
     {"sheltered_bytes", {"cuckood_sheltered_bytes", "Pages of small items that are kept longer."}},
 
     {"compress_items", {"cuckood_compressed_items", "Items held compressed."}},

@@ -14,10 +14,11 @@ constexpr std::size_t kUnsummarised = SIZE_MAX;
 
 Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
     : index{shared.pool, shared.config.max_kicks, seed},
-      policy{shared.policy, shared.pool},
+      policy{shared.policy, shared.pool, reads},
       log{shared.pool, shared.dictionaries, number, shared.next_sweep},
       shared_{shared},
-      number_{number} {}
+      number_{number},
+      eviction_dice_{seed} {}
 
 bool Shard::can_afford(Queue queue, const Item& header, bool may_borrow) const {
   if (shared_.config.evicts) return true;
@@ -127,15 +128,24 @@ void Shard::erase(Slot slot) {
 
 void Shard::count_eviction(const Item& item) {
   ++counts["evictions"];
+  shared_.evicted_keys.count(eviction_dice_, item.key());
   if (!item.fetched) ++counts["evicted_unfetched"];
   if (!Expiry{item.expiry}.is_never()) ++evictions.with_expiry;
 }
 
 void Shard::evict(Slot slot, Now now) {
-  if (shared_.flash && shared_.flash->put(log, slot.item(), now)) return remove(slot);
-  evictions.last_at = now.tick;
-  evictions.last_idle_seconds = now.seconds_since(log[slot.item()].accessed_at);
-  count_eviction(log[slot.item()]);
+  const Item& item = log[slot.item()];
+  const bool is_on_disk = shared_.flash && shared_.flash->put(log, slot.item(), now);
+  if (EvictionListener* listener = shared_.eviction_listener) [[unlikely]] {
+    listener->note_eviction(
+        {item.key(), log.value_size(item), item.expiry, item.accessed_at, item.fetched, is_on_disk},
+        now);
+  }
+  if (!is_on_disk) {
+    evictions.last_at = now.tick;
+    evictions.last_idle_seconds = now.seconds_since(item.accessed_at);
+    count_eviction(item);
+  }
   remove(slot);
 }
 

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "store/base/config.hpp"
+#include "store/base/eviction_listener.hpp"
+#include "store/base/key_sample.hpp"
 #include "store/base/spin_mutex.hpp"
 #include "store/flash/tier.hpp"
 #include "store/index/cuckoo_index.hpp"
@@ -32,6 +34,8 @@ struct SharedState {
   Policy policy{config, wakeup};
   std::atomic<Tick> next_sweep{kNeverTick};
   Relaxed<Stamp> compression_woken_at;
+  KeySample evicted_keys;
+  std::atomic<EvictionListener*> eviction_listener{nullptr};
 };
 
 // A share of the keys: their index, their items and their policy, kept in step under one lock.
@@ -59,6 +63,7 @@ class Shard final : private CuckooIndex::Items {
   ShardPolicy policy;
   // An overwrite writes to one line of the shard, which it gets with the lock.
   alignas(kCacheLineBytes) SpinMutex mutex;
+  ReadTally reads;
   std::uint64_t cas_count = 0;
   StoreCounts counts;
   Evictions evictions;
@@ -140,6 +145,7 @@ class Shard final : private CuckooIndex::Items {
 
   alignas(kCacheLineBytes) SharedState& shared_;
   const std::uint16_t number_;
+  KeySample::Dice eviction_dice_;
   std::size_t writes_while_migrating_ = 0;
   std::size_t slots_worth_outgrowing_ = 0;  // The table size at which growth_pays() last said so.
   std::size_t summarised_changes_ = 0;

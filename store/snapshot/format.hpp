@@ -45,11 +45,20 @@ struct [[gnu::packed]] DictionaryHead {
   // As the size of that last one. Then come a FlashTier::Closed, and FlashEntries up to one of
   // zeroes.
   static constexpr std::uint32_t kDiskFollows = 1;
+  // The same, with DeletedPrefixes between the two, up to one whose size is 0.
+  static constexpr std::uint32_t kDiskWithRulesFollows = 2;
 
   std::uint8_t id = 0;
   std::uint32_t size = 0;
 };
 static_assert(sizeof(DictionaryHead) == 5);
+
+// Followed by the prefix. Records with it that lie before the position are dead.
+struct [[gnu::packed]] DeletedPrefix {
+  std::uint8_t size = 0;
+  std::uint64_t position = 0;
+};
+static_assert(sizeof(DeletedPrefix) == 9);
 
 // In version 2 this follows each Group.
 using SavedBytes = std::uint64_t;  // What compression took off the Group's bytes.

@@ -67,15 +67,24 @@ class Loader {
       expands_ ? own_dictionaries_.set(head.id, std::move(dictionary))
                : store_.restore_dictionary(head.id, std::move(dictionary));
     }
-    if (head.size == DictionaryHead::kDiskFollows) read_disk_index(in);
+    const bool has_rules = head.size == DictionaryHead::kDiskWithRulesFollows;
+    if (has_rules || head.size == DictionaryHead::kDiskFollows) read_disk_index(in, has_rules);
   }
 
-  void read_disk_index(BlockReader& in) {
+  void read_disk_index(BlockReader& in, bool has_rules) {
     const auto closed = in.read_plain<FlashTier::Closed>();
     FlashTier* const tier = store_.flash();
     const bool is_usable =
         tier != nullptr && tier->reopen(closed, downtime_ms_ / kMillisecondsPerTick, now_);
     loaded_.lost_disk = !is_usable;
+    for (DeletedPrefix rule; has_rules && (rule = in.read_plain<DeletedPrefix>()).size != 0;) {
+      if (rule.size > kMaxKeyBytes) throw Unusable{"is damaged"};
+      std::string prefix(rule.size, '\0');
+      in.read(prefix);
+      if (!is_usable) continue;
+      tier->deleted_prefixes().begin(prefix);
+      tier->deleted_prefixes().finish(prefix, rule.position);
+    }
     for (FlashEntry entry; (entry = in.read_plain<FlashEntry>()).is_used();) {
       if (is_usable && !is_flushed_) tier->restore(entry, now_);
     }

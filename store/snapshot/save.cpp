@@ -34,6 +34,11 @@ class Saver {
 
   void save_disk_index() {
     out_.write_plain(*disk_);
+    for (const auto& [prefix, position] : store_.flash()->deleted_prefixes().list()) {
+      out_.write_plain(DeletedPrefix{static_cast<std::uint8_t>(prefix.size()), position});
+      out_.write(prefix);
+    }
+    out_.write_plain(DeletedPrefix{});
     store_.flash()->for_each_entry(now_, [&](const FlashEntry& entry) { out_.write_plain(entry); });
     out_.write(std::string(sizeof(FlashEntry), '\0'));
   }
@@ -46,7 +51,7 @@ class Saver {
       out_.write_plain(DictionaryHead{id, static_cast<std::uint32_t>(bytes.size())});
       out_.write(bytes);
     }
-    out_.write_plain(DictionaryHead{.size = disk_ ? DictionaryHead::kDiskFollows : 0});
+    out_.write_plain(DictionaryHead{.size = disk_ ? DictionaryHead::kDiskWithRulesFollows : 0});
   }
 
   [[nodiscard]] Deadline deadline_of(Expiry expiry) const {
@@ -100,6 +105,9 @@ class Saver {
 }  // namespace
 
 std::size_t save(Store& store, const Sink& sink, Items items) {
+  // A client that asked for no reply may take its deletion for done.
+  while (store.prefix_deleter().step()) {
+  }
   return Saver{store, sink, items}.save();
 }
 

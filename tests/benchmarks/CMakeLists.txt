@@ -5,3 +5,8 @@ add_executable(store-bench store/geometry.cpp store/locks.cpp store/lookups.cpp 
                            store/scaling.cpp)
 target_link_libraries(store-bench
   PRIVATE cuckood_store absl::flat_hash_map libcuckoo::libcuckoo fmt::fmt)
+
+if(CUCKOOD_BUILD_CLIENT)
+  add_executable(traffic-bench traffic.cpp)
+  target_link_libraries(traffic-bench PRIVATE cuckood_client_traffic cuckood_client)
+endif()

@@ -1,12 +1,13 @@
 // The accounting of cuckoo-bench, with no socket and with a clock that the test moves.
 #include "client/bench/driver.hpp"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <algorithm>
 #include <functional>
 
 #include "client/bench/rate_search.hpp"
+#include "client/bench/summary.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -21,7 +22,7 @@ class DriverTest : public testing::Test {
  protected:
   // Runs against a server at which every read misses, answered at once unless it is `frozen`.
   Measurement simulate(const std::function<bool(Nanos)>& frozen) {
-    Driver driver{workload, pace, {}};
+    Driver driver{workload, pace, versions.emplace(workload), {}};
     Nanos now{0};
     for (; !driver.finished(); now += 100us) {
       driver.issue(now);
@@ -37,13 +38,13 @@ class DriverTest : public testing::Test {
   }
 
   // A closed loop of `requests` on one connection, for keys 0, 1, 2..., already sent.
-  Driver started(std::uint64_t requests) {
+  Driver started(std::uint64_t requests, std::size_t nodes = 1) {
     pace = {
         .closed_loop = true, .pipeline = 100, .connections = 1, .warmup = 0s, .requests = requests};
     workload.distribution = Distribution::kSequential;
     workload.key_prefix = "k";
     workload.key_bytes = 2;
-    Driver driver{workload, pace, {}};
+    Driver driver{workload, pace, versions.emplace(workload), {}, nodes};
     driver.issue(0s);
     return driver;
   }
@@ -61,6 +62,7 @@ class DriverTest : public testing::Test {
 
   static bool half_a_second(Nanos now) { return now >= 2s && now < 2500ms; }
 
+  std::optional<Versions> versions;
   Workload workload{.write_share = 0};
   Pace pace{.rate = 10'000, .connections = 4, .warmup = 0s, .duration = 5s};
 };
@@ -121,12 +123,20 @@ TEST_F(DriverTest, WarmUpIsSentButNotMeasured) {
 }
 
 TEST_F(DriverTest, GeneratorThatRunsLateBlamesItself) {
-  Driver driver{workload, pace, {}};
+  Driver driver{workload, pace, versions.emplace(workload), {}};
 
   driver.issue(100ms);
   while (!driver.lanes()[0].pending.empty()) answer(driver, "END\r\n", 101ms);
 
-  EXPECT_TRUE(driver.conclude(101ms).generator_was_bottleneck());
+  std::vector<ServerResult> results{{.runs = {{pace.rate, driver.conclude(101ms)}}}};
+  Measurement& measured = (results[0].summary = results[0].runs[0]).measurement;
+  EXPECT_TRUE(measured.generator_was_bottleneck());
+  measured.busy_share = 1;
+  measured.idle_cores = 0.1;
+  EXPECT_THAT(text_report({}, results),
+              testing::ContainsRegex("\nINCONCLUSIVE: [^\n]*No core was free[^\n]*\n$"));
+  measured.idle_cores = 3;
+  EXPECT_THAT(conclusion({}, results), testing::HasSubstr("raise --threads"));
 }
 
 TEST_F(DriverTest, MultiGetRefillsTheKeysThatTheReplyPassedOver) {
@@ -178,6 +188,7 @@ TEST_F(DriverTest, SilentConnectionTimesOutAndASecondSilenceEndsTheRun) {
   EXPECT_TRUE(driver.overdue(0, 6s));
 
   driver.fail(0, timeout, 6s);
+  driver.restore(0, 6s);
   driver.issue(6s);
   EXPECT_FALSE(driver.finished());
   driver.fail(0, timeout, 12s);
@@ -187,6 +198,54 @@ TEST_F(DriverTest, SilentConnectionTimesOutAndASecondSilenceEndsTheRun) {
   EXPECT_EQ(result.failures.timeouts, 200U);
   EXPECT_EQ(result.cut_short, "silence");
   EXPECT_EQ(result.p99(), 6s);
+}
+
+TEST_F(DriverTest, RequestsDueInAnOutageFailAndStayOutOfTheLatency) {
+  pace = {.rate = 1000, .poisson = false, .connections = 1, .warmup = 0s, .duration = 3s};
+  Driver driver{workload, pace, versions.emplace(workload), {}};
+  for (Nanos now{0}; !driver.finished(); now += 1ms) {
+    if (now == 1s) driver.fail(0, {Status::kDisconnected, "gone"}, now);
+    if (now == 2s) driver.restore(0, now);
+    driver.issue(now);
+    if (!take_output(driver).empty()) answer(driver, "END\r\n", now + 500us);
+  }
+
+  const Measurement result = driver.conclude(3s);
+  EXPECT_EQ(result.failures.lost, 1000U);
+  EXPECT_EQ(result.timeline.total().count(), 2000U);
+  EXPECT_EQ(result.timeline.intervals()[15].failed, 100U);
+  ASSERT_EQ(result.outages.size(), 1U);
+  EXPECT_EQ(result.outages[0].end - result.outages[0].start, 1s);
+}
+
+TEST_F(DriverTest, MultiGetOnAClusterEndsWithItsSlowestNode) {
+  workload.keys_per_read = 10;
+  Driver driver = started(1, 2);
+  answer(driver, "END\r\n", 1ms);
+  EXPECT_FALSE(driver.finished());
+  append(driver.lanes()[1].input, "END\r\n");
+  driver.receive(1, 9ms);
+
+  const Measurement result = driver.conclude(9ms);
+  EXPECT_EQ(result.requests, 1U);
+  EXPECT_EQ(result.counts.misses, 10U);
+  EXPECT_EQ(result.p99(), 9ms);
+}
+
+TEST(VersionsTest, OnlyAWriteThatEndedBeforeAnAcknowledgedOneBeganIsStale) {
+  Versions versions{{.verify = true}};
+  const std::uint64_t first = versions.begin_write(7);
+  const std::uint64_t overlapping = versions.begin_write(7);
+  versions.end_write(7, overlapping, true);
+  versions.end_write(7, first, true);
+  const std::uint64_t refused = versions.begin_write(7);
+  versions.end_write(7, refused, false);
+  const std::uint64_t last = versions.begin_write(7);
+  EXPECT_LE(versions.oldest_allowed(7), first);
+
+  versions.end_write(7, last, true);
+  EXPECT_GT(versions.oldest_allowed(7), overlapping);
+  EXPECT_LE(versions.oldest_allowed(7), last);
 }
 
 TEST(HistogramTest, PercentilesAreNeverLowAndUnderOnePercentHigh) {

@@ -87,10 +87,21 @@ TEST(ClientTest, KeyThatWouldBeReadAsMoreThanAKeyIsNeverSent) {
        std::vector<std::string>{"", "a b", "a\r\nflush_all", {"a\0b", 3}, std::string(251, 'k')}) {
     EXPECT_EQ(client.set(key, "v").status, Status::kInvalidArgument);
     EXPECT_EQ(client.get_many({"fine", key}).status, Status::kInvalidArgument);
-    EXPECT_EQ(client.run(Pipeline{}.get("fine").remove(key))[0].status, Status::kInvalidArgument);
+    EXPECT_EQ(client.remove(key).status, Status::kInvalidArgument);
+    EXPECT_EQ(client.delete_prefix(key).status, Status::kInvalidArgument);
   }
   // The server has one reply, for the first bytes that reach it.
   EXPECT_EQ(*client.version(), "first");
+}
+
+TEST(ClientTest, BadKeyFailsOnlyItsOwnStepOfAPipeline) {
+  const ScriptedServer server{{"STORED\r\nNOT_FOUND\r\n"}};
+  const auto results =
+      Client{server.address, 20s}.run(Pipeline{}.set("a", "v").get("b c").remove("d").get(""));
+  std::vector<Status> statuses(results.size());
+  std::ranges::transform(results, statuses.begin(), &Outcome::status);
+  EXPECT_EQ(statuses, (std::vector{Status::kOk, Status::kInvalidArgument, Status::kNotFound,
+                                   Status::kInvalidArgument}));
 }
 
 TEST(ClientTest, KeyListingIsDecodedWithOrWithoutItsOpeningLine) {

@@ -5,6 +5,7 @@ import json
 import re
 import signal
 import subprocess
+import time
 from xml.etree import ElementTree
 
 import pytest
@@ -109,8 +110,76 @@ def test_named_servers_share_one_self_contained_page(server, tmp_path):
     page = (tmp_path / "page.html").read_text()
     assert not re.search(r"<b>|<script|src=|href=|\bnan\b|\binf\b", page)
     plots = [ElementTree.fromstring(svg) for svg in re.findall(r"<svg.*?</svg>", page, re.S)]
-    assert len(plots) == 3
+    assert len(plots) == 5
     assert all("<b>'&" in "".join(plot.itertext()) for plot in plots)
+
+
+def test_a_run_rides_through_a_restart_of_one_node_and_reports_it(server, tmp_path):
+    def is_under_load(node):
+        return comes_true(lambda: int(node.stats()["cmd_get"]) > 300)
+
+    with Server() as other:
+        options = f"-s {server.address},{other.address} -r 2k -d 1m --warmup 0 -k 500 --multi-get 2"
+        command = [BIN / "cuckoo-bench", *options.split(), "--json=-", "--html", tmp_path / "page"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
+            assert is_under_load(other) and 200 < int(other.stats()["curr_items"]) < 300
+            other.kill()
+            time.sleep(0.3)
+            with Server(port=other.port) as again:
+                assert is_under_load(again)
+                running.send_signal(signal.SIGINT)
+                output, words = running.communicate(timeout=60)
+
+    report = json.loads(output)
+    [outage] = report["outages"]
+    assert outage["node"] == other.address and outage["ended"] and outage["seconds"] > 0.2
+    timeline = report["servers"][0]["timeline"]
+    assert timeline[0]["requests_failed"] == 0 < max(each["requests_failed"] for each in timeline)
+    assert words.splitlines()[-1] == b"FAIL: %s had an outage." % other.address.encode()
+    assert (tmp_path / "page").read_text().count(f"<title>{other.address} was down") == 4
+
+
+def test_a_server_that_stays_away_ends_the_run(impostor):
+    replies = iter([b"VERSION 1\r\n", b"END\r\n"])
+    result = run(impostor(lambda _: next(replies, None)), f"{QUICK} -n 9 -w 0 --max-outage 100ms")
+    assert result.returncode == 3 and "to the end" in result.stdout
+
+
+def test_verify_catches_a_server_that_keeps_an_old_value(impostor):
+    lines = []
+
+    def answer(line):
+        lines.append(line)
+        if line.startswith(b"get"):
+            first = b"".join(lines).split(b" 16\r\n", 1)[1][:16]
+            return b"VALUE key:0 0 16\r\n%s\r\nEND\r\n" % first
+        return b"STORED\r\n" if line.endswith(b"\r\n") and not line.startswith(b"set") else b""
+
+    options = "--closed-loop -c1 --keys 1 --key-size 5 --value-size 16 -w 50% -n 40 --verify"
+    result = run(impostor(greeting_then(answer)), options)
+    assert result.returncode == 3 and 'stale value for "key:0"' in result.stdout
+
+
+def test_sizes_follow_their_weights(server):
+    bench(server.address, "--closed-loop -n 1 --keys 5k", "--value-size", " 100:90, 10k:10")
+    assert int(server.stats()["bytes"]) / 5000 == pytest.approx(40 + 90 + 1000, rel=0.1)
+
+
+@pytest.mark.parametrize(("memory", "status"), [("16", 0), ("2", 1)])
+def test_a_pattern_shows_whether_written_items_wait_for_their_reads(memory, status):
+    with Server("-m", memory) as server:
+        options = "--pattern Burst --min-hit-ratio 99%" + " --cache-size 16m" * status
+        report = bench(server.address, options, status=status)
+    assert report["counts"]["reads"] == 4704 and (report["verdict"] == "fail") == bool(status)
+
+
+def test_the_report_says_what_was_measured_and_has_plain_numbers(server, tmp_path):
+    result = run(server.address, f"{QUICK} -n 100 --json - --html", tmp_path / "page")
+    report, page = json.loads(result.stdout), (tmp_path / "page").read_text()
+    assert not re.search(r"\dE-?\d", result.stdout)
+    assert report["nodes"][0]["version"].startswith("cuckood 0.")
+    for fact in report["date"], report["nodes"][0]["version"], report["conclusion"], "-n 100":
+        assert fact in page
 
 
 def test_interrupt_still_reports(server):

@@ -7,11 +7,13 @@ import re
 import select
 import subprocess
 import termios
+from base64 import b64encode
 from functools import partial
+from pathlib import Path
 
 import pytest
 
-from support.bulk import store_records
+from support.bulk import store_all, store_records
 from support.server import BIN, TIMEOUT_SECONDS, Server, free_port
 from support.waiting import comes_true
 
@@ -100,7 +102,12 @@ def test_counters_delete_and_flush(cli):
         (["incr", "absent"], 1, "no such key"),
         (["touch", "absent", "5"], 1, "no such key"),
         ([], 2, "name a command"),
-        (["get", "two words"], 2, "holds a space"),
+        (["set", "two words", "value"], 2, "holds a space"),
+        (["get", "k" * 251], 2, "1 to 250 bytes"),
+        (["get", "word", "-s", ":1"], 2, "only one --server"),
+        (["delete-prefix", ""], 2, "use flush"),
+        (["resize", "1"], 3, "MEMLIMIT_TOO_SMALL"),
+        (["watch", "pears"], 2, "not one of fetchers"),
         (["set", "key", "--file", "/nowhere"], 2, "No such file"),
         (["set", "key", "--file", "/"], 2, "Is a directory"),
         (["set", "key", "value", "--ttl", "soon"], 2, '--ttl: "soon" is not a time'),
@@ -122,6 +129,94 @@ def test_keys_are_listed_filtered_and_escaped(cli):
     assert len(cli("keys", "user:").stdout.split()) == 2
     assert re.fullmatch(rb"other\t\d+\tnever\n", cli("keys", "oth", "--long").stdout)
     assert len(cli("keys", "--limit", "1").stdout.split()) == 1
+
+
+@pytest.mark.parametrize("saved",
+                         [bytes, lambda text: b"\xef\xbb\xbf" + text.replace(b"\n", b" \r\n\r\n")],
+                         ids=["clean", "CRLF"])
+def test_get_touch_and_delete_take_what_keys_prints(cli, wire, saved):
+    for key in b"plain", b"App\\User", b" two words ", b"\x1b\r\n\0\xff", b"[a,b]":
+        wire.ask(b"ms %s 2 b\r\nv\n\r\n" % b64encode(key))
+    listed = cli("keys").stdout
+    expected = b"".join(key + b"\tv\\x0a\n" for key in listed.splitlines())
+    assert cli("get", stdin=saved(cli("keys", "--long").stdout)).stdout == expected
+    values = cli("get", *listed.splitlines()).stdout
+    assert sorted(values.splitlines()) == sorted(expected.splitlines())
+    assert cli("get", "App\\User").stdout == b"v\n"
+    assert cli("touch", "-", "1h", stdin=saved(listed)).returncode == 0
+    assert b"never" not in cli("keys", "--long").stdout
+    result = cli("delete", "absent", "-", stdin=saved(listed))
+    assert (result.returncode, result.stderr) == (1, b"cuckoo-cli: no such key: absent\n")
+    assert cli("keys").stdout == b""
+
+
+def test_info_describes_an_item_without_reading_it(cli):
+    cli("set", "key", "value", "--ttl", "1h", "--flags", "7")
+    told = cli("info", "key").stdout
+    assert re.search(rb"size +5 bytes.*never read\nheld +in memory\n", told, re.S)
+    facts = json.loads(cli("info", "key", "--json").stdout)
+    assert (facts["flags"], facts["was_read"]) == (7, False) and 3500 < facts["ttl_seconds"] <= 3600
+
+
+def test_commands_for_a_whole_server_take_several(cli, server):
+    with Server() as other:
+        both = partial(cli, "-s", other.address)
+        cli("set", "a:1", "v")
+        cli_at(other.address, "set", "a:2", "v")
+        assert both("keys").stdout == b"a:1\na:2\n"
+        assert both("resize", "0.125G").returncode == both("delete-prefix", "a:").returncode == 0
+        assert re.search(rb"^curr_items +0 +0$", both("stats").stdout, re.M)
+        stats = json.loads(both("stats", "--json").stdout)
+        limits = {node: each["limit_maxbytes"] for node, each in stats.items()}
+        assert limits == {server.address: 128 << 20, other.address: 128 << 20}
+        assert both("top", "-n1", "-i10ms").stdout.count(b"127.0.0.1:") == 2
+    result = both("ping")
+    assert result.returncode == 3 and server.address.encode() in result.stdout
+    assert other.address.encode() in result.stderr
+
+
+def test_curve_prefixes_and_clients_are_readable_or_json():
+    with Server("-m", "8") as server, server.connect() as wire:
+        cli = partial(cli_at, server.address)
+        assert b"too few reads" in cli("curve").stdout
+        load = "--look-aside --closed-loop -c1 --pipeline 32 --keys 7k --value-size 2k -n 50k"
+        subprocess.run([BIN / "cuckoo-bench", "-s", server.address, *load.split()], check=True)
+        store_all(wire, b"\x1b:", range(5), 5)
+        assert b"More memory would help: 16 MiB" in cli("curve").stdout
+        assert json.loads(cli("curve", "--json").stdout)["hit_ratio_400"] > 0.95
+        assert re.search(rb"^key: +100.0% .*^\\x1b: ", cli("prefixes").stdout, re.M | re.S)
+        assert json.loads(cli("prefixes", "\\x1b", "--json").stdout)["prefixes"][0]["items"] == 5
+        port = wire.socket.getsockname()[1]
+        assert re.search(rb"^tcp:\S+:%d .* 5 " % port, cli("clients").stdout, re.M)
+        assert len(json.loads(cli("clients", "--json").stdout)) == 2
+        screen = cli("top", "-n1", "-i10ms").stdout.decode()
+        assert re.search(r"^curve .* 2× 9.*^prefixes +key: 100%", screen, re.M | re.S)
+
+
+def test_watch_prints_events(server, wire):
+    command = [BIN / "cuckoo-cli", "-s", server.address,
+               *"watch Mutations -n1 --json --prefix a".split()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as watcher:
+        assert comes_true(lambda: wire.stats()["log_watchers"] == "1")
+        store_all(wire, b"b", [1], 5)
+        store_all(wire, b"a\x1b", [1], 5)
+        event = json.loads(watcher.communicate(timeout=TIMEOUT_SECONDS)[0])
+    assert (event["key"], event["cmd"], event["size"]) == ("a\\x1b1", "set", 5)
+
+
+@pytest.mark.parametrize(("typed", "offered"), [
+    ("cuckoo-cli de", ["delete", "decr", "delete-prefix"]),
+    ("cuckoo-cli -s a copy --fo", ["--follow"]),
+    ("cuckoo-cli watch ev", ["evictions"]), ("cuckoo-bench --min", ["--min-hit-ratio"]),
+])
+def test_bash_completes(typed, offered):
+    script = Path(__file__).parents[2] / "packaging/completions.bash"
+    program = f"""source {script}; COMP_WORDS=({typed}); COMP_CWORD={typed.count(" ")}
+                  _cuckoo_tool; echo "${{COMPREPLY[@]}}" """
+    words = subprocess.check_output(
+        ["bash", "-c", program], text=True, env={"PATH": f"{BIN}:/usr/bin"}
+    )
+    assert words.split() == offered
 
 
 def test_stats_are_readable_or_json(cli):

@@ -21,6 +21,9 @@ expired: true
 pipelined bytes: 20000000
 get_many: 1000
 stats: true
+prefix deleted: true
+looked inside: true
+watched: true
 flushed: true
 """
 

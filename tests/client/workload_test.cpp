@@ -16,7 +16,7 @@ TEST(GeneratorTest, ZipfFollowsItsLawAtAnyExponent) {
   constexpr int kKeys = 50;
   constexpr int kDraws = 200'000;
   for (const double exponent : {0.5, 0.99, 1.0, 2.0}) {
-    const Zipf zipf{kKeys, exponent};
+    const traffic::Zipf zipf{kKeys, exponent};
     Random random{7};
     std::vector<int> counts(kKeys);
     for (int draw = 0; draw < kDraws; ++draw) ++counts.at(zipf.draw(random));
@@ -87,13 +87,13 @@ TEST(ContentsTest, VerifierRefusesAnotherKeysValueAShortOneAndAnyChangedByte) {
   writer.append_value(bytes, {.key = 1, .value_bytes = 300});
   const std::string value{view(bytes)};
 
-  EXPECT_TRUE(reader.is_value_of(1, value));
-  EXPECT_FALSE(reader.is_value_of(2, value));
-  EXPECT_FALSE(reader.is_value_of(1, value.substr(0, 299)));
+  EXPECT_TRUE(reader.version_of(1, value));
+  EXPECT_FALSE(reader.version_of(2, value));
+  EXPECT_FALSE(reader.version_of(1, value.substr(0, 299)));
   for (std::size_t at = 0; at < value.size(); ++at) {
     std::string torn = value;
     torn[at] ^= 1;
-    EXPECT_FALSE(reader.is_value_of(1, torn)) << at;
+    EXPECT_FALSE(reader.version_of(1, torn)) << at;
   }
 }
 
@@ -102,7 +102,7 @@ std::string replay(const std::string& text, std::optional<std::uint64_t> wanted 
   std::istringstream input{text};
   std::ostringstream summary;
   try {
-    for (const Operation& step : read_trace(input, wanted)) {
+    for (const Operation& step : read_trace(input, wanted).requests) {
       summary << "GSARD"[static_cast<int>(step.verb)] << ' ' << step.key << ' '
               << int{step.key_bytes} << ' ' << step.value_bytes << ' ' << step.exptime << ';';
     }

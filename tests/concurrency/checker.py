@@ -14,7 +14,7 @@ MAX_NUMBER = 2**64 - 1
 
 @dataclass(frozen=True, eq=False)
 class Call:
-    verb: str  # get, set, cas, incr, append, prepend or delete
+    verb: str  # get, set, cas, incr, append, prepend, delete or delete_prefix
     argument: bytes = b""  # A value, or an amount.
     expected_cas: int = 0
     started: int = 0
@@ -46,6 +46,8 @@ def after(state: State, call: Call) -> State | None:
 
     if call.verb == "set":
         return written("HD", call.argument)
+    if call.verb == "delete_prefix":
+        return State(None, state.cas)
     if state.value is None:
         return unchanged({"get": "EN", "append": "NS", "prepend": "NS"}.get(call.verb, "NF"))
     if call.verb == "get":
@@ -79,8 +81,9 @@ def ways_to_end(
             yield state, done - {call}
             continue
         fitting = {other: new for other in running - done if (new := after(state, other))}
-        if onlookers := {other for other, new in fitting.items() if new == state}:
-            # Calls that change nothing gain nothing by waiting, so their orders need no search.
+        # Calls that can change nothing gain nothing by waiting, so their orders need no search.
+        unchanging = {other for other, new in fitting.items() if new == state}
+        if onlookers := {other for other in unchanging if other.verb != "delete_prefix"}:
             steps = {(state, done | onlookers)}
         else:
             steps = {(new, done | {other}) for other, new in fitting.items()}
@@ -100,7 +103,12 @@ def violation(history: Iterable[Call], may_vanish: bool = False) -> str | None:
         if not is_end:
             running.add(call)
             continue
-        remaining = set(ways_to_end(call, running, possibilities, may_vanish))
+        # What is stored during a delete_prefix may go too.
+        is_clearing = any(other.verb == "delete_prefix" for other in running)
+        remaining = set(ways_to_end(call, running, possibilities, may_vanish or is_clearing))
+        if call.verb == "delete_prefix":
+            # Its last chance to remove the item may follow any of the calls that still run.
+            remaining |= set(ways_to_end(call, running, remaining, True))
         running.remove(call)
         if not remaining:
             states = {(value and value[:30], cas) for (value, cas), _ in possibilities}

@@ -16,6 +16,7 @@ CLIENTS = 6
 KEYS_PER_GROUP = 8
 BATCHES_PER_VISIT = 30
 VISITS_PER_SHAPE = 15
+PREFIX_DELETES_PER_BATCH = 0.01
 WEIGHTS = {"get": 35, "set": 15, "cas": 15, "incr": 15, "append": 6, "prepend": 6, "delete": 8}
 
 Histories = dict[bytes, list[Call]]
@@ -84,6 +85,13 @@ class Recorder:
         for _ in range(2):
             count_stored(wire, prefix, numbers, reads=True)
 
+    def _delete_group(self, wire: Wire, group: int) -> Iterator[tuple[bytes, Call]]:
+        started = time.monotonic_ns()
+        wire.send(b"delete_prefix %d:\r\n" % group)
+        call = answered(wire, Call("delete_prefix"), started)
+        assert call.status == "OK"
+        return ((b"%d:%d" % (group, n), call) for n in range(KEYS_PER_GROUP))
+
     def _client(self, random: Random, batches: int) -> Iterator[tuple[bytes, Call]]:
         known_cas: dict[bytes, int] = defaultdict(lambda: 1)
         with self.server.connect() as wire:
@@ -92,6 +100,8 @@ class Recorder:
                 if place == 0:
                     self._add_ballast(wire, visit)
                 keys = [b"%d:%d" % (visit % self._groups, n) for n in range(KEYS_PER_GROUP)]
+                if random.random() < PREFIX_DELETES_PER_BATCH:
+                    yield from self._delete_group(wire, random.randrange(self._groups))
                 # A pipeline holds a key once, so its own order need not be checked.
                 batch = {key: draw(random, known_cas[key]) for key in keys}
                 started = time.monotonic_ns()

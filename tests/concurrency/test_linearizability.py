@@ -147,10 +147,13 @@ def swap(started, ended, value, cas):
     ([increment(2, 5, b"7", 3), increment(3, 6, b"6", 2)], True, True),
     ([increment(2, 5, b"6", 3), increment(3, 6, b"6", 2)], False, False),
     ([swap(2, 5, b"a", 2), swap(3, 6, b"b", 3)], False, False),
+    ([Call("delete_prefix", started=2, ended=3), read(4, 5, b"5", 1)], False, False),
+    ([Call("delete_prefix", started=2, ended=3), write(4, 5, b"7", 2), read(6, 7)], False, True),
     ([read(2, 3)], False, True),
     ([read(2, 3), read(4, 5, b"5", 1)], False, False),
 ], ids=["reads-during-a-write", "new-then-old", "stale-read", "read-from-the-future",
-        "increments-out-of-order", "lost-increment", "two-swaps-win", "vanishes", "comes-back"])
+        "increments-out-of-order", "lost-increment", "two-swaps-win",
+        "outlives-its-prefix", "goes-with-an-earlier-prefix", "vanishes", "comes-back"])
 def test_the_checker_judges_short_histories(calls, is_linearizable, is_so_with_eviction):
     history = [write(0, 1, b"5", 1), *calls]
     assert (violation(history) is None) == is_linearizable

@@ -68,14 +68,25 @@ def test_it_survives_a_gigabyte_in_256_mb_and_stops_cleanly(image, use_as_a_cach
 
 def test_lokis_command_line_serves_more_than_its_memory_from_disk(image, tmp_path):
     os.chown(tmp_path, 11211, 11211)
-    # The chart's, with smaller sizes.
-    arguments = ["-m 64", "--extended=modern,track_sizes,ext_path=/data/file:1G,ext_wbuf_size=16",
+    # The chart's sizes need 9 GB of memory and of disk, so they are used only on request.
+    megabytes, file = (8192, "9G") if os.environ.get("CUCKOOD_TEST_FULL_SIZE") else (64, "1G")
+    arguments = [f"-m {megabytes}",
+                 f"--extended=modern,track_sizes,ext_path=/data/file:{file},ext_wbuf_size=16",
                  "-I 5m", "-c 16384", "-v", "-u 11211"]
-    options = [*LIMITED, f"--volume={tmp_path}:/data"]
+    limit = f"{max(256, round(1.2 * megabytes))}m"
+    options = [*LOCKED_DOWN, f"--memory={limit}", f"--memory-swap={limit}",
+               f"--volume={tmp_path}:/data"]
+    keys = keys_of(b"chunk", max(300, 2 * megabytes))
     with Container(image, *arguments, options=options) as container, container.serving():
         with Wire(11211) as wire:
-            store_unhurried(wire, keys_of(b"chunk", 300), 1_000_000)
-            assert count_right(wire, keys_of(b"chunk", 300), 1_000_000) == 300
+            store_unhurried(wire, keys, 1_000_000)
+            assert count_right(wire, keys, 1_000_000) == len(keys)
+            print(
+                wire.stats()["extstore_bytes_read"],
+                "bytes from disk;",
+                status_of(container)["VmHWM"],
+            )
+    (tmp_path / "file").unlink()
 
 
 def test_health_check_fails_while_the_server_hangs(image):

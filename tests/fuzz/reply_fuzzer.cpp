@@ -80,7 +80,11 @@ void split_into_replies(std::string_view input, client::ReplyParser parse) try {
 
 Outcome call(Client& client, std::size_t choice) {
   // clang-format off
-  switch (choice % 8) {
+  switch (choice % 8 + (choice & 16) / 2) {
+    case 8: return client.curve();
+    case 9: return client.prefixes();
+    case 10: return client.clients();
+    case 11: return client.watch({}, [](const client::WatchEvent& event) { return event.key() != "stop"; });
     case 0: return client.get("k");
     case 1: return client.get_many({"a", "b", "k"});
     case 2: return client.set("k", "v");

@@ -78,6 +78,11 @@ def classic() -> Iterator[bytes]:
     yield from recorded_requests(wants_meta=False)
     yield from random_requests(CLASSIC)
     yield from overfilling(b"set %d 0 5 ", b"append 4 0 0 " + value(40_000) + b"get 0 4\r\n")
+    looks = b"stats prefixes\r\nstats prefixes a:\r\nstats curve\r\nstats detail dump\r\n"
+    deletions = b"delete_prefix a:1\r\ndelete_prefix a noreply\r\nget a:1:x\r\n"
+    watch = b"watch fetchers mutations deletions evictions connevents\r\n"
+    for seed in overfilling(b"set a:%d:x 0 0 ", looks + deletions + SWITCH + b"\r\n" + SWITCH):
+        yield seed[:1] + b"stats detail on\r\n" + watch + SWITCH + seed[1:]
 
 
 def meta() -> Iterator[bytes]:
@@ -89,6 +94,8 @@ def meta() -> Iterator[bytes]:
 def binary() -> Iterator[bytes]:
     yield from random_requests(BINARY)
     yield from (b"\0" + bytes(Request(opcode)) for opcode in Op)
+    groups = b"detail on", b"detail dump", b"prefixes a", b"curve"
+    yield b"\0" + b"".join(bytes(Request(Op.STAT, group)) for group in groups)
 
 
 def logins() -> Iterator[bytes]:
@@ -125,7 +132,7 @@ def replies() -> Iterator[bytes]:
     lines = {bytes_of(step) for case in CASES for step in case.steps if step.verb in "<~"}
     # One of each kind for each call, since the fuzzer soon finds the variations.
     kinds = {line[:4]: line + b"END\r\n" for line in sorted(lines) if len(line) < 200}
-    for call in range(8):
+    for call in *range(8), *range(16, 20):
         yield from (bytes([call]) + reply for reply in kinds.values())
     yield b"\x08STORED\r\nVALUE k 0 1 2\r\nv\r\nEND\r\n"
     for status in Status:

@@ -48,7 +48,7 @@ struct Settings {
     has_disk = options.evicts && (bits & 64) != 0;
     options.max_item_bytes = 256 * 1024;
     options.uses_cas = (bits & 8) == 0;
-    options.allows_flush = options.allows_dumps = (bits & 16) == 0;
+    options.allows_flush = options.allows_dumps = options.allows_watching = (bits & 16) == 0;
     if ((bits & 32) != 0) options.users_file = users_file();
   }
 
@@ -98,7 +98,8 @@ class Caller {
       if (!conversation_) connect(bytes[at]);
       size = std::max(packet_bytes_, at > 300 ? at / 4 : 0);
       std::string replies = conversation_->say(bytes.substr(at, size));
-      while (service_.store.disk_step()) replies += conversation_->say("");
+      while (service_.store.disk_step() || service_.store.prefix_deleter().step())
+        replies += conversation_->say("");
       require_whole(replies);
       if (conversation_->is_over()) return conversation_.reset();
       require(conversation_->state == Session::State::kWaiting ||

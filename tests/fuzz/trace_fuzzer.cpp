@@ -11,7 +11,7 @@ void test_one(std::string_view input) {
   static bench::Contents contents{bench::Workload{}};
   std::istringstream file{std::string{input}};
   try {
-    for (const bench::Operation& operation : bench::read_trace(file, std::nullopt)) {
+    for (const bench::Operation& operation : bench::read_trace(file, std::nullopt).requests) {
       require(contents.key(operation).size() <= client::kMaxKeyBytes, "a key can be sent");
       require(operation.value_bytes <= bench::kMaxBenchValueBytes, "a value is within the limit");
       require(operation.exptime >= 0, "no lifetime wraps round");

@@ -18,7 +18,7 @@ class Conversation {
   explicit Conversation(Service& service, std::size_t worker = 0)
       : service_{service},
         workspace_{std::make_unique<Workspace>(service.counts.of_thread(worker))},
-        session_{service, *workspace_, service.options.wire, [this] { ++wakes; }} {}
+        session_{service, *workspace_, client_, [this] { ++wakes; }} {}
 
   // Returns the replies to all that can be run once these bytes have come.
   std::string say(std::string_view bytes) {
@@ -57,6 +57,7 @@ class Conversation {
  private:
   Service& service_;
   std::unique_ptr<Workspace> workspace_;
+  Client client_{service_.clients, Descriptor{}, {}, 1};
   Session session_;
 };
 

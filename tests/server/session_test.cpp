@@ -235,5 +235,22 @@ TEST_F(FullSessionTest, AFlushMakesRoomAtOnce) {
             "OK\r\nSTORED\r\n");
 }
 
+TEST(PrefixDeletes, PastTheirLimitAreRefusedAndEachGoesOnWithoutItsClient) {
+  store::ManualClock clock;
+  Service service{options_of({}), clock};
+  Conversation last{service};
+  EXPECT_EQ(last.say(set_command("a:1", "v")), "STORED\r\n");
+  for (std::size_t count = 0; count < store::PrefixDeleter::kMostInProgress; ++count)
+    EXPECT_EQ(Conversation{service}.say("delete_prefix a:\r\n"), "");
+  EXPECT_EQ(last.say("delete_prefix b:\r\n"),
+            "SERVER_ERROR too many prefix deletions in progress\r\n");
+
+  finish_maintenance(service.store);
+  EXPECT_EQ(last.say("get a:1\r\ndelete_prefix b:\r\nmn\r\n"), "END\r\n");
+  finish_maintenance(service.store);
+  EXPECT_EQ(last.wakes, 1);
+  EXPECT_EQ(last.say(""), "OK\r\nMN\r\n");
+}
+
 }  // namespace
 }  // namespace cuckood::server

@@ -71,7 +71,7 @@ def test_every_kind_of_command_works_on_an_item_on_disk(start):
         push_out_of_ram(wire)
         wire.send(b"".join(each[0] % key + b"\r\n" for key, each in zip(keys, exchanges)))
         assert [wire.line()[:-2] for _ in keys] == [reply for _, reply, _ in exchanges]
-        assert figure(wire, "recache_from_extstore") >= len(keys) - 1
+        assert figure(wire, "get_extstore") >= len(keys) - 1
         for _ in range(2):
             push_out_of_ram(wire)
         for key, (_, _, value) in zip(keys, exchanges):
@@ -83,6 +83,44 @@ def test_every_kind_of_command_works_on_an_item_on_disk(start):
         assert b" X" in wire.ask(b"mg k10\r\n")
         with server.connect() as other:
             assert BinaryWire(other).value_of(b"binary") == b"41"
+
+
+def test_commands_that_need_no_value_leave_a_large_one_on_disk(start):
+    exchanges = [
+        (b"mg %s s f c h", b"HD s300000 f9 c77 h0"), (b"delete %s", b"DELETED"),
+        (b"md %s C78", b"EX"), (b"md %s C77", b"HD"), (b"add %s 0 0 1\r\nx", b"NOT_STORED"),
+        (b"replace %s 0 0 1\r\nx", b"STORED"), (b"cas %s 0 0 1 78\r\nx", b"EXISTS"),
+        (b"cas %%s 0 0 99999 77\r\n%s" % bytes(99_999), b"STORED"),
+    ]
+    keys = keys_of(b"k", len(exchanges))
+    with start("--eviction", "lru") as server, server.connect() as wire:
+        for key in keys:
+            assert wire.ask(b"ms %s 300000 F9 E77\r\n%s\r\n" % (key, bytes(300_000))) == b"HD\r\n"
+            wait_for_the_disk(wire)
+        push_out_of_ram(wire)
+        wire.send(b"".join(each[0] % key + b"\r\n" for key, each in zip(keys, exchanges)))
+        assert [wire.line()[:-2] for _ in keys] == [reply for _, reply in exchanges]
+        assert wire.ask(b"me k0\r\n").endswith(b" fetch=yes cls=1 size=300030 held=disk\r\n")
+        sizes = [wire.ask(b"mg %s s\r\n" % key).split()[-1] for key in keys]
+        assert sizes == b"s300000 EN s300000 EN s300000 s1 s300000 s99999".split()
+        assert figure(wire, "extstore_bytes_read") == 0
+
+
+def test_a_deleted_prefix_stays_deleted_on_disk_and_after_a_restart(start, tmp_path):
+    doomed, again = keys_of(b"k1", 1000), keys_of(b"k1-again", 100)
+    with start("-e", str(tmp_path / "snapshot")) as server, server.connect() as wire:
+        store_unhurried(wire, doomed + KEYS[2000:], SIZE)
+        push_out_of_ram(wire)
+        assert wire.ask(b"delete_prefix k1\r\n") == b"OK\r\n"
+        assert count_right(wire, doomed[:300], SIZE) == 0
+        assert wire.ask(b"me %s\r\n" % doomed[300]) == b"EN\r\n"
+        store_unhurried(wire, again, SIZE)
+        push_out_of_ram(wire)
+    with start("-e", str(tmp_path / "snapshot")) as server, server.connect() as wire:
+        assert count_right(wire, doomed[:600], SIZE) == 0
+        assert wire.ask(b"lru_crawler metadump all\r\n") == b"OK\r\n"
+        assert sum(line.startswith(b"key=k1") for line in iter(wire.line, b"END\r\n")) == len(again)
+        assert count_right(wire, again + KEYS[2000:], SIZE) == 1100
 
 
 def test_key_dumps_and_flushes_reach_the_disk(start):

@@ -70,6 +70,18 @@ def disturb(server: Server) -> None:
         command(server, line)
 
 
+def look_inside_until(is_over: threading.Event, server: Server) -> None:
+    """With a watcher that never reads."""
+    with server.connect() as watcher:
+        watcher.send(b"watch fetchers mutations deletions evictions\r\n")
+        command(server, "stats detail on")
+        while not is_over.wait(1):
+            server.stats("curve")
+            server.stats("prefixes")
+            command(server, f"delete_prefix {random.randrange(len(PHASES))}:0000000000000")
+        command(server, "stats detail off")
+
+
 def join_until(is_over: threading.Event, server: Server, joiner: Joiner) -> None:
     with server.connect() as wire:
         while not is_over.wait(0.02):
@@ -107,8 +119,9 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
                         "--timeout=30s")
 
     is_over = threading.Event()
-    with ThreadPoolExecutor(1 + len(joiners)) as background:
+    with ThreadPoolExecutor(2 + len(joiners)) as background:
         others = [background.submit(disturb, server),
+                  background.submit(look_inside_until, is_over, server),
                   *(background.submit(join_until, is_over, server, each) for each in joiners)]
         try:
             loads = [load(f"--closed-loop --key-prefix {number}: {phase}")

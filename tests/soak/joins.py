@@ -49,7 +49,7 @@ class Joiner:
             is_stored = wire.ask(set_request(key, more)) == b"STORED\r\n"
             self.values[key] = more if is_stored else None
         elif self.dice.random() < 0.03:
-            wire.ask(b"delete %s\r\n" % key)
+            wire.ask(b"%s %s\r\n" % (self.dice.choice([b"delete", b"delete_prefix"]), key))
             self.values[key] = None
         elif join(wire, verb := self.dice.choice([b"append", b"prepend"]), key, more):
             self.values[key] = old + more if verb == b"append" else more + old

@@ -3,8 +3,8 @@ add_unit_tests(store_tests
           index_test.cpp memory_test.cpp snapshot_test.cpp value_joiner_test.cpp
   LIBRARIES cuckood_store_snapshot)
 add_unit_tests(policy_tests
-  SOURCES miss_ratio_test.cpp policy_test.cpp
-  LIBRARIES cuckood_store cuckood_traffic)
+  SOURCES curve_test.cpp miss_ratio_test.cpp policy_test.cpp
+  LIBRARIES cuckood_store cuckood_client_traffic)
 add_unit_tests(store_stress_tests SANITIZED
   SOURCES model_test.cpp poison_test.cpp threads_test.cpp
   LIBRARIES cuckood_store_snapshot)

@@ -81,6 +81,9 @@ TEST_F(ExpiryTest, AShortenedLifetimeIsSweptInTime) {
 TEST_F(ExpiryTest, AnIdleStoreHasNoMaintenanceToDo) {
   set_range(0, 10'000, 100, in_seconds(1000));
   finish_maintenance();
+  // The policy takes its last few samples a moment later.
+  clock.advance_seconds(1);
+  finish_maintenance();
   clock.advance_seconds(10);
   EXPECT_FALSE(store.maintenance_step());
 }

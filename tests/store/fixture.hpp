@@ -126,7 +126,8 @@ struct Cache {
         if (!is_on_disk) use(entry);
       });
       if (!is_on_disk) return;
-      for (Recall recall{store, {&key, 1}, {}, now}; !recall.is_over(now);) serve_disk();
+      for (Recall recall{store, std::array{Recall::Wanted{key}}, {}, now}; !recall.is_over(now);)
+        serve_disk();
     }
   }
 

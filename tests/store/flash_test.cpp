@@ -153,7 +153,7 @@ TEST(Flash, AReadThatComesTooLateIsAMissForGood) {
   cache.set("pear", value_for(1, 20'000));
   cache.push_out_of_ram();
   const Key key = cache.store.key("pear");
-  Recall recall{cache.store, {&key, 1}, {}, cache.store.now()};
+  Recall recall{cache.store, std::array{Recall::Wanted{key}}, {}, cache.store.now()};
   cache.clock.advance_seconds(1);
   EXPECT_FALSE(recall.is_over(cache.store.now()));
   cache.clock.advance_seconds(1);
@@ -209,6 +209,22 @@ TEST(Flash, ADiskThatKeepsFailingIsGivenUpAndRamServesOn) {
     cache.set_range(0, 5000, 1000);
     EXPECT_EQ(cache.count_right(4900, 5000, 1000), 100);
   }
+}
+
+TEST(Flash, RulesForDeletedPrefixesNeitherPileUpNorLetAnItemBack) {
+  constexpr std::size_t kUsers = DeletedPrefixes::kMostRules + 500;
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk, 4};
+  cache.set_range(10'000, 10'000 + 2 * kUsers, 1000);
+  cache.push_out_of_ram();
+  for (std::size_t user = 10'000; user < 10'000 + kUsers; ++user) {
+    ASSERT_TRUE(cache.store.prefix_deleter().start(key_for(user), {}));
+    if (user % 50 == 0) cache.finish_maintenance();
+  }
+  cache.finish_maintenance();
+  EXPECT_LT(cache.count("extstore_deleted_prefixes"), DeletedPrefixes::kMostRules / 2);
+  EXPECT_EQ(cache.count_range(10'000, 10'000 + kUsers), 0);
+  EXPECT_EQ(cache.count_range(10'000 + kUsers, 10'000 + 2 * kUsers), kUsers);
 }
 
 TEST(Flash, ScansListEveryKeyThoughItemsComeIntoRamMeanwhile) {

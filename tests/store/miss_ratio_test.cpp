@@ -1,8 +1,8 @@
 #include <gtest/gtest.h>
 
+#include "client/traffic/workloads.hpp"
 #include "store/policy/simulator.hpp"
 #include "tests/store/store_target.hpp"
-#include "tests/traffic/workloads.hpp"
 
 namespace cuckood::store {
 namespace {

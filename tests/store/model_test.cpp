@@ -101,6 +101,7 @@ class ModelCheck {
 
   void operate() {
     const std::string key = some_key();
+    if (!doomed_.empty() && key.starts_with(doomed_)) return;
     const std::size_t dice = below(100'000);
     if (dice < 45'000) return set(key);
     if (dice < 75'000) return read(key);
@@ -112,6 +113,8 @@ class ModelCheck {
     if (dice < 90'000) {
       check(key, [](Entry& entry, Modelled&) { entry.erase(); });
       model_.erase(key);
+    } else if (dice < 90'010 && doomed_.empty()) {
+      delete_prefix(key.substr(0, 5 + below(2)));
     } else if (dice < 99'700) {
       cache_.store.maintenance_step();
       if (dice % 16 == 0) cache_.store.training_step();
@@ -125,6 +128,18 @@ class ModelCheck {
       cache_.store.flush();
       model_.clear();
     }
+  }
+
+  // Meanwhile other keys are used, so that the doomed items are moved, compressed and evicted.
+  void delete_prefix(const std::string& prefix) {
+    const auto ticket = cache_.store.prefix_deleter().start(doomed_ = prefix, {});
+    while (!ticket->is_done()) operate();
+    doomed_.clear();
+    std::erase_if(model_, [&](const auto& each) {
+      const bool is_doomed = each.first.starts_with(prefix);
+      EXPECT_FALSE(is_doomed && below(4) == 0 && cache_.contains(each.first)) << each.first;
+      return is_doomed;
+    });
   }
 
   void read(const std::string& key) {
@@ -217,6 +232,7 @@ class ModelCheck {
   std::map<std::string, Modelled> model_;
   std::map<std::string, std::uint64_t> last_cas_;
   std::uint64_t versions_ = 0;
+  std::string doomed_;  // The prefix that is being deleted, or empty.
   Stats seen_;
   std::size_t compressed_items_read_ = 0;
   std::size_t most_dictionaries_ = 0;

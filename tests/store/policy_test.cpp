@@ -2,8 +2,8 @@
 
 #include <set>
 
+#include "client/traffic/phases.hpp"
 #include "tests/store/store_target.hpp"
-#include "tests/traffic/phases.hpp"
 
 namespace cuckood::store {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "client/traffic/player.hpp"
 #include "tests/store/fixture.hpp"
-#include "tests/traffic/player.hpp"
 
 namespace cuckood::store {
 

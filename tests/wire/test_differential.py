@@ -8,16 +8,19 @@ CUCKOOD_TEST_SEEDS      How many sequences to try in each dialect.
 """
 
 import os
+import re
+from random import Random
+from urllib.parse import unquote_to_bytes
 
 import pytest
 
 from support.bulk import set_request
 from support.differential.binary_dialect import BINARY
 from support.differential.classic_dialect import CLASSIC
-from support.differential.comparison import Comparison
+from support.differential.comparison import Comparison, Side
 from support.differential.meta_dialect import META
 from support.records import record
-from support.server import Server, Wire, memcached
+from support.server import BIN, Server, Wire, memcached
 from support.waiting import comes_true
 
 pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
@@ -31,9 +34,12 @@ def peer():
         yield running
 
 
+def is_recent(peer):
+    return tuple(map(int, peer.stats()["version"].split("."))) >= (1, 6, 45)
+
+
 def first_difference(dialect, connect, peer, seeds):
-    version = tuple(map(int, peer.stats()["version"].split(".")))
-    comparison = Comparison(dialect, connect, peer.connect, recent_peer=version >= (1, 6, 45))
+    comparison = Comparison(dialect, connect, peer.connect, recent_peer=is_recent(peer))
     for seed in seeds:
         if difference := comparison.search(seed):
             return seed, difference
@@ -79,24 +85,63 @@ def test_they_do_so_when_the_items_are_compressed_between_writes(peer, dialect):
         assert sum(compressed_items) > 10 and int(control.stats()["compress_trainings"]) > 1
 
 
-@pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
-def test_they_do_so_when_the_items_are_on_a_disk_that_wraps(peer, dialect, tmp_path):
+def tiny_flash_options(folder):
+    return *"-m 3 --eviction lru --shards 1 -o".split(), f"ext_path={folder / 'flash'}:2m"
+
+
+def push_out_of_ram(wire):
     # The first moves the log on. The others are too large for its buffer, so they only fill RAM.
     sizes = [60_000] + 5 * [800_000]
-    fillers = b"".join(set_request(b"filler%d" % n, bytes(size)) for n, size in enumerate(sizes))
+    wire.send(b"".join(set_request(b"filler%d" % n, bytes(size)) for n, size in enumerate(sizes)))
+    assert wire.reader.read(8 * len(sizes)) == b"STORED\r\n" * len(sizes)
 
-    def push_out_of_ram(wire):
-        wire.send(fillers)
-        assert wire.reader.read(8 * len(sizes)) == b"STORED\r\n" * len(sizes)
 
-    options = "-m", "3", "--eviction", "lru", "-o", f"ext_path={tmp_path / 'flash'}:2m"
-    with Server(*options, "--shards", "1") as server, server.connect() as control:
+def has_wrapped_often(stats):
+    return int(stats["extstore_bytes_written"]) > 3 * int(stats["extstore_limit_maxbytes"])
+
+
+@pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
+def test_they_do_so_when_the_items_are_on_a_disk_that_wraps(peer, dialect, tmp_path):
+    with Server(*tiny_flash_options(tmp_path)) as server, server.connect() as control:
         connect = between_writes(server, lambda: push_out_of_ram(control))
         seed, difference = first_difference(dialect, connect, peer, SEEDS[::20])
         assert not difference, f"seed {seed}:\n{difference}"
         stats = control.stats()
-    assert int(stats["recache_from_extstore"]) > 200
-    assert int(stats["extstore_bytes_written"]) > 3 * int(stats["extstore_limit_maxbytes"])
+    assert int(stats["get_extstore"]) > 200 and has_wrapped_often(stats)
+
+
+@pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
+def test_they_do_so_when_fingerprints_collide_and_memcached_loses_the_same_keys(
+    peer, dialect, tmp_path
+):
+    """Keys with one fingerprint evict each other, so each command is about only one key."""
+    program = BIN / "restless-cuckood"
+    if not program.exists():
+        pytest.skip("the build has no server with short fingerprints")
+    random = Random(1)
+    drawn = (dialect.draw(random, is_recent(peer)) for _ in range(400))
+    several_keys = re.compile(rb"gets? +\S+ +\S|gats? +\S+ +\S+ +\S")
+    commands = [each for each in drawn if not several_keys.match(bytes(each.requests[0]))]
+    evictions = 0
+    with (
+        Server(*tiny_flash_options(tmp_path), command=[program],
+               environment={"FINGERPRINT_BITS": "2"}) as server,
+        server.connect() as control,
+        Side(server.connect, dialect) as ours,
+        Side(peer.connect, dialect) as theirs,
+    ):
+        for command in commands:
+            push_out_of_ram(control)
+            assert control.ask(b"lru_crawler metadump all\r\n") == b"OK\r\n"
+            held = {
+                unquote_to_bytes(line.split()[0][4:]) for line in iter(control.line, b"END\r\n")
+            }
+            if command.key not in held:
+                evictions += theirs.inspector.ask(b"md %s\r\n" % command.key) == b"HD\r\n"
+            assert ours.run([command], [command.key]) == theirs.run([command], [command.key])
+        stats = control.stats()
+    assert evictions > 10 and int(stats["miss_from_extstore"]) > 10, "keys did not collide"
+    assert int(stats["recache_from_extstore"]) > 0 and has_wrapped_often(stats)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -23,16 +22,16 @@ BYTES_PER_SECOND = 40_000_000
 # The workloads start servers of their own, since each needs a file.
 IDLE = Setup(64, tuned=False)
 COLD_KEYS = 100_000
+CAP_MIB = 128
 
 
 @contextmanager
-def serving(rig: Rig, file_gib: int) -> Iterator[tuple[Server, Path]]:
+def serving(rig: Rig, file_gib: int) -> Iterator[Server]:
     # Not /tmp, which may be in memory.
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
-        file = Path(folder) / "flash"
-        setup = Setup(64, tuned=False, more=("-o", f"ext_path={file}:{file_gib}g"))
+        setup = Setup(64, tuned=False, more=("-o", f"ext_path={folder}/flash:{file_gib}g"))
         with rig.serve(setup) as server:
-            yield server, file
+            yield server
 
 
 def items_of(keys: int, size: int) -> str:
@@ -50,7 +49,7 @@ def kept(keys: int, size: int, file_gib: int, unit: float) -> Callable[[Rig, Ser
     """Estimated from uniform reads of a twentieth of the keys, which hardly disturb the rest."""
 
     def measure(rig: Rig, _: Server) -> Sample:
-        with serving(rig, file_gib) as (server, _file):
+        with serving(rig, file_gib) as server:
             failures = write(rig, server, keys, size)
             load = rig.load(server, f"{items_of(keys, size)} --closed-loop --connections 8 -w 0 "
                                     f"--verify --requests {max(keys // 20, 3000)}")
@@ -61,32 +60,35 @@ def kept(keys: int, size: int, file_gib: int, unit: float) -> Callable[[Rig, Ser
 
 
 @contextmanager
-def out_of_page_cache(file: Path) -> Iterator[None]:
-    """Stands in for a memory cap: extstore reads through the page cache, and cuckood does not."""
-    is_over = threading.Event()
+def capped(server: Server) -> Iterator[None]:
+    """Limits what the server takes from now on, page cache included, which extstore reads through.
 
-    def keep_dropping(descriptor: int) -> None:
-        while not is_over.wait(0.05):
-            os.posix_fadvise(descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
-
-    with file.open("rb") as opened, ThreadPoolExecutor(1) as background:
-        os.fdatasync(opened)
-        os.posix_fadvise(opened.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-        background.submit(keep_dropping, opened.fileno())
-        try:
-            yield
-        finally:
-            is_over.set()
+    It needs root.
+    """
+    groups = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    if "memory" in groups:
+        parent, limit = Path("/sys/fs/cgroup/memory" + groups["memory"]), "memory.limit_in_bytes"
+    else:
+        parent, limit = Path("/sys/fs/cgroup"), "memory.max"
+    group = parent / f"cuckood-bench-{server.process.pid}"
+    group.mkdir()
+    try:
+        (group / limit).write_text(str(CAP_MIB << 20))
+        (group / "cgroup.procs").write_text(str(server.process.pid))
+        yield
+    finally:
+        server.stop()
+        group.rmdir()
 
 
 def disk_reads(rig: Rig, _: Server) -> Sample:
-    with serving(rig, 1) as (server, file):
+    with serving(rig, 1) as server, capped(server):
         failures = write(rig, server, COLD_KEYS, 4000)
-        with out_of_page_cache(file):
-            before, start = int(server.stats()["get_extstore"]), time.monotonic()
-            load = rig.load(server, f"{items_of(COLD_KEYS, 4000)} --closed-loop -w 0 --verify "
-                                    "--warmup 0 --duration 3s")
-            rate = (int(server.stats()["get_extstore"]) - before) / (time.monotonic() - start)
+        os.sync()
+        before, start = int(server.stats()["get_extstore"]), time.monotonic()
+        load = rig.load(server, f"{items_of(COLD_KEYS, 4000)} --closed-loop -w 0 --verify "
+                                "--warmup 0 --duration 3s")
+        rate = (int(server.stats()["get_extstore"]) - before) / (time.monotonic() - start)
         return Sample(rate, peak_mib=server.memory_mib(), failures=failures + load.failures)
 
 
@@ -94,25 +96,25 @@ def hits_in_ram(rig: Rig, _: Server) -> Sample:
     # The two loads share a core. The timed one leaves most of it idle, and the other has only that.
     hot = "--key-prefix hot: --keys 100 -w 0 --look-aside --rate 1k --warmup 500ms --duration 4s"
     cold = f"{items_of(COLD_KEYS, 4000)} -w 0 --rate 4k --connections 8 --warmup 0 --duration 4.6s"
-    with serving(rig, 1) as (server, file), ThreadPoolExecutor(1) as background:
+    with serving(rig, 1) as server, capped(server), ThreadPoolExecutor(1) as background:
         failures = write(rig, server, COLD_KEYS, 4000)
-        with out_of_page_cache(file):
-            alone = rig.load(server, hot)
-            reading = background.submit(rig.load, server, cold, idle_priority=True)
-            beside = rig.load(server, hot)
-            failures += alone.failures + beside.failures + reading.result().failures
+        os.sync()
+        alone = rig.load(server, hot)
+        reading = background.submit(rig.load, server, cold, idle_priority=True)
+        beside = rig.load(server, hot)
+        failures += alone.failures + beside.failures + reading.result().failures
     return Sample(beside.p99_us, alone.p99_us, failures=failures)
 
 
 def reads_per_miss(rig: Rig, _: Server) -> Sample:
-    with serving(rig, 1) as (server, _file):
+    with serving(rig, 1) as server:
         failures = write(rig, server, 400_000, 1000)
         rig.load(server, "--key-prefix absent: --keys 100M --closed-loop --pipeline 32 -w 0 -n 1M")
         return Sample(int(server.stats()["get_extstore"]) / 1e6, failures=failures)
 
 
 def bytes_per_byte(rig: Rig, _: Server) -> Sample:
-    with serving(rig, 1) as (server, _file):
+    with serving(rig, 1) as server:
         failures = write(rig, server, 500_000, 300)
         stats = server.stats()
         left_ram = int(stats["extstore_objects_written"]) * (KEY_BYTES + 300)
@@ -122,7 +124,7 @@ def bytes_per_byte(rig: Rig, _: Server) -> Sample:
 def beside_rewrites(rig: Rig, _: Server) -> Sample:
     cold = f"--key-prefix cold: {items_of(10_000, 16_000)} --distribution sequential"
     pace = "--rate 2500 --arrivals even --connections 1 -w 100%"
-    with serving(rig, 1) as (server, _file):
+    with serving(rig, 1) as server:
         rig.load(server, f"{cold} {pace} --requests 10k")
         rig.load(server, f"{items_of(10_000, 16_000)} --distribution sequential {pace} -n 90k")
         load = rig.load(server, f"{cold} --closed-loop -w 0 --verify --requests 10k")

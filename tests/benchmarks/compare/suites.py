@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import compression, flash, memory, restart, speed, traffic
+from benchmarks.compare import compression, flash, insight, memory, restart, speed, traffic
 from benchmarks.compare.workload import Workload
 
 
@@ -78,8 +78,15 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "flash",
             "With -o ext_path",
             "-m 64, 21-byte keys, written at 40 MB/s, with a file in /var/tmp. While reads are "
-            "timed, the file is dropped from the page cache twenty times a second.",
+            "timed, a cgroup holds each server to 128 MiB with its page cache, which needs root.",
             flash.WORKLOADS,
+        ),
+        Suite(
+            "insight",
+            "Seeing inside, deleting by prefix and copying",
+            "The curve is read at -m 64 and compared with five real servers. The rest use 10 "
+            "million items in three groups, or for the copy 1 million of 100 bytes.",
+            insight.workloads(traces),
         ),
         Suite(
             "scale",

@@ -36,6 +36,10 @@ int main(int /*argc*/, char** argv) {
   say("pipelined bytes", bytes);
   say("get_many", cache.get_many(keys)->size());
   say("stats", cache.stats()->contains("get_hits"));
+  say("prefix deleted", cache.delete_prefix("key9") && cache.get_many(keys)->size() == 889);
+  say("looked inside", cache.curve() && cache.prefixes() && !cache.clients()->empty());
+  say("watched",
+      cache.watch({"evictions"}, {}, [] { return false; }) && cache.set_memory_limit(80));
   say("flushed", cache.flush() && cache.get("key1").status == Status::kNotFound);
 
   std::cin.get();  // The test restarts the server here.

@@ -37,11 +37,11 @@ class Side(ExitStack):
         deletions = b"".join(b"md %s\r\n" % key for key in ALL_KEYS)
         text_replies.exchange(self.inspector, deletions, self._name_cas)
 
-    def run(self, pipeline: Pipeline) -> list[str]:
+    def run(self, pipeline: Pipeline, inspected: Sequence[bytes] = ALL_KEYS) -> list[str]:
         """The replies, and then the TTL and CAS that each key is left with."""
         try:
             data = b"".join(map(self._encode, pipeline))
-            return self.dialect.exchange(self.wire, data, self._name_cas) + self._inspect()
+            return self.dialect.exchange(self.wire, data, self._name_cas) + self._inspect(inspected)
         except (OSError, ValueError) as error:
             return [repr(error)]
 
@@ -51,11 +51,11 @@ class Side(ExitStack):
         data = data.replace(encode(CURRENT_CAS), encode(current))
         return data.replace(encode(OLDER_CAS), encode(older))
 
-    def _inspect(self) -> list[str]:
+    def _inspect(self, keys: Sequence[bytes]) -> list[str]:
         # `me` is the one command that shows an item without changing it.
-        self.inspector.send(b"".join(b"me %s\r\n" % key for key in ALL_KEYS))
+        self.inspector.send(b"".join(b"me %s\r\n" % key for key in keys))
         states = []
-        for key in ALL_KEYS:
+        for key in keys:
             line = self.inspector.line().decode("latin-1")
             if (found := re.search(r" cas=(\d+)", line)) is not None:
                 if int(found[1]) != self.cas_history[key][-1]:

@@ -9,7 +9,7 @@ CAS = re.compile(r"(^VALUE \S+ \d+ \d+ |^(?:HD|VA|NS|EX|NF)\b.* c|^ME .* cas=)(\
 # memcached 1.6.18 negates the seconds in `me`.
 SECONDS_LEFT = re.compile(r"(^(?:HD|VA)\b.* t|^ME .* exp=)-?(\d\d+)")
 IDLE_SECONDS = re.compile(r"(^(?:HD|VA)\b.* l)\d+")
-INTERNALS = re.compile(r" (?:la|cls|size)=\d+")
+INTERNALS = re.compile(r" (?:la|cls|size|held)=\w+")
 
 
 def encode_cas(cas: int) -> bytes:

@@ -3,8 +3,8 @@
 #include <functional>
 #include <string>
 
-#include "client/bench/random.hpp"
-#include "tests/traffic/player.hpp"
+#include "client/traffic/player.hpp"
+#include "client/traffic/random.hpp"
 
 namespace cuckood::traffic {
 
@@ -59,7 +59,7 @@ class Composer {
 
  private:
   double cache_bytes_;
-  bench::Random random_;
+  Random random_;
   std::uint64_t key_sets_ = 0;
 };
 

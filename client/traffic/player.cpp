@@ -1,4 +1,4 @@
-#include "tests/traffic/player.hpp"
+#include "client/traffic/player.hpp"
 
 #include <algorithm>
 #include <utility>

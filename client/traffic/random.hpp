@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-namespace cuckood::bench {
+namespace cuckood::traffic {
 
 // SplitMix64's finaliser: a one-to-one scramble of 64 bits.
 inline std::uint64_t scramble(std::uint64_t bits) {
@@ -28,4 +28,4 @@ class Random {
   std::uint64_t state_;
 };
 
-}  // namespace cuckood::bench
+}  // namespace cuckood::traffic

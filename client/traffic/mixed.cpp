@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "tests/traffic/workloads.hpp"
+#include "client/traffic/workloads.hpp"
 
 namespace cuckood::traffic {
 namespace {
@@ -87,7 +87,7 @@ class Mixer {
     workload_.measure(read_each(users, count));
   }
 
-  bench::Random random_;
+  Random random_;
   Composer make_;
   const double largest_;
   const bool sizes_vary_ = random_.chance(0.35);

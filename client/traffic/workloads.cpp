@@ -1,4 +1,4 @@
-#include "tests/traffic/workloads.hpp"
+#include "client/traffic/workloads.hpp"
 
 #include <map>
 #include <memory>
@@ -142,6 +142,7 @@ void once_after_zipf(Composer& make, Workload& workload) {
 Score Workload::play(Player& player, const std::function<void(const Phase&, Score)>& report) const {
   Score total;
   for (const auto& [phase, counts] : parts_) {
+    player.counts_reads = counts;
     const Score score = phase.play(player);
     if (!counts) continue;
     total.reads += score.reads;
@@ -174,7 +175,11 @@ Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t 
       {"steady-zipf", zipf},
       {"zipf-amid-flood", zipf_amid_flood}};
   const auto found = known.find(name);
-  if (found == known.end()) throw std::invalid_argument{"no workload has that name"};
+  if (found == known.end()) {
+    std::string names = "mixed";
+    for (const auto& [each, make] : known) names.append(", ").append(each);
+    throw std::invalid_argument{"give one of " + names};
+  }
   Composer composer{cache_bytes, seed};
   Workload made;
   found->second(composer, made);

@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include "client/library/client.hpp"
-#include "tests/traffic/workloads.hpp"
+#include "client/traffic/workloads.hpp"
 
 namespace cuckood::traffic {
 namespace {

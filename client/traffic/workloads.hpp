@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "tests/traffic/phases.hpp"
+#include "client/traffic/phases.hpp"
 
 namespace cuckood::traffic {
 

@@ -1,11 +1,11 @@
-#include "tests/traffic/phases.hpp"
+#include "client/traffic/phases.hpp"
 
 #include <fmt/format.h>
 
 #include <cmath>
 #include <numeric>
 
-#include "client/bench/zipf.hpp"
+#include "client/traffic/zipf.hpp"
 
 namespace cuckood::traffic {
 namespace {
@@ -36,7 +36,7 @@ Score Phase::play(Player& player) const {
 
 Object Keys::operator[](std::size_t number) const {
   const double spread = static_cast<double>(most) / static_cast<double>(least);
-  const double factor = std::pow(spread, bench::Random{first + number}.fraction());
+  const double factor = std::pow(spread, Random{first + number}.fraction());
   return {first + number, static_cast<std::size_t>(static_cast<double>(least) * factor)};
 }
 
@@ -55,10 +55,8 @@ std::size_t Composer::count(const Keys& keys, double amount) const {
 Phase Composer::zipf(Keys keys, double exponent, double amount, double requests) {
   return {fmt::format("zipf {:.2f} over {:.1f} ({})", exponent, amount, sizes_of(keys)),
           count(keys, requests),
-          [keys, ranks = bench::Zipf{count(keys, amount), exponent},
-           random = bench::Random{random_.bits()}](Player& player, std::size_t) mutable {
-            player.read(keys[ranks.draw(random)]);
-          }};
+          [keys, ranks = Zipf{count(keys, amount), exponent}, random = Random{random_.bits()}](
+              Player& player, std::size_t) mutable { player.read(keys[ranks.draw(random)]); }};
 }
 
 Phase Composer::unread(Keys keys, Arrival arrival, double amount) const {
@@ -70,7 +68,7 @@ Phase Composer::unread(Keys keys, Arrival arrival, double amount) const {
 Phase Composer::recent(Keys keys, Arrival arrival, double amount, double window) {
   return {fmt::format("recent {:.2f} of {:.1f} ({})", window, amount, sizes_of(keys, arrival)),
           count(keys, amount),
-          [keys, arrival, newest = count(keys, window), random = bench::Random{random_.bits()}](
+          [keys, arrival, newest = count(keys, window), random = Random{random_.bits()}](
               Player& player, std::size_t step) mutable {
             bring(player, keys[step], arrival);
             player.read(keys[step - random.below(std::min(newest, step + 1))]);
@@ -107,8 +105,7 @@ Phase Composer::passes(Keys keys, double amount, std::size_t times) {
   std::iota(order.begin(), order.end(), 0);
   return {fmt::format("{} passes over {:.2f} ({})", times, amount, sizes_of(keys)),
           order.size() * times,
-          [keys, order, random = bench::Random{random_.bits()}](Player& player,
-                                                                std::size_t step) mutable {
+          [keys, order, random = Random{random_.bits()}](Player& player, std::size_t step) mutable {
             const std::size_t at = step % order.size();
             std::swap(order[at], order[at + random.below(order.size() - at)]);
             player.read(keys[order[at]]);

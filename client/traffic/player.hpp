@@ -47,7 +47,8 @@ class Player {
       : target_{target}, most_batch_bytes_{cache_bytes / 256} {}
 
   void write(Object object) { add({object}); }
-  void read(Object object, bool counts = true) { add({object, true, counts}); }
+  void read(Object object, bool counts = true) { add({object, true, counts && counts_reads}); }
+  bool counts_reads = true;
 
   // Waits for every answer, and returns the score since the last call.
   Score finish();

@@ -4,9 +4,9 @@
 #include <cmath>
 #include <cstdint>
 
-#include "client/bench/random.hpp"
+#include "client/traffic/random.hpp"
 
-namespace cuckood::bench {
+namespace cuckood::traffic {
 
 // Draws k from 0 to count - 1 with weight 1 / (k + 1)^exponent, exactly and without a table, by
 // Hörmann and Derflinger's rejection-inversion: pick a point under the continuous curve, round it
@@ -51,4 +51,4 @@ class Zipf {
   double always_kept_;
 };
 
-}  // namespace cuckood::bench
+}  // namespace cuckood::traffic

@@ -1,0 +1,66 @@
+#include "store/flash/deleted_prefixes.hpp"
+
+namespace cuckood::store {
+namespace {
+
+std::ptrdiff_t bytes_of_rule(const std::string& prefix) { return 128 + std::ssize(prefix); }
+
+}  // namespace
+
+void DeletedPrefixes::begin(const std::string& prefix) {
+  std::unique_lock lock{mutex_};
+  const bool is_new = rules_.insert_or_assign(prefix, Rule{}).second;
+  lengths_.set(prefix.size());
+  size_ = rules_.size();
+  lock.unlock();
+  if (is_new) pool_.add_outside_bytes(bytes_of_rule(prefix));
+}
+
+void DeletedPrefixes::finish(const std::string& prefix, std::uint64_t position) {
+  const std::scoped_lock lock{mutex_};
+  if (const auto rule = rules_.find(prefix); rule != rules_.end())
+    rule->second = {position, ++finished_};
+}
+
+bool DeletedPrefixes::covers(std::string_view key, std::uint64_t position) const {
+  if (size_ == 0) return false;
+  const std::scoped_lock lock{mutex_};
+  for (std::size_t length = 1; length <= std::min(key.size(), kMaxKeyBytes); ++length) {
+    if (!lengths_[length]) continue;
+    const auto rule = rules_.find(key.substr(0, length));
+    if (rule != rules_.end() && position < rule->second.position) return true;
+  }
+  return false;
+}
+
+std::uint64_t DeletedPrefixes::finished() const {
+  const std::scoped_lock lock{mutex_};
+  return finished_;
+}
+
+void DeletedPrefixes::forget_finished(std::uint64_t calls) { forget(&Rule::number, calls); }
+
+void DeletedPrefixes::forget_up_to(std::uint64_t position) { forget(&Rule::position, position); }
+
+void DeletedPrefixes::forget(std::uint64_t Rule::* measure, std::uint64_t most) {
+  std::ptrdiff_t bytes = 0;
+  std::unique_lock lock{mutex_};
+  std::erase_if(rules_, [&](const auto& rule) {
+    const bool goes = rule.second.*measure <= most;
+    if (goes) bytes += bytes_of_rule(rule.first);
+    return goes;
+  });
+  size_ = rules_.size();
+  lock.unlock();
+  if (bytes != 0) pool_.add_outside_bytes(-bytes);
+}
+
+std::vector<std::pair<std::string, std::uint64_t>> DeletedPrefixes::list() const {
+  const std::scoped_lock lock{mutex_};
+  std::vector<std::pair<std::string, std::uint64_t>> all;
+  all.reserve(rules_.size());
+  for (const auto& [prefix, rule] : rules_) all.emplace_back(prefix, rule.position);
+  return all;
+}
+
+}  // namespace cuckood::store

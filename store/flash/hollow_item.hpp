@@ -1,0 +1,30 @@
+#pragma once
+
+#include <array>
+#include <memory>
+
+#include "store/flash/tier.hpp"
+
+namespace cuckood::store {
+
+// An item on disk, with all but its value's bytes. It is laid out as one in RAM whose value has
+// been compressed to nothing, so that the same code can describe it.
+class HollowItem {
+ public:
+  HollowItem(const FlashTier& tier, const FlashTier::Location& place, const RecordStart& record)
+      : location{place} {
+    const Item::Fields fields{.flags = record.head.flags,
+                              .encoding = {record.head.value_size(), kNoDictionary}};
+    std::construct_at(&item(), tier.header_of(place, record.head))->describe(fields, 0);
+    item().write_fields(fields, record.key);
+  }
+
+  [[nodiscard]] Item& item() { return *reinterpret_cast<Item*>(bytes_.data()); }
+
+  const FlashTier::Location location;
+
+ private:
+  std::array<char, sizeof(Item) + sizeof(Item::Fields) + kMaxKeyBytes> bytes_;
+};
+
+}  // namespace cuckood::store
