@@ -1,4 +1,5 @@
-# Three nodes behind twemproxy, watched by Prometheus. After ./dev image, from this folder:
+# Three nodes behind twemproxy, watched by Prometheus and Grafana.
+# After ./dev image, from this folder:
 #   docker compose up --detach
 #   docker compose run --rm load
 x-node: &node
@@ -25,8 +26,22 @@ services:
 
   prometheus:
     image: prom/prometheus:v2.42.0
-    volumes: ["./prometheus.yml:/etc/prometheus/prometheus.yml:ro"]
+    volumes:
+      - ./prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ../../monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
     ports: ["127.0.0.1:9090:9090"]
+
+  grafana:
+    image: grafana/grafana:10.4.2
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/cuckood.json
+    volumes:
+      - ./grafana/datasource.yml:/etc/grafana/provisioning/datasources/cuckood.yml:ro
+      - ./grafana/dashboards.yml:/etc/grafana/provisioning/dashboards/cuckood.yml:ro
+      - ../../monitoring/dashboard.json:/etc/grafana/dashboards/cuckood.json:ro
+    ports: ["127.0.0.1:3000:3000"]
+    depends_on: [prometheus]
 
   load:
     image: cuckood

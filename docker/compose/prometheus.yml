@@ -1,3 +1,4 @@
+rule_files: [alerts.yml]
 scrape_configs:
   - job_name: cuckood
     scrape_interval: 5s

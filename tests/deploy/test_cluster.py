@@ -1,6 +1,7 @@
 """The Compose file's cluster, with its settings and its load, but with no engine to run it."""
 
 import json
+import shutil
 import signal
 from contextlib import ExitStack
 
@@ -92,8 +93,31 @@ def test_lost_node_costs_only_its_own_keys(compose, nodes, proxy_port, tmp_path)
     assert result["failures"]["wrong_values"] == 0
 
 
-def test_prometheus_is_told_of_every_node(compose):
-    output_of("promtool", "check", "config", COMPOSE / "prometheus.yml")
+def mounted(service, root):
+    """Copies the service's files to where its container would see them, under root."""
+    for volume in service["volumes"]:
+        source, target, _ = volume.split(":")
+        copy = root / target.lstrip("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, copy)
+    return root
+
+
+def test_grafana_is_given_prometheus_and_the_dashboard(compose, tmp_path):
+    root = mounted(compose["grafana"], tmp_path)
+
+    def provisioned(kind):
+        return yaml.safe_load((root / f"etc/grafana/provisioning/{kind}/cuckood.yml").read_text())
+
+    assert provisioned("datasources")["datasources"][0]["url"] == "http://prometheus:9090"
+    folder = provisioned("dashboards")["providers"][0]["options"]["path"]
+    dashboard, = (root / folder.lstrip("/")).iterdir()
+    assert json.loads(dashboard.read_text())["uid"] == "cuckood"
+
+
+def test_prometheus_is_told_of_every_node_and_of_the_alerts(compose, tmp_path):
+    config = mounted(compose["prometheus"], tmp_path) / "etc/prometheus/prometheus.yml"
+    assert "1 rule files found" in output_of("promtool", "check", "config", config)
     job, = yaml.safe_load((COMPOSE / "prometheus.yml").read_text())["scrape_configs"]
     nodes = {name: service["command"] for name, service in compose.items() if "cache" in name}
     assert job["static_configs"][0]["targets"] == [

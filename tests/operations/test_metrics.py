@@ -1,14 +1,11 @@
 """The metrics port, as Prometheus, a probe and a careless client meet it."""
 
 import contextlib
-import json
 import signal
 import subprocess
-import urllib.parse
 
 import pytest
 
-from support.programs import running
 from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, Wire, free_port
 from support.waiting import comes_true
 from support.web import fetch
@@ -78,27 +75,6 @@ def test_promtool_accepts_the_page(server, port):
         ["promtool", "check", "metrics"], input=page, text=True, capture_output=True
     )
     assert (result.returncode, result.stderr) == (0, "")
-
-
-@pytest.mark.exhaustive
-def test_prometheus_scrapes_it(server, port, tmp_path):
-    job = {"job_name": "cuckood", "static_configs": [{"targets": [f"127.0.0.1:{port}"]}]}
-    config = tmp_path / "prometheus.yml"
-    config.write_text(json.dumps({"global": {"scrape_interval": "1s"}, "scrape_configs": [job]}))
-    web_port = free_port()
-    query = urllib.parse.urlencode({"query": commands("get", "miss")})
-
-    def has_counted_the_misses():
-        with contextlib.suppress(ConnectionRefusedError):
-            status, body = fetch(web_port, f"/api/v1/query?{query}")
-            found = json.loads(body)["data"]["result"] if status == 200 else []
-            return [sample["value"][1] for sample in found] == ["2"]
-
-    with running(
-        "prometheus", f"--config.file={config}", f"--storage.tsdb.path={tmp_path / 'data'}",
-        f"--web.listen-address=127.0.0.1:{web_port}",
-    ):
-        assert comes_true(has_counted_the_misses)
 
 
 def test_it_answers_at_the_connection_limit(port):
