@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 
 #include <stdexcept>
+#include <thread>
 #include <utility>
 
 #include "client/bench/rate_search.hpp"
 #include "client/bench/run.hpp"
 #include "client/bench/verdict.hpp"
 #include "client/library/text.hpp"
+#include "client/terminal/interrupt.hpp"
 #include "client/terminal/server_title.hpp"
 
 namespace cuckood::bench {
@@ -67,6 +69,18 @@ Run judge(const Settings& settings, std::optional<double> rate, Measurement meas
   return {rate, std::move(measurement), kept_limit};
 }
 
+// An outage may last from one run into the next.
+void await_return(const Target& target, const Pace& pace) {
+  const auto give_up_at = std::chrono::steady_clock::now() + pace.max_outage;
+  for (const Node& node : target.nodes) {
+    client::Client server{node.text, std::chrono::seconds{1}, target.security};
+    while (server.version().status == client::Status::kUnreachable && !client::interrupted &&
+           std::chrono::steady_clock::now() < give_up_at) {
+      std::this_thread::sleep_for(std::chrono::milliseconds{50});
+    }
+  }
+}
+
 // Adds a run to `result`, and returns whether the experiment may go on.
 bool run_once(const Settings& settings, const Target& target, double rate,
               const std::string& activity, ServerResult& result) {
@@ -74,6 +88,8 @@ bool run_once(const Settings& settings, const Target& target, double rate,
   workload.run_number = result.runs.size();
   Pace pace = settings.pace;
   pace.rate = rate;
+  if (!result.runs.empty() && !result.runs.back().measurement.outages.empty())
+    await_return(target, pace);
   Measurement measurement;
   try {
     measurement = run_load(target, workload, pace, activity);

@@ -101,7 +101,8 @@ Row with_figures(Row row, const Measurement& measurement) {
 
 std::string describe_p99(const Settings& settings, const Run& summary) {
   const std::string limit = format_time(*settings.max_p99);
-  if (settings.sweep) {
+  // A sweep that lacks hits fails at every rate, whatever its p99.
+  if (settings.sweep && !has_too_few_hits(settings, summary.measurement)) {
     return fmt::format(
         fmt::runtime(summary.kept_limit ? "keeps p99 within {} up to {} requests/s."
                                         : "misses a p99 of {} even at {} requests/s."),
@@ -151,6 +152,7 @@ std::string describe_outages(const ServerResult& result) {
         result.nodes.size() > 1 ? result.nodes[outage.node] + ' ' : "",
         format_time(outage.end - outage.start), client::to_seconds(outage.start),
         outage.has_ended ? fmt::format("{:.1f} s", client::to_seconds(outage.end)) : "the end");
+    if (result.runs.size() > 1) text += " of a round";
   }
   if (outages.size() > kMostNamed)
     text += "; and " + counted(outages.size() - kMostNamed, "more time");

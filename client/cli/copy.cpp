@@ -57,8 +57,8 @@ class Copier {
       list_source();
       const std::size_t changes = to_move_.size();
       move_all();
-      if (is_last) return;
-      if (passes_ == 1) say("the first pass is done; following changes until Ctrl-C");
+      if (is_last) return warn_of_evictions();
+      if (passes_ == 1) announce_following();
       rest(changes);
     }
   }
@@ -88,6 +88,7 @@ class Copier {
     std::uint64_t source_cas = 0;
     std::optional<std::uint64_t> target_cas;  // Of our last write, while it may be there.
     std::int64_t expires_at = 0;              // As listed.
+    std::time_t our_copy_ends_at = 0;         // By this machine's clock. 0 for never.
     std::uint32_t bytes = 0;
     std::uint32_t listed_in_pass = 0;
     State state = State::kDue;
@@ -108,11 +109,37 @@ class Copier {
     complain(kDone, message);
   }
 
+  void announce_following() {
+    const auto is_theirs = [](const Entry& entry) { return entry.second.state == State::kTheirs; };
+    if (const auto theirs = std::ranges::count_if(known_, is_theirs); theirs != 0)
+      say(fmt::format("the target already had {} of the keys, whose changes are not followed",
+                      theirs));
+    warn_of_evictions();
+    say("the first pass is done; following changes until Ctrl-C");
+  }
+
+  double target_evictions() {
+    return target_.use([](client::detail::Connection& server) {
+      return figure(server.stats(""), "evictions").value_or(0);
+    });
+  }
+
+  void warn_of_evictions() {
+    const double before = std::exchange(evictions_, target_evictions());
+    if (evictions_ > before)
+      say(fmt::format("the target is full, and evicted {:.0f} items meanwhile",
+                      evictions_ - before));
+  }
+
   void check_settings() {
+    evictions_ = target_evictions();
     for (CopySide* side : {&source_, &target_}) {
       side->use([&](client::detail::Connection& server) {
         Statistics settings = server.stats("settings");
-        if (side == &target_) largest_item_ = figure(settings, "item_size_max").value_or(HUGE_VAL);
+        if (side == &target_) {
+          largest_item_ = figure(settings, "item_size_max").value_or(HUGE_VAL);
+          target_may_refuse_ = settings["evictions"] == "off";
+        }
         if (arguments_.follows && settings["cas_enabled"] == "no")
           throw client::Failure{client::Status::kServerError,
                                 "--follow needs CAS, which -C turns off"};
@@ -145,8 +172,11 @@ class Copier {
     if (is_called_off()) throw std::runtime_error{"interrupted"};
 
     // A key that was not listed is asked for all the same, before it is deleted.
-    std::erase_if(known_, [this](const Entry& entry) {
-      return entry.second.listed_in_pass != passes_ && !entry.second.target_cas;
+    std::erase_if(known_, [this, now = std::time(nullptr)](const Entry& entry) {
+      const Known& known = entry.second;
+      // Our copy expires by itself, unless a client has touched it to keep it.
+      const bool has_run_out = known.our_copy_ends_at != 0 && known.our_copy_ends_at <= now + 1;
+      return known.listed_in_pass != passes_ && (!known.target_cas || has_run_out);
     });
     for (Entry& entry : known_) {
       if (entry.second.listed_in_pass != passes_) to_move_.push_back(&entry);
@@ -177,6 +207,8 @@ class Copier {
         std::clamp<std::size_t>(arguments_.rate.value_or(SIZE_MAX) / 50, 1, 1000);
     while (!to_move_.empty()) {
       if (is_called_off()) throw std::runtime_error{"interrupted"};
+      if (client::interrupted && !std::exchange(has_noted_interrupt_, true))
+        say("finishing with a last pass; Ctrl-C again stops at once");
       const auto start = Clock::now();
       std::vector<Entry*> batch;
       for (std::size_t bytes = 0;
@@ -185,6 +217,7 @@ class Copier {
         bytes += to_move_.front()->second.bytes;
         if (ask_source_for(*to_move_.front())) batch.push_back(to_move_.front());
       }
+      if (target_may_refuse_) find_theirs(batch);
       std::vector<Sent> sent;
       for (Entry* entry : batch) pass_on(*entry, source_.read(), sent);
       for (const Sent& each : sent) settle(each, target_.read());
@@ -204,6 +237,23 @@ class Copier {
     return false;
   }
 
+  // When memcached has no memory for a write, it drops its own item, whatever the write's
+  // condition.
+  void find_theirs(const std::vector<Entry*>& batch) {
+    for (const Entry* entry : batch) {
+      const auto [word, base64] = client::MetaKey{entry->first};
+      target_.queue("me ", word, base64);
+    }
+    for (Entry* entry : batch) {
+      const std::string_view line = target_.read().line;
+      if (!line.starts_with("ME ")) continue;
+      const std::string_view after_key = line.substr(std::min(line.find(' ', 3), line.size()));
+      if (number_in<std::uint64_t>(after_key, "cas=") == entry->second.target_cas) continue;
+      entry->second.target_cas.reset();
+      entry->second.state = State::kTheirs;
+    }
+  }
+
   void pass_on(Entry& entry, const client::Reply& reply, std::vector<Sent>& sent) {
     // memcached would drop the target's own item for the key if it were sent one that is too large.
     constexpr std::size_t kOverheadBytes = 59;
@@ -217,8 +267,12 @@ class Copier {
     const auto flags = number_in<std::uint32_t>(reply.line, "f");
     const auto seconds_left = number_in<std::int64_t>(reply.line, "t");
     known.source_cas = number_in<std::uint64_t>(reply.line, "c");
-    // X marks an item that has been invalidated.
-    const bool is_gone = seconds_left == 0 || reply.line.find(" X") != std::string_view::npos;
+    if (known.state == State::kTheirs) return;
+    const auto has = [&](std::string_view mark) {
+      return reply.line.find(mark) != std::string_view::npos;
+    };
+    // An item that has been invalidated, or that only stands for one that a client is computing.
+    const bool is_gone = seconds_left == 0 || has(" X") || (has(" Z") && reply.data.empty());
     const std::size_t bytes =
         entry.first.size() + reply.data.size() + kOverheadBytes + (flags != 0 ? 4 : 0);
     if (is_gone || static_cast<double>(bytes) > largest_item_) {
@@ -231,6 +285,7 @@ class Copier {
       return sent.push_back({&entry, true});
     }
     const std::chrono::seconds ttl{std::clamp<std::int64_t>(seconds_left, 0, latest_ttl())};
+    known.our_copy_ends_at = ttl.count() == 0 ? 0 : std::time(nullptr) + ttl.count();
     target_.queue(
         "ms ", word, " ", reply.data.size(), base64, " c F", flags, " T", client::to_exptime(ttl),
         known.target_cas ? " C" + std::to_string(*known.target_cas) : " ME", "\r\n", reply.data);
@@ -291,6 +346,9 @@ class Copier {
   CopySide source_;
   CopySide target_;
   double largest_item_ = 0;
+  double evictions_ = 0;  // The target's.
+  bool target_may_refuse_ = false;
+  bool has_noted_interrupt_ = false;
   std::unordered_map<std::string, Known> known_;
   std::deque<Entry*> to_move_;
   std::uint32_t passes_ = 0;
@@ -314,7 +372,9 @@ ExitStatus run_copy(const Arguments& arguments) {
     const auto* failure = dynamic_cast<const client::Failure*>(&error);
     if (failure != nullptr && failure->status == client::Status::kInvalidArgument) throw;
     copier.sum_up();
-    return complain(kFailed, std::string{error.what()} + "; it is safe to run the copy again");
+    return complain(kFailed,
+                    std::string{error.what()} +
+                        "; it is safe to run the copy again, but it will only add what is missing");
   }
   return copier.sum_up() ? kDone : kFailed;
 }

@@ -133,12 +133,15 @@ boost::json::value prefixes_json(const client::PrefixReport& report) {
 
 std::string clients_text(std::vector<client::ConnectionInfo> clients) {
   std::ranges::sort(clients, std::greater{}, &client::ConnectionInfo::requests);
+  // Our own request has been read, so only a server that does not count has none.
+  const bool has_counts = std::ranges::any_of(clients, &client::ConnectionInfo::bytes_read);
   client::Table table{{"address", "user", "cfd", "requests", "received", "sent", "idle"}};
   for (const client::ConnectionInfo& each : clients) {
     table.push_back({client::escape(each.address),
                      each.user.empty() ? "-" : client::escape(each.user),
-                     std::to_string(each.socket), count_text(each.requests),
-                     bytes_text(each.bytes_read), bytes_text(each.bytes_written),
+                     std::to_string(each.socket), has_counts ? count_text(each.requests) : "-",
+                     has_counts ? bytes_text(each.bytes_read) : "-",
+                     has_counts ? bytes_text(each.bytes_written) : "-",
                      client::format_seconds(static_cast<double>(each.idle_seconds))});
   }
   return client::format_table(table, 2);

@@ -246,6 +246,7 @@ ExitStatus run_on_items(const Arguments& arguments) {
   if (keys.empty()) keys = {"-"};
 
   KeyRunner runner{arguments, ttl, keys.size() == 1 && keys.front() != "-"};
+  bool has_keys = std::ranges::any_of(keys, [](const std::string& key) { return key != "-"; });
   for (const std::string& key : keys) {
     // Keys such as PHP's hold backslashes, so an argument is first taken as it stands.
     if (key != "-") runner.add(key, client::unescape(key));
@@ -253,8 +254,10 @@ ExitStatus run_on_items(const Arguments& arguments) {
       const auto listed = next_listed_key();
       if (!listed) break;
       runner.add(*listed);
+      has_keys = true;
     }
   }
+  if (!has_keys) complain(kDone, "standard input listed no keys");
   return runner.finish();
 }
 

@@ -272,3 +272,17 @@ def test_an_unusable_file_of_values_is_refused_with_the_cause(server, tmp_path, 
         (tmp_path / "values").write_bytes(saved)
     result = run(server.address, "--values", tmp_path / "values")
     assert result.returncode == 2 and cause in result.stderr
+
+
+def test_an_outage_may_last_from_one_round_into_the_next():
+    with Server() as first:
+        command = [BIN / "cuckoo-bench", "-s", first.address, "--json=-",
+                   *"-r 1k -d 500ms --rounds 2 --warmup 0 --no-preload".split()]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as running:
+            assert comes_true(lambda: first.stats()["cmd_get"] != "0")
+            first.kill()
+            time.sleep(1)
+            with Server(port=first.port) as again:
+                report = json.loads(running.communicate(timeout=60)[0])
+                assert int(again.stats()["cmd_get"]) > 100
+    assert report["cut_short"] is None and len(report["outages"]) == 1

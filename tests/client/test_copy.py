@@ -170,3 +170,30 @@ def test_a_recording_of_a_warm_server_replays_with_its_hit_ratio(source, tmp_pat
     assert ("key%3A" in trace.read_text()) == (not options)
     replayed = bench("--trace", trace, "--closed-loop")
     assert 0.3 < original["hit_ratio"] == pytest.approx(replayed["hit_ratio"], abs=0.01)
+
+
+def test_a_full_memcached_that_may_not_evict_keeps_its_own_items(server, wire):
+    store_all(wire, b"k", range(20_000), 1000)
+    with memcached("-m", "8", "-M") as target, target.connect() as own:
+        store_all(own, b"k", range(100), 990)
+        assert "already there 100" in copy(server.address, target.address).stdout
+        assert {len(value_of(own, b"k%d" % number)) for number in range(100)} == {990}
+
+
+def test_placeholders_stay_behind_and_a_target_that_is_too_small_is_named(server, wire):
+    store_all(wire, b"k", range(5000), 1000)
+    with Server("-m", "2") as target:
+        assert "the target is full" in copy(server.address, target.address).stderr
+        wire.ask(b"mg awaited N30\r\n")
+        assert "copied 0, expired 1" in copy(server.address, target.address, "--prefix=a").stdout
+
+
+def test_a_session_that_is_kept_alive_on_the_target_outlasts_the_sources(server, wire):
+    with Server() as source, source.connect() as old:
+        old.ask(set_request(b"session", b"v", 2))
+        with in_background("copy", source.address, server.address, "--follow") as run:
+            assert comes_true(lambda: wire.ask(b"touch session 3600\r\n") == b"TOUCHED\r\n")
+            assert comes_true(lambda: old.ask(b"mg session\r\n") == b"EN\r\n")
+            run.send_signal(signal.SIGINT)
+            assert run.wait(TIMEOUT_SECONDS) == 0
+    assert value_of(wire, b"session") == b"v"
