@@ -16,6 +16,11 @@ add_layer(server/app cuckood_server_net cuckood_store_snapshot)
 target_compile_options(cuckood_server_config PRIVATE -O1)
 set_source_files_properties(os/cgroup.cpp net/listen.cpp net/metrics_endpoint.cpp
                             report/metrics_page.cpp PROPERTIES COMPILE_OPTIONS -O1)
+if(CUCKOOD_SANITIZE)
+  foreach(layer app config os report security)
+    target_compile_options(cuckood_server_${layer} PRIVATE -O0)
+  endforeach()
+endif()
 
 add_executable(cuckood main.cpp)
 target_link_libraries(cuckood PRIVATE cuckood_server_app)

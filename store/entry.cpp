@@ -89,8 +89,11 @@ void Entry::recall(const FlashTier::Location& location, const RecordHead& record
 bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
   if (arrival.is_ghost) ++shard_.counts["ghost_hits"];
-  if (!append(header, value, fields, place ? *place : shard_.policy.place_new(arrival)))
+  if (!append(header, value, fields, place ? *place : shard_.policy.place_new(arrival))) {
+    const std::size_t bytes = sizeof header + key_.text.size() + value.size() + kIndexBytesPerItem;
+    shard_.policy.note_refused({key_.hash, header, bytes}, arrival);
     return false;
+  }
   shard_.policy.note_new(resident(), arrival);
   return true;
 }

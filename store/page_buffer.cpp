@@ -35,6 +35,15 @@ bool PageBuffer::try_reserve(std::size_t bytes) {
   return true;
 }
 
+// The pool gives out a freed value's pages last first. In their old order, many are neighbours.
+void PageBuffer::reserve_in_order(std::size_t more_bytes) {
+  while (capacity() < consumed_ + size_ + more_bytes) {
+    const auto page = store_.take_transfer_page(true);
+    if (!page) return;
+    reserved_.push_front(pool_.records(), *page);
+  }
+}
+
 void PageBuffer::rewind() {
   assert(consumed_ == 0);
   reserved_.append(pool_.records(), pages_.take());
@@ -45,7 +54,7 @@ void PageBuffer::release_unused_room() {
   Page* records = pool_.records();
   PageList unused;
   while (pages_.size > pages_for(consumed_ + size_)) {
-    unused.push_back(records, pages_.pop_back(records));
+    unused.push_front(records, pages_.pop_back(records));
   }
   release(unused);
 }

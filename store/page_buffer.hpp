@@ -36,17 +36,23 @@ class PageBuffer {
 
   // Like try_append(), for a source that can write into the pages itself. Calls fill(room, size)
   // once, with up to `most` bytes of room in pieces; it returns how many it wrote, as does this.
-  static constexpr std::size_t kMaxRoomPieces = 16;
+  static constexpr std::size_t kMaxRoomPieces = 33;  // A value of 1 MiB, in one read.
   template <class Fill>
   std::size_t append_in_place(std::size_t most, Fill fill) {
     std::array<std::span<char>, kMaxRoomPieces> room;
     std::size_t pieces = 0;
     std::size_t room_bytes = 0;
-    for (; pieces < room.size() && room_bytes < most; ++pieces) {
-      const std::span<char> piece = room_at(size_ + room_bytes, true);
+    reserve_in_order(std::min(most, (room.size() - 1) * kPageBytes));
+    for (std::size_t pages = 0; pages < room.size() && room_bytes < most; ++pages) {
+      std::span<char> piece = room_at(size_ + room_bytes, true);
       if (piece.empty()) break;
-      room[pieces] = piece.first(std::min(piece.size(), most - room_bytes));
-      room_bytes += room[pieces].size();
+      piece = piece.first(std::min(piece.size(), most - room_bytes));
+      room_bytes += piece.size();
+      if (pieces != 0 && room[pieces - 1].data() + room[pieces - 1].size() == piece.data()) {
+        --pieces;
+        piece = {room[pieces].data(), room[pieces].size() + piece.size()};
+      }
+      room[pieces++] = piece;
     }
     const std::size_t written = fill(std::span{room}.first(pieces), room_bytes);
     size_ += written;
@@ -77,6 +83,7 @@ class PageBuffer {
   // The rest of the page for the byte at `position`, which is in the last page or starts a new one.
   // Empty if the page is refused.
   [[nodiscard]] std::span<char> room_at(std::size_t position, bool may_refuse);
+  void reserve_in_order(std::size_t more_bytes);
   void release_unused_room();
   void release(PageList pages);
 

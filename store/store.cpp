@@ -30,9 +30,9 @@ void Store::use_disk(Disk& disk, const FlashConfig& config) {
 
 Now Store::now() {
   const Now now = clock_.read();
-  if (flush_is_pending_.load(std::memory_order_acquire)) {
+  if (flush_time().has_passed(now)) {
     const std::scoped_lock lock{flush_mutex_};
-    if (flush_time_.has_passed(now)) flush_shards();
+    if (flush_time().has_passed(now)) flush_shards();
   }
   return now;
 }
@@ -45,12 +45,6 @@ void Store::flush() {
 void Store::flush_at(Expiry when) {
   const std::scoped_lock lock{flush_mutex_};
   flush_time_ = when;
-  flush_is_pending_ = true;
-}
-
-Expiry Store::flush_time() {
-  const std::scoped_lock lock{flush_mutex_};
-  return flush_time_;
 }
 
 std::uint64_t Store::highest_cas() const {
@@ -83,7 +77,6 @@ void Store::flush_shards() {
   shared_.flash ? shared_.flash->flush_with(flush_ram) : flush_ram();
   shared_.policy.start_afresh(shared_.pool.limit_bytes());
   flush_time_ = Expiry::never();
-  flush_is_pending_ = false;
 }
 
 std::ptrdiff_t Store::pages_past_limit() const {

@@ -83,7 +83,7 @@ class Store {
   void flush();
   // Flushes when that time comes. There is one such time: a later call replaces it.
   void flush_at(Expiry when);
-  [[nodiscard]] Expiry flush_time();
+  [[nodiscard]] Expiry flush_time() const { return flush_time_.load(); }
 
   // maintenance_step() does its work.
   [[nodiscard]] PrefixDeleter& prefix_deleter() { return prefix_deleter_; }
@@ -125,6 +125,12 @@ class Store {
   void charge(std::ptrdiff_t bytes) {
     shared_.pool.add_outside_bytes(bytes);
     shared_.wakeup.signal();
+  }
+
+  // Whether that many bytes could be charged, and the limit still hold.
+  [[nodiscard]] bool can_pay(std::size_t bytes) const {
+    return shared_.config.evicts ||
+           shared_.pool.spare_pages() >= static_cast<std::ptrdiff_t>(pages_for(bytes));
   }
 
   // Returns false if the machine does not have that much, or if buffers would leave too little.
@@ -172,8 +178,7 @@ class Store {
   std::unique_ptr<DiskUpkeep> disk_upkeep_;             // and so is this.
 
   std::mutex flush_mutex_;
-  std::atomic<bool> flush_is_pending_{false};
-  Expiry flush_time_ = Expiry::never();  // Guarded by flush_mutex_.
+  std::atomic<Expiry> flush_time_{Expiry::never()};  // Written under flush_mutex_.
 };
 
 }  // namespace cuckood::store

@@ -109,16 +109,17 @@ char Options::read_delimiter() {
 }
 
 std::size_t Options::default_threads() const {
-  constexpr std::size_t kMost = 16;
-  return std::min<std::size_t>({usable_processors(), cgroup.processors.value_or(kMost), kMost});
+  const std::size_t most =
+      most_default_workers(fixed_memory_bytes.value_or(cgroup.memory_bytes.value_or(0)));
+  return std::min<std::size_t>({usable_processors(), cgroup.processors.value_or(most), most});
 }
 
-std::size_t Options::read_memory_limit(const std::optional<std::string>& given) {
+std::optional<std::size_t> Options::read_memory_limit(const std::optional<std::string>& given) {
   if (given && lowered(*given) != "auto") {
     return size("-m", *given, kMebibyte, {kMinMemoryBytes, std::uint64_t{64} << 40, kMebibyte});
   }
-  return given && cgroup.memory_bytes ? automatic_memory_bytes(*cgroup.memory_bytes, overhead())
-                                      : store::Config{}.memory_bytes;
+  if (given && cgroup.memory_bytes) return std::nullopt;
+  return store::Config{}.memory_bytes;
 }
 
 void Options::find_listeners() {

@@ -125,17 +125,21 @@ struct Options : LogOptions {
   bool uses_cas = shown("cas_enabled",
       !flag({"-C,--disable-cas", kCommands, "Report every CAS as 0, and fail every cas"}));
 
+  // Empty if it follows the container's limit.
+  std::optional<std::size_t> fixed_memory_bytes = read_memory_limit(value({"-m,--memory-limit",
+      kMemory, "Megabytes for items, index and transfers; a size such as 2g; or auto, to fit the "
+      "container's limit (default: 64)", "SIZE"}));
   std::size_t threads = shown("num_threads", number({"-t,--threads", kProcess,
-      "Worker threads (default: one for each usable CPU core, up to 16)", "COUNT"},
+      "Worker threads (default: one for each usable CPU core, up to 16, or 64 in a large cache)",
+      "COUNT"},
       default_threads(), {1, 256, 1, INT32_MAX}));
   std::string user = text({"-u,--user", kProcess, "If started as root, run as this user", "USER"});
   bool daemonizes = flag({"-d,--daemon", kProcess, "Run in the background"});
   bool stays_in_foreground = flag({"--foreground", kProcess, "Ignore -d, as a service manager needs"});
   std::string pid_file = text({"-P,--pidfile", kProcess, "Keep the process id in this file", "PATH"});
 
-  std::size_t memory_bytes = read_memory_limit(value({"-m,--memory-limit", kMemory,
-      "Megabytes for items, index and transfers; a size such as 2g; or auto, to fit the "
-      "container's limit (default: 64)", "SIZE"}));
+  std::size_t memory_bytes = fixed_memory_bytes ? *fixed_memory_bytes
+      : automatic_memory_bytes(cgroup.memory_bytes.value_or(0), overhead());
   std::size_t max_item_bytes = shown("item_size_max", size("-I", value({"-I,--max-item-size",
       kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
       1, {1024, 1024 * kMebibyte, 1024}));
@@ -182,7 +186,7 @@ struct Options : LogOptions {
   [[nodiscard]] std::optional<std::uint16_t> read_port(OptionSpec spec);
   [[nodiscard]] std::string find_users_file(bool has_sasl) const;
   [[nodiscard]] std::size_t default_threads() const;
-  [[nodiscard]] std::size_t read_memory_limit(const std::optional<std::string>& given);
+  [[nodiscard]] std::optional<std::size_t> read_memory_limit(const std::optional<std::string>& given);
   [[nodiscard]] std::optional<FlashOptions> read_flash_options();
   [[nodiscard]] char read_delimiter();
   void find_listeners();

@@ -20,6 +20,11 @@ inline constexpr std::uint64_t kBytesPerTlsConnection = kBytesPerConnection + 64
 inline constexpr std::uint64_t kWorkersInOverhead = 16;
 inline constexpr std::uint64_t kBytesPerFurtherWorker = 384 * 1024;
 
+// The most workers that are started unasked. A small cache would pay dearly for further ones.
+constexpr std::uint64_t most_default_workers(std::uint64_t memory_bytes) {
+  return std::clamp<std::uint64_t>(memory_bytes / (64 * kMebibyte), kWorkersInOverhead, 64);
+}
+
 // What takes memory outside -m.
 struct ProcessOverhead {
   std::uint64_t connections = 0;

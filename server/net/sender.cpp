@@ -26,7 +26,7 @@ class Gather {
       skip -= skipped;
       piece = piece.substr(skipped, count);
       count -= piece.size();
-      if (!piece.empty()) pieces_[size_++] = {const_cast<char*>(piece.data()), piece.size()};
+      if (!piece.empty()) add_piece(const_cast<char*>(piece.data()), piece.size());
       return true;
     });
   }
@@ -34,6 +34,16 @@ class Gather {
   [[nodiscard]] std::span<iovec> pieces() { return {pieces_.data(), size_}; }
 
  private:
+  // Pages that are neighbours share one.
+  void add_piece(char* start, std::size_t bytes) {
+    iovec* const last = size_ == 0 ? nullptr : &pieces_[size_ - 1];
+    if (last != nullptr && static_cast<char*>(last->iov_base) + last->iov_len == start) {
+      last->iov_len += bytes;
+    } else {
+      pieces_[size_++] = {start, bytes};
+    }
+  }
+
   std::size_t size_ = 0;
   std::array<iovec, 128> pieces_;
 };

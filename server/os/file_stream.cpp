@@ -11,6 +11,7 @@
 namespace cuckood::server {
 namespace {
 
+constexpr std::size_t kChunkBytes = 1 << 20;
 constexpr off_t kWindowBytes = 4 << 20;
 constexpr std::chrono::seconds kLogInterval{1};
 
@@ -36,23 +37,58 @@ void sync_to_disk(const Descriptor& file) { check_sync(fsync(file.get())); }
 FileStream::FileStream(Descriptor file, std::string_view doing)
     : file_{std::move(file)}, doing_{doing}, is_in_memory_{is_on_tmpfs(file_)} {}
 
+void FileStream::finish_other_chunk() {
+  if (moving_other_chunk_.valid()) moving_other_chunk_.get();
+  chunk_.swap(other_chunk_);
+}
+
 void FileStream::write(std::string_view bytes) {
-  while (!bytes.empty())
-    bytes.remove_prefix(advance(::write(file_.get(), bytes.data(), bytes.size()), false));
+  if (chunk_.size() + bytes.size() > kChunkBytes) send_chunk();
+  chunk_.reserve(kChunkBytes);
+  chunk_ += bytes;
+}
+
+void FileStream::send_chunk() {
+  finish_other_chunk();
+  chunk_.clear();
+  moving_other_chunk_ = std::async([this] {
+    for (std::string_view left = other_chunk_; !left.empty();)
+      left.remove_prefix(advance(::write(file_.get(), left.data(), left.size()), false));
+  });
+}
+
+void FileStream::sync() {
+  send_chunk();
+  moving_other_chunk_.get();
+  sync_to_disk(file_);
 }
 
 std::size_t FileStream::read(std::span<char> into) {
+  if (!moving_other_chunk_.valid()) fetch_chunk();
   std::size_t size = 0;
-  for (std::size_t more = 1; more != 0 && size < into.size(); size += more) {
-    more = advance(::read(file_.get(), into.data() + size, into.size() - size), true);
+  while (size < into.size()) {
+    if (unread_.empty()) fetch_chunk();
+    if (unread_.empty()) break;
+    const std::size_t copied = unread_.copy(into.data() + size, into.size() - size);
+    unread_.remove_prefix(copied);
+    size += copied;
   }
   return size;
 }
 
+void FileStream::fetch_chunk() {
+  finish_other_chunk();
+  unread_ = chunk_;
+  moving_other_chunk_ = std::async([this] {
+    other_chunk_.resize(kChunkBytes);
+    other_chunk_.resize(advance(::read(file_.get(), other_chunk_.data(), kChunkBytes), true));
+  });
+}
+
 std::string FileStream::summary() const {
   const std::chrono::duration<double> taken = Stopwatch::now() - started_;
-  return fmt::format("{:.1f} MB of the file in {:.1f} s", static_cast<double>(moved_) / (1 << 20),
-                     taken.count());
+  return fmt::format("{:.1f} MB of the file in {:.1f} s",
+                     static_cast<double>(moved_.load()) / (1 << 20), taken.count());
 }
 
 std::size_t FileStream::advance(ssize_t result, bool is_reading) {

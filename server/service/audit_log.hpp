@@ -14,6 +14,14 @@ class AuditLog {
  public:
   static constexpr unsigned kLinesPerSecond = 5;
 
+  // NOLINTNEXTLINE(bugprone-exception-escape): only if there is no memory for a line.
+  ~AuditLog() {
+    for (const auto& [command, rate] : rates_) {
+      if (rate.left_out != 0)
+        log(Level::kInfo, "{}: the last {} were not logged", command, rate.left_out);
+    }
+  }
+
   // `command` must live for ever, and `arguments` is escaped.
   void record(std::string_view command, std::string_view arguments, const Client& client,
               store::Now now) {

@@ -14,7 +14,9 @@ void Detail::add(std::string_view key, const Counts& more) {
   const std::scoped_lock lock{stripe.mutex};
   auto found = stripe.counts.find(prefix);
   if (found == stripe.counts.end()) {
-    if (prefixes_ >= kMostPrefixes || bytes_ >= store_.limit_bytes() / 6) return;
+    if (prefixes_ >= kMostPrefixes || bytes_ >= store_.limit_bytes() / 6 ||
+        !store_.can_pay(bytes_of_counts(prefix)))
+      return;
     found = stripe.counts.emplace(prefix, Counts{}).first;
     ++prefixes_;
     bytes_ += bytes_of_counts(prefix);

@@ -9,16 +9,15 @@ using protocol::kOnlyClass;
 using protocol::WatchKinds;
 
 Watchers::Watcher::Watcher(Watchers& all, WatchKinds kinds, Waker wake)
-    : all_{all},
-      kinds_{kinds},
-      wake_{std::move(wake)},
-      most_bytes_{std::clamp<std::size_t>(all.store_.limit_bytes() / 128, 32 << 10, 4 << 20)} {
+    : all_{all}, kinds_{kinds}, wake_{std::move(wake)}, most_bytes_{all.bytes_for_next_buffer()} {
   waiting_.reserve(most_bytes_);
   taken_.reserve(most_bytes_);
+  all.buffer_bytes_ += 2 * most_bytes_;
   all.store_.charge(static_cast<std::ptrdiff_t>(2 * most_bytes_));
 }
 
 Watchers::Watcher::~Watcher() {
+  all_.buffer_bytes_ -= 2 * most_bytes_;
   all_.store_.charge(-static_cast<std::ptrdiff_t>(2 * most_bytes_));
   const std::scoped_lock lock{all_.mutex_};
   std::erase(all_.watchers_, this);
@@ -39,6 +38,14 @@ std::string_view Watchers::Watcher::take(std::size_t most_bytes) {
   const std::string_view lines = unsent_.substr(0, unsent_.rfind('\n', most_bytes - 1) + 1);
   unsent_.remove_prefix(lines.size());
   return lines;
+}
+
+// Each watcher gets half of what the others have left of one budget, in two buffers.
+std::size_t Watchers::bytes_for_next_buffer() const {
+  constexpr std::size_t kLeastBytes = 16 << 10;
+  const std::size_t budget = std::min<std::size_t>(store_.limit_bytes() / 32, 16 << 20);
+  const std::size_t share = (budget - std::min<std::size_t>(budget, buffer_bytes_)) / 2;
+  return store_.can_pay(share) ? std::max(share / 2, kLeastBytes) : kLeastBytes;
 }
 
 std::unique_ptr<Watchers::Watcher> Watchers::add(WatchKinds kinds, Waker wake) {

@@ -76,6 +76,7 @@ class Watchers final : private store::EvictionListener {
 
  private:
   void note_eviction(const Evicted& item, store::Now now) override;
+  [[nodiscard]] std::size_t bytes_for_next_buffer() const;
   [[nodiscard]] bool count_and_find_room(protocol::WatchKinds kinds);
   [[nodiscard]] protocol::Cursor start_line(char* line) const;
   void deliver(protocol::WatchKinds kinds, std::string_view line);
@@ -83,6 +84,7 @@ class Watchers final : private store::EvictionListener {
 
   store::Store& store_;
   store::Relaxed<protocol::WatchKinds> wanted_;
+  std::atomic<std::size_t> buffer_bytes_{0};
 
   alignas(store::kCacheLineBytes) mutable store::SpinMutex mutex_;  // Guards the rest.
   std::vector<Watcher*> watchers_;

@@ -57,19 +57,15 @@ AdminCommands::Outcome AdminCommands::flush(const Command& command) {
 AdminCommands::Outcome AdminCommands::delete_prefix(const Command& command) {
   if (!service_.options.allows_flush) return answer(command, Status::kPrefixDeleteDisabled);
   auto ticket = service_.store.prefix_deleter().start(command.key, wake_);
-  if (!ticket) {
-    // With noreply, this is the only trace of it.
-    service_.audit.record("too many in progress: refused delete_prefix", in_quotes(command.key),
-                          client_, now_);
-    return answer(command, Status::kTooManyPrefixDeletes);
-  }
+  // A client that asked for no reply would never learn of a refusal, so it waits for its turn.
+  if (!ticket && !command.quiet) return answer(command, Status::kTooManyPrefixDeletes);
   ++counts_["cmd_delete_prefix"];
   service_.audit.record("delete_prefix", in_quotes(command.key), client_, now_);
   service_.watchers.report(kAnyChanges, [&](Cursor& out) {
     protocol::write_uri_encoded(out << "delete_prefix key=", command.key);
     out << " cfd=" << client_.socket();
   });
-  return {await_deletion(std::move(ticket), command)};
+  return {await_deletion(service_, std::move(ticket), command)};
 }
 
 AdminCommands::Outcome AdminCommands::set_memory_limit(const Command& command) {

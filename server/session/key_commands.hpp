@@ -62,6 +62,8 @@ class KeyCommands {
   [[nodiscard]] store::Expiry expiry_of(protocol::Exptime exptime) const;
 
  private:
+  void report_store(const Command& command, const store::Key& key, protocol::Status status,
+                    std::size_t size);
   using Result = protocol::Result;
   using Status = protocol::Status;
 

@@ -184,19 +184,27 @@ class EventListing final : public Listing {
 
 class AwaitedDeletion final : public Listing {
  public:
-  AwaitedDeletion(std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
+  AwaitedDeletion(Service& service, std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
                   const protocol::Command& command)
-      : ticket_{std::move(ticket)}, command_{command} {}
+      : deleter_{service.store.prefix_deleter()},
+        ticket_{std::move(ticket)},
+        command_{command},
+        prefix_{command.key} {}
 
-  bool must_wait(const Waker& /*wake*/, store::Now /*now*/) override { return !ticket_->is_done(); }
+  bool must_wait(const Waker& wake, store::Now /*now*/) override {
+    if (!ticket_) ticket_ = deleter_.start(prefix_, wake);
+    return !ticket_ || !ticket_->is_done();
+  }
   bool step(Output& output, store::Now /*now*/) override {
     output.reply(command_, {});
     return false;
   }
 
  private:
-  const std::unique_ptr<store::PrefixDeleter::Ticket> ticket_;
+  store::PrefixDeleter& deleter_;
+  std::unique_ptr<store::PrefixDeleter::Ticket> ticket_;
   const protocol::Command command_;
+  const std::string prefix_;
 };
 
 }  // namespace
@@ -213,9 +221,10 @@ std::unique_ptr<Listing> list_events(std::unique_ptr<Watchers::Watcher> watcher)
   return std::make_unique<EventListing>(std::move(watcher));
 }
 
-std::unique_ptr<Listing> await_deletion(std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
+std::unique_ptr<Listing> await_deletion(Service& service,
+                                        std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
                                         const protocol::Command& command) {
-  return std::make_unique<AwaitedDeletion>(std::move(ticket), command);
+  return std::make_unique<AwaitedDeletion>(service, std::move(ticket), command);
 }
 
 std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command) {

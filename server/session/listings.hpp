@@ -30,8 +30,9 @@ class Listing {
 [[nodiscard]] std::unique_ptr<Listing> list_detail(Service& service,
                                                    const protocol::Command& command);
 [[nodiscard]] std::unique_ptr<Listing> list_events(std::unique_ptr<Watchers::Watcher> watcher);
-// Its one line comes when the deletion is done.
+// Its one line comes when the deletion is done. With no ticket, it first waits to get one.
 [[nodiscard]] std::unique_ptr<Listing> await_deletion(
-    std::unique_ptr<store::PrefixDeleter::Ticket> ticket, const protocol::Command& command);
+    Service& service, std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
+    const protocol::Command& command);
 
 }  // namespace cuckood::server

@@ -70,8 +70,22 @@ void KeyCommands::store(const Command& command, const store::Key& key, store::Va
   count_use(key, size);
   ++counts_["cmd_set"];
   if (witness_.is_anyone_looking()) [[unlikely]]
-    witness_.report_store(command, result.status, expiry_of(command.ttl), size);
+    report_store(command, key, result.status, size);
   output_.reply(command, result);
+}
+
+void KeyCommands::report_store(const Command& command, const store::Key& key, Status status,
+                               std::size_t size) {
+  store::Expiry expiry = expiry_of(command.ttl);
+  // memcached describes the item that a join has made.
+  if (command.joins() && status == Status::kOk) {
+    store_.access(key, now_, [&](store::Entry& entry) {
+      if (!entry.found()) return;
+      expiry = entry.item().expiry();
+      size = entry.item().value_size();
+    });
+  }
+  witness_.report_store(command, status, expiry, size);
 }
 
 void KeyCommands::refuse_value(const Command& command, const store::Key& key, Status why) {

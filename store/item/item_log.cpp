@@ -247,10 +247,7 @@ void ItemLog::schedule_sweep(ItemRef ref, Now now) {
   if (due != kNeverTick && due < pool_[page_of(ref)].sweep_at) reschedule_sweep(page_of(ref), due);
 }
 
-void ItemLog::reschedule_sweep(PageId page, Tick due) {
-  pool_[page].sweep_at = due;
-  bring_forward(next_sweep_, due);
-}
+void ItemLog::reschedule_sweep(PageId page, Tick due) { sweeps_.set(page, due); }
 
 Stamp ItemLog::oldest_stamp(Queue queue) const {
   const PageId id = oldest_page(queue);

@@ -8,6 +8,7 @@
 #include "store/base/prefetch.hpp"
 #include "store/compression/dictionaries.hpp"
 #include "store/item/item.hpp"
+#include "store/item/sweep_schedule.hpp"
 #include "store/memory/chain.hpp"
 #include "store/memory/page_pool.hpp"
 
@@ -28,10 +29,9 @@ struct CompressedTotals {
 // last item dies. It knows nothing of the index. Guarded by the shard's lock.
 class ItemLog {
  public:
-  // `next_sweep` is shared by all shards, and is kept at or below every page's `sweep_at`.
   ItemLog(PagePool& pool, const Dictionaries& dictionaries, std::uint16_t shard,
-          std::atomic<Tick>& next_sweep)
-      : pool_{pool}, dictionaries_{dictionaries}, next_sweep_{next_sweep}, shard_{shard} {}
+          SweepSchedule& sweeps)
+      : pool_{pool}, dictionaries_{dictionaries}, sweeps_{sweeps}, shard_{shard} {}
 
   [[nodiscard]] Item& operator[](ItemRef item) const {
     return *reinterpret_cast<Item*>(pool_.address(item));
@@ -210,7 +210,7 @@ class ItemLog {
 
   PagePool& pool_;
   const Dictionaries& dictionaries_;
-  std::atomic<Tick>& next_sweep_;
+  SweepSchedule& sweeps_;
   const std::uint16_t shard_;
   std::uint32_t generation_ = 0;
   alignas(kCacheLineBytes) PerQueue<Lane> lanes_;  // Written about once a page.
@@ -224,12 +224,5 @@ class ItemLog {
   PageList flushed_;
   CompressedTotals compressed_;
 };
-
-// Lowers a deadline that several threads share.
-inline void bring_forward(std::atomic<Tick>& deadline, Tick due) {
-  Tick seen = deadline.load();
-  while (due < seen && !deadline.compare_exchange_weak(seen, due)) {
-  }
-}
 
 }  // namespace cuckood::store

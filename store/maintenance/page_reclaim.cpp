@@ -90,12 +90,14 @@ class Deadlines {
 
   // When a sixteenth of a page will have expired, or else all that ever will.
   [[nodiscard]] Tick next_sweep() {
-    std::sort(deadlines_.begin(), deadlines_.begin() + size_,
-              [](Deadline a, Deadline b) { return a.due < b.due; });
+    // A heap, since only the first few are needed in order, and the shard is locked.
+    const auto is_later = [](Deadline a, Deadline b) { return a.due > b.due; };
+    std::make_heap(deadlines_.begin(), deadlines_.begin() + size_, is_later);
     Tick due = kNeverTick;
-    for (std::size_t i = 0, bytes = 0; i < size_ && bytes < kPageBytes / 16; ++i) {
-      due = deadlines_[i].due;
-      bytes += deadlines_[i].bytes;
+    for (std::size_t bytes = 0; size_ != 0 && bytes < kPageBytes / 16; --size_) {
+      due = deadlines_.front().due;
+      bytes += deadlines_.front().bytes;
+      std::pop_heap(deadlines_.begin(), deadlines_.begin() + size_, is_later);
     }
     return due;
   }

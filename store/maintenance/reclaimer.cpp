@@ -10,7 +10,6 @@ namespace {
 // If a tenth of the pages are expired or largely dead, 32 of them nearly always include one.
 constexpr std::size_t kWriterSampleSize = 32;
 constexpr std::size_t kBackgroundSampleSize = 256;
-constexpr std::size_t kRecordsPerSweepStep = 2048;
 constexpr std::ptrdiff_t kFlushedPagesPerStep = 16;
 
 // A writer's bounds, for each page that it makes up for.
@@ -76,7 +75,7 @@ Reclaimer::Sample Reclaimer::sample(std::size_t size, Now now) const {
 
 std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   const PagePool& pool = shared_.pool;
-  const ShardTotals all = add_up(shared_.summaries, pool.stamp());
+  const ShardTotals all = estimate_totals(shared_.summaries, pool);
   if (all.flushed_shard) return Outcome{release_flushed_pages(*all.flushed_shard)};
 
   const Sample pages = sample(effort.sample_size, now);
@@ -161,34 +160,16 @@ bool Reclaimer::release_flushed() {
 }
 
 bool Reclaimer::sweep_expired(Now now) {
-  if (!sweep_cursor_) {
-    if (shared_.next_sweep > now.tick) return false;
-    shared_.next_sweep = kNeverTick;  // The round works it out afresh.
-    sweep_cursor_ = 0;
-  }
-  const PagePool& pool = shared_.pool;
-  Tick soonest = kNeverTick;
-  for (std::size_t looked = 0; looked < kRecordsPerSweepStep; ++looked) {
-    if (*sweep_cursor_ >= pool.known_pages()) {
-      sweep_cursor_.reset();
-      break;
-    }
-    const PageId page = (*sweep_cursor_)++;
-    if (const Tick due = pool[page].sweep_at; due > now.tick) {
-      soonest = std::min(soonest, due);
-      continue;
-    }
+  if (!shared_.sweeps.has_work(now.tick)) return false;
+  if (const PageId page = shared_.sweeps.find_due(now.tick); page != kNoPage)
     on_page(page, [&](Shard& shard) { sweep(shard, page, now); });
-    break;
-  }
-  bring_forward(shared_.next_sweep, soonest);
   return true;
 }
 
 bool Reclaimer::compact_sparse_page(Now now) {
   // With memory to spare, this only keeps the process from growing for nothing.
   const std::size_t dead_pages =
-      add_up(shared_.summaries, shared_.pool.stamp()).dead_bytes / kPageBytes;
+      estimate_totals(shared_.summaries, shared_.pool).dead_bytes / kPageBytes;
   if (dead_pages <= shared_.pool.used_pages() / 3) return false;
   const Sample pages = sample(kBackgroundSampleSize, now);
   if (pages.dead_bytes < kPageBytes / 3) return false;

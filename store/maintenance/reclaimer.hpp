@@ -62,7 +62,6 @@ class Reclaimer {
 
   SharedState& shared_;
   const Shards& shards_;
-  std::optional<PageId> sweep_cursor_;  // Set while a round of sweeps is under way.
   Tick memory_last_needed_ = 0;
 };
 

@@ -49,11 +49,13 @@ void Resizer::finish_write(Shard& shard, Lock& lock, std::size_t pages_before, N
 
 // Keeps to one shard until it is done, so that few shards hold two tables at a time.
 bool Resizer::background_step(Now now) {
+  if (!shared_.has_table_work || !shared_.has_table_work.exchange(false)) return false;
   for (std::size_t looked = 0; looked < shards_.size(); ++looked) {
     if (shared_.summaries[rebuilding_shard_].has_table_work) {
       Shard& shard = *shards_[rebuilding_shard_];
       std::unique_lock lock{shard.mutex};
       step(shard, lock, now);
+      shared_.has_table_work = true;
       return true;
     }
     rebuilding_shard_ = (rebuilding_shard_ + 1) % shards_.size();

@@ -30,6 +30,10 @@ struct PageList {
 
   void push_back(Page* records, PageId page) { append(records, of(records, page)); }
 
+  void push_front(Page* records, PageId page) {
+    empty() ? push_back(records, page) : insert_before(records, first, page);
+  }
+
   void insert_before(Page* records, PageId follower, PageId page) {
     records[page].next = follower;
     records[page].previous = std::exchange(records[follower].previous, page);

@@ -5,6 +5,7 @@ namespace {
 
 // The rest of the limit goes on open pages, the cushion and the pages' records.
 constexpr double kShareForItems = 0.97;
+constexpr double kShareForItemsBesideReserve = 0.94;
 
 // A mark is left after any of these. The newer half of the marks is kept, up to a limit, so that
 // the misses of a cold start soon stop counting.
@@ -15,7 +16,8 @@ constexpr std::size_t kMostMarks = 128;
 constexpr std::uint64_t kEnoughSampledReads = 500;
 constexpr std::uint64_t kEnoughReads = 1000;
 
-std::vector<Simulator> simulators_for(Eviction mode) {
+std::vector<Simulator> simulators_for(Eviction mode, bool evicts) {
+  if (!evicts) return {Simulator{kLruRule, false}};
   if (mode == Eviction::kLru) return {Simulator{kLruRule}};
   if (mode == Eviction::kS3Fifo) return {Simulator{kS3FifoRule}};
   return {Simulator{kAdaptiveRules[0]}, Simulator{kAdaptiveRules[5]}, Simulator{kAdaptiveRules[6]}};
@@ -23,11 +25,13 @@ std::vector<Simulator> simulators_for(Eviction mode) {
 
 }  // namespace
 
-Curve::Curve(Eviction mode, double cache_bytes, double sampled_bytes)
-    : cache_bytes_{cache_bytes}, sampled_bytes_{sampled_bytes} {
+Curve::Curve(Eviction mode, bool evicts, double cache_bytes, double sampled_bytes)
+    : share_for_items_{evicts ? kShareForItems : kShareForItemsBesideReserve},
+      cache_bytes_{cache_bytes},
+      sampled_bytes_{sampled_bytes} {
   for (const int percent : CurveReading::kPercents) {
     sizes_.push_back({percent / 100.0});
-    if (percent != 100) sizes_.back().caches = simulators_for(mode);
+    if (percent != 100) sizes_.back().caches = simulators_for(mode, evicts);
   }
 }
 
@@ -51,7 +55,7 @@ void Curve::play(std::span<const Event> events, Now now) {
 void Curve::play_at(Size& size, std::span<const Event> events, Gains& gains) const {
   using enum Event::Kind;
   const double sampled_bytes = sampled_bytes_ * std::max(size.factor, 1.0);
-  const double scale = sampled_bytes / (cache_bytes_ * kShareForItems * size.factor);
+  const double scale = sampled_bytes / (cache_bytes_ * share_for_items_ * size.factor);
   Sampler::Batch batch;
   std::size_t count = 0;
   for (Event event : events) {
@@ -101,7 +105,7 @@ CurveReading Curve::read(Now now) const {
                        .sampled_reads = totals_.sampled_reads - start.sampled_reads};
   if (reading.reads == 0) return reading;
   reading.seconds = now.seconds_since(start.since);
-  const bool all_fits = !sizes_.front().caches.front().has_evicted();
+  const bool all_fits = !sizes_.front().caches.front().has_been_full();
   reading.has_enough_samples =
       reading.reads >= kEnoughReads && (all_fits || reading.sampled_reads >= kEnoughSampledReads);
 

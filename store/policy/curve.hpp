@@ -15,7 +15,7 @@ namespace cuckood::store {
 // another size would have had. So a few hot keys, which hit at every size, add no error.
 class Curve {
  public:
-  Curve(Eviction mode, double cache_bytes, double sampled_bytes);
+  Curve(Eviction mode, bool evicts, double cache_bytes, double sampled_bytes);
 
   // The second is what the Sampler was started with.
   void resize(double cache_bytes, double sampled_bytes);
@@ -45,6 +45,7 @@ class Curve {
   void play_at(Size& size, std::span<const Event> events, Gains& gains) const;
   void leave_mark_if_due(Now now);
 
+  double share_for_items_;
   double cache_bytes_;
   double sampled_bytes_;
   std::vector<Size> sizes_;

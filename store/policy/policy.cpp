@@ -16,6 +16,7 @@ constexpr std::size_t kLeastShardBytesToAdapt = 16 * kPageBytes;
 
 Policy::Policy(const Config& config, Wakeup& maintenance)
     : mode_{config.evicts ? config.eviction : Eviction::kLru},
+      evicts_{config.evicts},
       shards_{config.shards},
       sampler_{maintenance} {
   start_afresh(config.memory_bytes);
@@ -53,7 +54,7 @@ void Policy::start_afresh(std::size_t cache_bytes) {
   if (mode_ == Eviction::kAdaptive && cache_bytes / shards_ >= kLeastShardBytesToAdapt) {
     shadows_.emplace(cache_bytes_ * kShadowSize);
   }
-  curve_.emplace(mode_, cache_bytes_, cache_bytes_ * kShadowSize);
+  curve_.emplace(mode_, evicts_, cache_bytes_, cache_bytes_ * kShadowSize);
   sampler_.start(cache_bytes_ * kShadowSize);
   choose_rule();
 }

@@ -56,6 +56,7 @@ class Policy {
   void choose_rule();
 
   const Eviction mode_;
+  const bool evicts_;
   const std::size_t shards_;
   Relaxed<const Rule*> rule_;
   Relaxed<double> cache_bytes_;

@@ -82,6 +82,10 @@ class ShardPolicy {
     report_if_due();
     if (is_sampled(stored)) hand_over_new(stored, arrival);
   }
+  // A larger cache might have had room for it.
+  void note_refused(Resident refused, Arrival arrival) {
+    if (is_sampled(refused)) hand_over_new(refused, arrival);
+  }
   void note_rewrite(Resident stored, bool is_same_size) {
     if (is_sampled(stored)) {
       hand_over(Event::Kind::kBlindWrite, stored);

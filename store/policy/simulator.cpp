@@ -71,6 +71,14 @@ void Simulator::read(Node& node) {
 }
 
 void Simulator::add(const Event& event, bool follows_miss, float share) {
+  if (!evicts_) {
+    double used = 0;
+    for (const List& list : lists_) used += list.share;
+    if (used + share > 1) {
+      has_been_full_ = true;
+      return;
+    }
+  }
   if (unused_.empty()) {
     unused_.push_back(static_cast<Id>(nodes_.size()));
     nodes_.emplace_back();
@@ -152,7 +160,7 @@ void Simulator::make_room() {
     }
     if (plan.leaves_ghosts()) remember(node.hash);
     history_.note_evictions(node.share, now_);
-    has_evicted_ = true;
+    has_been_full_ = true;
     erase(id);
   }
 }

@@ -13,7 +13,7 @@ namespace cuckood::store {
 // keys, it stands for a cache that many times larger (Waldspurger et al., ATC 2017).
 class Simulator {
  public:
-  explicit Simulator(const Rule& rule) : rule_{rule} {}
+  explicit Simulator(const Rule& rule, bool evicts = true) : rule_{rule}, evicts_{evicts} {}
 
   // Returns the size of the event's item, or 0 if it was not here. The events come from another
   // cache, so this one refills itself if that one hit, and ignores the refill of a key that it has.
@@ -21,7 +21,7 @@ class Simulator {
   std::size_t play(const Event& event, double share);
   void prefetch(std::span<const Event> events) const;
   void remove_expired(Now now);
-  [[nodiscard]] bool has_evicted() const { return has_evicted_; }
+  [[nodiscard]] bool has_been_full() const { return has_been_full_; }
 
   // The blind writes whose wait has ended unread since the last call, as a part of the cache.
   [[nodiscard]] double take_wasted_waits() { return std::exchange(wasted_waits_, 0); }
@@ -70,6 +70,7 @@ class Simulator {
   [[nodiscard]] bool recall(Hash hash);
 
   Rule rule_;
+  bool evicts_;  // Otherwise it refuses new items that do not fit.
   History history_;
   std::vector<Node> nodes_;
   std::vector<Id> unused_;
@@ -78,7 +79,7 @@ class Simulator {
   Stamp now_ = 0;
   double wasted_waits_ = 0;
   bool has_seen_expiry_ = false;
-  bool has_evicted_ = false;
+  bool has_been_full_ = false;
   std::vector<Ghost> ghosts_;  // By hash. A newer ghost takes an older one's place.
   std::uint16_t ghosts_made_ = 0;
 };

@@ -15,7 +15,7 @@ constexpr std::size_t kUnsummarised = SIZE_MAX;
 Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
     : index{shared.pool, shared.config.max_kicks, seed},
       policy{shared.policy, shared.pool, reads},
-      log{shared.pool, shared.dictionaries, number, shared.next_sweep},
+      log{shared.pool, shared.dictionaries, number, shared.sweeps},
       shared_{shared},
       number_{number},
       eviction_dice_{seed} {}
@@ -78,7 +78,7 @@ bool Shard::growth_pays() const {
   if (!shared_.config.evicts) return pool().spare_pages() >= new_pages;
 
   const Stamp now = pool().stamp();
-  const ShardTotals all = add_up(shared_.summaries, now);
+  const ShardTotals all = estimate_totals(shared_.summaries, pool());
   // The last twentieth of the memory is better spent on items in shards that have free slots.
   const auto plenty = static_cast<std::ptrdiff_t>(pool().limit_pages() / 20);
   const auto dead_pages = static_cast<std::ptrdiff_t>(all.dead_bytes / kPageBytes);
@@ -216,7 +216,10 @@ void Shard::settle() {
   if (const bool has_work = index.is_rebuilding() || wants_page();
       has_work != summary.has_table_work) {
     summary.has_table_work = has_work;
-    if (has_work) shared_.wakeup.signal();
+    if (has_work) {
+      shared_.has_table_work = true;
+      shared_.wakeup.signal();
+    }
   }
 
   if (shared_.config.compresses) announce_compression_work();

@@ -32,7 +32,8 @@ struct SharedState {
   std::unique_ptr<FlashTier> flash;  // Null unless there is a disk.
   ShardSummaries summaries;
   Policy policy{config, wakeup};
-  std::atomic<Tick> next_sweep{kNeverTick};
+  SweepSchedule sweeps{pool};
+  std::atomic<bool> has_table_work{false};  // Set after any summary's.
   Relaxed<Stamp> compression_woken_at;
   KeySample evicted_keys;
   std::atomic<EvictionListener*> eviction_listener{nullptr};

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "store/memory/page.hpp"
+#include "store/memory/page_pool.hpp"
 #include "store/policy/rule.hpp"
 
 namespace cuckood::store {
@@ -33,25 +33,9 @@ struct ShardTotals {
 
 using ShardSummaries = std::vector<ShardSummary>;
 
-[[nodiscard]] inline ShardTotals add_up(const ShardSummaries& summaries, Stamp now) {
-  ShardTotals total{.queues = {.now = now}};
-  for (std::size_t shard = 0; shard < summaries.size(); ++shard) {
-    const ShardSummary& summary = summaries[shard];
-    total.dead_bytes += summary.dead_bytes;
-    if (summary.has_flushed_pages) total.flushed_shard = shard;
-    for (const Queue queue : kQueues) {
-      const std::uint32_t pages = summary.queues[queue].pages;
-      if (pages == 0) continue;
-      const Stamp age = age_of(summary.queues[queue].oldest, now);
-      QueueShapes::Shape& sum = total.queues.shapes[queue];
-      if (sum.size == 0 || age > sum.age) {
-        total.oldest_shard[queue] = shard;
-        sum.age = age;
-      }
-      sum.size += pages;
-    }
-  }
-  return total;
-}
+[[nodiscard]] ShardTotals add_up(const ShardSummaries& summaries, Stamp now);
+// The same in a time that does not grow with the number of shards. Of many it reads a random few,
+// so its oldest pages are only among the oldest.
+[[nodiscard]] ShardTotals estimate_totals(const ShardSummaries& summaries, const PagePool& pool);
 
 }  // namespace cuckood::store

@@ -1,8 +1,8 @@
 find_package(absl REQUIRED)
 find_package(libcuckoo REQUIRED)
 
-add_executable(store-bench store/geometry.cpp store/locks.cpp store/lookups.cpp store/main.cpp
-                           store/scaling.cpp)
+add_executable(store-bench EXCLUDE_FROM_ALL store/geometry.cpp store/locks.cpp store/lookups.cpp
+               store/main.cpp store/scaling.cpp store/sizes.cpp)
 target_link_libraries(store-bench
   PRIVATE cuckood_store absl::flat_hash_map libcuckoo::libcuckoo fmt::fmt)
 

@@ -22,7 +22,7 @@ def rounds(*values):
 
 def test_ratio_is_the_median_of_the_rounds_that_both_servers_finished():
     samples = {"cuckood": rounds(30, 8, 26, None), "memcached": rounds(10, 4, 10, 1)}
-    outcome = Outcome(CPU[0], samples | {"Pogocache": rounds(20, None, 20, 20)})
+    outcome = Outcome(CPU[2], samples | {"Pogocache": rounds(20, None, 20, 20)})
 
     memcached, pogocache = outcome.ratios()
 

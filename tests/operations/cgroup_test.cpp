@@ -133,5 +133,11 @@ TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {
   EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte, {1024}), kMinMemoryBytes);
 }
 
+TEST(DefaultWorkers, OnlyALargeCacheGetsMoreThanSixteen) {
+  EXPECT_EQ(most_default_workers(64 * kMebibyte), 16);
+  EXPECT_EQ(most_default_workers(2048 * kMebibyte), 32);
+  EXPECT_EQ(most_default_workers(65'536 * kMebibyte), 64);
+}
+
 }  // namespace
 }  // namespace cuckood::server

@@ -1,6 +1,7 @@
 """The metrics port, as Prometheus, a probe and a careless client meet it."""
 
 import contextlib
+import os
 import signal
 import subprocess
 
@@ -147,6 +148,7 @@ def test_a_burst_of_probes_is_answered_in_full():
     with Server("--metrics-port", str(port)) as server:
         fetch(port, "/metrics")
         server.process.send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
         probes = [Wire(port) for _ in range(40)]
         for probe in probes:
             probe.send(b"GET /healthz HTTP/1.1\r\n\r\n")

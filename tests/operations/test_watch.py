@@ -1,6 +1,7 @@
 """Who does what: `watch`, `stats conns` and the log of commands that affect everyone."""
 
 import re
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -98,9 +99,27 @@ def test_watchers_are_limited_and_one_that_leaves_quietly_makes_room(server, wir
     with ExitStack() as stack:
         watchers = [stack.enter_context(watching(server, b"evictions")) for _ in range(20)]
         assert wire.ask(b"watch\r\n").startswith(b"WATCHER_TOO_MANY")
+        assert int(wire.stats()["other_bytes"]) < int(wire.stats()["limit_maxbytes"]) / 20
         watchers[0].close()
         assert comes_true(lambda: wire.stats()["log_watchers"] == "19")
         assert server.stop() == 0 and watchers[1].line() == b""
+
+
+def test_a_full_cache_that_may_not_evict_gives_little_to_watchers_and_counts():
+    with Server("-m", "32", "-M", "-D", ":") as server, server.connect() as wire:
+        while wire.ask(set_request(b"%d" % time.monotonic_ns(), bytes(30_000))) == b"STORED\r\n":
+            pass
+        with watching(server, b"fetchers"):
+            for number in range(3000):
+                wire.ask(b"get %d:\r\n" % number)
+            assert int(wire.stats()["other_bytes"]) < 100_000
+
+
+def test_an_append_is_reported_as_the_item_that_it_makes(server, wire):
+    wire.ask(set_request(b"a", b"x", 100))
+    with watching(server, b"mutations") as watcher:
+        wire.ask(b"append a 0 0 1\r\ny\r\n")
+        assert re.search(rb"cmd=append ttl=(99|100) .* size=2\n", watcher.line())
 
 
 def test_a_login_is_needed_and_then_named_in_conns_and_in_the_log(tmp_path):

@@ -245,7 +245,14 @@ TEST(PrefixDeletes, PastTheirLimitAreRefusedAndEachGoesOnWithoutItsClient) {
   EXPECT_EQ(last.say("delete_prefix b:\r\n"),
             "SERVER_ERROR too many prefix deletions in progress\r\n");
 
+  Conversation quiet{service};
+  EXPECT_EQ(quiet.say(set_command("c:1", "v") + "delete_prefix c: noreply\r\nget c:1\r\n"),
+            "STORED\r\n");
+
   finish_maintenance(service.store);
+  EXPECT_EQ(quiet.say(""), "");
+  finish_maintenance(service.store);
+  EXPECT_EQ(quiet.say(""), "END\r\n");
   EXPECT_EQ(last.say("get a:1\r\ndelete_prefix b:\r\nmn\r\n"), "END\r\n");
   finish_maintenance(service.store);
   EXPECT_EQ(last.wakes, 1);

@@ -6,18 +6,18 @@
 namespace cuckood::store {
 namespace {
 
-Config config_of(std::size_t percent) {
-  return {.memory_bytes = 8 * kMiB * percent / 100, .shards = 1, .seed = 3};
+Config config_of(std::size_t percent, bool evicts) {
+  return {.memory_bytes = 8 * kMiB * percent / 100, .shards = 1, .evicts = evicts, .seed = 3};
 }
 
 // `hit_ratio_of` plays the traffic, and judges its second half.
-void expect_true_curve(const std::function<double(Cache&)>& hit_ratio_of) {
-  Cache told{config_of(100)};
+void expect_true_curve(const std::function<double(Cache&)>& hit_ratio_of, bool evicts = true) {
+  Cache told{config_of(100, evicts)};
   hit_ratio_of(told);
   const CurveReading curve = told.store.curve(told.store.now());
   EXPECT_TRUE(curve.has_enough_samples);
   for (std::size_t i = 0; i < curve.hit_ratios.size(); ++i) {
-    Cache real{config_of(CurveReading::kPercents[i])};
+    Cache real{config_of(CurveReading::kPercents[i], evicts)};
     EXPECT_NEAR(curve.hit_ratios[i], hit_ratio_of(real), 0.04) << CurveReading::kPercents[i] << '%';
   }
 }
@@ -62,6 +62,11 @@ TEST(Curve, NorThoseThatAreDeletedAfterTheirEviction) {
       if (read % 2 == 0) cache.access(key, [](Entry& entry) { entry.erase(); });
     });
   });
+}
+
+TEST(Curve, ItKnowsThatALargerCacheWouldTakeTheWritesThatThisOneRefuses) {
+  const auto traffic = [](Cache& cache) { return hit_ratio_with(cache, 0, [](auto&&...) {}); };
+  expect_true_curve(traffic, false);
 }
 
 TEST(Curve, ItSaysWhenItHasSeenTooLittle) {

@@ -1,5 +1,7 @@
 #include <gtest/gtest.h>
 
+#include <set>
+
 #include "tests/store/fixture.hpp"
 
 namespace cuckood::store {
@@ -86,6 +88,34 @@ TEST_F(ExpiryTest, AnIdleStoreHasNoMaintenanceToDo) {
   finish_maintenance();
   clock.advance_seconds(10);
   EXPECT_FALSE(store.maintenance_step());
+}
+
+TEST(SweepSchedule, ItFindsEachDuePageOnceAndLooksAtFewOthers) {
+  // More pages than fit in one run of each group. Their bytes are never touched.
+  constexpr PageId kPages = 300'000;
+  PagePool pool{kPages * kPageBytes, kPageBytes};
+  SweepSchedule schedule{pool};
+  for (PageId count = 0; count < kPages; ++count) schedule.set(pool.take(), 1000);
+  const std::set<PageId> planted{0, 31, 32, 131'071, 131'072, 262'150, kPages - 1};
+  for (const PageId page : planted) schedule.set(page, 5);
+
+  std::multiset<PageId> found;
+  const auto steps_at = [&](Tick now) {
+    std::size_t steps = 0;
+    for (; schedule.has_work(now); ++steps) {
+      if (const PageId page = schedule.find_due(now); page != kNoPage) {
+        found.insert(page);
+        schedule.set(page, kNeverTick);
+      }
+    }
+    return steps;
+  };
+  EXPECT_EQ(steps_at(4), 0);
+  EXPECT_LT(steps_at(5), 20);
+  EXPECT_TRUE(std::ranges::equal(found, planted));
+  EXPECT_EQ(steps_at(999), 0);
+  steps_at(1000);
+  EXPECT_EQ(found.size(), kPages);
 }
 
 TEST_F(ExpiryTest, ADelayedFlushTakesWhatWasStoredUntilThen) {

@@ -236,5 +236,18 @@ TEST(Shards, ByDefaultTheirHalfEmptyOpenPagesWasteUnderTwoPercent) {
   EXPECT_EQ(default_shard_count(2 * kMiB, 4), 1);
 }
 
+TEST(ManyShards, TheOldestItemsGoFirstThoughOnlySomeShardsAreLookedAt) {
+  Cache cache{{.memory_bytes = 256 * kMiB, .shards = 256, .eviction = Eviction::kLru}};
+  constexpr std::size_t kWritten = 100'000;
+  const std::string value(8000, 'v');
+  for (std::size_t number = 0; number < kWritten; ++number) cache.set(key_for(number), value);
+  const std::size_t held = cache.stats()["curr_items"];
+  ASSERT_GT(held, 28'000);
+  for (std::size_t age = 0; age < kWritten; ++age) {
+    const bool is_held = cache.contains(key_for(kWritten - 1 - age));
+    ASSERT_TRUE(is_held ? age < held * 5 / 4 : age > held * 9 / 10) << age << " of " << held;
+  }
+}
+
 }  // namespace
 }  // namespace cuckood::store

@@ -76,6 +76,8 @@ def beside_deletion(rig: Rig, server: Server) -> tuple[float, Sample]:
     """The load is as long as a deletion takes, so that all of its p99 is from that time."""
     others = "--key-prefix page: --keys 6M --value-size 30 --rate 100k --burst 16 --warmup 300ms"
     fill_groups(rig, server)
+    time.sleep(2)  # For the tables to finish growing.
+    usual = replace(rig, seed=rig.seed + 100).load(server, f"{others} --duration 500ms")
     with ThreadPoolExecutor(1) as background:
         during = background.submit(rig.load, server, f"{others} --duration 500ms")
         while int(server.stats()["curr_connections"]) < 50:
@@ -83,7 +85,6 @@ def beside_deletion(rig: Rig, server: Server) -> tuple[float, Sample]:
         time.sleep(0.3)
         seconds = delete_jobs(server)
         load = during.result()
-    usual = rig.load(server, f"{others} --duration 500ms")
     return seconds, Sample(load.p99_us, usual.p99_us, failures=load.failures)
 
 

@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from dataclasses import replace
 from functools import cache, partial
 
 from benchmarks.compare.rig import Rig, Setup
@@ -15,14 +16,14 @@ DOCKERS_GRACE_SECONDS = 10
 
 
 @cache
-def restart(rig: Rig) -> dict[str, Sample]:
+def restart(rig: Rig, is_pinned: bool) -> dict[str, Sample]:
     with tempfile.TemporaryDirectory() as folder:
-        options = ("-e", f"{folder}/cache")
-        with rig.serve(Setup(2048, f"{ITEMS} --requests {KEYS} --ttl 1h", more=options)) as server:
+        setup = Setup(2048, more=("-e", f"{folder}/cache"), is_pinned=is_pinned)
+        with rig.serve(replace(setup, fill=f"{ITEMS} --requests {KEYS} --ttl 1h")) as server:
             started = time.monotonic()
             server.stop()
         stopped = time.monotonic()
-        with rig.serve(Setup(2048, more=options)) as server:
+        with rig.serve(setup) as server:
             serving = time.monotonic()
             read_back = f"--writes 0 --multi-get 100 --pipeline 1 --requests {KEYS // 100} --verify"
             found = rig.load(server, f"{ITEMS} {read_back}")
@@ -34,13 +35,14 @@ def restart(rig: Rig) -> dict[str, Sample]:
 
 
 def measure(step: str, rig: Rig, _: Server) -> Sample:
-    return restart(rig)[step]
+    on_one, on_two = restart(rig, True)[step], restart(rig, False)[step]
+    return Sample(on_two.value, on_one.value, failures=on_one.failures + on_two.failures)
 
 
 RESTART = [
     Workload(
         step, title, SECONDS, partial(measure, step), Setup(64), peers=(),
-        most=DOCKERS_GRACE_SECONDS,
+        baseline_title="one core", most=DOCKERS_GRACE_SECONDS,
     )
     for step, title in [("save", "from SIGTERM to exit"), ("load", "from start to the first reply")]
 ]

@@ -34,6 +34,8 @@ class Setup:
     more: tuple[str, ...] = ()
     # Options that only cuckood has.
     features: tuple[str, ...] = ()
+    # Otherwise it shares the load's core too.
+    is_pinned: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ class Load:
     miss_ratio: float
     failures: int
     generator_bound: bool
+    # For each interval of the run, its start in seconds and its p99.
+    timeline: tuple[tuple[float, float], ...]
 
 
 @dataclass(frozen=True)
@@ -69,7 +73,7 @@ class Rig:
             options += f" -c {MAX_CONNECTIONS}" if setup.tuned else ""
         if self.name == MEMCACHED:
             options += " -u root" + (" -L -R 1000 -o hash_algorithm=xxh3" if setup.tuned else "")
-        command = [*pinned_to(server_core()), str(self.program)]
+        command = [*(pinned_to(server_core()) if setup.is_pinned else []), str(self.program)]
         features = setup.features if self.name == CUCKOOD else ()
         arguments = [*options.split(), *setup.more, *features]
         server = Server(*arguments, command=command, listen=(listen, "127.0.0.1"))
@@ -105,6 +109,10 @@ class Rig:
             miss_ratio=counts["misses"] / max(counts["reads"], 1),
             failures=report["failures"]["total"],
             generator_bound=report["generator"]["bottleneck"],
+            timeline=tuple(
+                (interval["start_seconds"], interval["latency_us"]["p99"] or 0)
+                for interval in report["servers"][0]["timeline"]
+            ),
         )
 
     def version(self) -> str:

@@ -23,6 +23,7 @@ READS = f"{PIPELINED} --writes 0"
 BURSTS = "--burst 16 --warmup 300ms --duration 3s"
 # Nearly every write is of a key that the cache does not hold.
 FAR_TOO_MANY_KEYS = "--keys 1000M"
+LIFETIMES = "--ttl 1s-1h"
 
 
 def speed(options: str) -> Measure:
@@ -69,6 +70,18 @@ def beside_a_pipeliner(rig: Rig, server: Server) -> Sample:
         return Sample(load.p99_us, failures=load.failures + pipeliner.result().failures)
 
 
+def first_fill(rig: Rig, server: Server) -> Sample:
+    """The worst interval around the first eviction, beside the worst of as long a time after."""
+    options = "--burst 16 --rate 200k --distribution new -w 50% --value-size 2kB --warmup 0"
+    load = rig.load(server, f"{options} --duration 38s")
+    if int(server.stats()["evictions"]) == 0:
+        raise RuntimeError("the cache did not fill")
+    # It takes 200 MB a second, so it is full after about 20.
+    filling = max(p99_us for start, p99_us in load.timeline if 16 <= start < 27)
+    full = max(p99_us for start, p99_us in load.timeline if start >= 27)
+    return Sample(filling, full, failures=load.failures)
+
+
 def headline(name: str, title: str, options: str, memcached: float, pogocache: float) -> Workload:
     targets = {MEMCACHED: memcached, POGOCACHE: pogocache}
     return Workload(name, title, SPEED, speed(options), TWO_MILLION, targets, BOTH_PEERS)
@@ -89,13 +102,13 @@ def large_values(size: str, keys: int, pipeline: int) -> Workload:
         SPEED,
         speed(f"{items} --pipeline {pipeline} --writes 50%"),
         Setup(ROOMY_MIB, f"{FILL} {items} --requests {keys}"),
-        {MEMCACHED: 1},
+        {MEMCACHED: 1.05},
     )
 
 
 CPU = [
-    headline("pipelined", "pipelined, 32 deep, 10% sets", PIPELINED, 2.5, 1.8),
-    headline("multi-get", "multi-get of 32, per key", "--keys 2M --multi-get 32 -w 0", 2.5, 1.8),
+    headline("pipelined", "pipelined, 32 deep, 10% sets", PIPELINED, 3.2, 1.8),
+    headline("multi-get", "multi-get of 32, per key", "--keys 2M --multi-get 32 -w 0", 3, 1.8),
     headline("sets", "pipelined sets, 32 deep", f"{PIPELINED} --writes 100%", 2.5, 1.5),
     headline("unpipelined", "one request at a time", "--keys 2M", 1.1, 0.95),
 ]
@@ -165,6 +178,25 @@ EDGES = [
         p99(f"{BURSTS} --rate 300k {FAR_TOO_MANY_KEYS} --writes 50%"),
         FULL,
         {MEMCACHED: 0.25},
+    ),
+    Workload(
+        "p99-lifetimes",
+        "the same at -m 1024, with TTLs from 1 s to an hour",
+        P99,
+        p99(f"{BURSTS} --rate 300k {FAR_TOO_MANY_KEYS} --writes 50% {LIFETIMES}"),
+        Setup(1024, f"{FILL} --keys 8M --requests 8M {LIFETIMES}"),
+        {MEMCACHED: 0.25},
+    ),
+    Workload(
+        "p99-first-fill",
+        "the worst 0.2 s as -m 4096 first fills: 200,000 a second, half sets of new 2 kB values",
+        P99,
+        first_fill,
+        Setup(4096),
+        {BASELINE: 2},
+        peers=(),
+        baseline_title="the worst once it is full",
+        needs_fresh_server=True,
     ),
     large_values("4kB", keys=50_000, pipeline=8),
     large_values("100kB", keys=2000, pipeline=1),

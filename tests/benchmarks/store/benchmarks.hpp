@@ -19,6 +19,7 @@ void measure_geometries();
 void measure_lookups();
 void measure_scaling();
 void measure_lock_holds();
+void measure_sizes();
 
 inline constexpr std::size_t kBatch = 32;
 inline constexpr int kRounds = 5;
