@@ -19,7 +19,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers $<$<BOOL:${CUCKOOD_WERROR}>:-Werror>)
 # Most of a file's build time goes on its headers, so builds that run only once compile each target
-# as one file. A name in an anonymous namespace must therefore be unique within its target.
+# or group of layers as one file. A name in an anonymous namespace must be unique within that.
 if(CMAKE_UNITY_BUILD)
   set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
   # GCC takes an included source file for a header that other files might share.
@@ -45,16 +45,36 @@ find_package(fmt REQUIRED)
 
 # add_layer(server/net TARGETS...) makes the target cuckood_server_net of that folder's sources, and
 # links it to the targets. tests/layers.py has the order in which folders may use each other.
+#
+# In a unity build, the layers that are added while `unit` has one value are compiled as one file.
 function(add_layer folder)
   string(REPLACE "/" "_" target cuckood_${folder})
   file(GLOB sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
-  if(sources)
-    add_library(${target} STATIC ${sources})
-    target_link_libraries(${target} PUBLIC ${ARGN})
-  else()
+  set(compiled ${target})
+  if(CMAKE_UNITY_BUILD AND unit)
+    set(compiled cuckood_${unit}_unit)
+  elseif(NOT sources)
     add_library(${target} INTERFACE)
     target_link_libraries(${target} INTERFACE ${ARGN})
+    return()
   endif()
+  if(NOT TARGET ${compiled})
+    add_library(${compiled} STATIC)
+    target_compile_options(${compiled} PRIVATE ${unit_options})
+  endif()
+  target_sources(${compiled} PRIVATE ${sources})
+  if(NOT TARGET ${target})
+    add_library(${target} ALIAS ${compiled})
+  endif()
+  foreach(library ${ARGN})
+    set(real "")
+    if(TARGET ${library})
+      get_target_property(real ${library} ALIASED_TARGET)
+    endif()
+    if(NOT real STREQUAL compiled)
+      target_link_libraries(${compiled} PUBLIC ${library})
+    endif()
+  endforeach()
 endfunction()
 
 add_subdirectory(store)

@@ -2,8 +2,11 @@ find_path(XXHASH_INCLUDE_DIR xxhash.h REQUIRED)
 # zstd allows its calls for training with fixed settings only in a static link.
 find_library(ZSTD_LIBRARY libzstd.a REQUIRED)
 
-add_layer(store/base Threads::Threads)
-target_include_directories(cuckood_store_base SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+add_library(cuckood_xxhash INTERFACE)
+target_include_directories(cuckood_xxhash SYSTEM INTERFACE ${XXHASH_INCLUDE_DIR})
+
+set(unit store)
+add_layer(store/base cuckood_xxhash Threads::Threads)
 add_layer(store/memory cuckood_store_base)
 add_layer(store/compression cuckood_store_memory ${ZSTD_LIBRARY})
 add_layer(store/item cuckood_store_compression)

@@ -6,7 +6,7 @@ namespace cuckood::store {
 namespace {
 
 constexpr std::size_t kLeastPagesSampled = 4096;
-constexpr std::size_t kPagesPassedPerStep = 1024;
+constexpr std::size_t kPagesSteppedOver = 1024;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ std::size_t ItemSample::points_in_next(std::size_t pages) {
 
 void ItemSample::step(Now now, const Visit& visit) {
   const PagePool& pool = store_.shared_.pool;
-  for (std::size_t passed = 0; passed < kPagesPassedPerStep && !done(); ++passed) {
+  for (std::size_t passed = 0; passed < kPagesSteppedOver && !done(); ++passed) {
     const PageId id = next_page_++;
     const std::uint16_t number = pool[id].shard;
     if (number == Page::kNoShard) continue;

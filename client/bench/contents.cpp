@@ -65,7 +65,7 @@ std::optional<std::uint64_t> Contents::version_of(std::uint64_t key, std::string
     return std::memcmp(data.data(), head.data(), data.size()) == 0 ? std::optional{kHighest}
                                                                    : std::nullopt;
 
-  const std::uint64_t version = second_word(data.data()) ^ head[1];
+  const std::uint64_t version = second_word(&data.front()) ^ head[1];
   const std::string_view expected{noise(mark + scramble(version), data.size()), data.size()};
   const bool is_right = std::memcmp(data.data(), &mark, sizeof mark) == 0 && version < kHighest &&
                         data.substr(kHeadBytes) == expected.substr(kHeadBytes);

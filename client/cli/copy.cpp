@@ -75,7 +75,7 @@ class Copier {
     if (arguments_.follows)
       std::cout << fmt::format(", updated {}, deleted {}", updated_, deleted_);
     if (count(State::kDue) != 0) std::cout << ", not reached " << count(State::kDue);
-    std::cout << std::endl;
+    std::cout << '\n' << std::flush;
     return count(State::kFailed) + count(State::kDue) == 0;
   }
 

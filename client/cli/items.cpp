@@ -46,9 +46,8 @@ Outcome change_one(const Arguments& arguments) {
                       arguments.value ? *arguments.value : read_value(arguments.file),
                       arguments.store);
   }
-  const auto number = arguments.command == "incr"
-                          ? server.increment(arguments.key, arguments.amount)
-                          : server.decrement(arguments.key, arguments.amount);
+  auto number = arguments.command == "incr" ? server.increment(arguments.key, arguments.amount)
+                                            : server.decrement(arguments.key, arguments.amount);
   if (number) std::cout << *number << '\n';
   return number;
 }

@@ -68,8 +68,8 @@ ExitStatus run_watch(const Arguments& arguments) {
                                    : client::escape(event.line) + '\n';
       const std::scoped_lock lock{printing};
       // Flushed each time, since a steady trickle is never quiet.
-      return printed != arguments.limit && (std::cout << line << std::flush) &&
-             ++printed != arguments.limit;
+      if (printed == arguments.limit || !(std::cout << line << std::flush)) return false;
+      return ++printed != arguments.limit;
     };
     const auto catch_up = [&] {
       const std::scoped_lock lock{printing};
