@@ -14,6 +14,8 @@ using Kind = Reply::Kind;
 constexpr std::size_t kMaxUnsentBytes = 4 << 20;
 // A generator that is behind still stops to read replies after this many bursts.
 constexpr int kMaxBurstsAtOnce = 4096;
+// Requests to a node that is down fail at once, and every key might be that node's.
+constexpr std::uint32_t kMostFailedAtOnce = 1024;
 
 }  // namespace
 
@@ -40,6 +42,8 @@ const std::vector<std::size_t>& Driver::issue(Nanos now) {
   to_send_.clear();
   if (!pace_.closed_loop) {
     issue_bursts(now);
+  } else if (keeps_key_order()) {
+    issue_in_key_order(now);
   } else if (may_issue(now, now) && std::exchange(some_client_is_idle_, false)) {
     for (std::size_t client = 0; client < in_flight_.size(); ++client) {
       if (in_flight_[client] == 0) issue_batch(client, now);
@@ -69,8 +73,6 @@ bool Driver::count_request(Nanos due) {
 }
 
 void Driver::issue_batch(std::size_t client, Nanos now) {
-  // Requests to a node that is down fail at once, and every key might be that node's.
-  constexpr std::uint32_t kMostFailedAtOnce = 1024;
   for (std::uint32_t tries = 0;
        in_flight_[client] < pace_.pipeline && tries < pace_.pipeline + kMostFailedAtOnce &&
        can_send(client) && !health_.are_all_down() && may_issue(now, now);
@@ -78,6 +80,19 @@ void Driver::issue_batch(std::size_t client, Nanos now) {
     issue_request(client, now, now);
   }
   if (in_flight_[client] == 0) some_client_is_idle_ = true;
+}
+
+void Driver::issue_in_key_order(Nanos now) {
+  const std::size_t most_tries = in_flight_.size() * pace_.pipeline + kMostFailedAtOnce;
+  for (std::size_t tries = 0; tries < most_tries && may_issue(now, now); ++tries) {
+    const std::size_t client = owner_of_upcoming_key();
+    if (in_flight_[client] >= pace_.pipeline || !can_send(client) || health_.are_all_down()) return;
+    issue_request(client, now, now);
+  }
+}
+
+std::size_t Driver::owner_of_upcoming_key() {
+  return scramble(generator_.upcoming().key) % in_flight_.size();
 }
 
 // The schedule never waits for the server. A burst that cannot be sent keeps its due time, and so
@@ -97,7 +112,7 @@ void Driver::issue_bursts(Nanos now) {
       }
     } else if (const auto client = client_with_room()) {
       for (std::uint32_t count = 0; count < pace_.burst && may_issue(due, now); ++count) {
-        issue_request(*client, due, now);
+        issue_request(keeps_key_order() ? owner_of_upcoming_key() : *client, due, now);
       }
       if (measuring_from_ && due >= *measuring_from_) {
         result_.send_lag.record(now - std::max(due, blocked_until_));
@@ -121,10 +136,17 @@ bool Driver::can_send(std::size_t client) {
 }
 
 std::optional<std::size_t> Driver::client_with_room() {
+  const auto has_room = [this](std::size_t client) {
+    return in_flight_[client] + pace_.burst <= pace_.pipeline && can_send(client);
+  };
+  if (keeps_key_order()) {
+    const std::size_t owner = owner_of_upcoming_key();
+    return has_room(owner) ? std::optional{owner} : std::nullopt;
+  }
   for (std::size_t tried = 0; tried < in_flight_.size(); ++tried) {
     const std::size_t client = next_client_;
     if (++next_client_ == in_flight_.size()) next_client_ = 0;
-    if (in_flight_[client] + pace_.burst <= pace_.pipeline && can_send(client)) return client;
+    if (has_room(client)) return client;
   }
   return std::nullopt;
 }
@@ -202,7 +224,7 @@ void Driver::receive(std::size_t index, Nanos now) {
     lane.waiting_since = now;
     lane.failed_since_reply = false;
   }
-  if (!pace_.closed_loop || in_flight_[index / nodes_] != 0) return;
+  if (!pace_.closed_loop || keeps_key_order() || in_flight_[index / nodes_] != 0) return;
   // Only this lane's output is sent at once.
   if (nodes_ == 1) issue_batch(index, now);
   some_client_is_idle_ |= nodes_ != 1;

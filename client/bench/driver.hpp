@@ -77,6 +77,7 @@ class Driver {
   [[nodiscard]] bool may_issue(Nanos due, Nanos now);
   [[nodiscard]] bool count_request(Nanos due);
   void issue_batch(std::size_t client, Nanos now);
+  void issue_in_key_order(Nanos now);
   void issue_bursts(Nanos now);
   void issue_request(std::size_t client, Nanos due, Nanos now);
   void issue_multi_get(std::size_t client, Pending first, Nanos now);
@@ -85,6 +86,9 @@ class Driver {
   [[nodiscard]] std::span<Lane> lanes_of(std::size_t client) {
     return std::span{lanes_}.subspan(client * nodes_, nodes_);
   }
+  // Otherwise a write could overtake the miss that caused it, on another connection.
+  [[nodiscard]] bool keeps_key_order() const { return workload_.trace && in_flight_.size() > 1; }
+  [[nodiscard]] std::size_t owner_of_upcoming_key();
   [[nodiscard]] bool can_send(std::size_t client);
   [[nodiscard]] std::optional<std::size_t> client_with_room();
   void schedule_next_burst();

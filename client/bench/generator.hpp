@@ -19,10 +19,18 @@ class Generator {
   // A further key of a multi-get.
   Operation next_read() { return make(Verb::kGet); }
 
+  // Of a trace, what next() will return.
+  [[nodiscard]] const Operation& upcoming() const {
+    return (*workload_.trace)[position() % workload_.trace->size()];
+  }
+
  private:
   Operation make(Verb verb);
   std::uint64_t choose_key(Verb verb);
   [[nodiscard]] std::uint32_t value_bytes_of(std::uint64_t key) const;
+  [[nodiscard]] std::uint64_t position() const {
+    return positions_taken_ * share_.count + share_.index;
+  }
   std::uint64_t take_position() { return positions_taken_++ * share_.count + share_.index; }
   [[nodiscard]] std::uint64_t new_key(std::uint64_t ordinal) const;
 

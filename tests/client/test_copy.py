@@ -147,8 +147,9 @@ def test_each_side_has_its_own_login_and_tls(tmp_path):
 
 @pytest.mark.parametrize("options", [[], ["--hash-keys"]], ids=["plain", "hashed"])
 def test_a_recording_of_a_warm_server_replays_with_its_hit_ratio(source, tmp_path, options):
-    def bench(*arguments):
-        command = [BIN / "cuckoo-bench", "-s", source.address, "-c1", "--json=-", *arguments]
+    def bench(*arguments, connections=1):
+        command = [BIN / "cuckoo-bench", "-s", source.address, f"-c{connections}", "--json=-",
+                   *arguments]
         return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
 
     load = (
@@ -168,8 +169,12 @@ def test_a_recording_of_a_warm_server_replays_with_its_hit_ratio(source, tmp_pat
         recorder.send_signal(signal.SIGINT)
         assert "dropped 0 lines" in recorder.communicate(timeout=TIMEOUT_SECONDS)[1]
     assert ("key%3A" in trace.read_text()) == (not options)
-    replayed = bench("--trace", trace, "--closed-loop")
-    assert 0.3 < original["hit_ratio"] == pytest.approx(replayed["hit_ratio"], abs=0.01)
+    # So fast that requests on different connections overtake each other.
+    for pace in "--closed-loop", "--rate=2M":
+        replayed = bench("--trace", trace, pace, connections=20)
+        assert 0.3 < original["hit_ratio"] == pytest.approx(replayed["hit_ratio"], abs=0.01)
+        with source.connect() as wire:
+            wire.ask(b"flush_all\r\n")
 
 
 def test_a_full_memcached_that_may_not_evict_keeps_its_own_items(server, wire):
