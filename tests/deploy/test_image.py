@@ -80,12 +80,8 @@ def test_lokis_command_line_serves_more_than_its_memory_from_disk(image, tmp_pat
     with Container(image, *arguments, options=options) as container, container.serving():
         with Wire(11211) as wire:
             store_unhurried(wire, keys, 1_000_000)
-            assert count_right(wire, keys, 1_000_000) == len(keys)
-            print(
-                wire.stats()["extstore_bytes_read"],
-                "bytes from disk;",
-                status_of(container)["VmHWM"],
-            )
+            # Reading evicts too, and does not wait for the disk to take those items.
+            assert count_right(wire, keys, 1_000_000) > 0.99 * len(keys)
     (tmp_path / "file").unlink()
 
 
