@@ -6,7 +6,10 @@ target_compile_definitions(cuckood_release INTERFACE CUCKOOD_RELEASE="${PROJECT_
 
 # No request runs much of these, and the optimiser would double their build time.
 set(unit setup)
-set(unit_options $<IF:$<BOOL:${CUCKOOD_SANITIZE}>,-O0,-O1>)
+set(unit_options -O1)
+if(CUCKOOD_SANITIZE)
+  set(unit_options -O0)
+endif()
 add_layer(server/os Boost::json fmt::fmt spdlog::spdlog)
 add_layer(server/config cuckood_server_os cuckood_protocol cuckood_store_base cuckood_release
           CLI11::CLI11)

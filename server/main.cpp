@@ -93,6 +93,7 @@ void announce(const Options& options, const std::vector<ListeningSocket>& listen
 void run(Options given) {
   set_verbosity(given.verbosity);
   if (!given.tls) share_heaps_between_threads();  // OpenSSL allocates for every record.
+  return_large_blocks_when_freed();
   fit_address_space_limit();
   given.max_connections = make_room_for_connections(given);
   const store::SystemClock clock;
@@ -130,6 +131,9 @@ void run(Options given) {
     service.store.flash()->least_item_bytes = options.flash->least_item_bytes;
   }
   if (snapshot) snapshot->load_and_remove(service.store);
+  const unsigned features = (options.compresses ? 1 : 0) + (options.flash ? 1 : 0);
+  service.store.charge(static_cast<std::ptrdiff_t>(
+      bytes_past_overhead(options.memory_bytes, options.threads, features)));
 
   announce(options, listeners);
   if (!metrics_listeners.empty()) {

@@ -41,6 +41,18 @@ struct ProcessOverhead {
   }
 };
 
+// The overhead has room for sixteen workers, or for a few of them beside the threads and scratch
+// space of compression and the flash tier. This is what -m pays for having both.
+constexpr std::uint64_t bytes_past_overhead(std::uint64_t memory_bytes, std::uint64_t workers,
+                                            unsigned features) {
+  constexpr std::uint64_t kBytesPerFeature = 2 * kMebibyte;
+  constexpr std::uint64_t kRoomBytes = 3 * kMebibyte;
+  if (features == 0) return 0;
+  const std::uint64_t needed =
+      std::min(workers, kWorkersInOverhead) * kBytesPerFurtherWorker + features * kBytesPerFeature;
+  return std::min(needed - std::min(needed, kRoomBytes), memory_bytes / 8);
+}
+
 // What `-m auto` takes of a cgroup's limit, in whole megabytes.
 constexpr std::uint64_t automatic_memory_bytes(std::uint64_t limit_bytes,
                                                ProcessOverhead overhead) {

@@ -36,6 +36,8 @@ void fill_standard_streams() {
 
 void share_heaps_between_threads() { mallopt(M_ARENA_MAX, 2); }
 
+void return_large_blocks_when_freed() { mallopt(M_MMAP_THRESHOLD, 256 * 1024); }
+
 void fit_address_space_limit() {
   rlimit address_space{};
   getrlimit(RLIMIT_AS, &address_space);

@@ -133,6 +133,13 @@ TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {
   EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte, {1024}), kMinMemoryBytes);
 }
 
+TEST(Overhead, ManyWorkersBesideFeaturesArePaidFromTheLimit) {
+  EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 64, 0), 0);
+  EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 2, 1), 0);
+  EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 16, 2), 7 * kMebibyte);
+  EXPECT_EQ(bytes_past_overhead(16 * kMebibyte, 16, 2), 2 * kMebibyte);
+}
+
 TEST(DefaultWorkers, OnlyALargeCacheGetsMoreThanSixteen) {
   EXPECT_EQ(most_default_workers(64 * kMebibyte), 16);
   EXPECT_EQ(most_default_workers(2048 * kMebibyte), 32);
