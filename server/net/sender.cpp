@@ -36,15 +36,15 @@ class Gather {
  private:
   // Pages that are neighbours share one.
   void add_piece(char* start, std::size_t bytes) {
-    iovec* const last = size_ == 0 ? nullptr : &pieces_[size_ - 1];
-    if (last != nullptr && static_cast<char*>(last->iov_base) + last->iov_len == start) {
-      last->iov_len += bytes;
-    } else {
-      pieces_[size_++] = {start, bytes};
-    }
+    if (start != end_) pieces_[size_++].iov_base = start;
+    last_bytes_ = (start == end_ ? last_bytes_ : 0) + bytes;
+    pieces_[size_ - 1].iov_len = last_bytes_;
+    end_ = start + bytes;
   }
 
   std::size_t size_ = 0;
+  const char* end_ = nullptr;  // Of the last piece.
+  std::size_t last_bytes_ = 0;
   std::array<iovec, 128> pieces_;
 };
 

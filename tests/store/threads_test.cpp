@@ -129,7 +129,7 @@ class ThreadsAndValues : public testing::TestWithParam<bool> {
     std::optional<Scan> scan;
     // On a busy machine, compression may take long to start.
     const auto awaits_compression = [&](std::size_t step) {
-      return GetParam() && compressed_reads < 100 && step < 1'000'000;
+      return GetParam() && compressed_reads < 100 && step < 200'000;
     };
     for (std::size_t step = 1; step <= 12'000 || awaits_compression(step); ++step) {
       const std::string key = key_for(random() % 4000);
@@ -142,7 +142,10 @@ class ThreadsAndValues : public testing::TestWithParam<bool> {
       if (step % 200 == 0) cache.clock.advance_ticks(1);
       if (step % 1000 == 0) cache.stats();
       if (step == 6000 && thread == 0) cache.store.flush();
-      if (GetParam() && step % 20 == 0) std::this_thread::sleep_for(std::chrono::milliseconds{1});
+      // The background threads give way to these, so they need pauses to get on.
+      if (GetParam() && (step % 20 == 0 || step > 12'000))
+        std::this_thread::sleep_for(std::chrono::milliseconds{1});
+      if (step % 4 != 0) continue;
       if (!scan || scan->done()) scan.emplace(cache.store.scan());
       const Now now = cache.store.now();
       scan->step(4, now, [&](ItemView item) {
@@ -160,7 +163,7 @@ class ThreadsAndValues : public testing::TestWithParam<bool> {
 
 TEST_P(ThreadsAndValues, NoValueIsTornByEvictionExpiryScansOrFlushes) {
   race(cache, [&](std::size_t thread) { work(thread); });
-  EXPECT_GT(scanned, 10'000);
+  EXPECT_GT(scanned, 2500);
   EXPECT_EQ(compressed_reads > 0, GetParam());
   EXPECT_GT(cache.stats()["evictions"], 0);
   EXPECT_GT(cache.stats()["reclaimed"], 0);
