@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <chrono>
 #include <cstring>
 #include <filesystem>
@@ -12,6 +13,7 @@
 
 #include "server/os/file_stream.hpp"
 #include "server/os/log.hpp"
+#include "server/os/process.hpp"
 #include "server/os/start_error.hpp"
 #include "store/snapshot/snapshot.hpp"
 
@@ -36,6 +38,15 @@ std::filesystem::path without_link(std::filesystem::path path) {
     path = path.parent_path() / target;
   }
   return path;
+}
+
+// A small cache loads in no time, and has no memory to spare for batches. One thread reads the
+// file, and it cannot keep more than a few others busy.
+std::size_t loading_threads(const store::Store& store) {
+  constexpr std::size_t kBytesPerThread = std::size_t{256} << 20;
+  constexpr std::size_t kMostThreads = 4;
+  return std::clamp<std::size_t>(store.limit_bytes() / kBytesPerThread, 1,
+                                 std::min(usable_processors(), kMostThreads));
 }
 
 }  // namespace
@@ -128,13 +139,14 @@ void SnapshotFile::load_and_remove(store::Store& store) const try {
   if (file.get() < 0)
     return set_aside(loading_name_, fmt::format("cannot be read: {}", std::strerror(errno)));
   FileStream stream{std::move(file), "loading"};
-  const snapshot::Loaded loaded = snapshot::load(store, [&](std::span<char> into) {
+  const auto read = [&](std::span<char> into) {
     try {
       return stream.read(into);
     } catch (const std::system_error& error) {
       throw snapshot::Unusable{"cannot be read: " + error.code().message()};
     }
-  });
+  };
+  const snapshot::Loaded loaded = snapshot::load(store, read, loading_threads(store));
 
   if (loaded.fault) {
     set_aside(loading_name_, *loaded.fault);

@@ -55,6 +55,7 @@ class KeySample {
   [[gnu::noinline]] void add(Kept kept) {
     const std::scoped_lock lock{mutex_};
     if (kept.draw >= bar_) return;
+    heap_.reserve(kKeys);
     heap_.push_back(std::move(kept));
     std::ranges::push_heap(heap_, {}, &Kept::draw);
     if (heap_.size() < kKeys) return;

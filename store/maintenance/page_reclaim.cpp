@@ -148,6 +148,14 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now) {
   }
 }
 
+void evict_out_of_turn(Shard& shard, PageId id, const Plan& plan, Now now) {
+  shard.policy.prepare_to_evict(shard.index.size());
+  shard.log.close(id);
+  PickedItems picked{shard};
+  picked.add_all_with_bytes_in(id);
+  picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, now); });
+}
+
 void compact(Shard& shard, PageId id, Now now) {
   const Queue queue = shard.pool()[id].queue;
   shard.log.close(id);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/maintenance/page_reclaim.hpp"
+#include "store/maintenance/page_sample.hpp"
 
 namespace cuckood::store {
 namespace {
@@ -50,26 +51,21 @@ std::ptrdiff_t Reclaimer::compact_page(PageId page, Now now) {
 }
 
 std::ptrdiff_t Reclaimer::cushion_pages() const {
-  return static_cast<std::ptrdiff_t>(
-      std::clamp<std::size_t>(shared_.pool.limit_pages() / 100, 8, 1024));
+  const std::size_t limit = shared_.pool.limit_pages();
+  const std::size_t wanted = std::min(limit / 100, 10 + limit / 200);
+  return static_cast<std::ptrdiff_t>(std::clamp<std::size_t>(wanted, 8, 1024));
 }
 
 Reclaimer::Sample Reclaimer::sample(std::size_t size, Now now) const {
   const PagePool& pool = shared_.pool;
-  const std::uint64_t pages = pool.known_pages();
-  Random random{pool.stamp() + (std::uint64_t{now.tick} << 32)};
   Sample found;
-  // Evenly spaced from a random start: neighbouring pages are often alike.
-  const std::uint64_t start = random.next() % std::max<std::uint64_t>(pages, 1);
-  const std::uint64_t count = std::min<std::uint64_t>(size, pages);
-  for (std::uint64_t i = 0, at = start; i < count; ++i, at += pages / count) {
-    const auto id = static_cast<PageId>(at < pages ? at : at - pages);
+  sample_pages(pool, size, now, [&](PageId id) {
     if (pool[id].sweep_at <= now.tick) found.due = id;
     if (const std::size_t dead = gain_from_compacting(pool[id]); dead > found.dead_bytes) {
       found.deadest = id;
       found.dead_bytes = dead;
     }
-  }
+  });
   return found;
 }
 
@@ -99,9 +95,15 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   // The rule must be up to date even if the background thread is not.
   shared_.policy.catch_up(now);
   Plan plan = shared_.policy.plan(all.queues);
+  if (effort.may_bypass && bypass_.is_needed()) {
+    const Stamp head_age = all.queues.shapes[plan.queue()].age;
+    if (const auto freed = bypass_.evict(plan, head_age, effort.is_urgent, now))
+      return Outcome{*freed, true};
+  }
   plan.raise_bar(effort.haste);
   ReclaimLock lock{*shards_[all.oldest_shard[plan.queue()]]};
   evict_oldest(lock, plan, now);
+  bypass_.note_step(lock.pages_freed());
   return Outcome{lock.pages_freed(), true};
 }
 
@@ -113,17 +115,20 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
 
   // One page more than was taken, so that writers alone can win the cushion back.
   auto owed = static_cast<std::ptrdiff_t>(pages) + 1;
+  const bool is_urgent = pool.spare_pages() <= -kOverdraftPages * 3 / 4;
   std::size_t late_evictions = 0;
   for (std::size_t steps = 0; steps < kMaxSteps * pages; ++steps) {
     const std::ptrdiff_t spare = pool.spare_pages();
     if (owed <= 0 || spare >= cushion / 2) return;
-    if (spare > 0 && steps >= kStepsWithinLimit * pages) return;
+    const bool is_gentle = spare > 0 || (bypass_.is_needed() && !is_urgent);
+    if (is_gentle && steps >= kStepsWithinLimit * pages) return;
     // A long run of items that all deserve to stay frees nothing. We borrow to get past it, and
     // only when that is not enough does something that was read have to go.
     const bool is_late = steps >= kStepsWithinOverdraft * pages;
     if (is_late && spare > -kOverdraftPages) return;
     const auto haste = static_cast<unsigned>(late_evictions / (kStepsPerBar * pages));
-    const auto outcome = step({!is_late, haste, kWriterSampleSize}, now);
+    // The first step is always at the head, so that a run there ends with no other thread's help.
+    const auto outcome = step({!is_late, haste, kWriterSampleSize, steps != 0, is_urgent}, now);
     if (!outcome) return;
     owed -= outcome->pages_freed;
     late_evictions += is_late && outcome->evicted ? 1 : 0;

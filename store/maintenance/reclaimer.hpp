@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "store/maintenance/bypass.hpp"
 #include "store/shard/shard.hpp"
 
 namespace cuckood::store {
@@ -10,7 +11,7 @@ namespace cuckood::store {
 // expired items, then dead bytes if there are many, and only then the live items that the policy
 // picks.
 //
-// The background thread keeps a cushion of about 1% of the limit free. Writers do the same work
+// The background thread keeps a cushion of up to 1% of the limit free. Writers do the same work
 // when it falls behind. Thread-safe; call it with no shard locked.
 class Reclaimer {
  public:
@@ -38,6 +39,8 @@ class Reclaimer {
     bool sweeps = true;
     unsigned haste;  // How far the bar for staying is raised.
     std::size_t sample_size;
+    bool may_bypass = false;
+    bool is_urgent = false;
   };
   struct Outcome {
     std::ptrdiff_t pages_freed = 0;
@@ -62,6 +65,7 @@ class Reclaimer {
 
   SharedState& shared_;
   const Shards& shards_;
+  Bypass bypass_{shared_.pool, shards_};
   Tick memory_last_needed_ = 0;
 };
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "store/page_buffer.hpp"
-#include "store/prefetcher.hpp"
+#include "store/snapshot/restorer.hpp"
 #include "store/snapshot/snapshot.hpp"
 
 namespace cuckood::store::snapshot {
@@ -15,19 +15,10 @@ std::int64_t checked_time(std::int64_t time) {
   return time;
 }
 
-// An item that has been read, and waits for the rest of its batch.
-struct Pending {
-  Record record;
-  Encoding encoding;
-  Expiry expiry = Expiry::never();
-  std::optional<Placement> place;
-  std::string key;
-  std::string small_value;
-};
-
 class Loader {
  public:
-  explicit Loader(Store& store) : store_{store}, now_{store.now()} {}
+  Loader(Store& store, std::size_t threads)
+      : store_{store}, now_{store.now()}, restorer_{store, now_, threads} {}
 
   Loaded load(const Source& source) {
     try {
@@ -40,7 +31,7 @@ class Loader {
     } catch (const Undecodable&) {
       loaded_.fault = "is damaged";
     }
-    store_batch();
+    restorer_.finish();
     store_.set_loading(Store::Loading::kNothing);
     store_.reset_counts();
     return loaded_;
@@ -126,7 +117,7 @@ class Loader {
     const auto group = in.read_plain<Group>();
     const SavedBytes saved = in.version() >= kExtendedVersion ? in.read_plain<SavedBytes>() : 0;
     const bool is_proven = group.is_proven != 0;
-    store_batch();
+    restorer_.finish();
     store_.set_loading(is_proven ? Store::Loading::kProvenItems : Store::Loading::kNewItems);
     const std::uint64_t needed =
         group.bytes - (expands_ ? 0 : saved) + group.items * kOverheadBytes;
@@ -149,40 +140,34 @@ class Loader {
 
   void read_item(BlockReader& in, const Record& record, Encoding encoding,
                  std::optional<Placement> place) {
-    const bool is_large = record.value_size >= kPageBytes || encoding.is_in_blocks();
-    if (is_large) store_batch();
-    Pending& item = batch_[batch_size_];
-    item.record = record;
-    item.encoding = encoding;
-    item.place = place;
-    if (item.record.key_size == 0 || item.record.key_size > kMaxKeyBytes)
-      throw Unusable{"is damaged"};
-    item.expiry = expiry_of(item.record.expiry);
-    item.key.resize(item.record.key_size);
-    in.read(item.key);
+    if (record.key_size == 0 || record.key_size > kMaxKeyBytes) throw Unusable{"is damaged"};
+    SavedItem item{record, encoding, expiry_of(record.expiry), place};
+    key_.resize(record.key_size);
+    in.read(key_);
 
     const bool has_expired = is_flushed_ || item.expiry.has_passed(now_);
-    if (is_large) {
+    if (record.value_size >= kPageBytes || encoding.is_in_blocks()) {
       load_large_value(in, item, !has_expired);
     } else {
-      item.small_value.resize(record.value_size);
-      in.read(item.small_value);
+      small_value_.resize(record.value_size);
+      in.read(small_value_);
       if (expands_ && encoding.is_compressed()) expand_small_value(item);
-      if (!has_expired && ++batch_size_ == batch_.size()) store_batch();
+      if (!has_expired) restorer_.add(item, key_, small_value_);
     }
     ++loaded_.read;
     if (has_expired) ++loaded_.expired;
   }
 
-  void expand_small_value(Pending& item) {
+  void expand_small_value(SavedItem& item) {
     const Encoding encoding = std::exchange(item.encoding, {});
     expanded_.resize(encoding.plain_size());
-    own_dictionaries_.expand({item.small_value}, encoding.dictionary(), expanded_);
-    item.small_value.swap(expanded_);
+    own_dictionaries_.expand({small_value_}, encoding.dictionary(), expanded_);
+    small_value_.swap(expanded_);
   }
 
   // It joins no batch, since its pages would take room from stored items while it waited.
-  void load_large_value(BlockReader& in, Pending& item, bool is_wanted) {
+  void load_large_value(BlockReader& in, SavedItem& item, bool is_wanted) {
+    restorer_.finish();
     PageBuffer buffer{store_};
     const std::size_t plain_size =
         std::max<std::size_t>(item.record.value_size, item.encoding.plain_size());
@@ -202,31 +187,7 @@ class Loader {
       });
       value = plain.take_value();
     }
-    restore(store_.key(item.key), item, std::move(value));
-  }
-
-  void store_batch() {
-    std::array<Key, Prefetcher::kMaxKeys> keys;
-    Prefetcher prefetcher{store_};
-    for (std::size_t i = 0; i < batch_size_; ++i)
-      prefetcher.add(keys[i] = store_.key(batch_[i].key), true);
-    prefetcher.start();
-    for (std::size_t i = 0; i < batch_size_; ++i) {
-      restore(keys[i], batch_[i], Value{batch_[i].small_value});
-    }
-    batch_size_ = 0;
-  }
-
-  void restore(const Key& key, const Pending& item, Value value) {
-    const Record& record = item.record;
-    value.set_encoding(item.encoding);
-    store_.disk_step();  // What does not fit in RAM goes there.
-    store_.write(key, now_, [&](Entry& entry) {
-      if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
-      entry.set_cas(record.cas);
-      entry.set_marks({.fetched = (record.marks & Record::kFetched) != 0,
-                       .stale = (record.marks & Record::kStale) != 0});
-    });
+    restorer_.store_now(item, store_.key(key_), std::move(value));
   }
 
   Store& store_;
@@ -238,13 +199,17 @@ class Loader {
   bool is_flushed_ = false;
   std::uint64_t main_room_ = static_cast<std::uint64_t>(static_cast<double>(store_.limit_bytes()) *
                                                         (1 - kS3FifoRule.new_share));
-  std::array<Pending, Prefetcher::kMaxKeys> batch_;
-  std::size_t batch_size_ = 0;
+  std::string key_;
+  std::string small_value_;
+  Restorer restorer_;
   Loaded loaded_;
 };
 
 }  // namespace
 
-Loaded load(Store& store, const Source& source) { return Loader{store}.load(source); }
+Loaded load(Store& store, const Source& source, std::size_t threads) {
+  // Only one thread may write to a disk.
+  return Loader{store, store.flash() != nullptr ? 1 : threads}.load(source);
+}
 
 }  // namespace cuckood::store::snapshot

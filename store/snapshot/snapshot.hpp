@@ -26,6 +26,6 @@ struct Loaded {
 };
 
 // For an empty store. The items that come before a fault are sound, and are kept.
-[[nodiscard]] Loaded load(Store& store, const Source& source);
+[[nodiscard]] Loaded load(Store& store, const Source& source, std::size_t threads = 1);
 
 }  // namespace cuckood::store::snapshot

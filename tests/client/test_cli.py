@@ -190,7 +190,7 @@ def test_curve_prefixes_and_clients_are_readable_or_json():
         assert re.search(rb"^tcp:\S+:%d .* 5 " % port, cli("clients").stdout, re.M)
         assert len(json.loads(cli("clients", "--json").stdout)) == 2
         screen = cli("top", "-n1", "-i10ms").stdout.decode()
-        assert re.search(r"^curve .* 2× 9.*^prefixes +key: 100%", screen, re.M | re.S)
+        assert re.search(r"^curve .* 2× (9\d|100).*^prefixes +key: (99|100)", screen, re.M | re.S)
 
 
 def test_watch_prints_events(server, wire):

@@ -236,6 +236,33 @@ TEST(Shards, ByDefaultTheirHalfEmptyOpenPagesWasteUnderTwoPercent) {
   EXPECT_EQ(default_shard_count(2 * kMiB, 4), 1);
 }
 
+// With no maintenance, as when writers outrun it. Moving all of the run would take too long.
+TEST(FirstFill, ItemsInUseSurviveThoughALongRunOfThemIsOldest) {
+  constexpr std::size_t kFit = 256 * kMiB / 2050;
+  constexpr std::size_t kInUse = kFit / 4;
+  Cache cache{{.memory_bytes = 256 * kMiB, .shards = 8}};
+  cache.set_range(0, kInUse, 2000);
+  for (std::size_t i = 0; i < 3 * kInUse; ++i) cache.read(key_for(i % kInUse));
+  cache.set_range(kInUse, kFit * 3 / 2, 2000);
+  EXPECT_EQ(cache.count_range(0, kInUse), kInUse);
+  EXPECT_EQ(cache.count_range(kFit, kFit * 3 / 2), kFit * 3 / 2 - kFit);
+}
+
+TEST(FirstFill, WritersMoveLittleEvenIfEveryItemHasBeenRead) {
+  constexpr std::size_t kFit = 128 * kMiB / 2050;
+  Cache cache{{.memory_bytes = 128 * kMiB, .shards = 8}};
+  const auto write_and_read = [&](std::size_t first, std::size_t end) {
+    for (std::size_t i = first; i < end; ++i) {
+      cache.set_range(i, i + 1, 2000);
+      for (int reads = 0; reads < 3; ++reads) ASSERT_TRUE(cache.read(key_for(i)));
+    }
+  };
+  write_and_read(0, kFit + kFit / 25);
+  const std::size_t moved_before = cache.stats()["bytes_moved"];
+  write_and_read(2 * kFit, 2 * kFit + kFit / 50);
+  EXPECT_LT(cache.stats()["bytes_moved"] - moved_before, 4 * (128 * kMiB / 50));
+}
+
 TEST(ManyShards, TheOldestItemsGoFirstThoughOnlySomeShardsAreLookedAt) {
   Cache cache{{.memory_bytes = 256 * kMiB, .shards = 256, .eviction = Eviction::kLru}};
   constexpr std::size_t kWritten = 100'000;

@@ -13,12 +13,13 @@ inline std::string saved(Cache& cache) {
   return bytes;
 }
 
-inline snapshot::Loaded load(Cache& cache, std::string_view bytes) {
-  return snapshot::load(cache.store, [&](std::span<char> into) {
+inline snapshot::Loaded load(Cache& cache, std::string_view bytes, std::size_t threads = 1) {
+  const auto read = [&](std::span<char> into) {
     const std::size_t size = bytes.copy(into.data(), into.size());
     bytes.remove_prefix(size);
     return size;
-  });
+  };
+  return snapshot::load(cache.store, read, threads);
 }
 
 }  // namespace cuckood::store

@@ -8,6 +8,7 @@
 #include "store/prefetcher.hpp"
 #include "tests/store/fixture.hpp"
 #include "tests/store/memory_disk.hpp"
+#include "tests/store/snapshots.hpp"
 
 namespace cuckood::store {
 namespace {
@@ -55,6 +56,23 @@ TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
   EXPECT_EQ(cache.stats()["curr_items"], kThreads * kKeysEach);
   EXPECT_GT(grows_in(cache.stats()), 4);
   EXPECT_GT(cache.stats()["cuckoo_reseeds"], 0);
+}
+
+TEST(Threads, ASnapshotLoadsWholeOrUpToItsDamage) {
+  constexpr std::size_t kItems = 12'000;
+  const auto value = [](std::size_t i) { return value_for(i, i % 5000 == 0 ? 100'000 : i % 900); };
+  Cache before;
+  for (std::size_t i = 0; i < kItems; ++i) before.set(key_for(i), value(i));
+  const std::string file = saved(before);
+  for (const std::size_t size : {file.size(), file.size() * 2 / 3}) {
+    Cache after{{.shards = 8, .seed = 2}};
+    const snapshot::Loaded loaded = load(after, std::string_view{file}.substr(0, size), 3);
+    EXPECT_EQ(loaded.fault.has_value(), size != file.size());
+    std::size_t found = 0;
+    for (std::size_t i = 0; i < kItems; ++i) found += after.get(key_for(i)) == value(i) ? 1 : 0;
+    EXPECT_EQ(found, loaded.read);
+    EXPECT_GE(found, loaded.fault ? kItems / 2 : kItems);
+  }
 }
 
 TEST(Threads, NoIncrementIsLost) {

@@ -1,0 +1,78 @@
+#include "store/snapshot/restorer.hpp"
+
+#include "store/prefetcher.hpp"
+
+namespace cuckood::store::snapshot {
+namespace {
+
+// Storing this takes over ten times as long as starting a thread.
+constexpr std::size_t kBytesPerPart = 512 << 10;
+
+}  // namespace
+
+Restorer::Restorer(Store& store, Now now, std::size_t threads)
+    : store_{store}, now_{now}, filling_(threads), storing_(threads) {}
+
+void Restorer::add(const SavedItem& item, std::string_view key, std::string_view value) {
+  const Hash hash = store_.key(key).hash;
+  Part& part = filling_[shard_of(hash, store_.config().shards) % filling_.size()];
+  part.items.push_back({item, hash, value.size()});
+  part.bytes.append(key).append(value);
+  if (filling_.size() == 1) {
+    if (part.items.size() == Prefetcher::kMaxKeys) store_and_clear(part);
+    return;
+  }
+  filled_bytes_ += sizeof(Pending) + key.size() + value.size();
+  if (filled_bytes_ >= kBytesPerPart * filling_.size()) start_storing();
+}
+
+void Restorer::start_storing() {
+  wait();
+  filling_.swap(storing_);
+  filled_bytes_ = 0;
+  for (Part& part : storing_)
+    threads_.push_back(std::async([this, &part] { store_and_clear(part); }));
+}
+
+void Restorer::wait() {
+  for (std::future<void>& thread : std::exchange(threads_, {})) thread.get();
+}
+
+void Restorer::finish() {
+  wait();
+  for (Part& part : filling_) store_and_clear(part);
+  filled_bytes_ = 0;
+}
+
+void Restorer::store_and_clear(Part& part) const {
+  std::string_view bytes = part.bytes;
+  for (std::span<const Pending> left = part.items; !left.empty();) {
+    const auto group = left.first(std::min(left.size(), Prefetcher::kMaxKeys));
+    left = left.subspan(group.size());
+    Prefetcher prefetcher{store_};
+    for (const Pending& each : group) prefetcher.add({.hash = each.hash}, true);
+    prefetcher.start();
+    for (const auto& [item, hash, value_size] : group) {
+      prefetcher.advance();
+      const Key key{bytes.substr(0, item.record.key_size), hash};
+      store_now(item, key, Value{bytes.substr(key.text.size(), value_size)});
+      bytes.remove_prefix(key.text.size() + value_size);
+    }
+  }
+  part.items.clear();
+  part.bytes.clear();
+}
+
+void Restorer::store_now(const SavedItem& item, const Key& key, Value value) const {
+  const Record& record = item.record;
+  value.set_encoding(item.encoding);
+  store_.disk_step();  // What does not fit in RAM goes there.
+  store_.write(key, now_, [&](Entry& entry) {
+    if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
+    entry.set_cas(record.cas);
+    entry.set_marks({.fetched = (record.marks & Record::kFetched) != 0,
+                     .stale = (record.marks & Record::kStale) != 0});
+  });
+}
+
+}  // namespace cuckood::store::snapshot
