@@ -18,9 +18,10 @@ class Prefetcher {
 
   explicit Prefetcher(const Store& store) : store_{store} {}
 
-  void add(const Key& key, bool may_create) {
+  // start() leaves a hint in the key.
+  void add(Key& key, bool may_create) {
     const Shard& shard = store_.shard_for(key);
-    keys_[size_++] = {&shard, key.hash, shard.index.likely_buckets(key.hash), may_create};
+    keys_[size_++] = {&shard, &key, shard.index.likely_buckets(key.hash), may_create};
   }
 
   // Call once, after the last add().
@@ -29,8 +30,9 @@ class Prefetcher {
       for (const Bucket* bucket : key.buckets) __builtin_prefetch(bucket);
     }
     for (Wanted& key : keys()) {
-      const ItemRef item = likely_item(key);
+      const ItemRef item = look_up(key);
       key.item = key.shard->pool().address(item);
+      key.page = key.shard->pool().records() + page_of(item);
       key.looks_new = key.may_create && item == kNoMatch;
     }
     for (const Wanted& key : keys()) __builtin_prefetch(key.item);
@@ -49,6 +51,8 @@ class Prefetcher {
       key.shard->index.prefetch_counts();
       return;
     }
+    // An overwrite asks how old the item's page is.
+    if (key.may_create) __builtin_prefetch(key.page);
     for (std::size_t line = 1; line < item_lines_; ++line) {
       __builtin_prefetch(key.item + line * kCacheLineBytes);
     }
@@ -62,11 +66,12 @@ class Prefetcher {
 
   struct Wanted {
     const Shard* shard;
-    Hash hash;
+    Key* key;
     CuckooIndex::LikelyBuckets buckets;
     bool may_create;
     bool looks_new;
     const char* item;
+    const Page* page;
   };
 
   // A new item writes to several lines that another worker may have written last. Fetching them in
@@ -75,24 +80,27 @@ class Prefetcher {
     if (position >= size_ || !keys_[position].looks_new) return;
     const Wanted& key = keys_[position];
     key.shard->log.prefetch_counts();
-    key.shard->policy.ghosts.prefetch(key.hash);
+    key.shard->policy.ghosts.prefetch(key.key->hash);
   }
 
   [[nodiscard]] std::span<Wanted> keys() { return {keys_.data(), size_}; }
 
-  // It may be garbage: only prefetch it.
-  [[nodiscard]] static ItemRef likely_item([[maybe_unused]] const Wanted& key) {
-    ItemRef likely = kNoMatch;
-    // This read races with writers by design, so it is left out of sanitized builds.
-#if !defined(CUCKOOD_SANITIZED)
-    for (const Bucket* bucket : key.buckets) {
-      // No branch, since which bucket holds a key is a coin toss.
-      const SlotSet slots = bucket->matching(tag_of(key.hash));
-      const ItemRef item = bucket->item(first_slot(slots | 1U << (Bucket::kSlots - 1)));
-      likely |= item & -ItemRef{slots != 0};
-    }
+  // Sets the key's hint, and returns its item. That may be garbage: only prefetch it.
+  [[nodiscard]] static ItemRef look_up(const Wanted& wanted) {
+    // These reads race with writers by design, so they are left out of sanitized builds.
+#if defined(CUCKOOD_SANITIZED)
+    wanted.key->hint = {wanted.buckets[0]};
+    return kNoMatch;
+#else
+    const Tag tag = tag_of(wanted.key->hash);
+    // No branch, since which bucket holds a key is a coin toss.
+    const SlotSet slots = wanted.buckets[0]->matching(tag) | wanted.buckets[1]->matching(tag)
+                                                                 << Bucket::kSlots;
+    const std::uint32_t first = first_slot(slots | 1U << (2 * Bucket::kSlots - 1));
+    const SlotHint hint{wanted.buckets[first / Bucket::kSlots], first % Bucket::kSlots};
+    wanted.key->hint = hint;
+    return hint.bucket->item(hint.index) & -ItemRef{slots != 0};
 #endif
-    return likely;
   }
 
   const Store& store_;

@@ -112,7 +112,7 @@ bool Session::take_data(Request& request, std::string_view input, std::size_t st
 
 std::size_t Session::run_batch(std::span<Request> batch, KeyCommands& key_commands) {
   store::Prefetcher prefetcher{service_.store};
-  for (const Request& request : batch) {
+  for (Request& request : batch) {
     if (request.command.has_key())
       prefetcher.add(request.key, request.command.verb == Verb::kStore);
   }

@@ -13,11 +13,20 @@ inline constexpr std::size_t kMaxKeyBytes = 250;
 
 using Hash = std::uint64_t;
 
+struct Bucket;
+
+// Where a key seemed to be in the index, to someone who had no lock. It may be stale or garbage.
+struct SlotHint {
+  const Bucket* bucket = nullptr;
+  std::uint32_t index = 0;
+};
+
 // A key and its hash. The hash depends on the store's seed alone, which never changes, so it may
 // be computed before any lock is taken. The text is borrowed.
 struct Key {
   std::string_view text;
   Hash hash = 0;
+  SlotHint hint;
 };
 
 [[nodiscard]] inline Hash hash_of(std::string_view text, std::uint64_t seed) {

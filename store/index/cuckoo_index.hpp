@@ -71,6 +71,22 @@ class CuckooIndex {
     return found;
   }
 
+  // The same, but sooner if the hint is right. A lookup is a chain of loads that each wait for the
+  // last. With a hint, most of them only confirm a branch, so the processor need not wait for them.
+  template <class Accept>
+  [[nodiscard]] Slot find(Hash hash, SlotHint hint, Accept accept) {
+    if (slots() == 0) return {};
+    const Table::Homes both = homes(hash);
+    // One branch, since which of the two it is would be a coin toss.
+    const int matches = int{hint.bucket == &current().buckets[both[0]]} +
+                        int{hint.bucket == &current().buckets[both[1]]};
+    if (matches != 0 && hint.bucket->tags[hint.index] == tag_of(hash) &&
+        accept(hint.bucket->item(hint.index))) {
+      return {const_cast<Bucket*>(hint.bucket), hint.index};
+    }
+    return find(hash, accept);
+  }
+
   // A hint, which needs no lock: the hash's buckets in one of the tables. They are always safe to
   // read, though their pages may since have been put to other use.
   using LikelyBuckets = std::array<const Bucket*, 2>;

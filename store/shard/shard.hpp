@@ -73,7 +73,8 @@ class Shard final : private CuckooIndex::Items {
       large_values_to_compress;  // Oldest first. At most twice as many as could fit.
 
   [[nodiscard]] Slot find(const Key& key) {
-    return index.find(key.hash, [&](ItemRef item) { return log[item].key() == key.text; });
+    return index.find(key.hash, key.hint,
+                      [&](ItemRef item) { return log[item].key() == key.text; });
   }
   [[nodiscard]] Slot slot_of(Hash hash, ItemRef item) {
     return index.find(hash, [item](ItemRef candidate) { return candidate == item; });

@@ -50,11 +50,16 @@ void Restorer::store_and_clear(Part& part) const {
     const auto group = left.first(std::min(left.size(), Prefetcher::kMaxKeys));
     left = left.subspan(group.size());
     Prefetcher prefetcher{store_};
-    for (const Pending& each : group) prefetcher.add({.hash = each.hash}, true);
+    std::array<Key, Prefetcher::kMaxKeys> keys;
+    for (std::size_t i = 0; i < group.size(); ++i) {
+      keys[i].hash = group[i].hash;
+      prefetcher.add(keys[i], true);
+    }
     prefetcher.start();
-    for (const auto& [item, hash, value_size] : group) {
+    for (std::size_t i = 0; const auto& [item, hash, value_size] : group) {
       prefetcher.advance();
-      const Key key{bytes.substr(0, item.record.key_size), hash};
+      Key& key = keys[i++];
+      key.text = bytes.substr(0, item.record.key_size);
       store_now(item, key, Value{bytes.substr(key.text.size(), value_size)});
       bytes.remove_prefix(key.text.size() + value_size);
     }

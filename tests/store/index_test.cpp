@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "store/prefetcher.hpp"
 #include "tests/store/fixture.hpp"
 #include "tests/store/geometry.hpp"
 
@@ -13,6 +14,37 @@ auto textbook_table() {
                       static_cast<std::uint32_t>(11 + key / 11 % 11)};
   };
   return Geometry<2, 1, decltype(homes)>{22, homes};
+}
+
+TEST(Hints, AStaleOneNeverChangesWhatIsFound) {
+  constexpr std::size_t kKeys = 2000;
+  Cache cache{{.shards = 1}};
+  cache.set_range(0, kKeys, 8);
+  std::vector<std::string> texts(kKeys);
+  std::vector<Key> keys(kKeys);
+  for (std::size_t i = 0; i < kKeys; ++i) {
+    Prefetcher prefetcher{cache.store};
+    prefetcher.add(keys[i] = cache.store.key(texts[i] = key_for(i)), false);
+    prefetcher.start();
+  }
+  const auto expect_only = [&](std::size_t first, std::size_t value_size) {
+    for (std::size_t i = 0; i < kKeys; ++i) {
+      cache.store.access(keys[i], cache.store.now(), [&](Entry& entry) {
+        ASSERT_EQ(entry.found(), i >= first);
+        ASSERT_TRUE(i < first || entry.item().value() == value_for(i, value_size));
+      });
+    }
+  };
+  expect_only(0, 8);
+  for (std::size_t i = 0; i < 100; ++i) cache.erase(key_for(i));
+  expect_only(100, 8);
+  cache.set_range(kKeys, 10 * kKeys, 8);  // The table grows, and its old pages hold other things.
+  cache.set_range(100, kKeys, 9);
+  expect_only(100, 9);
+  cache.store.flush();
+  expect_only(kKeys, 0);
+  cache.set_range(1000, kKeys, 10);
+  expect_only(1000, 10);
 }
 
 TEST(PathSearch, TheTextbookKeysAllFit) {

@@ -48,9 +48,14 @@ TEST(Threads, NoKeyIsEverInvisibleWhileTablesGrowAndReseed) {
       const std::size_t earlier = first + count * 7919 % 10'007 % count;
       const std::string key = key_for(earlier);
       Prefetcher prefetcher{cache.store};
-      prefetcher.add(cache.store.key(key), true);
+      Key hinted = cache.store.key(key);
+      prefetcher.add(hinted, true);
       prefetcher.start();
-      ASSERT_EQ(cache.get(key), value_for(earlier, 16));
+      std::string value;
+      cache.store.access(hinted, cache.store.now(), [&](Entry& entry) {
+        if (entry.found()) value = entry.item().value();
+      });
+      ASSERT_EQ(value, value_for(earlier, 16));
     }
   });
   EXPECT_EQ(cache.stats()["curr_items"], kThreads * kKeysEach);

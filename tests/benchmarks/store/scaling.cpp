@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "tests/benchmarks/store/benchmarks.hpp"
+#include "tests/store/internals.hpp"
 
 namespace cuckood::bench {
 namespace {
@@ -14,7 +15,7 @@ constexpr std::size_t kValueBytes = 100;
 // To hand over a cache line. On EPYC, it takes either 50 to 70 ns or over 200.
 constexpr double kDistantNanos = 120;
 
-enum class Load : std::uint8_t { kReads, kOverwrites, kEvictingWrites };
+enum class Load : std::uint8_t { kReads, kOverwrites, kEvictingWrites, kHotKey, kPages };
 
 void pin_to(std::size_t processor) {
   cpu_set_t only;
@@ -47,13 +48,22 @@ bool cores_are_distant() {
   return seconds * 1e9 / kHandOvers > kDistantNanos;
 }
 
+// Nothing but the pool's lock, which shows the most pages a second that any number of cores get.
+void take_and_release_pages(store::PagePool& pool) {
+  for (std::size_t i = 0; i < kBatchesPerThread * kBatch; ++i) pool.release(pool.take());
+}
+
 void work(store::Store& store, Load load, std::uint64_t seed) {
+  if (load == Load::kPages) return take_and_release_pages(store::Internals::pool(store));
+  const bool writes = load == Load::kOverwrites || load == Load::kEvictingWrites;
+  const std::size_t stored_keys = load == Load::kHotKey ? 1 : kKeys;
   store::Random random{seed};
   std::array<char, kValueBytes> value{};
   for (std::size_t i = 0; i < kBatchesPerThread; ++i) {
-    const Batch batch = random_batch(random, load == Load::kEvictingWrites ? UINT32_MAX : kKeys);
-    run_batch(store, batch, load != Load::kReads, [&](const store::Key& key) {
-      if (load != Load::kReads) return put(store, key, {value.data(), value.size()});
+    const Batch batch =
+        random_batch(random, load == Load::kEvictingWrites ? UINT32_MAX : stored_keys);
+    run_batch(store, batch, writes, [&](const store::Key& key) {
+      if (writes) return put(store, key, {value.data(), value.size()});
       store.access(key, {}, [&](store::Entry& entry) {
         entry.count_read();
         char* out = value.data();
@@ -123,6 +133,8 @@ void measure_scaling() {
   report("reads", Load::kReads);
   report("overwrites", Load::kOverwrites);
   report("new keys, evicting", Load::kEvictingWrites);
+  report("reads of one key", Load::kHotKey);
+  report("taking and releasing a page", Load::kPages);
 }
 
 }  // namespace cuckood::bench
