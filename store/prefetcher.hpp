@@ -18,7 +18,7 @@ class Prefetcher {
 
   explicit Prefetcher(const Store& store) : store_{store} {}
 
-  // start() leaves a hint in the key.
+  // start() leaves a hint in the key, which must outlive the last advance().
   void add(Key& key, bool may_create) {
     const Shard& shard = store_.shard_for(key);
     keys_[size_++] = {&shard, &key, shard.index.likely_buckets(key.hash), may_create};
@@ -61,7 +61,8 @@ class Prefetcher {
  private:
   // A lock is fetched late, or another worker would take its cache line back first.
   static constexpr std::size_t kLead = 4;
-  // Unlike kNoItem it needs no branch. One real item has it too, and merely misses its hint.
+  // Unlike kNoItem it needs no branch. One real item has it too, and is merely prefetched less
+  // well.
   static constexpr ItemRef kNoMatch = 0;
 
   struct Wanted {

@@ -15,10 +15,10 @@ using Hash = std::uint64_t;
 
 struct Bucket;
 
-// Where a key seemed to be in the index, to someone who had no lock. It may be stale or garbage.
+// Where a key seemed to be in the index, to someone who had no lock. It may be wrong.
 struct SlotHint {
   const Bucket* bucket = nullptr;
-  std::uint32_t index = 0;
+  std::uint32_t index = 0;  // Of a slot that a bucket has.
 };
 
 // A key and its hash. The hash depends on the store's seed alone, which never changes, so it may

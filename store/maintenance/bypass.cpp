@@ -13,11 +13,15 @@ constexpr std::ptrdiff_t kFairStepsPerPage = 3;
 constexpr std::size_t kPagesLookedAt = 32;
 constexpr std::size_t kItemsLookedAt = 7;
 
+// Of the age of the queue's head. Younger items have not had the time that they are owed.
+constexpr double kOldAge = 2.0 / 3;
+
 // How much an item is wanted. The least is the best to evict.
 struct Claim {
-  unsigned bar = 0;  // How far the bar must be raised for it to go.
+  bool is_last_resort = false;
   Tick accessed_at = 0;
   Stamp written_at = 0;
+  unsigned bar = 0;  // How far the bar must be raised for it to go.
 
   auto operator<=>(const Claim&) const = default;
 };
@@ -29,14 +33,23 @@ unsigned bar_that_evicts(Plan plan, Standing item) {
 }
 
 // That of the middle one among the page's first few items.
-std::optional<Claim> typical_claim(Shard& shard, PageId id, const Plan& plan) {
+std::optional<Claim> typical_claim(Shard& shard, PageId id, const Plan& plan, Stamp head_age) {
   const Page& page = shard.pool()[id];
+  // Large values would go many at once.
+  if (!shard.log.holds(id) || page.queue != plan.queue() || page.chain_pages != 0)
+    return std::nullopt;
+  // The summaries leave out a shard while it is being evicted from.
+  const Stamp now = shard.pool().stamp();
+  head_age = std::max(head_age, age_of(shard.log.oldest_stamp(page.queue), now));
+  const bool is_old =
+      static_cast<double>(age_of(page.written_at, now)) >= static_cast<double>(head_age) * kOldAge;
+
   std::array<Claim, kItemsLookedAt> claims;
   std::size_t count = 0;
   shard.log.for_each_item(id, page.begin, [&](ItemRef ref) {
     Item& item = shard.log[ref];
     const unsigned bar = bar_that_evicts(plan, standing_of(shard.resident(0, item)));
-    claims[count++] = {bar, item.accessed_at, page.written_at};
+    claims[count++] = {bar != 0 || !is_old, item.accessed_at, page.written_at, bar};
     return count < claims.size();
   });
   if (count == 0) return std::nullopt;
@@ -46,22 +59,15 @@ std::optional<Claim> typical_claim(Shard& shard, PageId id, const Plan& plan) {
 
 }  // namespace
 
-void Bypass::note_step(std::ptrdiff_t pages_freed) {
-  const std::ptrdiff_t before = fruitless_steps_;
+void Bypass::note_step(Queue queue, std::ptrdiff_t pages_freed) {
+  const std::ptrdiff_t before = fruitless_steps_[queue];
   const std::ptrdiff_t after = std::clamp(before + 1 - kFairStepsPerPage * pages_freed,
                                           std::ptrdiff_t{0}, 2 * kLongRunSteps);
-  if (after != before) fruitless_steps_ = after;
+  if (after != before) fruitless_steps_[queue] = after;
 }
 
-std::optional<std::ptrdiff_t> Bypass::evict(Plan plan, Stamp head_age, bool is_urgent,
+std::optional<std::ptrdiff_t> Bypass::evict(const Plan& plan, Stamp head_age, bool is_urgent,
                                             Now now) const {
-  // Younger items have not had the time that they are owed. Large values would go many at once.
-  const auto is_candidate = [&](const Shard& shard, PageId id) {
-    const Page& page = pool_[id];
-    return shard.log.holds(id) && page.queue == plan.queue() && page.chain_pages == 0 &&
-           static_cast<double>(age_of(page.written_at, pool_.stamp())) >=
-               static_cast<double>(head_age) * kPatientShare;
-  };
   struct Victim {
     Claim claim;
     Shard* shard;
@@ -73,15 +79,16 @@ std::optional<std::ptrdiff_t> Bypass::evict(Plan plan, Stamp head_age, bool is_u
     if (number == Page::kNoShard) return;
     Shard& shard = *shards_[number];
     const std::scoped_lock lock{shard.mutex};
-    const auto claim = is_candidate(shard, id) ? typical_claim(shard, id, plan) : std::nullopt;
+    const auto claim = typical_claim(shard, id, plan, head_age);
     if (claim && (!victim || *claim < victim->claim)) victim = {*claim, &shard, id};
   });
-  if (!victim || (victim->claim.bar != 0 && !is_urgent)) return std::nullopt;
+  if (!victim || (victim->claim.is_last_resort && !is_urgent)) return std::nullopt;
 
   const ReclaimLock lock{*victim->shard};
-  plan.raise_bar(victim->claim.bar);
-  if (is_candidate(lock.shard, victim->page))
-    evict_out_of_turn(lock.shard, victim->page, plan, now);
+  if (typical_claim(lock.shard, victim->page, plan, head_age) == victim->claim) {
+    evict_out_of_turn(lock.shard, victim->page, plan, victim->claim.bar, victim->claim.accessed_at,
+                      now);
+  }
   return lock.pages_freed();
 }
 

@@ -16,20 +16,23 @@ class Bypass {
   Bypass(const PagePool& pool, const Shards& shards) : pool_{pool}, shards_{shards} {}
 
   // For each eviction at the head of a queue.
-  void note_step(std::ptrdiff_t pages_freed);
-  [[nodiscard]] bool is_needed() const { return fruitless_steps_ >= kLongRunSteps; }
+  void note_step(Queue queue, std::ptrdiff_t pages_freed);
+  [[nodiscard]] bool is_needed(Queue queue) const {
+    return fruitless_steps_[queue] >= kLongRunSteps;
+  }
 
-  // Returns the pages freed, or nothing if it found no page that is better than the head. Unless
-  // `is_urgent`, it evicts only what the plan would.
-  [[nodiscard]] std::optional<std::ptrdiff_t> evict(Plan plan, Stamp head_age, bool is_urgent,
-                                                    Now now) const;
+  // Evicts what the plan would from an old page. If it finds no such page and `is_urgent`, it
+  // evicts items that were used long ago, of any age. Returns the pages freed, or nothing if it
+  // did neither.
+  [[nodiscard]] std::optional<std::ptrdiff_t> evict(const Plan& plan, Stamp head_age,
+                                                    bool is_urgent, Now now) const;
 
  private:
   static constexpr std::ptrdiff_t kLongRunSteps = 512;  // A few milliseconds.
 
   const PagePool& pool_;
   const Shards& shards_;
-  Relaxed<std::ptrdiff_t> fruitless_steps_;  // Threads may lose each other's counts.
+  PerQueue<Relaxed<std::ptrdiff_t>> fruitless_steps_;  // Threads may lose each other's counts.
 };
 
 }  // namespace cuckood::store

@@ -52,6 +52,7 @@ std::ptrdiff_t Reclaimer::compact_page(PageId page, Now now) {
 
 std::ptrdiff_t Reclaimer::cushion_pages() const {
   const std::size_t limit = shared_.pool.limit_pages();
+  // It covers the time that the background thread takes to start, so a large cache needs less.
   const std::size_t wanted = std::min(limit / 100, 10 + limit / 200);
   return static_cast<std::ptrdiff_t>(std::clamp<std::size_t>(wanted, 8, 1024));
 }
@@ -95,16 +96,17 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   // The rule must be up to date even if the background thread is not.
   shared_.policy.catch_up(now);
   Plan plan = shared_.policy.plan(all.queues);
-  if (effort.may_bypass && bypass_.is_needed()) {
+  const bool is_in_long_run = bypass_.is_needed(plan.queue());
+  if (effort.may_bypass && is_in_long_run) {
     const Stamp head_age = all.queues.shapes[plan.queue()].age;
     if (const auto freed = bypass_.evict(plan, head_age, effort.is_urgent, now))
-      return Outcome{*freed, true};
+      return Outcome{*freed, true, is_in_long_run};
   }
   plan.raise_bar(effort.haste);
   ReclaimLock lock{*shards_[all.oldest_shard[plan.queue()]]};
   evict_oldest(lock, plan, now);
-  bypass_.note_step(lock.pages_freed());
-  return Outcome{lock.pages_freed(), true};
+  bypass_.note_step(plan.queue(), lock.pages_freed());
+  return Outcome{lock.pages_freed(), true, is_in_long_run};
 }
 
 void Reclaimer::make_up_for(std::size_t pages, Now now) {
@@ -116,11 +118,12 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
   // One page more than was taken, so that writers alone can win the cushion back.
   auto owed = static_cast<std::ptrdiff_t>(pages) + 1;
   const bool is_urgent = pool.spare_pages() <= -kOverdraftPages * 3 / 4;
+  bool is_in_long_run = false;
   std::size_t late_evictions = 0;
   for (std::size_t steps = 0; steps < kMaxSteps * pages; ++steps) {
     const std::ptrdiff_t spare = pool.spare_pages();
     if (owed <= 0 || spare >= cushion / 2) return;
-    const bool is_gentle = spare > 0 || (bypass_.is_needed() && !is_urgent);
+    const bool is_gentle = spare > 0 || (is_in_long_run && !is_urgent);
     if (is_gentle && steps >= kStepsWithinLimit * pages) return;
     // A long run of items that all deserve to stay frees nothing. We borrow to get past it, and
     // only when that is not enough does something that was read have to go.
@@ -128,9 +131,15 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
     if (is_late && spare > -kOverdraftPages) return;
     const auto haste = static_cast<unsigned>(late_evictions / (kStepsPerBar * pages));
     // The first step is always at the head, so that a run there ends with no other thread's help.
-    const auto outcome = step({!is_late, haste, kWriterSampleSize, steps != 0, is_urgent}, now);
+    const auto outcome = step({.sweeps = !is_late,
+                               .haste = haste,
+                               .sample_size = kWriterSampleSize,
+                               .may_bypass = steps != 0 && haste == 0,
+                               .is_urgent = is_urgent},
+                              now);
     if (!outcome) return;
     owed -= outcome->pages_freed;
+    is_in_long_run = outcome->is_in_long_run;
     late_evictions += is_late && outcome->evicted ? 1 : 0;
   }
 }
@@ -155,7 +164,7 @@ std::uint32_t Reclaimer::next_victims_idle_seconds(Now now) const {
 bool Reclaimer::restore_cushion(Now now) {
   if (shared_.pool.spare_pages() >= cushion_pages()) return false;
   const std::size_t sample_size = shared_.config.evicts ? kWriterSampleSize : kBackgroundSampleSize;
-  return step({true, 0, sample_size}, now).has_value();
+  return step({.sample_size = sample_size}, now).has_value();
 }
 
 bool Reclaimer::release_flushed() {

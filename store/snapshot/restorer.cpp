@@ -30,6 +30,7 @@ void Restorer::start_storing() {
   wait();
   filling_.swap(storing_);
   filled_bytes_ = 0;
+  // If no thread can be started, wait() does the work.
   for (Part& part : storing_)
     threads_.push_back(std::async([this, &part] { store_and_clear(part); }));
 }
