@@ -10,7 +10,7 @@ namespace cuckood::store {
 //
 // Such a run is usual when a cache first fills, since the most wanted items came first. Eviction
 // frees nothing until it has moved them all, which may be gigabytes. So meanwhile writers evict
-// from old pages further along the same queue. Thread-safe; call it with no shard locked.
+// from pages whose turn would come next. Thread-safe; call it with no shard locked.
 class Bypass {
  public:
   Bypass(const PagePool& pool, const Shards& shards) : pool_{pool}, shards_{shards} {}
@@ -21,11 +21,10 @@ class Bypass {
     return fruitless_steps_[queue] >= kLongRunSteps;
   }
 
-  // Evicts what the plan would from an old page. If it finds no such page and `is_urgent`, it
-  // evicts items that were used long ago, of any age. Returns the pages freed, or nothing if it
-  // did neither.
-  [[nodiscard]] std::optional<std::ptrdiff_t> evict(const Plan& plan, Stamp head_age,
-                                                    bool is_urgent, Now now) const;
+  // Follows the plan in a page within `pages_due` of the head, of which it evicts most. Returns the
+  // pages freed, or nothing if it found no such page.
+  [[nodiscard]] std::optional<std::ptrdiff_t> evict(const Plan& plan, Stamp pages_due,
+                                                    Now now) const;
 
  private:
   static constexpr std::ptrdiff_t kLongRunSteps = 512;  // A few milliseconds.

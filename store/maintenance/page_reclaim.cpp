@@ -148,18 +148,12 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now) {
   }
 }
 
-void evict_out_of_turn(Shard& shard, PageId id, const Plan& plan, unsigned bar, Tick idle_since,
-                       Now now) {
-  Plan harsher = plan;
-  harsher.raise_bar(bar);
+void evict_out_of_turn(Shard& shard, PageId id, const Plan& plan, Now now) {
   shard.policy.prepare_to_evict(shard.index.size());
   shard.log.close(id);
   PickedItems picked{shard};
   picked.add_all_with_bytes_in(id);
-  picked.for_each([&](Slot slot, Hash hash) {
-    judge(shard, slot, hash, shard.log[slot.item()].accessed_at <= idle_since ? harsher : plan,
-          now);
-  });
+  picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, now); });
 }
 
 void compact(Shard& shard, PageId id, Now now) {

@@ -13,10 +13,8 @@ namespace cuckood::store {
 // first large value. Being by far the most frequent, it lets others have the lock as it goes.
 void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now);
 
-// The same for all of any page in the plan's queue. The bar is raised for the items that have not
-// been used after that time.
-void evict_out_of_turn(Shard& shard, PageId page, const Plan& plan, unsigned bar, Tick idle_since,
-                       Now now);
+// The same for all of any page in the plan's queue.
+void evict_out_of_turn(Shard& shard, PageId page, const Plan& plan, Now now);
 
 // Frees a page by moving its live items to the end of their queue.
 void compact(Shard& shard, PageId page, Now now);

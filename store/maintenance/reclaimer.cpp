@@ -96,17 +96,15 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   // The rule must be up to date even if the background thread is not.
   shared_.policy.catch_up(now);
   Plan plan = shared_.policy.plan(all.queues);
-  const bool is_in_long_run = bypass_.is_needed(plan.queue());
-  if (effort.may_bypass && is_in_long_run) {
-    const Stamp head_age = all.queues.shapes[plan.queue()].age;
-    if (const auto freed = bypass_.evict(plan, head_age, effort.is_urgent, now))
-      return Outcome{*freed, true, is_in_long_run};
+  if (effort.may_bypass && bypass_.is_needed(plan.queue())) {
+    const auto due = static_cast<Stamp>(size_due(shared_.policy.rule(), all.queues, plan.queue()));
+    if (const auto freed = bypass_.evict(plan, due, now)) return Outcome{*freed, true};
   }
   plan.raise_bar(effort.haste);
   ReclaimLock lock{*shards_[all.oldest_shard[plan.queue()]]};
   evict_oldest(lock, plan, now);
   bypass_.note_step(plan.queue(), lock.pages_freed());
-  return Outcome{lock.pages_freed(), true, is_in_long_run};
+  return Outcome{lock.pages_freed(), true};
 }
 
 void Reclaimer::make_up_for(std::size_t pages, Now now) {
@@ -117,14 +115,11 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
 
   // One page more than was taken, so that writers alone can win the cushion back.
   auto owed = static_cast<std::ptrdiff_t>(pages) + 1;
-  const bool is_urgent = pool.spare_pages() <= -kOverdraftPages * 3 / 4;
-  bool is_in_long_run = false;
   std::size_t late_evictions = 0;
   for (std::size_t steps = 0; steps < kMaxSteps * pages; ++steps) {
     const std::ptrdiff_t spare = pool.spare_pages();
     if (owed <= 0 || spare >= cushion / 2) return;
-    const bool is_gentle = spare > 0 || (is_in_long_run && !is_urgent);
-    if (is_gentle && steps >= kStepsWithinLimit * pages) return;
+    if (spare > 0 && steps >= kStepsWithinLimit * pages) return;
     // A long run of items that all deserve to stay frees nothing. We borrow to get past it, and
     // only when that is not enough does something that was read have to go.
     const bool is_late = steps >= kStepsWithinOverdraft * pages;
@@ -134,12 +129,10 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
     const auto outcome = step({.sweeps = !is_late,
                                .haste = haste,
                                .sample_size = kWriterSampleSize,
-                               .may_bypass = steps != 0 && haste == 0,
-                               .is_urgent = is_urgent},
+                               .may_bypass = steps != 0 && haste == 0},
                               now);
     if (!outcome) return;
     owed -= outcome->pages_freed;
-    is_in_long_run = outcome->is_in_long_run;
     late_evictions += is_late && outcome->evicted ? 1 : 0;
   }
 }

@@ -21,7 +21,7 @@ class Reclaimer {
   Reclaimer(SharedState& shared, const Shards& shards) : shared_{shared}, shards_{shards} {}
 
   // For a writer that took, or is about to take, that many pages. It does nothing while most of the
-  // cushion is left, a few steps while some is, and near the end of the overdraft frees as many as
+  // cushion is left, a few steps while some is, and past the limit frees as many as
   // it took.
   void make_up_for(std::size_t pages, Now now);
 
@@ -41,12 +41,10 @@ class Reclaimer {
     unsigned haste = 0;  // How far the bar for staying is raised.
     std::size_t sample_size;
     bool may_bypass = false;
-    bool is_urgent = false;
   };
   struct Outcome {
     std::ptrdiff_t pages_freed = 0;
     bool evicted = false;
-    bool is_in_long_run = false;  // See Bypass.
   };
   struct Sample {
     PageId due = kNoPage;

@@ -83,6 +83,15 @@ Rank rank_of(const Rule& rule, Queue queue, unsigned reads) {
   return rule.bets && queue == kTrial ? Rank::kBetAgainst : Rank::kNew;
 }
 
+double size_due(const Rule& rule, const QueueShapes& queues, Queue queue) {
+  const double size = queues.shapes[queue].size;
+  // These have no share of their own, and go round until something is freed.
+  if (queue == kMain || queue == kShelter) return size / 3;
+  const double owed =
+      queue == kTrial && rule.bets ? rule.new_share : std::max(rule.blind_share, rule.new_share);
+  return std::max(size - owed * queues.size(), 0.0);
+}
+
 Plan::Plan(const Rule& rule, const History& history, const QueueShapes& queues)
     : queue_for_rewritten_{rule.queue_for_blind_writes()},
       small_bytes_{rule.shelters_small_items ? history.small_bytes() : 0} {

@@ -148,6 +148,10 @@ struct QueueShapes {
   }
 };
 
+// How much of a queue, from its head, the rule would go through even if nothing more were written.
+// The unit is that of the queues' sizes.
+[[nodiscard]] double size_due(const Rule& rule, const QueueShapes& queues, Queue queue);
+
 // The queue to evict from, and the terms on which the items at its head may stay.
 class Plan {
  public:

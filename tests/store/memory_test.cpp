@@ -248,29 +248,14 @@ TEST(FirstFill, ItemsInUseSurviveThoughALongRunOfThemIsOldest) {
   EXPECT_EQ(cache.count_range(kFit, kFit * 3 / 2), kFit * 3 / 2 - kFit);
 }
 
-TEST(FirstFill, IfTheRunIsMostOfTheCacheWhatWasUsedLeastRecentlyGoes) {
-  constexpr std::size_t kFit = 256 * kMiB / 2050;
-  constexpr std::size_t kInUse = kFit * 6 / 10;
-  Cache cache{{.memory_bytes = 256 * kMiB, .shards = 1}};
-  cache.set_range(0, kFit * 8 / 10, 2000);
-  cache.clock.advance_seconds(1);
-  for (std::size_t i = 0; i < 3 * kInUse; ++i) cache.read(key_for(i % kInUse));
-  cache.clock.advance_seconds(1);
-  cache.set_range(kFit, kFit * 5 / 4, 2000);
-  EXPECT_GT(cache.stats()["evictions"], kFit / 30);
-  EXPECT_GT(cache.count_range(0, kInUse), kInUse * 998 / 1000);
-  EXPECT_EQ(cache.count_range(kFit, kFit * 5 / 4), kFit * 5 / 4 - kFit);
-}
-
-TEST(FirstFill, WritersMoveLittleEvenIfEveryItemHasBeenRead) {
-  Cache cache{{.memory_bytes = 256 * kMiB, .shards = 8}};
-  const std::size_t items = 256 * kMiB / 2050 * 103 / 100;
-  for (std::size_t i = 0; i < items; ++i) {
-    cache.set_range(i, i + 1, 2000);
-    for (int reads = 0; reads < 3; ++reads) ASSERT_TRUE(cache.read(key_for(i)));
-  }
-  EXPECT_GT(cache.stats()["evictions"], items / 50);
-  EXPECT_LT(cache.stats()["promotions"], 8 * cache.stats()["evictions"]);
+TEST(FirstFill, ANewWorkingSetBehindALongRunIsNotEvictedBeforeItsTime) {
+  constexpr std::size_t kFit = 128 * kMiB / 2050;
+  constexpr std::size_t kSet = kFit * 6 / 10;
+  Cache cache{{.memory_bytes = 128 * kMiB, .shards = 8}};
+  cache.set_range(0, kSet, 2000);
+  for (std::size_t i = 0; i < 2 * kSet; ++i) cache.read(key_for(i % kSet));
+  cache.set_range(kSet, 2 * kSet, 2000);
+  EXPECT_EQ(cache.count_range(kSet, 2 * kSet), kSet);
 }
 
 TEST(ManyShards, TheOldestItemsGoFirstThoughOnlySomeShardsAreLookedAt) {
