@@ -1,5 +1,8 @@
 #include "store/item/sweep_schedule.hpp"
 
+#include <algorithm>
+#include <bit>
+
 namespace cuckood::store {
 namespace {
 
@@ -11,7 +14,11 @@ void bring_forward(std::atomic<Tick>& deadline, Tick due) {
 
 }  // namespace
 
-SweepSchedule::SweepSchedule(PagePool& pool) : pool_{pool} {
+SweepSchedule::SweepSchedule(PagePool& pool)
+    : pool_{pool},
+      groups_{
+          std::clamp(std::bit_ceil(pool.limit_pages() / kPagesPerRun), kFewestGroups, kMostGroups)},
+      soonest_in_group_(groups_) {
   for (std::atomic<Tick>& soonest : soonest_in_group_) soonest = kNeverTick;
 }
 
@@ -23,18 +30,18 @@ void SweepSchedule::set(PageId page, Tick due) {
 }
 
 void SweepSchedule::note(PageId page, Tick due) {
-  bring_forward(soonest_in_group_[page / kPagesPerRun % kGroups], due);
+  bring_forward(soonest_in_group_[(page / kPagesPerRun) & (groups_ - 1)], due);
   bring_forward(soonest_, due);
 }
 
 // A round clears each time that has come, and works it out afresh from what lies beneath it.
 PageId SweepSchedule::find_due(Tick now) {
   constexpr std::size_t kMostLooks = 1024;
-  if (group_ == kGroups) {
+  if (group_ == groups_) {
     soonest_ = kNeverTick;
     group_ = 0;
   }
-  for (std::size_t looks = 0; looks < kMostLooks && group_ != kGroups; ++looks) {
+  for (std::size_t looks = 0; looks < kMostLooks && group_ != groups_; ++looks) {
     if (!next_page_) {
       if (const Tick due = soonest_in_group_[group_]; due > now) {
         bring_forward(soonest_, due);
@@ -50,7 +57,7 @@ PageId SweepSchedule::find_due(Tick now) {
       continue;
     }
     const auto page = static_cast<PageId>((*next_page_)++);
-    if (*next_page_ % kPagesPerRun == 0) *next_page_ += (kGroups - 1) * kPagesPerRun;
+    if (*next_page_ % kPagesPerRun == 0) *next_page_ += (groups_ - 1) * kPagesPerRun;
     const Tick due = pool_[page].sweep_at;
     if (due <= now) return page;
     note(page, due);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <atomic>
 #include <optional>
+#include <vector>
 
 #include "store/memory/page_pool.hpp"
 
@@ -19,22 +19,25 @@ class SweepSchedule {
 
   // These are for one thread. If there is work, find_due() does a few microseconds of it, and may
   // return a page. Its time must be set() again, or it is forgotten.
-  [[nodiscard]] bool has_work(Tick now) const { return group_ != kGroups || soonest_ <= now; }
+  [[nodiscard]] bool has_work(Tick now) const { return group_ != groups_ || soonest_ <= now; }
   [[nodiscard]] PageId find_due(Tick now);
 
  private:
-  // A group is made of runs of neighbours, which tend to be of one age. Up to 4 GiB it has one.
-  static constexpr std::size_t kGroups = 4096;
+  // A group is a run of neighbours, which tend to be of one age. It has more runs only if the limit
+  // is over 256 GiB, or has been raised past 4 GiB.
   static constexpr std::size_t kPagesPerRun = 32;
+  static constexpr std::size_t kFewestGroups = 1 << 12;
+  static constexpr std::size_t kMostGroups = 1 << 18;
 
   void note(PageId page, Tick due);
 
   PagePool& pool_;
+  const std::size_t groups_;  // A power of two.
+  std::vector<std::atomic<Tick>> soonest_in_group_;
   std::atomic<Tick> soonest_{kNeverTick};
-  alignas(kCacheLineBytes) std::array<std::atomic<Tick>, kGroups> soonest_in_group_;
 
   // Where the present round of searching is.
-  std::size_t group_ = kGroups;
+  alignas(kCacheLineBytes) std::size_t group_ = groups_;
   std::optional<std::size_t> next_page_;  // Set while it is inside that group.
 };
 

@@ -91,10 +91,13 @@ TEST_F(ExpiryTest, AnIdleStoreHasNoMaintenanceToDo) {
 }
 
 TEST(SweepSchedule, ItFindsEachDuePageOnceAndLooksAtFewOthers) {
-  // More pages than fit in one run of each group. Their bytes are never touched.
+  // The limit is raised to more pages than fit in one run of each group. Their bytes are never
+  // touched.
   constexpr PageId kPages = 300'000;
   PagePool pool{kPages * kPageBytes, kPageBytes};
+  ASSERT_TRUE(pool.set_limit(64 << 20));
   SweepSchedule schedule{pool};
+  ASSERT_TRUE(pool.set_limit(kPages * kPageBytes));
   for (PageId count = 0; count < kPages; ++count) schedule.set(pool.take(), 1000);
   const std::set<PageId> planted{0, 31, 32, 131'071, 131'072, 262'150, kPages - 1};
   for (const PageId page : planted) schedule.set(page, 5);

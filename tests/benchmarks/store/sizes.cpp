@@ -66,8 +66,11 @@ void measure_sizes() {
   fmt::print("| -m | shards | value bytes | ns a write | ns of maintenance | pages taken |\n");
   fmt::print("|---|---|---|---|---|---|\n");
   for (const std::size_t value_bytes : {1000, 16'000}) {
-    SteadyWrites{1638, 64, value_bytes}.report();
-    SteadyWrites{16'384, 1024, value_bytes}.report();
+    for (const std::size_t shards : {64, 1024}) {
+      for (const std::size_t mebibytes : {1638, 16'384}) {
+        SteadyWrites{mebibytes, shards, value_bytes}.report();
+      }
+    }
   }
 }
 
