@@ -62,8 +62,12 @@ def command(server: Server, line: str) -> None:
 
 
 def disturb(server: Server) -> None:
-    # The flash tier's buffers keep their size, so it needs more.
-    lower = 56 if "extstore_memory_bytes" in server.stats() else 32
+    # The server refuses a lower limit of which buffers would take over half. With those of both
+    # the flash tier and compression, that can be any.
+    stats = server.stats()
+    lower = 32
+    if "extstore_memory_bytes" in stats:
+        lower = MEMORY_MIB if int(stats["compress_memory_bytes"]) else 56
     limits = [f"cache_memlimit {mib}" for mib in (lower, MEMORY_MIB)]
     for line in "flush_all", "flush_all 1", *limits:
         time.sleep(PHASE_SECONDS / (5 if line.startswith("flush") else 1))
