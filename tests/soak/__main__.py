@@ -48,6 +48,7 @@ class Cycle:
     failures: int
     p99_us: float
     resident_mib: float
+    lowest_limit_mib: int
     open_files: int
     trainings: int
     seconds_expanding: float
@@ -61,17 +62,28 @@ def command(server: Server, line: str) -> None:
             raise RuntimeError(f"{line} was answered with {reply!r}")
 
 
-def disturb(server: Server) -> None:
-    # The server refuses a lower limit of which buffers would take over half. With those of both
-    # the flash tier and compression, that can be any.
-    stats = server.stats()
-    lower = 32
-    if "extstore_memory_bytes" in stats:
-        lower = MEMORY_MIB if int(stats["compress_memory_bytes"]) else 56
-    limits = [f"cache_memlimit {mib}" for mib in (lower, MEMORY_MIB)]
-    for line in "flush_all", "flush_all 1", *limits:
-        time.sleep(PHASE_SECONDS / (5 if line.startswith("flush") else 1))
+def lower_the_limit(server: Server) -> int:
+    """To the lowest that is accepted, which depends on the buffers of the features in use."""
+    with server.connect() as wire:
+        for mib in range(MEMORY_MIB // 2, MEMORY_MIB):
+            reply = wire.ask(b"cache_memlimit %d\r\n" % mib)
+            if reply == b"OK\r\n":
+                return mib
+            if not reply.startswith(b"MEMLIMIT_ADJUST_FAILED"):
+                raise RuntimeError(f"cache_memlimit {mib} was answered with {reply!r}")
+    return MEMORY_MIB
+
+
+def disturb(server: Server) -> int:
+    """Returns what the memory limit was lowered to."""
+    for line in "flush_all", "flush_all 1":
+        time.sleep(PHASE_SECONDS / 5)
         command(server, line)
+    time.sleep(PHASE_SECONDS)
+    lowest_mib = lower_the_limit(server)
+    time.sleep(PHASE_SECONDS)
+    command(server, f"cache_memlimit {MEMORY_MIB}")
+    return lowest_mib
 
 
 def look_inside_until(is_over: threading.Event, server: Server) -> None:
@@ -124,8 +136,8 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
 
     is_over = threading.Event()
     with ThreadPoolExecutor(2 + len(joiners)) as background:
-        others = [background.submit(disturb, server),
-                  background.submit(look_inside_until, is_over, server),
+        disturbing = background.submit(disturb, server)
+        others = [background.submit(look_inside_until, is_over, server),
                   *(background.submit(join_until, is_over, server, each) for each in joiners)]
         try:
             loads = [load(f"--closed-loop --key-prefix {number}: {phase}")
@@ -142,6 +154,7 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
             failures=sum(each.failures for each in loads),
             p99_us=loads[-1].p99_us,
             resident_mib=server.memory_mib("VmRSS"),
+            lowest_limit_mib=disturbing.result(),
             open_files=len(os.listdir(f"/proc/{server.process.pid}/fd")),
             trainings=int(wire.stats()["compress_trainings"]),
             seconds_expanding=float(wire.stats()["compress_expand_seconds"]),
@@ -217,6 +230,9 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
     outcome[f"{reads:,} values verified, {failures:,} wrong or failed"] = reads > 0 == failures
     outcome[f"{joined:,} joined values verified, {carried_over:,} of them across {restarts} "
             "restarts"] = carried_over > 0
+    limits = [cycle.lowest_limit_mib for cycle in cycles if cycle.lowest_limit_mib < MEMORY_MIB]
+    outcome[f"the limit was lowered in {len(limits)} of {len(cycles)} cycles, as far as "
+            f"{min(limits, default=MEMORY_MIB)} MiB"] = bool(limits)
     if compresses:
         trainings = max(cycle.trainings for cycle in cycles)
         seconds = max(cycle.seconds_expanding for cycle in cycles)
