@@ -16,9 +16,8 @@ void bring_forward(std::atomic<Tick>& deadline, Tick due) {
 
 SweepSchedule::SweepSchedule(PagePool& pool)
     : pool_{pool},
-      groups_{
-          std::clamp(std::bit_ceil(pool.limit_pages() / kPagesPerRun), kFewestGroups, kMostGroups)},
-      soonest_in_group_(groups_) {
+      soonest_in_group_(std::clamp(std::bit_ceil(pool.limit_pages() / kPagesPerRun), kFewestGroups,
+                                   kMostGroups)) {
   for (std::atomic<Tick>& soonest : soonest_in_group_) soonest = kNeverTick;
 }
 
@@ -30,18 +29,18 @@ void SweepSchedule::set(PageId page, Tick due) {
 }
 
 void SweepSchedule::note(PageId page, Tick due) {
-  bring_forward(soonest_in_group_[(page / kPagesPerRun) & (groups_ - 1)], due);
+  bring_forward(soonest_in_group_[(page / kPagesPerRun) & (groups() - 1)], due);
   bring_forward(soonest_, due);
 }
 
 // A round clears each time that has come, and works it out afresh from what lies beneath it.
 PageId SweepSchedule::find_due(Tick now) {
   constexpr std::size_t kMostLooks = 1024;
-  if (group_ == groups_) {
+  if (group_ == groups()) {
     soonest_ = kNeverTick;
     group_ = 0;
   }
-  for (std::size_t looks = 0; looks < kMostLooks && group_ != groups_; ++looks) {
+  for (std::size_t looks = 0; looks < kMostLooks && group_ != groups(); ++looks) {
     if (!next_page_) {
       if (const Tick due = soonest_in_group_[group_]; due > now) {
         bring_forward(soonest_, due);
@@ -57,7 +56,7 @@ PageId SweepSchedule::find_due(Tick now) {
       continue;
     }
     const auto page = static_cast<PageId>((*next_page_)++);
-    if (*next_page_ % kPagesPerRun == 0) *next_page_ += (groups_ - 1) * kPagesPerRun;
+    if (*next_page_ % kPagesPerRun == 0) *next_page_ += (groups() - 1) * kPagesPerRun;
     const Tick due = pool_[page].sweep_at;
     if (due <= now) return page;
     note(page, due);

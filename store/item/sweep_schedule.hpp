@@ -19,7 +19,7 @@ class SweepSchedule {
 
   // These are for one thread. If there is work, find_due() does a few microseconds of it, and may
   // return a page. Its time must be set() again, or it is forgotten.
-  [[nodiscard]] bool has_work(Tick now) const { return group_ != groups_ || soonest_ <= now; }
+  [[nodiscard]] bool has_work(Tick now) const { return group_ != groups() || soonest_ <= now; }
   [[nodiscard]] PageId find_due(Tick now);
 
  private:
@@ -29,15 +29,15 @@ class SweepSchedule {
   static constexpr std::size_t kFewestGroups = 1 << 12;
   static constexpr std::size_t kMostGroups = 1 << 18;
 
+  [[nodiscard]] std::size_t groups() const { return soonest_in_group_.size(); }
   void note(PageId page, Tick due);
 
   PagePool& pool_;
-  const std::size_t groups_;  // A power of two.
-  std::vector<std::atomic<Tick>> soonest_in_group_;
+  std::vector<std::atomic<Tick>> soonest_in_group_;  // Its size is a power of two.
   std::atomic<Tick> soonest_{kNeverTick};
 
   // Where the present round of searching is.
-  alignas(kCacheLineBytes) std::size_t group_ = groups_;
+  alignas(kCacheLineBytes) std::size_t group_ = groups();
   std::optional<std::size_t> next_page_;  // Set while it is inside that group.
 };
 

@@ -121,6 +121,22 @@ TEST(SweepSchedule, ItFindsEachDuePageOnceAndLooksAtFewOthers) {
   EXPECT_EQ(found.size(), kPages);
 }
 
+TEST(SweepSchedule, InALargeCacheItLooksOnlyAtTheNeighboursOfADuePage) {
+  constexpr PageId kPages = 300'000;
+  PagePool pool{kPages * kPageBytes, kPageBytes};
+  SweepSchedule schedule{pool};
+  // All are due without its knowing, so it returns each page that it looks at.
+  for (PageId count = 0; count < kPages; ++count) pool[pool.take()].sweep_at = 5;
+  schedule.set(1000, 5);
+
+  std::set<PageId> looked_at;
+  while (schedule.has_work(5)) {
+    if (const PageId page = schedule.find_due(5); page != kNoPage) looked_at.insert(page);
+  }
+  EXPECT_TRUE(looked_at.contains(1000));
+  EXPECT_LE(looked_at.size(), 32);
+}
+
 TEST_F(ExpiryTest, ADelayedFlushTakesWhatWasStoredUntilThen) {
   set("before", "v");
   store.flush_at(in_seconds(5));
