@@ -66,6 +66,18 @@ void warn_of_tls_mistakes(const Service& service) {
   }
 }
 
+void use_disk(store::Store& store, DiskFiles& disk, const Options& options) {
+  store.use_disk(disk, options.flash_config());
+  store.flash()->least_item_bytes = options.flash->least_item_bytes;
+  if (const std::size_t room = store.flash()->most_index_bytes(); room < options.memory_bytes / 4) {
+    log(Level::kWarning,
+        "-m {} with items up to {} KB leaves room to index only about {} items on disk; raise -m "
+        "or lower -I",
+        options.memory_bytes / kMebibyte, options.max_item_bytes / 1024,
+        room / sizeof(store::FlashEntry));
+  }
+}
+
 std::string addresses_of(const std::vector<ListeningSocket>& listeners, const Options& options) {
   std::vector<std::string> addresses;
   addresses.reserve(listeners.size());
@@ -126,10 +138,7 @@ void run(Options given) {
 
   // Only now that nothing else can stop the start, since these two use up what was saved.
   std::optional<DiskFiles> disk;
-  if (options.flash) {
-    service.store.use_disk(disk.emplace(options.flash->files), options.flash_config());
-    service.store.flash()->least_item_bytes = options.flash->least_item_bytes;
-  }
+  if (options.flash) use_disk(service.store, disk.emplace(options.flash->files), options);
   if (snapshot) snapshot->load_and_remove(service.store);
   const unsigned features = (options.compresses ? 1 : 0) + (options.flash ? 1 : 0);
   service.store.charge(static_cast<std::ptrdiff_t>(

@@ -85,7 +85,7 @@ std::ptrdiff_t Store::pages_past_limit() const {
 
 void Store::set_loading(Loading loading) {
   const bool borrows = loading != Loading::kNothing && !shared_.config.evicts;
-  shared_.pool.lend(borrows ? shared_.pool.reserve_pages() + Reclaimer::kOverdraftPages : 0);
+  shared_.pool.lend(borrows ? shared_.pool.reserve_pages() + PagePool::kOverdraftPages : 0);
   shared_.policy.favour_proven_items(loading == Loading::kProvenItems);
 }
 

@@ -161,7 +161,7 @@ void SnapshotFile::load_and_remove(store::Store& store) const try {
   const store::Stats stats = store.stats(store.now());
   if (stats.items_only_on_disk != 0)
     log(Level::kInfo, "{} items are on disk", stats.items_only_on_disk);
-  const std::size_t kept = stats["curr_items"];
+  const std::size_t kept = stats["curr_items"] + stats.items_only_on_disk;
   const std::size_t left_out = loaded.read - loaded.expired - kept;
   log(left_out != 0 && !store.config().evicts ? Level::kWarning : Level::kInfo,
       "loaded {} items from {}; left out {} that had expired and {} that did not fit", kept,

@@ -47,8 +47,7 @@ struct FlashOptions : OptionSet {
   std::vector<DiskFile> files = read_files(list({"-o ext_path"}));
   std::size_t least_item_bytes = number({"-o ext_item_size"}, 0, {0, UINT32_MAX});
   // 0 lets the store choose.
-  std::size_t write_buffer_bytes =
-      shown("ext_wbuf_size", number({"-o ext_wbuf_size"}, 0, {0, 4095}) * kMebibyte);
+  std::size_t write_buffer_bytes = number({"-o ext_wbuf_size"}, 0, {0, 4095}) * kMebibyte;
   std::size_t threads = shown("ext_threads",
       number({"-o ext_threads"}, store::FlashConfig{}.reader_threads, {1, 64, 0, UINT32_MAX}));
 

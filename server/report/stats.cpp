@@ -121,6 +121,7 @@ void add_settings(StatList& list, const Service& service) {
   for (const auto& [name, value] : service.options.settings()) list.add(name, value);
   if (service.store.flash() != nullptr && service.options.flash) {
     list.add("ext_item_size", service.store.flash()->least_item_bytes.get());
+    list.add("ext_wbuf_size", service.store.flash()->write_buffer_bytes());
     for (const auto& [name, value] : service.options.flash->settings()) list.add(name, value);
   }
   if (!service.options.tls) return;

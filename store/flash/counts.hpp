@@ -19,6 +19,7 @@ inline constexpr auto kFlashStats = std::to_array<StatDefinition>({
   {"extstore_failed", {"cuckood_flash_failed", "1 once the disk has been given up."}},
   {"extstore_objects_dropped", {"cuckood_flash_dropped_total", "Items lost because the write buffer had no room."}},
   {"extstore_bytes_buffered", {"cuckood_flash_buffered_bytes", "Bytes waiting to be written to disk."}},
+  {"extstore_memory_pressure", {"cuckood_flash_buffer_percent", "How full the write buffer is."}},
   {"extstore_memory_bytes", {"cuckood_flash_memory_bytes", "The part of -m with the disk's index and buffers."}},
 
   {"extstore_limit_maxbytes", {"memcached_extstore_bytes_limit", "Room for items on disk."}},
@@ -43,6 +44,9 @@ inline constexpr auto kFlashStats = std::to_array<StatDefinition>({
   {"extstore_page_reclaims", {"memcached_extstore_pages_reclaimed_total", "Always 0."}},
   {"extstore_compact_lost", {"memcached_extstore_compact_lost_total", "Always 0."}},
   {"extstore_compact_skipped", {"memcached_extstore_compact_skipped_total", "Always 0."}},
+  {"extstore_compact_resc_cold", {}},
+  {"extstore_compact_resc_old", {}},
+  {"get_oom_extstore", {}},
 });
 // clang-format on
 

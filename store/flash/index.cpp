@@ -16,6 +16,8 @@ struct FlashTable {
   static constexpr std::uint32_t kSlots = 8;
   static constexpr std::uint32_t kBuckets = kPageBytes / sizeof(FlashEntry) / kSlots;
   static constexpr std::size_t kEntries = std::size_t{kBuckets} * kSlots;
+  // Searching a table that is this full would nearly always fail.
+  static constexpr std::size_t kFull = kEntries * 97 / 100;
 
   std::span<FlashEntry> entries;
 
@@ -83,11 +85,14 @@ void FlashIndex::set_in_ram(FlashEntry& entry, bool is_in_ram) {
   entry.is_in_ram = is_in_ram;
 }
 
+void FlashIndex::count_eviction(const FlashEntry& entry, const FlashWindow& window) {
+  if (entry.is_in_ram || entry.has_expired(window.now)) return;
+  ++totals_.evicted;
+  totals_.evicted_bytes += entry.rough_size();
+}
+
 void FlashIndex::evict(std::size_t part, FlashEntry& entry, const FlashWindow& window) {
-  if (!entry.is_in_ram && !entry.has_expired(window.now)) {
-    ++totals_.evicted;
-    totals_.evicted_bytes += entry.rough_size();
-  }
+  count_eviction(entry, window);
   count(part, std::exchange(entry, {}), -1);
 }
 
@@ -97,44 +102,63 @@ void FlashIndex::add_part(std::size_t at, Fingerprint first) {
   parts_.insert(parts_.begin() + static_cast<std::ptrdiff_t>(at), {first, page, 0});
 }
 
-void FlashIndex::insert(const FlashEntry& entry, const FlashWindow& window,
-                        std::size_t most_pages) {
+void FlashIndex::insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages,
+                        Order order) {
   if (parts_.empty()) add_part(0, first_);
   if (FlashEntry* old = find(entry.fingerprint)) erase(*old);
-  place(part_of(entry.fingerprint), entry, window, most_pages);
+  // In order, the first part of the range would take all the pages, unless each has its share.
+  const Fingerprint grain = order == Order::kAscending ? (end_ - first_) / most_pages : 1;
+  for (;;) {
+    const std::size_t part = part_of(entry.fingerprint);
+    if (place(part, entry, window)) return;
+    if (!(parts_.size() < most_pages ? split(part, grain) : even_out(part, window)))
+      return replace_oldest(part, entry, window);
+  }
 }
 
-void FlashIndex::place(std::size_t part, const FlashEntry& entry, const FlashWindow& window,
-                       std::size_t most_pages) {
+bool FlashIndex::place(std::size_t part, const FlashEntry& entry, const FlashWindow& window) {
   FlashTable table{entries_of(part)};
   const auto homes = FlashTable::homes(entry.fingerprint);
-  const auto put_at = [&](FlashEntry& slot) {
-    if (slot.is_used()) evict(part, slot, window);
-    count(part, slot = entry, 1);
-  };
+  for (const std::uint32_t home : homes) {
+    for (FlashEntry& slot : table.bucket(home)) {
+      if (!slot.is_used() || window.is_dead(slot)) return put_at(part, slot, entry, window), true;
+    }
+  }
+  if (parts_[part].size >= FlashTable::kFull) return false;
+  const auto freed = free_a_slot(table, homes, kFlashKicks);
+  if (freed) put_at(part, table.at(freed->position), entry, window);
+  return freed.has_value();
+}
+
+void FlashIndex::put_at(std::size_t part, FlashEntry& slot, const FlashEntry& entry,
+                        const FlashWindow& window) {
+  if (slot.is_used()) evict(part, slot, window);
+  count(part, slot = entry, 1);
+}
+
+void FlashIndex::replace_oldest(std::size_t part, const FlashEntry& entry,
+                                const FlashWindow& window) {
+  const FlashTable table{entries_of(part)};
+  const auto homes = FlashTable::homes(entry.fingerprint);
   FlashEntry* oldest = table.bucket(homes[0]).data();
   for (const std::uint32_t home : homes) {
     for (FlashEntry& slot : table.bucket(home)) {
-      if (!slot.is_used() || window.is_dead(slot)) return put_at(slot);
       if (window.age_of(slot) > window.age_of(*oldest)) oldest = &slot;
     }
   }
-  // Searching a table that is this full would nearly always fail.
-  if (parts_[part].size * 100 < FlashTable::kEntries * 97) {
-    if (const auto freed = free_a_slot(table, homes, kFlashKicks))
-      return put_at(table.at(freed->position));
-  }
-  if (!split(part, most_pages)) return put_at(*oldest);
-  place(part_of(entry.fingerprint), entry, window, most_pages);
+  // One that is moved or restored may be older than all of them.
+  if (window.age_of(entry) > window.age_of(*oldest)) return count_eviction(entry, window);
+  put_at(part, *oldest, entry, window);
 }
 
-// Only between equal shares of the range, so that at the limit all pages are equally busy.
-bool FlashIndex::split(std::size_t part, std::size_t most_pages) {
-  if (parts_.size() >= most_pages) return false;
-  const Fingerprint share = (end_ - first_) / most_pages;
-  const Fingerprint shares = (end_of(part) - parts_[part].first) / share;
-  if (shares < 2) return false;
-  const Fingerprint middle = parts_[part].first + shares / 2 * share;
+// Equal halves would all fill at the same time, and the index would double at once. Evicting small
+// items to pay for that adds entries, and so splits, faster than it frees memory.
+bool FlashIndex::split(std::size_t part, Fingerprint grain) {
+  const Fingerprint grains = width_of(part) / grain;
+  if (grains < 2 || pool_.is_exhausted()) return false;
+  const Fingerprint least = (grains + 2) / 3;
+  const Fingerprint middle =
+      parts_[part].first + (least + dice_.next() % (grains - 2 * least + 1)) * grain;
   add_part(part + 1, middle);
   const std::span<FlashEntry> lower = entries_of(part);
   const std::span<FlashEntry> upper = entries_of(part + 1);
@@ -147,12 +171,30 @@ bool FlashIndex::split(std::size_t part, std::size_t most_pages) {
   return true;
 }
 
-void FlashIndex::merge_with_next(std::size_t part, const FlashWindow& window) {
-  for (const FlashEntry& entry : entries_of(part + 1)) {
-    if (!entry.is_used()) continue;
-    count(part + 1, entry, -1);
-    place(part, entry, window, 0);
+void FlashIndex::move_entries(std::size_t from, std::size_t to, Fingerprint first, Fingerprint end,
+                              const FlashWindow& window) {
+  for (FlashEntry& slot : entries_of(from)) {
+    if (!slot.is_used() || slot.fingerprint < first || slot.fingerprint >= end) continue;
+    const FlashEntry entry = std::exchange(slot, {});
+    count(from, entry, -1);
+    if (!place(to, entry, window)) replace_oldest(to, entry, window);
   }
+}
+
+// At the limit all pages should be equally busy, or the wider would lose younger entries.
+bool FlashIndex::even_out(std::size_t part, const FlashWindow& window) {
+  std::size_t other = part + 1 < parts_.size() ? part + 1 : part;
+  if (part != 0 && width_of(part - 1) < width_of(other)) other = part - 1;
+  const Fingerprint excess = width_of(part) - std::min(width_of(part), width_of(other));
+  if (excess <= 1 + width_of(part) / 32) return false;
+  Fingerprint& boundary = parts_[std::max(part, other)].first;
+  boundary = other < part ? boundary + excess / 2 : boundary - excess / 2;
+  move_entries(part, other, parts_[other].first, end_of(other), window);
+  return true;
+}
+
+void FlashIndex::merge_with_next(std::size_t part, const FlashWindow& window) {
+  move_entries(part + 1, part, first_, end_, window);
   pool_.release_aside(parts_[part + 1].page);
   parts_.erase(parts_.begin() + static_cast<std::ptrdiff_t>(part) + 1);
 }

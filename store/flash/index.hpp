@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "store/base/random.hpp"
 #include "store/flash/entry.hpp"
 #include "store/memory/page_pool.hpp"
 
@@ -10,7 +11,8 @@ namespace cuckood::store {
 // Maps a range of fingerprints to entries, one for each at most. Not thread-safe.
 //
 // Each page is a cuckoo table for a part of the range. A full one splits in two, and two sparse
-// ones merge, so memory follows the number of entries a page at a time.
+// ones merge, so memory follows the number of entries a page at a time. At the limit, a full one
+// passes some of its part to a neighbour with a narrower one.
 class FlashIndex {
  public:
   struct Totals {
@@ -21,13 +23,17 @@ class FlashIndex {
     std::uint64_t evicted_bytes = 0;
   };
 
+  // In which the fingerprints arrive. A snapshot's ascend, page by page.
+  enum class Order : std::uint8_t { kAny, kAscending };
+
   FlashIndex(PagePool& pool, Fingerprint first, Fingerprint end)
-      : pool_{pool}, first_{first}, end_{end} {}
+      : pool_{pool}, first_{first}, end_{end}, dice_{first} {}
 
   // It may be dead. Valid until the next change.
   [[nodiscard]] FlashEntry* find(Fingerprint fingerprint) const;
   // Replaces any with its fingerprint. If there is no room, an old entry goes.
-  void insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages);
+  void insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages,
+              Order order = Order::kAny);
   void erase(FlashEntry& entry);
   void set_in_ram(FlashEntry& entry, bool is_in_ram);
   void clear();
@@ -60,20 +66,32 @@ class FlashIndex {
   [[nodiscard]] Fingerprint end_of(std::size_t part) const {
     return part + 1 < parts_.size() ? parts_[part + 1].first : end_;
   }
+  [[nodiscard]] Fingerprint width_of(std::size_t part) const {
+    return end_of(part) - parts_[part].first;
+  }
   [[nodiscard]] std::span<FlashEntry> entries_of(std::size_t part) const;
 
   void add_part(std::size_t at, Fingerprint first);
-  void place(std::size_t part, const FlashEntry& entry, const FlashWindow& window,
-             std::size_t most_pages);
-  [[nodiscard]] bool split(std::size_t part, std::size_t most_pages);
+  // These three return false, and change nothing, if they cannot.
+  [[nodiscard]] bool place(std::size_t part, const FlashEntry& entry, const FlashWindow& window);
+  [[nodiscard]] bool split(std::size_t part, Fingerprint grain);
+  [[nodiscard]] bool even_out(std::size_t part, const FlashWindow& window);
+
+  void put_at(std::size_t part, FlashEntry& slot, const FlashEntry& entry,
+              const FlashWindow& window);
+  void replace_oldest(std::size_t part, const FlashEntry& entry, const FlashWindow& window);
+  void move_entries(std::size_t from, std::size_t to, Fingerprint first, Fingerprint end,
+                    const FlashWindow& window);
   void merge_with_next(std::size_t part, const FlashWindow& window);
   void remove_dead(std::size_t part, const FlashWindow& window);
   void count(std::size_t part, const FlashEntry& entry, int sign);
+  void count_eviction(const FlashEntry& entry, const FlashWindow& window);
   void evict(std::size_t part, FlashEntry& entry, const FlashWindow& window);
 
   PagePool& pool_;
   const Fingerprint first_;
   const Fingerprint end_;
+  Random dice_;
   std::vector<Part> parts_;  // In order.
   std::size_t next_to_sweep_ = 0;
   Totals totals_;

@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::size_t kMebi = 1 << 20;
 
-std::size_t write_buffer_bytes(const FlashConfig& config, std::size_t memory, std::uint64_t disk) {
+std::size_t choose_buffer_bytes(const FlashConfig& config, std::size_t memory, std::uint64_t disk) {
   const std::size_t usual = config.write_buffer_bytes != 0
                                 ? config.write_buffer_bytes
                                 : std::clamp(memory / 16, kMebi, 32 * kMebi);
@@ -22,7 +22,7 @@ FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, std:
     : disk_{disk},
       config_{config},
       pool_{pool},
-      log_{disk, write_buffer_bytes(config, pool.limit_bytes(), disk.size())},
+      log_{disk, choose_buffer_bytes(config, pool.limit_bytes(), disk.size())},
       seed_{seed} {
   const std::size_t count =
       std::bit_floor(std::clamp<std::size_t>(pool.limit_bytes() / (4 * kMebi), 1, 256));
@@ -215,11 +215,13 @@ std::optional<std::string_view> FlashTier::read(const Location& location, std::s
 
 std::optional<RecordStart> FlashTier::read_start(const Location& location, std::size_t most,
                                                  const DiskBuffer& buffer, Now now) {
+  const bool wants_value = most != 0;
   most = std::max(most, sizeof(RecordHead) + kMaxKeyBytes);
   const auto bytes = read(location, 0, std::min(location.rough_size, most), buffer, now);
   if (!bytes) return std::nullopt;
   auto start = RecordStart::parse(*bytes, seed_at(location.position));
   if (!start) note_damage(location, now);
+  if (start && !wants_value) failed_reads_.end();  // Otherwise confirm() decides.
   return start;
 }
 
@@ -365,9 +367,11 @@ bool FlashTier::reopen(const Closed& closed, std::uint64_t ticks_closed, Now now
   return true;
 }
 
-void FlashTier::restore(const FlashEntry& entry, Now now) {
-  if (!entry.is_used() || window(now).is_dead(entry)) return;
-  partition_of(entry.fingerprint).index.insert(entry, window(now), most_pages_each());
+bool FlashTier::restore(const FlashEntry& entry, Now now) {
+  if (!entry.is_used() || window(now).is_dead(entry)) return false;
+  partition_of(entry.fingerprint)
+      .index.insert(entry, window(now), most_pages_each(), FlashIndex::Order::kAscending);
+  return true;
 }
 
 std::pair<FlashCounts, std::uint64_t> FlashTier::stats() {
@@ -391,6 +395,7 @@ std::pair<FlashCounts, std::uint64_t> FlashTier::stats() {
   sum["get_extstore"] =
       sum["recache_from_extstore"] + sum["miss_from_extstore"] + sum["extstore_heads_read"];
   sum["extstore_bytes_buffered"] = log_.unwritten_bytes();
+  sum["extstore_memory_pressure"] = sum["extstore_bytes_buffered"] * 100 / log_.buffer_bytes();
   sum["extstore_deleted_prefixes"] = deleted_prefixes_.size();
   sum["extstore_failed"] = has_failed_ ? 1 : 0;
   sum["extstore_memory_bytes"] = buffer_bytes() + pool_.pages_aside() * kPageBytes;

@@ -107,7 +107,8 @@ class FlashTier {
   }
   // Returns false if the disk is not the one that was closed.
   [[nodiscard]] bool reopen(const Closed& closed, std::uint64_t ticks_closed, Now now);
-  void restore(const FlashEntry& entry, Now now);
+  // Returns false if the item has expired.
+  [[nodiscard]] bool restore(const FlashEntry& entry, Now now);
 
   [[nodiscard]] DeletedPrefixes& deleted_prefixes() { return deleted_prefixes_; }
   // Records that are written from now on are at this position or later.
@@ -117,7 +118,11 @@ class FlashTier {
   Relaxed<std::size_t> least_item_bytes;
 
   [[nodiscard]] const FlashConfig& config() const { return config_; }
+  [[nodiscard]] std::size_t write_buffer_bytes() const { return log_.buffer_bytes(); }
   [[nodiscard]] std::size_t buffer_bytes() const;
+  [[nodiscard]] std::size_t most_index_bytes() const {
+    return most_pages_each() * least_index_bytes();
+  }
   [[nodiscard]] std::size_t least_index_bytes() const { return partitions_.size() * kPageBytes; }
   // How many times the disk's size has been written.
   [[nodiscard]] double laps() const {

@@ -123,7 +123,7 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
     // A long run of items that all deserve to stay frees nothing. We borrow to get past it, and
     // only when that is not enough does something that was read have to go.
     const bool is_late = steps >= kStepsWithinOverdraft * pages;
-    if (is_late && spare > -kOverdraftPages) return;
+    if (is_late && spare > -PagePool::kOverdraftPages) return;
     const auto haste = static_cast<unsigned>(late_evictions / (kStepsPerBar * pages));
     // The first step is always at the head, so that a run there ends with no other thread's help.
     const auto outcome = step({.sweeps = !is_late,
@@ -189,7 +189,7 @@ bool Reclaimer::compact_sparse_page(Now now) {
 bool Reclaimer::return_unneeded_memory(Now now) {
   constexpr Tick kPatience = 30 * kTicksPerSecond;
   constexpr std::size_t kKeptPages = (16 << 20) / kPageBytes;
-  constexpr std::size_t kOvershootPages = kOverdraftPages + 32;
+  constexpr std::size_t kOvershootPages = PagePool::kOverdraftPages + 32;
   PagePool& pool = shared_.pool;
   const std::size_t resident = pool.resident_pages();
   if (resident <= 2 * pool.used_pages() + kKeptPages) memory_last_needed_ = now.tick;

@@ -15,9 +15,6 @@ namespace cuckood::store {
 // when it falls behind. Thread-safe; call it with no shard locked.
 class Reclaimer {
  public:
-  // How far past the limit writers go rather than evict items that have been read.
-  static constexpr std::ptrdiff_t kOverdraftPages = (2 << 20) / kPageBytes;
-
   Reclaimer(SharedState& shared, const Shards& shards) : shared_{shared}, shards_{shards} {}
 
   // For a writer that took, or is about to take, that many pages. It does nothing while most of the

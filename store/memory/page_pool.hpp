@@ -22,6 +22,9 @@ namespace cuckood::store {
 // thread.
 class PagePool {
  public:
+  // How far past the limit writers go rather than evict items that have been read.
+  static constexpr std::ptrdiff_t kOverdraftPages = (2 << 20) / kPageBytes;
+
   // Throws std::system_error if the address space cannot be had.
   PagePool(std::size_t limit_bytes, std::size_t system_page_bytes);
   ~PagePool();
@@ -64,6 +67,11 @@ class PagePool {
   // Negative while the pool is into its reserve, or over its limit.
   [[nodiscard]] std::ptrdiff_t spare_pages() const {
     return limit_pages_ - reserve_pages() + loan_pages_ - used_pages_;
+  }
+  // It is further over its limit than writers go, and take() would raise its peak. The second is
+  // not so while it comes down to a lowered limit.
+  [[nodiscard]] bool is_exhausted() const {
+    return spare_pages() < -kOverdraftPages * 3 / 2 && used_pages_ >= known_pages();
   }
   // A store that may not evict keeps a twentieth of the limit from its items. Otherwise, once full,
   // it would have nothing for replies, or for tables that come out larger after a restart.

@@ -77,7 +77,9 @@ class Loader {
       tier->deleted_prefixes().finish(prefix, rule.position);
     }
     for (FlashEntry entry; (entry = in.read_plain<FlashEntry>()).is_used();) {
-      if (is_usable && !is_flushed_) tier->restore(entry, now_);
+      if (!is_usable) continue;
+      ++loaded_.read;
+      if (is_flushed_ || !tier->restore(entry, now_)) ++loaded_.expired;
     }
   }
 

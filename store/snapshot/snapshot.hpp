@@ -18,10 +18,10 @@ enum class Items : std::uint8_t { kKept, kFreed };
 std::size_t save(Store& store, const Sink& sink, Items items = Items::kKept);
 
 struct Loaded {
-  std::size_t read = 0;     // Items in the stream, up to any fault.
+  std::size_t read = 0;     // Items in the stream or on its disk, up to any fault.
   std::size_t expired = 0;  // Of those. The rest are in the store, as far as they fit.
-  bool lost_disk =
-      false;  // It had items on a disk that is not the store's, or has been used since.
+  // It had items on a disk that is not the store's, or has been used since.
+  bool lost_disk = false;
   std::optional<std::string> fault;
 };
 

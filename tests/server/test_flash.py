@@ -1,6 +1,7 @@
 """-o ext_path, as clients and operators see it, on real files."""
 
 import random
+import re
 import shutil
 import subprocess
 import time
@@ -226,6 +227,28 @@ def test_items_on_disk_survive_a_clean_restart_and_nothing_else(start, tmp_path)
     assert kept(*warm) == 0, "the snapshot is not the one that closed the file"
     assert kept() == kept(*warm) == 0, "another server used the file in between"
     assert kept(*warm, size="65m") == 0
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("items", "size", "all_fit"), [(3000, 4000, True), (500_000, 1, False)])
+def test_a_restart_with_less_memory_logs_what_it_kept_and_lost(start, tmp_path, items, size, all_fit):
+    warm = "-e", str(tmp_path / "snapshot")
+    with start(*warm, "-m", "16") as server, server.connect() as wire:
+        store_unhurried(wire, keys_of(b"k", items), size)
+        saved = figure(wire, "curr_items")
+    with start(*warm) as server, server.connect() as wire:
+        kept = figure(wire, "curr_items")
+        assert (kept == saved) == all_fit
+        logged = re.search(r"loaded (\d+) items.* (\d+) that did not fit", server.log())
+        assert int(logged[1]) == pytest.approx(kept, rel=0.01)
+        assert int(logged[1]) + int(logged[2]) == saved
+
+
+@pytest.mark.parametrize(("largest", "warns"), [("1m", False), ("32m", True)])
+def test_the_log_warns_if_large_items_leave_no_room_for_the_index(start, largest, warns):
+    with start("-m", "64", "-I", largest) as server, server.connect() as wire:
+        assert ("raise -m or lower -I" in server.log()) == warns
+        assert int(wire.stats("settings")["ext_wbuf_size"]) == (16 if warns else 4) << 20
 
 
 def test_the_files_of_version_2_load_whole(tmp_path):

@@ -14,7 +14,7 @@
 namespace cuckood::store {
 
 inline constexpr std::size_t kMiB = 1 << 20;
-inline constexpr std::size_t kOverdraftBytes = (Reclaimer::kOverdraftPages + 8) * kPageBytes;
+inline constexpr std::size_t kOverdraftBytes = (PagePool::kOverdraftPages + 8) * kPageBytes;
 
 class ManualClock final : public Clock {
  public:

@@ -60,6 +60,39 @@ TEST(FlashEntry, ItsExpiryIsNeverEarlyNorMuchLate) {
   }
 }
 
+// An entry in the wrong page could not be erased, and might come back when a boundary moves.
+TEST(FlashIndex, EveryEntryCanBeFoundThroughSplitsMergesAndMovedBoundaries) {
+  constexpr Fingerprint kEnd = 100'000;
+  PagePool pool{8 * kMiB, kPageBytes};
+  FlashIndex index{pool, 0, kEnd};
+  Random dice{1};
+  FlashWindow window{.length = FlashEntry::kPlaceMask};
+  std::vector<std::uint64_t> place_of(kEnd);  // 0 if it has none.
+  for (const std::size_t most_pages : {7, 20, 9, 3, 14}) {
+    for (std::size_t step = 0; step < 60'000; ++step) {
+      FlashEntry entry{.fingerprint = dice.next() % kEnd & FlashEntry::kFingerprintMask};
+      entry.set_size(100);
+      entry.set_place(place_of[entry.fingerprint] = ++window.head);
+      index.insert(entry, window, most_pages);
+      if (step % 1000 == 0) index.sweep_step(window, most_pages);
+      if (step % 8 != 0) continue;
+      const Fingerprint erased = dice.next() % kEnd;
+      if (FlashEntry* found = index.find(erased)) index.erase(*found);
+      place_of[erased] = 0;
+    }
+    std::size_t entries = 0;
+    for (Fingerprint from = 0; from != kEnd;) {
+      from = index.for_each_near(from, [&](const FlashEntry& entry) {
+        ++entries;
+        ASSERT_EQ(index.find(entry.fingerprint), &entry);
+        ASSERT_EQ(entry.place(), place_of[entry.fingerprint]);
+      });
+    }
+    EXPECT_EQ(entries, index.totals().entries);
+    EXPECT_EQ(pool.pages_aside(), most_pages);
+  }
+}
+
 TEST(Flash, ReadingWritesNothingAndAMissReadsNothing) {
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk cache{disk};
@@ -122,6 +155,29 @@ TEST(Flash, TheIndexIsPaidFromTheLimitAndFollowsItDown) {
   cache.finish_maintenance();
   EXPECT_LE(memory(), 4 * kMiB + 8 * kPageBytes);
   EXPECT_GT(cache.count_right(690'000, 700'000, 8), 9500);
+  EXPECT_LT(cache.count_right(300'000, 310'000, 8), 200) << "the oldest go here too";
+}
+
+TEST(Flash, TinyItemsDoNotMakeTheIndexOutgrowTheLimitOrGetLost) {
+  constexpr std::size_t kItems = 2'400'000;
+  MemoryDisk disk{160 * kMiB};
+  CacheOnDisk cache{disk, 64};
+  for (std::size_t number = 0; number < kItems; ++number) {
+    cache.set(std::to_string(number), "v");
+    if (number % 100 == 0) cache.finish_maintenance();
+  }
+  EXPECT_LE(Internals::pool(cache.store).known_pages() * kPageBytes, 64 * kMiB);
+  EXPECT_LT(cache.count("extstore_objects_evicted"), kItems / 100);
+}
+
+TEST(Flash, TheIndexGrowsForWhatALowerLimitPushesOutOfRam) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk, 32};
+  cache.set_range(0, 100'000, 200);
+  ASSERT_TRUE(cache.store.set_memory_limit(8 * kMiB));
+  for (bool has_work = true; has_work; cache.serve_disk())
+    has_work = cache.store.maintenance_step();
+  EXPECT_EQ(cache.stats()["curr_items"] + cache.stats().items_only_on_disk, 100'000);
 }
 
 TEST(Flash, ExpiredItemsCostNoReadAndGiveTheirIndexBack) {
@@ -211,6 +267,25 @@ TEST(Flash, ADiskThatKeepsFailingIsGivenUpAndRamServesOn) {
   }
 }
 
+TEST(Flash, AGoodReadOfOnlyAHeadShowsThatTheDiskWorks) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk cache{disk};
+  cache.set_range(0, 5000, 1000);
+  disk.read_fault = Fault::kError;
+  cache.count_range(0, FailureRun::kFailures);
+  cache.clock.advance_seconds(FailureRun::kSeconds);
+
+  disk.read_fault = Fault::kNone;
+  const std::string key = key_for(500);
+  const Recall::Wanted head{cache.store.key(key), 0};
+  const Recall recall{cache.store, {&head, 1}, {}, cache.store.now()};
+  cache.serve_disk();
+  ASSERT_EQ(cache.count("extstore_heads_read"), 1);
+  disk.read_fault = Fault::kError;
+  EXPECT_FALSE(cache.get(key_for(1000)));
+  EXPECT_EQ(cache.count("extstore_failed"), 0);
+}
+
 TEST(Flash, RulesForDeletedPrefixesNeitherPileUpNorLetAnItemBack) {
   constexpr std::size_t kUsers = DeletedPrefixes::kMostRules + 500;
   MemoryDisk disk{64 * kMiB};
@@ -268,6 +343,22 @@ TEST(Flash, ARestartKeepsItsItemsWithoutReadingThemAndCountsTheDowntime) {
   EXPECT_TRUE(after.with_item("long", [&](Entry& entry) {
     EXPECT_EQ(entry.item().expiry().seconds_left(after.clock.read()), 800);
   }));
+}
+
+TEST(Flash, TheIndexLosesLittleBeforeItIsFullOrAtARestart) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk before{disk, 8};
+  std::size_t items = 0;
+  for (; before.count("extstore_objects_evicted") < 1000; items += 1000)
+    before.set_range(items, items + 1000, 8);
+  const std::size_t slots = before.store.flash()->most_index_bytes() / sizeof(FlashEntry);
+  EXPECT_GT(before.stats().items_only_on_disk, slots * 80 / 100);
+  before.set_range(items, 2 * items, 8);
+
+  const std::string file = saved(before);
+  CacheOnDisk after{disk, 8};
+  load(after, file);
+  EXPECT_GT(after.stats().items_only_on_disk, before.stats().items_only_on_disk * 95 / 100);
 }
 
 TEST(Flash, ASnapshotDoesNotFitADiskThatHasBeenUsedSince) {
