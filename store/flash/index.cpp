@@ -106,7 +106,8 @@ void FlashIndex::insert(const FlashEntry& entry, const FlashWindow& window, std:
                         Order order) {
   if (parts_.empty()) add_part(0, first_);
   if (FlashEntry* old = find(entry.fingerprint)) erase(*old);
-  // In order, the first part of the range would take all the pages, unless each has its share.
+  // Ascending fingerprints would spend all the pages on the start of the range, so then no page
+  // may be narrower than an equal share.
   const Fingerprint grain = order == Order::kAscending ? (end_ - first_) / most_pages : 1;
   for (;;) {
     const std::size_t part = part_of(entry.fingerprint);
@@ -151,8 +152,9 @@ void FlashIndex::replace_oldest(std::size_t part, const FlashEntry& entry,
   put_at(part, *oldest, entry, window);
 }
 
-// Equal halves would all fill at the same time, and the index would double at once. Evicting small
-// items to pay for that adds entries, and so splits, faster than it frees memory.
+// At a random point in the middle third. Equal halves would all fill at the same time, and the
+// index would double at once. Evicting small items to pay for that adds entries, and so splits,
+// faster than it frees memory.
 bool FlashIndex::split(std::size_t part, Fingerprint grain) {
   const Fingerprint grains = width_of(part) / grain;
   if (grains < 2 || pool_.is_exhausted()) return false;
@@ -175,13 +177,17 @@ void FlashIndex::move_entries(std::size_t from, std::size_t to, Fingerprint firs
                               const FlashWindow& window) {
   for (FlashEntry& slot : entries_of(from)) {
     if (!slot.is_used() || slot.fingerprint < first || slot.fingerprint >= end) continue;
+    if (window.is_dead(slot)) {
+      evict(from, slot, window);
+      continue;
+    }
     const FlashEntry entry = std::exchange(slot, {});
     count(from, entry, -1);
     if (!place(to, entry, window)) replace_oldest(to, entry, window);
   }
 }
 
-// At the limit all pages should be equally busy, or the wider would lose younger entries.
+// At the limit, a page that is wider than its neighbours loses younger entries than they do.
 bool FlashIndex::even_out(std::size_t part, const FlashWindow& window) {
   std::size_t other = part + 1 < parts_.size() ? part + 1 : part;
   if (part != 0 && width_of(part - 1) < width_of(other)) other = part - 1;

@@ -23,7 +23,7 @@ class FlashIndex {
     std::uint64_t evicted_bytes = 0;
   };
 
-  // In which the fingerprints arrive. A snapshot's ascend, page by page.
+  // The order in which fingerprints arrive. Those of a snapshot ascend from page to page.
   enum class Order : std::uint8_t { kAny, kAscending };
 
   FlashIndex(PagePool& pool, Fingerprint first, Fingerprint end)
@@ -31,7 +31,8 @@ class FlashIndex {
 
   // It may be dead. Valid until the next change.
   [[nodiscard]] FlashEntry* find(Fingerprint fingerprint) const;
-  // Replaces any with its fingerprint. If there is no room, an old entry goes.
+  // Replaces any with its fingerprint. If there is no room, the oldest of it and those in its
+  // buckets goes.
   void insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages,
               Order order = Order::kAny);
   void erase(FlashEntry& entry);

@@ -106,7 +106,10 @@ void PagePool::add_outside_bytes(std::ptrdiff_t bytes) {
 void PagePool::count_limit_pages() {
   const std::size_t outside = outside_bytes_[0] + outside_bytes_[1] + outside_bytes_[2];
   const std::size_t bytes = limit_bytes_ - std::min(outside, limit_bytes_ / 2);
-  limit_pages_ = bytes / (kPageBytes + sizeof(Page));
+  const std::size_t pages = bytes / (kPageBytes + sizeof(Page));
+  const std::scoped_lock lock{mutex_};
+  if (pages + kOverdraftPages < limit_pages_) is_coming_down_ = true;
+  limit_pages_ = pages;
 }
 
 // We give back scattered pages, and the kernel would fill those holes in again to make huge pages.
@@ -170,6 +173,7 @@ void PagePool::release(PageList pages) {
 #endif
   const std::scoped_lock lock{mutex_};
   used_pages_ -= pages.size;
+  if (is_coming_down_ && used_pages_ <= limit_pages_) is_coming_down_ = false;
   free_.append(records_, pages);
 }
 

@@ -68,10 +68,11 @@ class PagePool {
   [[nodiscard]] std::ptrdiff_t spare_pages() const {
     return limit_pages_ - reserve_pages() + loan_pages_ - used_pages_;
   }
-  // It is further over its limit than writers go, and take() would raise its peak. The second is
-  // not so while it comes down to a lowered limit.
+  // It is further over its limit than writers go. On its way down to a lowered limit, that counts
+  // only if take() would raise its peak.
   [[nodiscard]] bool is_exhausted() const {
-    return spare_pages() < -kOverdraftPages * 3 / 2 && used_pages_ >= known_pages();
+    return spare_pages() < -kOverdraftPages * 3 / 2 &&
+           (!is_coming_down_ || used_pages_ >= known_pages());
   }
   // A store that may not evict keeps a twentieth of the limit from its items. Otherwise, once full,
   // it would have nothing for replies, or for tables that come out larger after a restart.
@@ -124,6 +125,7 @@ class PagePool {
   PageList free_;      // Resident. The last is the most likely to be in the processor's cache.
   PageList returned_;  // Free, and given back to the system once all of its system page is.
   Relaxed<std::size_t> used_pages_;
+  Relaxed<bool> is_coming_down_;
   Relaxed<std::size_t> resident_pages_;
   Relaxed<Stamp> stamp_;
   Relaxed<std::size_t> faulted_pages_;

@@ -39,7 +39,10 @@ class Saver {
       out_.write(prefix);
     }
     out_.write_plain(DeletedPrefix{});
-    store_.flash()->for_each_entry(now_, [&](const FlashEntry& entry) { out_.write_plain(entry); });
+    store_.flash()->for_each_entry(now_, [&](const FlashEntry& entry) {
+      out_.write_plain(entry);
+      ++saved_;
+    });
     out_.write(std::string(sizeof(FlashEntry), '\0'));
   }
 

@@ -236,6 +236,7 @@ def test_a_restart_with_less_memory_logs_what_it_kept_and_lost(start, tmp_path, 
     with start(*warm, "-m", "16") as server, server.connect() as wire:
         store_unhurried(wire, keys_of(b"k", items), size)
         saved = figure(wire, "curr_items")
+    assert f"saved {saved} items" in server.log()
     with start(*warm) as server, server.connect() as wire:
         kept = figure(wire, "curr_items")
         assert (kept == saved) == all_fit

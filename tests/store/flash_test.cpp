@@ -180,6 +180,22 @@ TEST(Flash, TheIndexGrowsForWhatALowerLimitPushesOutOfRam) {
   EXPECT_EQ(cache.stats()["curr_items"] + cache.stats().items_only_on_disk, 100'000);
 }
 
+TEST(Flash, ThePoolHoldsTheIndexToALoweredLimitOnceItHasComeDown) {
+  PagePool pool{64 * kMiB, kPageBytes};
+  std::vector<PageId> pages;
+  const auto use = [&](std::size_t mib) {
+    while (pages.size() < mib * kMiB / kPageBytes) pages.push_back(pool.take());
+    for (; pages.size() > mib * kMiB / kPageBytes; pages.pop_back()) pool.release(pages.back());
+    return pool.is_exhausted();
+  };
+  EXPECT_FALSE(use(60));
+  ASSERT_TRUE(pool.set_limit(16 * kMiB));
+  EXPECT_FALSE(use(40));
+  EXPECT_TRUE(use(61));
+  EXPECT_FALSE(use(15));
+  EXPECT_TRUE(use(20));
+}
+
 TEST(Flash, ExpiredItemsCostNoReadAndGiveTheirIndexBack) {
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk cache{disk, 4};
