@@ -102,17 +102,14 @@ void FlashIndex::add_part(std::size_t at, Fingerprint first) {
   parts_.insert(parts_.begin() + static_cast<std::ptrdiff_t>(at), {first, page, 0});
 }
 
-void FlashIndex::insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages,
-                        Order order) {
+void FlashIndex::insert(const FlashEntry& entry, const FlashWindow& window,
+                        std::size_t most_pages) {
   if (parts_.empty()) add_part(0, first_);
   if (FlashEntry* old = find(entry.fingerprint)) erase(*old);
-  // Ascending fingerprints would spend all the pages on the start of the range, so then no page
-  // may be narrower than an equal share.
-  const Fingerprint grain = order == Order::kAscending ? (end_ - first_) / most_pages : 1;
   for (;;) {
     const std::size_t part = part_of(entry.fingerprint);
     if (place(part, entry, window)) return;
-    if (!(parts_.size() < most_pages ? split(part, grain) : even_out(part, window)))
+    if (!(parts_.size() < most_pages ? split(part) : even_out(part, window)))
       return replace_oldest(part, entry, window);
   }
 }
@@ -155,12 +152,10 @@ void FlashIndex::replace_oldest(std::size_t part, const FlashEntry& entry,
 // At a random point in the middle third. Equal halves would all fill at the same time, and the
 // index would double at once. Evicting small items to pay for that adds entries, and so splits,
 // faster than it frees memory.
-bool FlashIndex::split(std::size_t part, Fingerprint grain) {
-  const Fingerprint grains = width_of(part) / grain;
-  if (grains < 2 || pool_.is_exhausted()) return false;
-  const Fingerprint least = (grains + 2) / 3;
-  const Fingerprint middle =
-      parts_[part].first + (least + dice_.next() % (grains - 2 * least + 1)) * grain;
+bool FlashIndex::split(std::size_t part) {
+  const Fingerprint third = width_of(part) / 3;
+  if (third == 0 || pool_.is_exhausted()) return false;
+  const Fingerprint middle = parts_[part].first + third + dice_.next() % third;
   add_part(part + 1, middle);
   const std::span<FlashEntry> lower = entries_of(part);
   const std::span<FlashEntry> upper = entries_of(part + 1);

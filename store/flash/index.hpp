@@ -23,9 +23,6 @@ class FlashIndex {
     std::uint64_t evicted_bytes = 0;
   };
 
-  // The order in which fingerprints arrive. Those of a snapshot ascend from page to page.
-  enum class Order : std::uint8_t { kAny, kAscending };
-
   FlashIndex(PagePool& pool, Fingerprint first, Fingerprint end)
       : pool_{pool}, first_{first}, end_{end}, dice_{first} {}
 
@@ -33,8 +30,7 @@ class FlashIndex {
   [[nodiscard]] FlashEntry* find(Fingerprint fingerprint) const;
   // Replaces any with its fingerprint. If there is no room, the oldest of it and those in its
   // buckets goes.
-  void insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages,
-              Order order = Order::kAny);
+  void insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages);
   void erase(FlashEntry& entry);
   void set_in_ram(FlashEntry& entry, bool is_in_ram);
   void clear();
@@ -52,6 +48,21 @@ class FlashIndex {
       if (entry.is_used()) visit(entry);
     }
     return end_of(part);
+  }
+
+  // Calls visit(const FlashEntry&) with all of them, a few from each page in turn. An index that is
+  // given them in this order grows evenly, and does not spend all its pages on the first part.
+  template <class Visit>
+  void for_each_interleaved(Visit visit) const {
+    constexpr std::size_t kTurns = 61;  // A prime, so that turns do not follow the buckets.
+    for (std::size_t turn = 0; turn < kTurns; ++turn) {
+      for (std::size_t part = 0; part < parts_.size(); ++part) {
+        const std::span<const FlashEntry> entries = entries_of(part);
+        for (std::size_t slot = turn; slot < entries.size(); slot += kTurns) {
+          if (entries[slot].is_used()) visit(entries[slot]);
+        }
+      }
+    }
   }
 
   [[nodiscard]] Totals& totals() { return totals_; }
@@ -75,7 +86,7 @@ class FlashIndex {
   void add_part(std::size_t at, Fingerprint first);
   // These three return false, and change nothing, if they cannot.
   [[nodiscard]] bool place(std::size_t part, const FlashEntry& entry, const FlashWindow& window);
-  [[nodiscard]] bool split(std::size_t part, Fingerprint grain);
+  [[nodiscard]] bool split(std::size_t part);
   [[nodiscard]] bool even_out(std::size_t part, const FlashWindow& window);
 
   void put_at(std::size_t part, FlashEntry& slot, const FlashEntry& entry,

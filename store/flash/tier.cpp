@@ -369,8 +369,7 @@ bool FlashTier::reopen(const Closed& closed, std::uint64_t ticks_closed, Now now
 
 bool FlashTier::restore(const FlashEntry& entry, Now now) {
   if (!entry.is_used() || window(now).is_dead(entry)) return false;
-  partition_of(entry.fingerprint)
-      .index.insert(entry, window(now), most_pages_each(), FlashIndex::Order::kAscending);
+  partition_of(entry.fingerprint).index.insert(entry, window(now), most_pages_each());
   return true;
 }
 

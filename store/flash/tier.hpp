@@ -99,8 +99,8 @@ class FlashTier {
   [[nodiscard]] std::optional<Closed> close(std::uint64_t nonce, Now now);
   template <class Visit>
   void for_each_entry(Now now, Visit visit) {
-    for (Fingerprint at = 0; at <= FlashEntry::kFingerprintMask;) {
-      at = partition_of(at).index.for_each_near(at, [&](const FlashEntry& entry) {
+    for (const Partition& partition : partitions_) {
+      partition.index.for_each_interleaved([&](const FlashEntry& entry) {
         if (!entry.is_in_ram && !window(now).is_dead(entry)) visit(entry);
       });
     }

@@ -36,9 +36,10 @@ void Resizer::finish_write(Shard& shard, Lock& lock, std::size_t pages_before, N
   const std::size_t pages_taken = shard.log.pages_taken() - pages_before;
   const bool is_crowded = shard.is_crowded();
   shard.settle();
-  if (shard.is_writers_turn_to_migrate() || (shard.wants_page() && !shard.index.is_migrating())) {
-    step(shard, lock, now);
-  }
+  // Writers would begin a second table in every shard. The background finishes one at a time.
+  const bool adds_page =
+      shard.wants_page() && !shard.index.is_migrating() && !shared_.pool.is_exhausted();
+  if (shard.is_writers_turn_to_migrate() || adds_page) step(shard, lock, now);
   lock.unlock();
   if (is_crowded) {
     ReclaimLock evicting{shard};

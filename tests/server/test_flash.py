@@ -231,7 +231,7 @@ def test_items_on_disk_survive_a_clean_restart_and_nothing_else(start, tmp_path)
 
 @pytest.mark.exhaustive
 @pytest.mark.parametrize(("items", "size", "all_fit"), [(3000, 4000, True), (500_000, 1, False)])
-def test_a_restart_with_less_memory_logs_what_it_kept_and_lost(start, tmp_path, items, size, all_fit):
+def test_a_restart_with_less_memory_logs_what_it_lost(start, tmp_path, items, size, all_fit):
     warm = "-e", str(tmp_path / "snapshot")
     with start(*warm, "-m", "16") as server, server.connect() as wire:
         store_unhurried(wire, keys_of(b"k", items), size)

@@ -377,6 +377,27 @@ TEST(Flash, TheIndexLosesLittleBeforeItIsFullOrAtARestart) {
   EXPECT_GT(after.stats().items_only_on_disk, before.stats().items_only_on_disk * 95 / 100);
 }
 
+TEST(Flash, ARestoredIndexIsNoLargerAndGoesOnGrowingSmoothly) {
+  MemoryDisk disk{128 * kMiB};
+  CacheOnDisk before{disk, 16};
+  before.set_range(0, 450'000, 100);
+  const std::string file = saved(before);
+  CacheOnDisk after{disk, 16};
+  ASSERT_FALSE(load(after, file).lost_disk);
+  const auto index_pages = [](Cache& cache) {
+    return static_cast<double>(Internals::pool(cache.store).pages_aside());
+  };
+  const auto on_disk = [](Cache& cache) {
+    return static_cast<double>(cache.stats().items_only_on_disk);
+  };
+  const double pages_per_item = index_pages(before) / on_disk(before);
+  for (std::size_t items = 450'000; items < 650'000; items += 20'000) {
+    const double expected = pages_per_item * on_disk(after);
+    EXPECT_NEAR(index_pages(after), expected, expected / 8) << items;
+    after.set_range(items, items + 20'000, 100);
+  }
+}
+
 TEST(Flash, ASnapshotDoesNotFitADiskThatHasBeenUsedSince) {
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk first{disk};
