@@ -7,7 +7,6 @@ In the second half, the server is also restarted with its snapshot after each cy
 import argparse
 import os
 import random
-import statistics
 import sys
 import tempfile
 import threading
@@ -17,6 +16,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.compare.rig import CUCKOOD, Load, Rig
+from benchmarks.compare.rounds import with_steal
+from benchmarks.compare.workload import Sample
+from soak.drift import early_and_late, early_and_late_p99
 from soak.joins import Joiner
 from support.records import record
 from support.server import BIN, IS_SANITIZED, Server
@@ -46,7 +48,7 @@ PROBE = "--rate 20k --keys 100k --zipf 1 --value-size 100-1000 --look-aside --wr
 class Cycle:
     verified_reads: int
     failures: int
-    p99_us: float
+    p99_us: Sample
     resident_mib: float
     lowest_limit_mib: int
     open_files: int
@@ -146,13 +148,18 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
             is_over.set()
         for other in others:
             other.result()
-    loads.append(load(PROBE))
+
+    def probe() -> Sample:
+        loads.append(load(PROBE))
+        return Sample(loads[-1].p99_us)
+
+    p99_us = with_steal(probe)
     with server.connect() as wire:
         assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
         return Cycle(
             verified_reads=sum(each.hits for each in loads),
             failures=sum(each.failures for each in loads),
-            p99_us=loads[-1].p99_us,
+            p99_us=p99_us,
             resident_mib=server.memory_mib("VmRSS"),
             lowest_limit_mib=disturbing.result(),
             open_files=len(os.listdir(f"/proc/{server.process.pid}/fd")),
@@ -164,15 +171,9 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
         )
 
 
-def early_and_late(figures: list[float]) -> tuple[float, float]:
-    """The medians of the first and the last third, leaving out the cycle that warms up."""
-    third = max(1, (len(figures) - 1) // 3)
-    return statistics.median(figures[1:1 + third]), statistics.median(figures[-third:])
-
-
 def drift_verdicts(cycles: list[Cycle]) -> dict[str, bool]:
     early_mib, late_mib = early_and_late([cycle.resident_mib for cycle in cycles])
-    early_us, late_us = early_and_late([cycle.p99_us for cycle in cycles])
+    early_us, late_us = early_and_late_p99([cycle.p99_us for cycle in cycles])
     early_files, late_files = early_and_late([cycle.open_files for cycle in cycles])
     return {
         f"memory {early_mib:.1f} MiB early, {late_mib:.1f} MiB late":
@@ -198,7 +199,8 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
         while True:
             cycles.append(cycle := run_cycle(server, bench, phases, joiners, len(cycles) + 1))
             print(f"{len(cycles):5} {cycle.verified_reads:16,} {cycle.failures:9,}"
-                  f" {cycle.p99_us:9,.0f} {cycle.resident_mib:15.1f}", flush=True)
+                  f" {cycle.p99_us.value:9,.0f} {cycle.p99_us.stolen_share:11.1%}"
+                  f" {cycle.resident_mib:15.1f}", flush=True)
             if time.monotonic() - started >= share * minutes * 60:
                 return
 
@@ -207,7 +209,7 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
             for joiner in joiners * 12:
                 joiner.step(wire)
 
-    print("cycle  values verified  failures  p99 (µs)  resident (MiB)")
+    print("cycle  values verified  failures  p99 (µs)  steal time  resident (MiB)")
     with Server(*options) as server:
         run_until(0.5, server)
         outcome = {} if IS_SANITIZED else drift_verdicts(cycles)

@@ -16,9 +16,9 @@ MAX_RETAKES = 3
 SEEDS_BETWEEN_TRIES = 1000
 
 
-def measure_with_steal(workload: Workload, rig: Rig, server: Server) -> Sample:
+def with_steal(measure: Callable[[], Sample]) -> Sample:
     start, stolen_before = time.monotonic(), stolen_seconds()
-    sample = workload.measure(rig, server)
+    sample = measure()
     share = (stolen_seconds() - stolen_before) / (time.monotonic() - start)
     return replace(sample, stolen_share=share)
 
@@ -53,12 +53,12 @@ class Bench:
     def _take(self, workload: Workload, rig: Rig) -> Sample:
         if workload.needs_fresh_server:
             with rig.serve(workload.setup) as server:
-                return measure_with_steal(workload, rig, server)
+                return with_steal(lambda: workload.measure(rig, server))
         if rig.name not in self._servers:
             serving = rig.serve(workload.setup)
             self._servers[rig.name] = self._lifetime.enter_context(serving)
         with awake(self._servers[rig.name]):
-            return measure_with_steal(workload, rig, self._servers[rig.name])
+            return with_steal(lambda: workload.measure(rig, self._servers[rig.name]))
 
 
 def take_rounds(bench: Bench, workload: Workload, rigs: Sequence[Rig], rounds: int) -> Outcome:
