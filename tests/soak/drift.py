@@ -20,12 +20,12 @@ def early_and_late(figures: Sequence[float]) -> tuple[float, float]:
     return statistics.median(early), statistics.median(late)
 
 
-def undisturbed_median(probes: Sequence[Sample]) -> float:
-    """If the host disturbed them all, they all count, since there is nothing better."""
-    quiet = [probe for probe in probes if not probe.is_disturbed]
-    return statistics.median(probe.value for probe in quiet or probes)
+def quieter_median(probes: Sequence[Sample]) -> float:
+    """Of the half with the least steal time. A fixed threshold can leave a single probe."""
+    usual_steal = statistics.median(probe.stolen_share for probe in probes)
+    return statistics.median(probe.value for probe in probes if probe.stolen_share <= usual_steal)
 
 
 def early_and_late_p99(probes: Sequence[Sample]) -> tuple[float, float]:
     early, late = thirds(probes)
-    return undisturbed_median(early), undisturbed_median(late)
+    return quieter_median(early), quieter_median(late)
