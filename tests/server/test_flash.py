@@ -238,7 +238,9 @@ def test_a_restart_with_less_memory_logs_what_it_lost(start, tmp_path, items, si
         saved = figure(wire, "curr_items")
     assert f"saved {saved} items" in server.log()
     with start(*warm) as server, server.connect() as wire:
-        kept = figure(wire, "curr_items")
+        # A full cache goes on evicting after the load, to have free pages ready for writes.
+        stats = wire.stats()
+        kept = int(stats["curr_items"]) + int(stats["extstore_objects_evicted"])
         assert (kept == saved) == all_fit
         logged = re.search(r"loaded (\d+) items.* (\d+) that did not fit", server.log())
         assert int(logged[1]) == pytest.approx(kept, rel=0.01)

@@ -173,18 +173,20 @@ def test_replies_before_quit_arrive_though_more_input_follows(server, wire):
     assert wire.reader.read() == b"VALUE k 0 300000\r\n" + value + b"\r\nEND\r\n"
 
 
-def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind(server, wire):
-    wire.ask(set_request(b"k", LARGE))
-    requests = [set_request(b"k", b"w" * 900_000)[:100_000], b"get k\r\n" * 20, b"get", b""]
-    for number in range(1200):
-        with socket.create_connection(("127.0.0.1", server.port)) as client:
-            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
-            offer(client, requests[number % len(requests)])
+def test_a_storm_of_resets_in_mid_request_and_mid_reply_leaves_nothing_behind():
+    # The workers may fall behind by the whole storm, so -c must have room for it.
+    with Server("-c", "2048") as server, server.connect() as wire:
+        wire.ask(set_request(b"k", LARGE))
+        requests = [set_request(b"k", b"w" * 900_000)[:100_000], b"get k\r\n" * 20, b"get", b""]
+        for number in range(1200):
+            with socket.create_connection(("127.0.0.1", server.port)) as client:
+                client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+                offer(client, requests[number % len(requests)])
 
-    server.stats()  # Connections are accepted in order, so none of the storm is still to come.
-    assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
-    assert wire.stats()["transfer_bytes"] == "0"
-    assert wire.ask(b"get k\r\n") + wire.line() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\n"
+        server.stats()  # Connections are accepted in order, so none of the storm is still to come.
+        assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
+        assert wire.stats()["transfer_bytes"] == "0"
+        assert wire.ask(b"get k\r\n") + wire.line() == b"VALUE k 0 1000000\r\n" + LARGE + b"\r\n"
 
 
 def test_a_storm_of_connections_past_the_limit_spares_those_that_are_open(crowd):
