@@ -6,7 +6,7 @@ from random import Random
 from support import binary
 from support.binary import DO_NOT_CREATE, LONG_AGO, BinaryWire, Op, Request
 from support.differential import commands
-from support.differential.commands import EDGE_NUMBERS, KEYS, CasNamer, Command, Dialect, Kind
+from support.differential.commands import KEYS, CasNamer, Command, Dialect, Kind
 from support.server import Wire
 
 UNASSIGNED_OPCODES = sorted(set(range(256)) - set(Op))
@@ -23,7 +23,7 @@ def write(random: Random, key: bytes, value: bytes, expiry: int, cas: int) -> Re
     return binary.store(opcode, key, value, commands.client_flags(random), expiry, cas)
 
 
-def draw(random: Random, _recent_peer: bool) -> Command:
+def draw(random: Random, recent_peer: bool) -> Command:
     key = random.choice(KEYS)
     expiry = commands.expiry(random, past=[LONG_AGO])
     cas = commands.cas(random) if random.random() < 0.3 else 0
@@ -45,7 +45,7 @@ def draw(random: Random, _recent_peer: bool) -> Command:
             expiry = random.choice((expiry, DO_NOT_CREATE))
             requests = [binary.count(count, key, delta, initial, expiry, cas)]
         case Kind.COUNT_AT_AN_EDGE:
-            start, delta = random.choices(EDGE_NUMBERS, k=2)
+            start, delta = commands.edge_count(random, recent_peer)
             requests = [
                 binary.store(Op.SETQ, key, b"%d" % start),
                 binary.count(count, key, delta),

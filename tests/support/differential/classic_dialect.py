@@ -3,7 +3,7 @@
 from random import Random
 
 from support.differential import commands, text_replies
-from support.differential.commands import EDGE_NUMBERS, KEYS, Command, Dialect, Kind
+from support.differential.commands import KEYS, Command, Dialect, Kind
 
 MISTAKES = (
     b"bogus %s\r\n",
@@ -67,9 +67,10 @@ def draw(random: Random, recent_peer: bool) -> Command:
         case Kind.COUNT:
             requests = [line(random, count, key, commands.small_delta(random))]
         case Kind.COUNT_AT_AN_EDGE:
+            start, delta = commands.edge_count(random, recent_peer)
             requests = [
-                store(random, key, b"set", b"%d" % random.choice(EDGE_NUMBERS)),
-                line(random, count, key, random.choice(EDGE_NUMBERS)),
+                store(random, key, b"set", b"%d" % start),
+                line(random, count, key, delta),
                 b"incr %s 0\r\ndelete %s\r\n" % (key, key),
             ]
         case Kind.FLUSH:

@@ -11,6 +11,8 @@ cuckood differs from memcached in the ways below, and in no other that these com
 - memcached's arithmetic keeps or loses an item's marks, and `ma`'s new TTL and CAS, depending on
   who else refers to the item. It is followed by a write that clears the marks, and `ma` gets `T`
   or `E` only on an item that has just been stored.
+- Before 1.6.22, memcached refuses a counter of 2^63 or more if a minus sign happens to follow it
+  in memory. Counters get that large only beside a recent peer.
 - memcached prints a number near 2^32 for `t` after a negative TTL, so `t` and `R` are not sent
   with one.
 - memcached's `mg k` and `me` echo a key the way it was last stored, base64 or not. They are not
@@ -86,6 +88,14 @@ def number(random: Random) -> int:
 
 def small_delta(random: Random) -> int:
     return random.choice((0, 1, random.randrange(100)))
+
+
+def edge_count(random: Random, recent_peer: bool) -> tuple[int, int]:
+    """A counter's first value, and a delta that is added to it or taken from it."""
+    while True:
+        start, delta = random.choices(EDGE_NUMBERS, k=2)
+        if recent_peer or max(start, (start + delta) % 2**64) < 2**63:
+            return start, delta
 
 
 def value(random: Random) -> bytes:

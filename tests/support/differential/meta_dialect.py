@@ -5,7 +5,7 @@ from random import Random
 
 from support.binary import LONG_AGO
 from support.differential import classic_dialect, commands, text_replies
-from support.differential.commands import BASE64_KEY, EDGE_NUMBERS, KEYS, Command, Dialect, Kind
+from support.differential.commands import BASE64_KEY, KEYS, Command, Dialect, Kind
 
 # The flags that each command is sent with: those that memcached 1.6.18 has, then newer ones.
 FLAGS = {
@@ -109,7 +109,7 @@ def draw(random: Random, recent_peer: bool) -> Command:
         case Kind.COUNT:
             return settled(Command(key, [writer.request("ma", always="J", never="TE")]))
         case Kind.COUNT_AT_AN_EDGE:
-            start, delta = random.choices(EDGE_NUMBERS, k=2)
+            start, delta = commands.edge_count(random, recent_peer)
             requests = [
                 writer.store(b"%d" % start, never="MC"),
                 writer.request("ma", f"D{delta}", always="v", never="DTE"),
