@@ -22,14 +22,29 @@ using Arguments = std::vector<std::string>;
 // 0 if it has none.
 char letter_of(const OptionSpec& spec) { return spec.names[1] == '-' ? '\0' : spec.names[1]; }
 
-// A switch's variable holds a yes or a no, or how often to count it.
-std::size_t times_switched(std::string_view name, const std::string& given) {
-  const std::string word = lowered(given);
-  if (word == "true" || word == "yes" || word == "on") return 1;
-  if (word == "false" || word == "no" || word == "off" || word.empty()) return 0;
-  if (word.size() == 1 && std::isdigit(word[0]) != 0) return word[0] - '0';
-  if (name == "--verbose") return 1;  // memcached takes anything there.
-  throw StartError{fmt::format("{} takes yes or no, not {}", name, in_quotes(word))};
+constexpr std::string_view kSpaces = " \t\r\n";
+
+// As "-c" and "--conn-limit" do, and "-1" and "-" do not.
+bool looks_like_option(std::string_view text) {
+  const std::size_t name = text.find_first_not_of('-');
+  return (name == 1 || name == 2) && std::isalpha(text[name]) != 0;
+}
+
+// "-t 1 -c 512" becomes "-t 1" and "-c 512". Other spaces stay, since a path may have them.
+Arguments with_one_option_each(const Arguments& arguments) {
+  Arguments split;
+  for (std::string_view rest : arguments) {
+    const bool has_options = looks_like_option(trimmed(rest));
+    for (std::size_t at = 1; has_options && at < rest.size(); ++at) {
+      if (kSpaces.find(rest[at - 1]) == kSpaces.npos || !looks_like_option(rest.substr(at)))
+        continue;
+      if (std::string first = trimmed(rest.substr(0, at)); !first.empty())
+        split.push_back(std::move(first));
+      rest.remove_prefix(std::exchange(at, 0));
+    }
+    split.emplace_back(rest);
+  }
+  return split;
 }
 
 // Charts write an option and its value as one argument: "-m 64", or "--memory-limit 64".
@@ -37,11 +52,13 @@ Arguments with_values_split_off(const Arguments& arguments) {
   Arguments split;
   for (auto each = arguments.begin(); each != arguments.end(); ++each) {
     const std::string argument = trimmed(*each);
-    const std::size_t gap = argument.find_first_of(" \t=");
+    // In "-e/my dir/file" and "--memory-file=/my dir/file", the value has begun before the space.
+    const auto gap = std::ranges::find_if(
+        argument, [](unsigned char letter) { return letter != '-' && std::isalpha(letter) == 0; });
     const bool has_value =
-        argument.starts_with('-') && gap != std::string::npos && argument[gap] != '=';
-    split.push_back(has_value ? argument.substr(0, gap) : argument);
-    if (has_value) split.push_back(trimmed(argument.substr(gap)));
+        looks_like_option(argument) && gap != argument.end() && kSpaces.find(*gap) != kSpaces.npos;
+    split.emplace_back(argument.begin(), has_value ? gap : argument.end());
+    if (has_value) split.push_back(trimmed({gap, argument.end()}));
     // A template has left the value out, and the next option must not be taken for it.
     const bool is_blank = argument.size() == 2 && argument[0] == '-' && each->ends_with(' ') &&
                           (each + 1 == arguments.end() || each[1].starts_with('-'));
@@ -86,14 +103,10 @@ void refuse_lost_protection(std::string_view owner, const std::string& value, Sp
           as_meant(word).starts_with("ssl_") && word.find('=') != std::string::npos;
       if (std::exchange(is_setting, false) && is_tls_setting) continue;
       if (!is_tls_setting && !asks_for_protection(word, specs)) continue;
-      throw StartError{
-          word == value && !owner.empty()
-              ? fmt::format("{} needs a value before {}", owner, in_quotes(value))
-              : fmt::format(
-                    "{} in {} would be ignored; {}", in_quotes(word), in_quotes(value),
-                    is_tls_setting
-                        ? "put -o before it"
-                        : "make it an argument of its own, with plain dashes and no quotes")};
+      throw StartError{fmt::format(
+          "{} in {} would be ignored; {}", in_quotes(word), in_quotes(value),
+          is_tls_setting ? "put -o before it"
+                         : "make it an argument of its own, with plain dashes and no quotes")};
     }
   }
 }
@@ -138,13 +151,32 @@ void add_value(GivenOptions& given, const OptionSpec& spec, std::string_view sou
   }
 }
 
-void check_value(const OptionSpec& spec, const std::string& value, Specs specs,
-                 GivenOptions& given) {
-  refuse_lost_protection(spec.first_name(), value, specs);
-  if (value.size() > 1 && value[0] == '-' && std::isdigit(value[1]) == 0) {
-    given.warnings.push_back(fmt::format("{} is taken as the value of {}, not as an option",
-                                         in_quotes(value), spec.first_name()));
+// An option must not be lost in the value of another.
+void check_value(const OptionSpec& spec, const std::string& value, Specs specs) {
+  if (looks_like_option(value)) {
+    throw StartError{
+        fmt::format("{} needs a value before {}", spec.first_name(), in_quotes(value))};
   }
+  refuse_lost_protection(spec.first_name(), value, specs);
+  for (const std::string& word : split_words(value)) {
+    const std::string name = word.substr(0, word.find('='));
+    const auto is_named = [&](const OptionSpec& other) {
+      return name.starts_with('-') && (name == other.first_name() || name == other.long_name());
+    };
+    if (std::ranges::none_of(specs, is_named)) continue;
+    throw StartError{fmt::format("{} in {} would be ignored; make it an argument of its own",
+                                 in_quotes(word), in_quotes(value))};
+  }
+}
+
+// memcached ignores every word that belongs to no option. These are the ones that deployments have
+// and that ask for nothing: the program's name again, "-d start", "-v 1", and a redirection that no
+// shell took off. Any other may be the rest of a value, as in "-m 2 g".
+bool asks_for_nothing(const std::string& word, const std::string& word_before,
+                      bool follows_switch) {
+  if (word == "memcached" || word == "cuckood" || word == "start") return true;
+  if (word.find('>') != word.npos || word_before.ends_with('>')) return true;
+  return follows_switch && (word == "1" || word == "true" || word == "yes" || word == "on");
 }
 
 // Returns 'h' or 'V' if one of those is met, and otherwise 0.
@@ -153,9 +185,15 @@ int read_arguments(Specs specs, Arguments arguments, GivenOptions& given) {
   arguments.insert(arguments.begin(), "cuckood");
   std::vector<char*> argv;
   for (std::string& argument : arguments) argv.push_back(argument.data());
-  const auto add_stray_word = [&](const std::string& word) {
+  bool follows_switch = false;
+  const auto add_stray_word = [&](std::size_t place) {
+    const std::string& word = arguments[place];
     refuse_lost_protection("", word, specs);
     if (word.empty()) return;
+    if (!asks_for_nothing(word, arguments[place - 1], follows_switch)) {
+      throw StartError{fmt::format("{} after {} belongs to no option", in_quotes(word),
+                                   in_quotes(arguments[place - 1]))};
+    }
     given.warnings.push_back(
         fmt::format("ignoring {}, which belongs to no option", in_quotes(word)));
   };
@@ -169,7 +207,7 @@ int read_arguments(Specs specs, Arguments arguments, GivenOptions& given) {
     if (code == -1) break;
     if (code == 'h' || code == 'V') return code;
     if (code == GetoptTables::kStrayWord) {
-      add_stray_word(optarg);
+      add_stray_word(optind - 1);
       continue;
     }
     if (code == '?')
@@ -186,11 +224,12 @@ int read_arguments(Specs specs, Arguments arguments, GivenOptions& given) {
                                    spec.long_name().empty() ? spec.names : spec.long_name(),
                                    spec.value_name.empty() ? "value" : lowered(spec.value_name))};
     }
+    follows_switch = spec.kind == OptionSpec::kSwitch;
     if (is_blank) continue;
-    if (optarg != nullptr) check_value(spec, optarg, specs, given);
+    if (optarg != nullptr) check_value(spec, optarg, specs);
     add_value(given, spec, spec.long_name(), optarg != nullptr ? optarg : "yes");
   }
-  std::for_each(arguments.begin() + optind, arguments.end(), add_stray_word);
+  for (std::size_t place = optind; place < arguments.size(); ++place) add_stray_word(place);
   return 0;
 }
 
@@ -208,7 +247,7 @@ void read_variable(const OptionSpec& spec, Specs specs, GivenOptions& given) {
   const bool is_service_link = spec.variable().ends_with("_PORT") &&
                                (value.starts_with("tcp://") || value.starts_with("udp://"));
   if (value.empty() || is_service_link) return;
-  check_value(spec, value, specs, given);
+  check_value(spec, value, specs);
   add_value(given, spec, spec.variable(), value);
 }
 
@@ -229,7 +268,8 @@ std::optional<GivenOptions> parse_command_line(std::vector<OptionSpec> specs,
   for (const OptionSpec& spec : specs) {
     if (spec.rule == OptionSpec::kAddsToVariable) read_variable(spec, specs, given);
   }
-  if (const int request = read_arguments(specs, with_values_split_off(arguments), given)) {
+  const Arguments words = with_values_split_off(with_one_option_each(arguments));
+  if (const int request = read_arguments(specs, words, given)) {
     fmt::print("{}", request == 'h' ? help_for(specs) : fmt::format("cuckood {}\n", kVersion));
     return std::nullopt;
   }

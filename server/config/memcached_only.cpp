@@ -35,7 +35,8 @@ bool defines(const OptionSet& options, const std::string& name) {
 }  // namespace
 
 void Options::read_memcached_only_options() {
-  if (leading_number(text({"-U,--udp-port"})) != 0)
+  const std::string udp_port = lowered(text({"-U,--udp-port"}));
+  if (udp_port != "off" && udp_port.find_first_not_of('0') != std::string::npos)
     throw StartError{"-U: cuckood has no UDP; use -U 0"};
   for (const char* names : {"-f,--slab-growth-factor", "-n,--slab-min-size",
                             "-R,--max-reqs-per-event", "-N,--napi-ids"}) {
@@ -59,6 +60,8 @@ void Options::read_memcached_only_options() {
       continue;
     }
     if (!is_tuning(name)) throw StartError{fmt::format("-o {}: no such setting", in_quotes(name))};
+    if (split_words(setting).size() > 1)
+      throw StartError{fmt::format("-o {}: put commas between settings", in_quotes(setting))};
     ignored.push_back("-o " + name);
   }
 }

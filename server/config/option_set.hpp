@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "server/config/command_line.hpp"
+#include "server/config/quantity.hpp"
 #include "server/config/values.hpp"
 
 namespace cuckood::server {
@@ -26,6 +27,7 @@ class OptionSet {
  protected:
   using enum OptionSpec::Topic;
   using enum OptionSpec::Rule;
+  using enum Measure;
 
   [[nodiscard]] const GivenOptions& given() const { return given_; }
 
@@ -37,8 +39,9 @@ class OptionSet {
   std::optional<std::string> value(OptionSpec spec);
   std::string text(OptionSpec spec) { return value(std::move(spec)).value_or(""); }
   // These two warn of what the range merely tolerates.
-  std::size_t size(std::string_view name, const std::string& given, std::size_t unit, Range range);
-  std::size_t number(OptionSpec spec, std::size_t fallback, Range range, int base = 10);
+  std::size_t quantity(std::string_view name, const std::string& given, Measure measure,
+                       Range range);
+  std::size_t number(OptionSpec spec, std::size_t fallback, Range range, Measure measure = kCount);
   // The names are those of the enum's values in order, and the first is the default.
   template <class Enum>
   Enum choice(OptionSpec spec, const std::vector<std::string_view>& names) {

@@ -49,14 +49,12 @@ std::vector<DiskFile> FlashOptions::read_files(const std::vector<std::string>& g
   for (const std::string& text : given) {
     std::vector<std::string> parts = split_lists({text}, ":");
     if (parts.size() == 3 && std::ranges::count(kBuckets, lowered(parts[2])) != 0) parts.pop_back();
-    const bool has_unit = parts.size() == 2 && std::isalpha(parts[1].back()) != 0;
-    const auto bytes = has_unit ? read_size(parts[1], 1, kSizes) : std::nullopt;
-    if (!bytes) {
+    if (parts.size() != 2 || std::isalpha(parts[1].back()) == 0) {
       throw StartError{fmt::format(
-          "-o ext_path takes a file and a size from 1m to 64t, as in /data/cache:100g, not {}",
+          "-o ext_path takes a file and a size with a unit, as in /data/cache:100g, not {}",
           in_quotes(text))};
     }
-    files.push_back({parts[0], *bytes});
+    files.push_back({parts[0], read_quantity("-o ext_path", parts[1], kBytes, kSizes)});
   }
   return files;
 }
@@ -85,8 +83,8 @@ Options::Options(GivenOptions given, CgroupLimits limits, std::optional<Account>
 
 std::optional<std::uint16_t> Options::read_port(OptionSpec spec) {
   const auto found = given().values.find(spec.first_name());
-  if (found != given().values.end() && leading_number(found->second.back()) == -1) return 0;
-  const std::size_t fixed = number(std::move(spec), 11211, {0, UINT16_MAX, 0});
+  if (found != given().values.end() && trimmed(found->second.back()) == "-1") return 0;
+  const std::size_t fixed = number(std::move(spec), 11211, {0, UINT16_MAX}, kPlain);
   return fixed == 0 ? std::nullopt : std::optional{static_cast<std::uint16_t>(fixed)};
 }
 
@@ -116,7 +114,8 @@ std::size_t Options::default_threads() const {
 
 std::optional<std::size_t> Options::read_memory_limit(const std::optional<std::string>& given) {
   if (given && lowered(*given) != "auto") {
-    return size("-m", *given, kMebibyte, {kMinMemoryBytes, std::uint64_t{64} << 40, kMebibyte});
+    return quantity("-m", *given, kMebibytes,
+                    {kMinMemoryBytes, std::uint64_t{64} << 40, kMebibyte});
   }
   if (given && cgroup.memory_bytes) return std::nullopt;
   return store::Config{}.memory_bytes;
@@ -169,6 +168,8 @@ void Options::check_sizes() const {
   if (compresses && memory_bytes < least_to_compress) {
     throw StartError{fmt::format("--compress needs -m {} or more", least_to_compress / kMebibyte)};
   }
+  if (flash && flash->write_buffer_bytes != 0 && flash->write_buffer_bytes < kMebibyte)
+    throw StartError{"-o ext_wbuf_size takes 1m or more"};
   // The write buffer takes at most a quarter, and these must fit in another.
   const std::size_t least_for_flash =
       (flash ? (flash->threads + 1) / 2 * kMebibyte : 0) + (compresses ? 2 * least_to_compress : 0);

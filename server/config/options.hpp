@@ -23,13 +23,13 @@ struct TlsOptions : OptionSet {
   bool key_is_der = shown("ssl_keyformat", is_der(value({"-o ssl_keyformat"})), {"1", "2"});
   std::string ca_file = shown("ssl_ca_cert", text({"-o ssl_ca_cert"}));
   // A client's certificate is ignored (0), optional (1) or needed.
-  std::size_t verify_mode = shown("ssl_verify_mode", number({"-o ssl_verify_mode"}, 0, {0, 3}));
+  std::size_t verify_mode = shown("ssl_verify_mode", number({"-o ssl_verify_mode"}, 0, {0, 3}, kPlain));
   bool needs_1_3 = shown("ssl_min_version", read_min_version(value({"-o ssl_min_version"})),
                          {"tlsv1.2", "tlsv1.3"});
   std::string ciphers = shown("ssl_ciphers", text({"-o ssl_ciphers"}));
   bool resumes_sessions = shown("ssl_session_cache", flag({"-o ssl_session_cache"}));
   std::size_t handshake_seconds =
-      shown("ssl_handshake_timeout", number({"-o ssl_handshake_timeout"}, 10, {1, 3600}));
+      shown("ssl_handshake_timeout", number({"-o ssl_handshake_timeout"}, 10, {1, 3600}, kSeconds));
 
   // The verify mode of a listener.
   [[nodiscard]] std::size_t verify_mode_for(Encryption encryption) const {
@@ -45,9 +45,9 @@ struct FlashOptions : OptionSet {
   using OptionSet::OptionSet;
 
   std::vector<DiskFile> files = read_files(list({"-o ext_path"}));
-  std::size_t least_item_bytes = number({"-o ext_item_size"}, 0, {0, UINT32_MAX});
+  std::size_t least_item_bytes = number({"-o ext_item_size"}, 0, {0, UINT32_MAX}, kBytes);
   // 0 lets the store choose.
-  std::size_t write_buffer_bytes = number({"-o ext_wbuf_size"}, 0, {0, 4095}) * kMebibyte;
+  std::size_t write_buffer_bytes = number({"-o ext_wbuf_size"}, 0, {0, 4095 * kMebibyte}, kMebibytes);
   std::size_t threads = shown("ext_threads",
       number({"-o ext_threads"}, store::FlashConfig{}.reader_threads, {1, 64, 0, UINT32_MAX}));
 
@@ -80,29 +80,29 @@ struct Options : LogOptions {
   std::string unix_socket = shown("domain_socket",
       text({"-s,--unix-socket", kNetwork, "Listen on this Unix socket instead of TCP", "PATH"}));
   std::size_t unix_mask = number({"-a,--unix-mask", kNetwork,
-      "The Unix socket's permissions (default: 700)", "OCTAL"}, 0700, {0, 07777, INT64_MIN, INT64_MAX}, 8) & 0777;
+      "The Unix socket's permissions", "OCTAL"}, 0700, {0, 07777}, kOctal) & 0777;
   std::size_t max_connections = shown("maxconns",
-      number({"-c,--conn-limit", kNetwork, "Most connections at once", "COUNT"}, 1024,
-             {1, 1 << 24, 1}));
+      number({"-c,--conn-limit", kNetwork, "Most connections at once", "COUNT"}, 1024, {1, 1 << 24}));
   std::size_t backlog = shown("tcp_backlog", number({"-b,--listen-backlog", kNetwork,
-      "Most connections waiting to be accepted", "COUNT"}, 1024, {1, 1 << 24, INT64_MIN, INT64_MAX}));
+      "Most connections waiting to be accepted", "COUNT"}, 1024, {0, INT32_MAX}));
   protocol::Wire wire = shown("binding_protocol",
       choice<protocol::Wire>({"-B,--protocol", kNetwork, "auto, ascii or binary", "NAME"},
                              {"auto", "ascii", "binary"}), {"auto-negotiate", "ascii", "binary"});
   std::vector<std::string> extended = list({"-o,--extended", kNetwork,
-      "Comma-separated settings. idle_timeout=SECONDS closes idle connections. "
+      "Comma-separated settings. idle_timeout=TIME closes idle connections. "
       "ext_path=FILE:SIZE keeps evicted items in that file", "SETTINGS",
       kAddsToVariable});
   std::size_t idle_seconds = shown("idle_timeout",
-      number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60, INT64_MIN, INT64_MAX}));
-  std::size_t socket_mark = number({"-o sock_cookie_id"}, 0, {0, UINT32_MAX});
+      number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60, 0, UINT32_MAX}, kSeconds));
+  std::size_t socket_mark = number({"-o sock_cookie_id"}, 0, {0, UINT32_MAX}, kPlain);
 
   std::optional<std::string> auth_file = value({"-Y,--auth-file", kSecurity,
       "Require a text or SASL login, as one of this file's user:password lines", "PATH",
       kProtects});
   std::string users_file = find_users_file(flag({"-S,--enable-sasl", kSecurity,
       "Require a login; without -Y, MEMCACHED_SASL_PWDB names the file", "", kProtects}));
-  std::size_t login_seconds = shown("login_timeout", number({"-o login_timeout"}, 10, {0, 3600}));
+  std::size_t login_seconds = shown("login_timeout",
+      number({"-o login_timeout"}, 10, {0, 3600}, kSeconds));
   std::optional<TlsOptions> tls = shown("ssl_enabled", flag({"-Z,--enable-ssl", kSecurity,
       "Use TLS, except on -l notls:ADDRESS. Takes -o ssl_chain_cert=PATH,ssl_key=PATH; for "
       "clients' certificates, add ssl_ca_cert=PATH,ssl_verify_mode=2", "", kProtects}))
@@ -139,9 +139,9 @@ struct Options : LogOptions {
 
   std::size_t memory_bytes = fixed_memory_bytes ? *fixed_memory_bytes
       : automatic_memory_bytes(cgroup.memory_bytes.value_or(0), overhead());
-  std::size_t max_item_bytes = shown("item_size_max", size("-I", value({"-I,--max-item-size",
+  std::size_t max_item_bytes = shown("item_size_max", quantity("-I", value({"-I,--max-item-size",
       kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
-      1, {1024, 1024 * kMebibyte, 1024}));
+      kBytes, {1024, 1024 * kMebibyte}));
   bool evicts = shown("evictions", !flag({"-M,--disable-evictions", kMemory,
       "When full, refuse writes instead of evicting"}), {"off", "on"});
   store::Eviction eviction = shown("eviction", choice<store::Eviction>({"--eviction", kMemory,
@@ -160,7 +160,8 @@ struct Options : LogOptions {
       store::Config{}.max_kicks, {1, store::kMaxKicksLimit}));
 
   std::size_t metrics_port = number({"--metrics-port", kMonitoring,
-      "Serve /metrics and /healthz over HTTP (default: 0, which is off)", "PORT"}, 0, {0, UINT16_MAX});
+      "Serve /metrics and /healthz over HTTP (default: 0, which is off)", "PORT"}, 0,
+      {0, UINT16_MAX}, kPlain);
   std::vector<std::string> metrics_addresses = split_lists(list({"--metrics-listen", kMonitoring,
       "Addresses for the metrics, written as for -l (default: those of -l)", "ADDRESSES"}), ";");
   std::size_t verbosity = count({"-v,--verbose", kMonitoring,

@@ -7,20 +7,11 @@
 #include <boost/algorithm/string/classification.hpp>
 #include <boost/algorithm/string/split.hpp>
 #include <boost/algorithm/string/trim.hpp>
-#include <charconv>
+
+#include "server/config/quantity.hpp"
 
 namespace cuckood::server {
 namespace {
-
-// 0 if it is no unit.
-std::uint64_t bytes_in(std::string_view suffix) {
-  if (suffix == "b") return 1;
-  const std::size_t power = std::string_view{"kmgt"}.find(suffix.front());
-  const std::string_view rest = suffix.substr(1);
-  const bool is_unit = power != std::string_view::npos &&
-                       (rest.empty() || rest == "b" || rest == "i" || rest == "ib");
-  return is_unit ? std::uint64_t{1024} << (10 * power) : 0;
-}
 
 Encryption take_encryption(std::string_view& address) {
   for (const auto& [prefix, encryption] :
@@ -77,34 +68,13 @@ std::vector<std::string> split_lists(const std::vector<std::string>& lists,
   return entries;
 }
 
-std::optional<std::uint64_t> read_number(std::string_view text, Range range, int base) {
-  std::uint64_t number = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), number, base);
-  const bool is_good =
-      error == std::errc{} && end == text.end() && number >= range.least && number <= range.most;
-  return is_good ? std::optional{number} : std::nullopt;
-}
-
-std::optional<std::uint64_t> read_size(std::string_view text, std::uint64_t unit, Range range) {
-  const std::string size = lowered(text);
-  const char* last = size.data() + size.size();
-  std::uint64_t count = 0;
-  const auto [end, error] = std::from_chars(size.data(), last, count);
-  if (end != last) unit = bytes_in(trimmed({end, last}));
-  const bool is_good = error == std::errc{} && unit != 0 && count <= range.most / unit &&
-                       count * unit >= range.least;
-  return is_good ? std::optional{count * unit} : std::nullopt;
-}
-
-std::int64_t leading_number(const std::string& text, int base) {
-  return std::strtoll(text.c_str(), nullptr, base);
-}
-
-std::string in_units(std::uint64_t bytes) {
-  constexpr std::string_view kUnits = "kmgt";
-  std::size_t unit = 0;
-  for (bytes /= 1024; bytes % 1024 == 0 && unit + 1 < kUnits.size(); bytes /= 1024) ++unit;
-  return fmt::format("{}{}", bytes, kUnits[unit]);
+std::size_t times_switched(std::string_view name, const std::string& given) {
+  const std::string word = lowered(given);
+  if (word == "true" || word == "yes" || word == "on") return 1;
+  if (word == "false" || word == "no" || word == "off" || word.empty()) return 0;
+  if (word.size() == 1 && std::isdigit(word[0]) != 0) return word[0] - '0';
+  if (name == "--verbose") return 1;  // memcached takes anything there.
+  throw StartError{fmt::format("{} takes yes or no, not {}", name, in_quotes(word))};
 }
 
 bool is_der(const std::optional<std::string>& ssl_keyformat) {
@@ -136,11 +106,10 @@ ListenAddress read_listen_address(std::string_view text, std::uint16_t default_p
   }
   if (after_host.empty()) return {std::string{host}, default_port, kind};
   const std::string digits = trimmed(after_host.substr(1));
-  const auto port = digits == "-1" ? 0 : read_number(digits, {0, UINT16_MAX});
-  if (!port)
-    throw StartError{
-        fmt::format("the port in -l takes a whole number up to 65535, not {}", in_quotes(digits))};
-  return {std::string{host}, static_cast<std::uint16_t>(*port), kind};
+  const std::uint64_t port =
+      digits == "-1" ? 0
+                     : read_quantity("the port in -l", digits, Measure::kPlain, {0, UINT16_MAX});
+  return {std::string{host}, static_cast<std::uint16_t>(port), kind};
 }
 
 }  // namespace cuckood::server

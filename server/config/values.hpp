@@ -15,15 +15,6 @@
 
 namespace cuckood::server {
 
-struct Range {
-  std::uint64_t least;
-  std::uint64_t most;
-  // Set for an option that memcached reads with atoi(), and starts with at any number from here to
-  // `most_tolerated`. We then do the same, and take the nearest number in range.
-  std::optional<std::int64_t> least_tolerated;
-  std::int64_t most_tolerated = static_cast<std::int64_t>(most);
-};
-
 // What a listener speaks. Basic TLS never asks for a client's certificate and mutual TLS always
 // does, whatever ssl_verify_mode says.
 enum class Encryption : std::uint8_t { kNone, kTls, kBasicTls, kMutualTls };
@@ -55,16 +46,8 @@ struct ListenAddress {
   return split_lists({text}, " \t\r\n");
 }
 
-// These two give nothing unless all of the text is read. A size is a number with k, m, g or t after
-// it, or else a number of `unit` bytes.
-[[nodiscard]] std::optional<std::uint64_t> read_number(std::string_view text, Range range,
-                                                       int base = 10);
-[[nodiscard]] std::optional<std::uint64_t> read_size(std::string_view text, std::uint64_t unit,
-                                                     Range range);
-// What memcached makes of a number: its leading digits, or 0.
-[[nodiscard]] std::int64_t leading_number(const std::string& text, int base = 10);
-[[nodiscard]] std::string in_units(std::uint64_t bytes);
-
+// What a switch is set to: a yes or a no, or how often to count it.
+[[nodiscard]] std::size_t times_switched(std::string_view name, const std::string& given);
 [[nodiscard]] bool is_der(const std::optional<std::string>& ssl_keyformat);
 // host, host:port, an IPv6 address, or [address]:port, after an optional notls:, btls: or mtls:,
 // proto[NAME]: and tag[NAME]:.

@@ -54,11 +54,44 @@ def open_folder():
      {"evictions": "off", "cas_enabled": "no", "memory_file": "NULL"}),
     (["--eviction", " S3FIFO "], {"eviction": "s3fifo"}),
     (["--shards", "3", "--max-kicks", "500"], {"shards": 3, "max_kicks": 500}),
+    (["-c", "2k", "-b", "1Ki", "--max-kicks", "1.1k"],
+     {"maxconns": 2000, "tcp_backlog": 1024, "max_kicks": 1100}),
+    (["-o", "idle_timeout=5m,login_timeout=0.5h"], {"idle_timeout": 300, "login_timeout": 1800}),
+    (["-o", "idle_timeout=1d,login_timeout=2000ms"], {"idle_timeout": 86400, "login_timeout": 2}),
+    (["-m", "1.5g", "-I", "2.5m"], {"maxbytes": 1536 * MB, "item_size_max": 5 * MB // 2}),
+    (["-m", "64.5", "-t", "2.0"], {"maxbytes": 129 * MB // 2, "num_threads": 2}),
+    (["-c", "1e3", "-I", "2.097152e+06"], {"maxconns": 1000, "item_size_max": 2 * MB}),
+    (["-c", "0x10", "-m", "0100", "-b", "0"],
+     {"maxconns": 16, "maxbytes": 100 * MB, "tcp_backlog": 0}),
+    (["-t 1 -c 512"], {"num_threads": 1, "maxconns": 512}),
+    ([" -M  -m32\n--conn-limit=512 --threads 1 -o idle_timeout=9 -D - -vv"],
+     {"evictions": "off", "maxbytes": 32 * MB, "maxconns": 512, "num_threads": 1,
+      "idle_timeout": 9, "stat_key_prefix": "-", "verbosity": 2}),
+    (["memcached", "-M", "true", "-vv >> /var/log/memcached 2>&1", "-C", ">>", "log", "2>&1"],
+     {"evictions": "off", "verbosity": 2, "cas_enabled": "no"}),
 ])
 def test_a_command_line_gives_its_settings(options, expected):
     with Server(*options) as server:
         settings = server.stats("settings")
     assert {name: settings[name] for name in expected} == {n: str(v) for n, v in expected.items()}
+
+
+@pytest.mark.parametrize("line", [
+    "-e {}", "-e{}", "--memory-file={}", "-t 1 -e {} -c 512", "-t 1 --memory-file {}"])
+def test_a_path_keeps_its_spaces(tmp_path, line):
+    path = tmp_path / "my  dir - 2" / "saved items"
+    path.parent.mkdir()
+    with Server(line.format(path)):
+        pass
+    assert path.exists()
+
+
+def test_flash_settings_take_units_and_fractions(tmp_path):
+    file = tmp_path / "flash"
+    with Server("-o", f"ext_path={file}:0.0625G,ext_wbuf_size=8192k,ext_item_size=1k") as server:
+        settings = server.stats("settings")
+        assert (settings["ext_wbuf_size"], settings["ext_item_size"]) == (str(8 * MB), "1024")
+        assert file.stat().st_size == pytest.approx(64 * MB, abs=MB)
 
 
 def test_variables_hold_until_an_option_replaces_them():
@@ -74,7 +107,7 @@ def test_variables_hold_until_an_option_replaces_them():
 
 
 @pytest.mark.parametrize("options, cause", [
-    (["-m", "lots"], '-m takes a whole size from 2m to 64t, not "lots"'),
+    (["-m", "lots"], '-m takes a size from 2m to 64t, not "lots"'),
     (["-m", "99999999999999999999"], "-m takes"),
     (["-I", "40m"], "-I may be at most half of -m"),
     (["-t", "0"], "-t takes a whole number from 1 to 256"),
@@ -89,20 +122,42 @@ def test_variables_hold_until_an_option_replaces_them():
     (["-l", "[::1"], "-l takes"),
     (["--bogus"], "--bogus"),
     (["-m"], "--memory-limit"),
-    (["-m", "", "-M"], '-m takes a whole size from 2m to 64t, not ""'),
+    (["-m", "", "-M"], '-m takes a size from 2m to 64t, not ""'),
     (["-e", "--auth-file=users"], '-e needs a value before "--auth-file=users"'),
     (["-P", "-S"], '-P needs a value before "-S"'),
-    (["-m 64 -vS"], '"-vS" in "64 -vS" would be ignored'),
-    (["-u nobody --auth=users"], '"--auth=users" in'),
+    (["-f", "-F"], '-f needs a value before "-F"'),
+    (["-m", "64 -vS"], '"-vS" in "64 -vS" would be ignored'),
+    (["-u", "nobody --auth=users"], '"--auth=users" in'),
+    (["-f", "1.1 -c 512"], '"-c" in "1.1 -c 512" would be ignored'),
+    (["-o", "hashpower=20 idle_timeout=5"], "put commas between settings"),
+    (["-m", "2", "g"], '"g" after "2" belongs to no option'),
+    (["-M", "false"], '"false" after "-M" belongs to no option'),
+    (["-o", "modern,", "idle_timeout=5"], '"idle_timeout=5" after "modern," belongs to no option'),
+    (["\u2013M"], "belongs to no option"),
     (["--", "-Z"], '"-Z" in "-Z" would be ignored'),
     (['"-Y users"'], "would be ignored"),
     (["\u2013S"], "would be ignored"),
     (["auth-file=users"], "would be ignored"),
     (["-Z", "-o", "ssl_chain_cert=c.pem,", "ssl_verify_mode=2"], "put -o before it"),
-    (["-Z", "-m 64 -o ssl_verify_mode=2"], "put -o before it"),
+    (["-Z", "-m", "64 ssl_verify_mode=2"], "put -o before it"),
     (["-Z", "-o", "idle_timeout=5 ssl_verify_mode=2"], "put -o before it"),
     (["--metrics-listen", "mtls:127.0.0.1:9150"], "plain HTTP"),
-    (["-m", "1.5g"], "such as 1536m"),
+    (["-c", "1,024"], "a comma could mark thousands or a fraction"),
+    (["-c", "2000.5"], "-c takes a whole number"),
+    (["-c", "nan"], "-c takes a whole number"),
+    (["-t", "500m"], "only k or ki may follow the number"),
+    (["-p", "11k"], "nothing may follow the number"),
+    (["-p", "-1x"], "-p takes"),
+    (["-m", "70k"], "-m takes a size from 2m"),
+    (["-I", "1048576x"], "only k, m, g or t may follow the number"),
+    (["-a", "789"], "-a takes an octal number from 0 to 7777"),
+    (["-b", "-1"], "-b takes a whole number from 0"),
+    (["-o", "idle_timeout=1h30m"], "only ms, s, m, h or d may follow the number"),
+    (["-o", "idle_timeout=500ms"], "it must come to whole seconds"),
+    (["-o", "idle_timeout=-5"], "-o idle_timeout takes a time from 0s"),
+    (["-o", "idle_timeout"], "-o idle_timeout takes a time from 0s"),
+    (["-o", "ext_path=/absent/file:1.5G,ext_wbuf_size=1k"], "ext_wbuf_size takes 1m or more"),
+    (["-U", "on"], "no UDP"),
     (["--enable-ssl="], "--enable-ssl needs a value"),
     (["-Z", "-o", "ssl_chain_crt=c.pem"], "no such setting"),
     (["-l", "proto[proxy]:127.0.0.1"], "proto[] in -l takes"),
@@ -157,11 +212,6 @@ def test_it_listens_on_loopback_alone_and_says_so():
 def test_ignored_options_share_one_log_line():
     with Server("-f", "1.1", "-o", "modern", "-L") as server:
         assert "ignoring -f, -L, -o modern," in server.log()
-
-
-def test_an_option_that_is_taken_for_a_value_is_named():
-    with Server("-f", "-F") as server:
-        assert '"-F" is taken as the value of -f' in server.log()
 
 
 def test_listen_addresses_add_up_and_may_have_ports():
