@@ -98,12 +98,8 @@ std::string Options::find_users_file(bool has_sasl) const {
       "MEMCACHED_SASL_PWDB; cuckood does not read sasldb"};
 }
 
-char Options::read_delimiter() {
-  const std::string text = given_delimiter.value_or(":");
-  const std::string taken = text.empty() ? ":" : text.substr(0, 1);
-  if (taken != text) warn(fmt::format("-D {} is taken as {}", in_quotes(text), in_quotes(taken)));
-  shown("stat_key_prefix", protocol::escaped_key(taken));
-  return taken.front();
+std::string Options::delimiters_or(std::string_view usual) const {
+  return given_delimiter && !given_delimiter->empty() ? *given_delimiter : std::string{usual};
 }
 
 std::size_t Options::default_threads() const {
@@ -200,6 +196,7 @@ void Options::show_memcached_settings() {
   shown("inter", fmt::to_string(fmt::join(hosts, ",")));
   shown("tcpport", listen.empty() || !port ? "0" : port == 0 ? "-1" : std::to_string(*port));
   shown("udpport", "0");
+  shown("stat_key_prefix", protocol::escaped_key(detail_delimiters));
   shown("umask", fmt::format("{:o}", unix_mask));
   shown("auth_enabled_sasl", needs_login() && wire != protocol::Wire::kText);
   const bool has_text_login = needs_login() && wire != protocol::Wire::kBinary;

@@ -118,9 +118,10 @@ struct Options : LogOptions {
       shown("watch_enabled", !flag({"-W,--disable-watch", kCommands, "Refuse watch"}));
   // Giving it also turns `stats detail` on.
   std::optional<std::string> given_delimiter = value({"-D,--delimiter", kCommands,
-      "What ends a key's prefix in stats prefixes and stats detail, which this turns on (default: :)",
-      "CHARACTER"});
-  char delimiter = read_delimiter();
+      "Each of these ends a key's prefix in stats prefixes (default: :/.) and in stats detail "
+      "(default: :), which this turns on", "CHARACTERS"});
+  std::string prefix_delimiters = delimiters_or(":/.");
+  std::string detail_delimiters = delimiters_or(":");
   bool uses_cas = shown("cas_enabled",
       !flag({"-C,--disable-cas", kCommands, "Report every CAS as 0, and fail every cas"}));
 
@@ -188,7 +189,7 @@ struct Options : LogOptions {
   [[nodiscard]] std::size_t default_threads() const;
   [[nodiscard]] std::optional<std::size_t> read_memory_limit(const std::optional<std::string>& given);
   [[nodiscard]] std::optional<FlashOptions> read_flash_options();
-  [[nodiscard]] char read_delimiter();
+  [[nodiscard]] std::string delimiters_or(std::string_view usual) const;
   void find_listeners();
   void find_metrics_listeners();
   void check_sizes() const;

@@ -34,11 +34,10 @@ std::optional<std::string_view> PrefixSurvey::group_name(std::string_view key) c
   if (!key.starts_with(under_)) return std::nullopt;
   // Delimiters at the start end no name, since Django's keys begin ":1:". Nor does the second of
   // "users::7".
-  const char delimiter = service_.options.delimiter;
-  const std::size_t end = key.find(delimiter, key.find_first_not_of(delimiter, under_.size()));
-  const bool ends_under = !under_.empty() && !under_.ends_with(delimiter) &&
-                          key.substr(under_.size()).starts_with(delimiter);
-  if (ends_under) return key.substr(0, under_.size() + 1);
+  const std::string& delimiters = service_.options.prefix_delimiters;
+  const bool starts_name = under_.empty() || delimiters.find(under_.back()) != std::string::npos;
+  const std::size_t end = key.find_first_of(
+      delimiters, starts_name ? key.find_first_not_of(delimiters, under_.size()) : under_.size());
   return end == std::string_view::npos ? std::string_view{} : key.substr(0, end + 1);
 }
 

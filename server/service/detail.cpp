@@ -8,7 +8,7 @@ std::size_t bytes_of_counts(std::string_view prefix) { return 128 + prefix.size(
 }  // namespace
 
 void Detail::add(std::string_view key, const Counts& more) {
-  const std::string_view prefix = key.substr(0, key.find(delimiter_));
+  const std::string_view prefix = key.substr(0, key.find_first_of(delimiters_));
   if (prefix.size() == key.size()) return;
   Stripe& stripe = stripes_[store_.key(prefix).hash % stripes_.size()];
   const std::scoped_lock lock{stripe.mutex};

@@ -25,8 +25,8 @@ class Detail {
     std::optional<std::string> prefix;
   };
 
-  Detail(store::Store& store, char delimiter, bool starts_on)
-      : is_on{starts_on}, store_{store}, delimiter_{delimiter} {}
+  Detail(store::Store& store, std::string delimiters, bool starts_on)
+      : is_on{starts_on}, store_{store}, delimiters_{std::move(delimiters)} {}
 
   store::Relaxed<bool> is_on;
 
@@ -43,7 +43,7 @@ class Detail {
   };
 
   store::Store& store_;
-  const char delimiter_;
+  const std::string delimiters_;
   std::atomic<std::size_t> prefixes_{0};
   std::atomic<std::size_t> bytes_{0};
   std::array<Stripe, 64> stripes_;

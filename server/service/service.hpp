@@ -37,7 +37,7 @@ struct Service {
   ServerCounts counts;
   Clients clients;
   Watchers watchers{store};
-  Detail detail{store, options.delimiter, options.given_delimiter&& options.allows_dumps};
+  Detail detail{store, options.detail_delimiters, options.given_delimiter&& options.allows_dumps};
   store::KeySample read_keys;  // The mark is for a hit.
   // Each `stats prefixes` takes memory and time, so only so many run at once.
   std::counting_semaphore<> survey_turns{2};

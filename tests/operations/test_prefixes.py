@@ -38,6 +38,8 @@ def test_a_small_cache_is_described_exactly_and_largest_first(wire):
 @pytest.mark.parametrize(("key", "under", "name"), [
     (b":1:views:a", "", ":1:"), (b":1:views:a", ":1:", ":1:views:"), (b"a:b:c", "a", "a:"),
     (b"users::7:x", "users:", "users::7:"), (b"\x1b[2J%:x", "", "%1B[2J%25:"),
+    (b"/img/a.png:2", "", "/img/"), (b"/img/a.png:2", "/img/", "/img/a."),
+    (b"/img/a.png:2", "/img/a.", "/img/a.png:"), (b"http://a/b", "http:", "http://a/"),
 ])
 def test_where_a_name_ends(wire, key, under, name):
     wire.ask(set_request(key, b"v"))
@@ -49,6 +51,14 @@ def test_the_delimiter_can_be_chosen_and_turns_detail_on():
         wire.ask(set_request(b"a:b/c", b"v"))
         assert list(groups(wire)) == ["a:b/"]
         assert wire.ask(b"stats detail dump\r\n") == b"PREFIX a:b get 0 hit 0 set 1 del 0\r\n"
+
+
+def test_each_of_several_delimiters_ends_a_prefix():
+    with Server("-D", "_|") as server, server.connect() as wire:
+        for key in b"a:b_c|d", b"a:b|c_d":
+            wire.ask(set_request(key, b"v"))
+        assert set(groups(wire)) == {"a:b_", "a:b|"}
+        assert wire.ask(b"stats detail dump\r\n") == b"PREFIX a:b get 0 hit 0 set 2 del 0\r\n"
 
 
 def test_evictions_are_told_by_group():
@@ -120,6 +130,8 @@ def test_detail_counts_as_memcached_does(server):
             BinaryWire(other).ask(store(Op.SET, b"a:1", b"v"))
             for request in b"get b:1", b"delete b:1", b"delete a:2:3", b"get plain", b"get :x":
                 wire.ask(request + b"\r\n")
+            for request in b"get c.d/e:1", b"get f/g":
+                wire.ask(request + b"\r\n")
             BinaryWire(other).value_of(b"a:1")
             assert wire.ask(b"stats detail off\r\n") == b"OK\r\n"
             wire.ask(b"get late:1\r\n")
@@ -133,3 +145,4 @@ def test_detail_counts_as_memcached_does(server):
 
     with memcached() as peer:
         assert dump_after_traffic(server) == dump_after_traffic(peer) != []
+        assert server.stats("settings")["stat_key_prefix"] == ":"
