@@ -1,5 +1,6 @@
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(spdlog REQUIRED)
+find_library(SECCOMP_LIBRARY seccomp REQUIRED)
 
 add_library(cuckood_release INTERFACE)
 target_compile_definitions(cuckood_release INTERFACE CUCKOOD_RELEASE="${PROJECT_VERSION}")
@@ -10,7 +11,7 @@ set(unit_options -O1)
 if(CUCKOOD_SANITIZE)
   set(unit_options -O0)
 endif()
-add_layer(server/os Boost::json fmt::fmt spdlog::spdlog)
+add_layer(server/os Boost::json fmt::fmt spdlog::spdlog ${SECCOMP_LIBRARY})
 add_layer(server/config cuckood_server_os cuckood_protocol cuckood_store_base cuckood_release
           CLI11::CLI11)
 add_layer(server/security cuckood_server_config cuckood_protocol_tls)

@@ -12,6 +12,7 @@
 #include "server/net/metrics_endpoint.hpp"
 #include "server/os/log.hpp"
 #include "server/os/process.hpp"
+#include "server/os/system_call_filter.hpp"
 #include "server/security/tls_context.hpp"
 #include "store/maintenance_thread.hpp"
 
@@ -154,8 +155,11 @@ void run(Options given) {
         (disk->size() + kMebibyte / 2) / kMebibyte);
   warn_if_memory_cannot_fit(options);
   warn_of_tls_mistakes(service);
-  if (options.daemonizes && !options.stays_in_foreground) daemonize(options.verbosity != 0);
+  const bool is_daemon = options.daemonizes && !options.stays_in_foreground;
+  if (is_daemon) daemonize(options.verbosity != 0);
   if (pid_file) pid_file->write_own_pid();
+  if (options.drops_privileges)
+    filter_system_calls({.creates_files = snapshot.has_value(), .logs_to_syslog = is_daemon});
   store::MaintenanceThread maintenance{service.store};
   serve(service, std::move(listeners), std::move(metrics_listeners));
   if (!options.unix_socket.empty()) unlink(options.unix_socket.c_str());

@@ -21,7 +21,6 @@ constexpr auto kTuningPrefixes =
     std::to_array<std::string_view>({"slab_", "lru_", "hot_", "warm_", "ext_", "proxy_"});
 
 bool is_tuning(std::string_view name) {
-  if (name == "no_drop_privileges") return true;
   if (name.starts_with("no_")) name.remove_prefix(3);
   return std::ranges::count(kTuningNames, name) != 0 ||
          std::ranges::any_of(kTuningPrefixes,
@@ -49,16 +48,13 @@ void Options::read_memcached_only_options() {
 
   for (const std::string& setting : extended) {
     const std::string name = lowered(setting.substr(0, setting.find('=')));
+    if (name == "no_drop_privileges") continue;
     if (defines(*this, "-o " + name) || (tls && defines(*tls, "-o " + name))) continue;
     if (!tls && name.starts_with("ssl_"))
       throw StartError{fmt::format("-o {} needs -Z", in_quotes(name))};
     if (flash && defines(*flash, "-o " + name)) continue;
     // Its other settings do nothing without this one.
     if (name == "proxy_config") throw StartError{"-o \"proxy_config\": cuckood has no proxy"};
-    if (name == "drop_privileges") {
-      warn("ignoring -o drop_privileges; use your container's or systemd's system call filter");
-      continue;
-    }
     if (!is_tuning(name)) throw StartError{fmt::format("-o {}: no such setting", in_quotes(name))};
     if (split_words(setting).size() > 1)
       throw StartError{fmt::format("-o {}: put commas between settings", in_quotes(setting))};

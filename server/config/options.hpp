@@ -90,7 +90,8 @@ struct Options : LogOptions {
                              {"auto", "ascii", "binary"}), {"auto-negotiate", "ascii", "binary"});
   std::vector<std::string> extended = list({"-o,--extended", kNetwork,
       "Comma-separated settings. idle_timeout=TIME closes idle connections. "
-      "ext_path=FILE:SIZE keeps evicted items in that file", "SETTINGS",
+      "ext_path=FILE:SIZE keeps evicted items in that file. "
+      "drop_privileges forbids the system calls that serving does not need", "SETTINGS",
       kAddsToVariable});
   std::size_t idle_seconds = shown("idle_timeout",
       number({"-o idle_timeout"}, 0, {0, 365 * 24 * 60 * 60, 0, UINT32_MAX}, kSeconds));
@@ -107,6 +108,7 @@ struct Options : LogOptions {
       "Use TLS, except on -l notls:ADDRESS. Takes -o ssl_chain_cert=PATH,ssl_key=PATH; for "
       "clients' certificates, add ssl_ca_cert=PATH,ssl_verify_mode=2", "", kProtects}))
       ? std::optional<TlsOptions>{given()} : std::nullopt;
+  bool drops_privileges = shown("drop_privileges", flag({"-o drop_privileges"}));
 
   bool allows_shutdown =
       shown("shutdown_command", flag({"-A,--enable-shutdown", kCommands, "Allow shutdown"}));

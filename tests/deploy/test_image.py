@@ -219,7 +219,8 @@ def test_it_has_the_notices_of_what_it_ships(image):
     with Container(image) as container:
         notices = container.run("sh", "-c", "cat /usr/share/doc/cuckood/copyright*")
         assert "GNU GENERAL PUBLIC" in container.run("cat", "/usr/share/common-licenses/GPL-2")
-    for package in "libc6", "libssl3", "libstdc++6", "libxxhash-dev", "busybox-static", "libproc2":
+    for package in ("libc6", "libseccomp2", "libssl3", "libstdc++6", "libxxhash-dev",
+                    "busybox-static", "libproc2"):
         assert f"======== {package}" in notices
 
 

@@ -83,7 +83,6 @@ def test_generated_command_lines_mean_what_they_do_to_memcached():
     (["-v", "1"], 'ignoring "1", which belongs to no option'),
     (["-m", "1", "-I", "512k"], '-m "1" is taken as 2m'),
     (["-P", "/no/such/folder/pid"], "cannot write the pid file"),
-    (["-o", "drop_privileges"], "ignoring -o drop_privileges"),
 ])
 def test_what_is_not_taken_as_written_gets_a_warning(options, warning):
     with Server(*options) as server:
