@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cuckood VERSION 0.1.0 LANGUAGES CXX
+project(cuckood VERSION 0.3.0 LANGUAGES CXX
         DESCRIPTION "An in-memory cache server that speaks memcached's protocol")
 
 option(BUILD_TESTING "Build the tests and benchmarks" ON)

@@ -52,6 +52,6 @@ set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/cuckood)
 install(EXPORT cuckood NAMESPACE cuckood:: FILE cuckoodTargets.cmake
         DESTINATION ${package_directory} COMPONENT client)
 include(CMakePackageConfigHelpers)
-write_basic_package_version_file(cuckoodConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(cuckoodConfigVersion.cmake COMPATIBILITY SameMajorVersion)
 install(FILES cuckoodConfig.cmake ${CMAKE_CURRENT_BINARY_DIR}/cuckoodConfigVersion.cmake
         DESTINATION ${package_directory} COMPONENT client)

@@ -201,6 +201,11 @@ def test_the_version_is_ours_but_the_protocol_level_is_memcacheds(wire):
     assert wire.ask(b"version\r\n") == b"VERSION 1.6.45\r\n"
 
 
+def test_the_debian_changelog_starts_with_this_version(wire):
+    changelog = Path(__file__).parents[2] / "packaging/debian/changelog"
+    assert changelog.read_text().startswith(f"cuckood ({wire.stats()['cuckood_version']})")
+
+
 def test_it_listens_on_loopback_alone_and_says_so():
     with Server("-m", "32", listen=()) as server:
         assert f"tcp:127.0.0.1:{server.port}" in server.log()
