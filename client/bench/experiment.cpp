@@ -1,6 +1,6 @@
 #include "client/bench/experiment.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <stdexcept>
 #include <thread>

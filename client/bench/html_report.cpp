@@ -1,6 +1,6 @@
 #include "client/bench/html_report.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cmath>
 

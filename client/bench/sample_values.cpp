@@ -1,6 +1,6 @@
 #include "client/bench/sample_values.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <fstream>

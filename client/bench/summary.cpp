@@ -1,6 +1,6 @@
 #include "client/bench/summary.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <array>
 #include <ranges>

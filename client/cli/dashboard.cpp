@@ -1,6 +1,6 @@
 #include "client/cli/dashboard.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <array>

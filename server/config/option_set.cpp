@@ -1,6 +1,7 @@
 #include "server/config/option_set.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "server/net/listen.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <sys/stat.h>

@@ -1,6 +1,6 @@
 #include "server/session/listings.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "server/report/prefix_survey.hpp"
 #include "store/disk_scan.hpp"
