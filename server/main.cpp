@@ -40,15 +40,12 @@ std::size_t make_room_for_connections(const Options& options) {
   return allowed;
 }
 
-void warn_if_memory_cannot_fit(const Options& options) {
-  const auto limit = options.cgroup.memory_bytes;
-  const std::uint64_t peak = options.memory_bytes + options.overhead().bytes();
-  if (!limit || peak <= *limit) return;
-  log(Level::kWarning,
-      "-m {} with -c {} can take {} MB, but the cgroup allows {} MB, so the kernel may kill the "
-      "server; lower one of them",
-      options.memory_bytes / kMebibyte, options.max_connections, (peak + kMebibyte - 1) / kMebibyte,
-      *limit / kMebibyte);
+// What flash files on a tmpfs may take. A quarter stays for the cache, if it wants that much.
+std::uint64_t memory_for_files(const Options& options) {
+  const auto ceiling = options.cgroup.memory.limit;
+  if (!ceiling) return UINT64_MAX;
+  const std::uint64_t kept = kProcessOverheadBytes + std::min(options.memory_bytes, *ceiling / 4);
+  return *ceiling - std::min(*ceiling, kept);
 }
 
 void warn_of_tls_mistakes(const Service& service) {
@@ -91,11 +88,12 @@ std::string addresses_of(const std::vector<ListeningSocket>& listeners, const Op
   return fmt::to_string(fmt::join(addresses, " and "));
 }
 
-void announce(const Options& options, const std::vector<ListeningSocket>& listeners) {
+void announce(const Service& service, const std::vector<ListeningSocket>& listeners) {
+  const Options& options = service.options;
   log(Level::kInfo,
       "cuckood {} listening on {} with {} MB of memory, items up to {} KB, {} connections, "
       "{} threads, {} shards, max-kicks {}, {}",
-      kVersion, addresses_of(listeners, options), options.memory_bytes / kMebibyte,
+      kVersion, addresses_of(listeners, options), service.store.limit_bytes() / kMebibyte,
       options.max_item_bytes / 1024, options.max_connections, options.threads, options.shards,
       options.max_kicks, options.needs_login() ? "login required" : "no login");
   for (const std::string& warning : options.warnings()) write_log(Level::kWarning, warning);
@@ -111,6 +109,7 @@ void run(Options given) {
   fit_address_space_limit();
   given.max_connections = make_room_for_connections(given);
   const store::SystemClock clock;
+  MemoryCgroup cgroup;
   Service service{std::move(given), clock, secret_seed()};
   const Options& options = service.options;
 
@@ -140,13 +139,15 @@ void run(Options given) {
 
   // Only now that nothing else can stop the start, since these two use up what was saved.
   std::optional<DiskFiles> disk;
-  if (options.flash) use_disk(service.store, disk.emplace(options.flash->files), options);
-  if (snapshot) snapshot->load_and_remove(service.store);
+  if (options.flash)
+    use_disk(service.store, disk.emplace(options.flash->files, memory_for_files(options)), options);
   const unsigned features = (options.compresses ? 1 : 0) + (options.flash ? 1 : 0);
   service.store.charge(static_cast<std::ptrdiff_t>(
       bytes_past_overhead(options.memory_bytes, options.threads, features)));
 
-  announce(options, listeners);
+  service.memory.stay_within([&cgroup] { return cgroup.read(); });
+  if (snapshot) snapshot->load_and_remove(service.store, service.memory);
+  announce(service, listeners);
   if (!metrics_listeners.empty()) {
     log(Level::kInfo, "serving /metrics and /healthz on {}",
         addresses_of(metrics_listeners, options));
@@ -154,7 +155,6 @@ void run(Options given) {
   if (disk)
     log(Level::kInfo, "keeping evicted items in {} MB on disk",
         (disk->size() + kMebibyte / 2) / kMebibyte);
-  warn_if_memory_cannot_fit(options);
   warn_of_tls_mistakes(service);
   const bool is_daemon = options.daemonizes && !options.stays_in_foreground;
   if (is_daemon) daemonize(options.verbosity != 0);
@@ -162,7 +162,7 @@ void run(Options given) {
   if (options.drops_privileges)
     filter_system_calls({.creates_files = snapshot.has_value(), .logs_to_syslog = is_daemon});
   store::MaintenanceThread maintenance{service.store};
-  serve(service, std::move(listeners), std::move(metrics_listeners));
+  serve(service, std::move(listeners), std::move(metrics_listeners), cgroup.limit_files());
   if (!options.unix_socket.empty()) unlink(options.unix_socket.c_str());
   maintenance.stop();
   if (snapshot) snapshot->save(service.store);

@@ -14,7 +14,8 @@ BackgroundCompression::BackgroundCompression(Store& store, SharedState& shared,
   pay_for_memory();
 }
 
-bool BackgroundCompression::step(Now now) {
+bool BackgroundCompression::step(Now now, bool is_in_a_hurry) {
+  const std::scoped_lock lock{mutex_};
   const std::uint64_t edges = flush_edges_;
   if (edges % 2 != 0) return false;
   if (std::exchange(flush_edges_seen_, edges) != edges) {
@@ -29,9 +30,9 @@ bool BackgroundCompression::step(Now now) {
   }
 
   const auto start = std::chrono::steady_clock::now();
+  if (is_in_a_hurry) pages_.hurry();
   const bool worked_on_pages = pages_.step(now);
-  if (!large_values_.step(now) && !worked_on_pages) return false;
-  time.add(std::chrono::steady_clock::now() - start);
+  if (!large_values_.step(now, is_in_a_hurry) && !worked_on_pages) return false; time.add(std::chrono::steady_clock::now() - start);
   pay_for_memory();
   return true;
 }
@@ -59,7 +60,7 @@ void BackgroundCompression::take_stock(Now now) {
   shared_.policy.resize(static_cast<double>(shared_.pool.limit_pages() * kPageBytes) * (1 + gain));
 }
 
-// Only this thread makes an item name a dictionary, so one that has no items gets none.
+// Only a step makes an item name a dictionary, so one that has no items gets none.
 void BackgroundCompression::drop_or_retire_dictionaries(
     const std::vector<std::size_t>& items_by_dictionary) {
   DictionaryId least_used = kNoDictionary;

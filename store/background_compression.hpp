@@ -11,9 +11,9 @@ class BackgroundCompression {
  public:
   BackgroundCompression(Store& store, SharedState& shared, const Shards& shards);
 
-  // For the maintenance thread. Returns false if there was nothing to do.
-  bool step(Now now);
-  // For that thread too, or for when there is none. To be called after adding a dictionary.
+  // Returns false if there was nothing to do. A writer that needs the room is in a hurry.
+  bool step(Now now, bool is_in_a_hurry = false);
+  // For when no other thread uses it. To be called after adding a dictionary.
   void pay_for_memory();
 
   // Thread-safe. Calls flush(). Nothing that was learnt before it ends is used for later values.
@@ -34,6 +34,7 @@ class BackgroundCompression {
   Store& store_;
   SharedState& shared_;
   const Shards& shards_;
+  std::mutex mutex_;  // Guards a step.
   Learner learner_;
   PageCompressor pages_{shared_, shards_, learner_};
   LargeValueCompressor large_values_;

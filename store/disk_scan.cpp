@@ -10,7 +10,7 @@ bool DiskScan::must_wait(std::size_t most, const FlashReader::Done& done, Now no
   if (!request_ && next_) {
     FlashTier& tier = *store_.shared_.flash;
     batch_ = std::make_shared<Batch>();
-    next_ = tier.list(FlashTier::Which::kAll, *next_, most, now, batch_->locations);
+    next_ = tier.list(*next_, most, now, batch_->locations);
     batch_->found = std::vector<std::optional<HollowItem>>(batch_->locations.size());
     const auto read = [&tier, batch = batch_, now](std::size_t number, const DiskBuffer& buffer) {
       const FlashTier::Location& location = batch->locations[number];
@@ -19,7 +19,7 @@ bool DiskScan::must_wait(std::size_t most, const FlashReader::Done& done, Now no
     };
     request_ = store_.flash_reader_->request(batch_->found.size(), read, done, now);
   }
-  return request_ && !request_->is_done() && !request_->is_hopeless(now);
+  return request_ && !request_->is_done() && !request_->has_stalled(now);
 }
 
 std::vector<DiskScan::Found> DiskScan::take(Now now) {
@@ -27,7 +27,7 @@ std::vector<DiskScan::Found> DiskScan::take(Now now) {
   if (!request_) return items;
   if (!std::exchange(request_, nullptr)->is_done()) {
     next_.reset();
-    store_.shared_.flash->warn("did not answer in time, so a key dump is incomplete");
+    has_stalled_ = true;
     return items;
   }
   for (std::optional<HollowItem>& hollow : batch_->found) {

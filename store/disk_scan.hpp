@@ -21,7 +21,9 @@ class DiskScan {
   // Reads up to `most` more items, unless it is doing so already. Returns false once take() has
   // them. Otherwise `done` is called, from another thread, when it is worth asking again.
   [[nodiscard]] bool must_wait(std::size_t most, const FlashReader::Done& done, Now now);
-  // There may be none. If the disk is too slow, the scan ends early.
+  // Whether it ended early, because the disk made no progress.
+  [[nodiscard]] bool has_stalled() const { return has_stalled_; }
+  // There may be none.
   [[nodiscard]] std::vector<Found> take(Now now);
 
  private:
@@ -35,6 +37,7 @@ class DiskScan {
   std::optional<Fingerprint> next_;
   std::shared_ptr<Batch> batch_;
   std::unique_ptr<DiskRequest> request_;
+  bool has_stalled_ = false;
 };
 
 }  // namespace cuckood::store

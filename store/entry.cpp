@@ -75,14 +75,15 @@ void Entry::recode(const DetachedValue& old, Value&& value) {
   static_cast<void>(append(header, value, fields, place));
 }
 
-void Entry::recall(const FlashTier::Location& location, const RecordHead& record, Value&& value) {
+void Entry::recall(const FlashTier::Location& location, const RecordHead& record, Value&& value,
+                   bool counts_as_read) {
   FlashTier& flash = *shard_.flash();
   if (found() || !flash.claim(location, key_.text)) return;
   const Fields fields{record.flags, value.chain_.id(), Encoding{record.encoding_bits}};
   Item header = flash.header_of(location, record);
   header.describe(fields, value.tail_.size());
-  // To the policy, which knows only RAM, this is a miss and its refill.
-  count_miss();
+  // To the policy, which knows only RAM, such a read is a miss and its refill.
+  if (counts_as_read) count_miss();
   if (!add(header, value, fields, std::nullopt)) shard_.forget_copy_on_disk(key_.text);
 }
 

@@ -125,7 +125,8 @@ class Entry {
   void remove_expired();
   void forget_copy_on_disk();
   // Does nothing if the key has changed since the record was located.
-  void recall(const FlashTier::Location& location, const RecordHead& record, Value&& value);
+  void recall(const FlashTier::Location& location, const RecordHead& record, Value&& value,
+              bool counts_as_read);
   [[nodiscard]] bool fits_in_place(const Item& header) const;
   using Fields = Item::Fields;
   [[nodiscard]] bool add(Item& header, Value& value, const Fields& fields,

@@ -23,24 +23,19 @@ DiskRequest::~DiskRequest() {
 
 bool DiskRequest::is_done() const { return job_->finished == job_->count; }
 
-bool DiskRequest::is_hopeless(Now now) const {
-  return !job_->is_wanted || now.seconds_since(began_at_) >= kPatienceSeconds;
-}
-
 std::unique_ptr<DiskRequest> FlashReader::request(std::size_t count, Read read, Done done,
                                                   Now now) {
   auto job = std::make_shared<DiskRequest::Job>();
   job->count = count;
   job->read = std::move(read);
   job->done = std::move(done);
-  if (const std::scoped_lock lock{mutex_}; queue_length_ >= kFullQueue) {
-    job->is_wanted = false;
-  } else if (count != 0) {
+  if (count != 0) {
+    const std::scoped_lock lock{mutex_};
     queue_.push_back(job);
     queue_length_ += count;
   }
   count > 1 ? has_work_.notify_all() : has_work_.notify_one();
-  return std::make_unique<DiskRequest>(std::move(job), now);
+  return std::make_unique<DiskRequest>(tier_, std::move(job), now);
 }
 
 bool FlashReader::step(const DiskBuffer& buffer) {
@@ -73,7 +68,8 @@ void FlashReader::serve_until(const std::stop_token& stop) {
 }
 
 std::unique_ptr<HollowItem> FlashReader::recall(std::string_view text, std::size_t most_bytes,
-                                                const DiskBuffer& buffer) {
+                                                bool counts_as_read, const DiskBuffer& buffer) {
+  const Reclaimer::MayWaitForDisk so_that_reading_loses_nothing;
   const Key key = store_.key(text);
   const Now now = store_.now();
   std::optional<FlashTier::Location> location;
@@ -87,9 +83,11 @@ std::unique_ptr<HollowItem> FlashReader::recall(std::string_view text, std::size
   if (start->key != text || tier_.expiry_of(start->head).has_passed(now)) {
     tier_.drop(*location);
   } else if (!stays) {
-    finish_reading(*location, *start, key, buffer);
+    const Found found{*location, *start, key, counts_as_read};
+    start->head.stored_size < kPageBytes ? recall_small(found) : recall_large(found, buffer);
   } else if (start->head.marks & RecordHead::kStale) {
-    return recall(text, SIZE_MAX, buffer);  // Even a look at it may change its marks.
+    // Even a look at it may change its marks.
+    return recall(text, SIZE_MAX, counts_as_read, buffer);
   } else {
     tier_.count_head_read();
     return std::make_unique<HollowItem>(tier_, *location, *start);
@@ -97,30 +95,18 @@ std::unique_ptr<HollowItem> FlashReader::recall(std::string_view text, std::size
   return nullptr;
 }
 
-void FlashReader::rescue(const FlashTier::Location& location, const DiskBuffer& buffer) {
-  const auto start = tier_.read_start(location, SIZE_MAX, buffer, store_.now());
-  if (!start) return;
-  const std::string text{start->key};  // Further reads overwrite the buffer.
-  tier_.count_rescue();
-  finish_reading(location, *start, store_.key(text), buffer);
-}
-
-void FlashReader::finish_reading(const FlashTier::Location& location, const RecordStart& start,
-                                 const Key& key, const DiskBuffer& buffer) {
-  const RecordHead& head = start.head;
-  if (tier_.expiry_of(head).has_passed(store_.now()) ||
-      head.value_size() > store_.limit_bytes() / 2)
-    return tier_.drop(location);
-  if (head.stored_size >= kPageBytes) return recall_large(location, start, key, buffer);
-  const std::string_view value = start.rest.substr(0, head.stored_size);
+void FlashReader::recall_small(const Found& found) {
+  const std::string_view value = found.start.rest.substr(0, found.start.head.stored_size);
   ValueChecksum sum = tier_.start_checksum();
   sum.add(value);
-  bring_in(location, head, key, sum, value);
+  bring_in(found, sum, value);
 }
 
-void FlashReader::recall_large(const FlashTier::Location& location, const RecordStart& start,
-                               const Key& key, const DiskBuffer& buffer) {
+void FlashReader::recall_large(const Found& found, const DiskBuffer& buffer) {
+  const auto& [location, start, key, counts_as_read] = found;
   const RecordHead& head = start.head;
+  // It was stored with more memory. RAM could not keep it until it had been sent.
+  if (pages_for(head.stored_size) > store_.limit_pages() * 2 / 3) return tier_.drop(location);
   // All the threads together must leave most of the memory to others.
   std::unique_lock one_at_a_time{huge_value_mutex_, std::defer_lock};
   if (pages_for(head.stored_size) * tier_.config().reader_threads > store_.limit_pages() / 4)
@@ -134,14 +120,15 @@ void FlashReader::recall_large(const FlashTier::Location& location, const Record
   }
   ValueChecksum sum = tier_.start_checksum();
   value.for_each_piece([&](std::string_view page) { return sum.add(page), true; });
-  bring_in(location, head, key, sum, value.take_value());
+  bring_in(found, sum, value.take_value());
 }
 
-void FlashReader::bring_in(const FlashTier::Location& location, const RecordHead& head,
-                           const Key& key, ValueChecksum sum, Value&& value) {
+void FlashReader::bring_in(const Found& found, ValueChecksum sum, Value&& value) {
   const Now now = store_.now();
-  if (!tier_.confirm(location, head, sum, now)) return;
-  store_.write(key, now, [&](Entry& entry) { entry.recall(location, head, std::move(value)); });
+  if (!tier_.confirm(found.location, found.start.head, sum, now)) return;
+  store_.write(found.key, now, [&](Entry& entry) {
+    entry.recall(found.location, found.start.head, std::move(value), found.counts_as_read);
+  });
 }
 
 }  // namespace cuckood::store

@@ -14,21 +14,27 @@ class Store;
 // Disk reads that somebody waits for. Destroying it calls off those that have not begun.
 class DiskRequest {
  public:
-  // A disk that takes longer is not waited for.
   static constexpr std::uint32_t kPatienceSeconds = 2;
 
   struct Job;
 
-  DiskRequest(std::shared_ptr<Job> job, Now now) : job_{std::move(job)}, began_at_{now.tick} {}
+  DiskRequest(const FlashTier& tier, std::shared_ptr<Job> job, Now now)
+      : tier_{tier}, job_{std::move(job)}, began_at_{now.tick} {}
   ~DiskRequest();
   DiskRequest(const DiskRequest&) = delete;
   DiskRequest& operator=(const DiskRequest&) = delete;
 
   [[nodiscard]] bool is_done() const;
-  // It was refused, or has taken too long.
-  [[nodiscard]] bool is_hopeless(Now now) const;
+  [[nodiscard]] bool is_late(Now now) const {
+    return now.seconds_since(began_at_) >= kPatienceSeconds;
+  }
+  // It is late, and in all that time the disk has done nothing for anybody.
+  [[nodiscard]] bool has_stalled(Now now) const {
+    return is_late(now) && now.seconds_since(tier_.progress_at()) >= kPatienceSeconds;
+  }
 
  private:
+  const FlashTier& tier_;
   const std::shared_ptr<Job> job_;
   const Tick began_at_;
 };
@@ -39,7 +45,8 @@ class FlashReader {
   using Done = std::function<void()>;
   using Read = std::function<void(std::size_t number, const DiskBuffer& buffer)>;
 
-  // Past the first, requests should hold only what is needed now. Past the second they are refused.
+  // Past the first, requests should hold only what is needed now. Past the second, a command that
+  // can do without its item should.
   static constexpr std::size_t kLongQueue = 4096;
   static constexpr std::size_t kFullQueue = 65'536;
 
@@ -52,9 +59,7 @@ class FlashReader {
   // A Read. Afterwards the key's item is in RAM, or is not on disk, unless it has moved again.
   // But one of over `most_bytes` stays where it is, and is returned with no value.
   [[nodiscard]] std::unique_ptr<HollowItem> recall(std::string_view key, std::size_t most_bytes,
-                                                   const DiskBuffer& buffer);
-  // Another. It does the same for the item at a location.
-  void rescue(const FlashTier::Location& location, const DiskBuffer& buffer);
+                                                   bool counts_as_read, const DiskBuffer& buffer);
   [[nodiscard]] std::size_t queue_length() const { return queue_length_; }
 
   // Does one read, and returns false if there was none.
@@ -62,12 +67,17 @@ class FlashReader {
   void serve_until(const std::stop_token& stop);
 
  private:
-  void finish_reading(const FlashTier::Location& location, const RecordStart& start, const Key& key,
-                      const DiskBuffer& buffer);
-  void recall_large(const FlashTier::Location& location, const RecordStart& start, const Key& key,
-                    const DiskBuffer& buffer);
-  void bring_in(const FlashTier::Location& location, const RecordHead& head, const Key& key,
-                ValueChecksum sum, Value&& value);
+  // A record that is on its way into RAM.
+  struct Found {
+    const FlashTier::Location& location;
+    const RecordStart& start;
+    const Key& key;
+    bool counts_as_read;
+  };
+
+  void recall_small(const Found& found);
+  void recall_large(const Found& found, const DiskBuffer& buffer);
+  void bring_in(const Found& found, ValueChecksum sum, Value&& value);
 
   Store& store_;
   FlashTier& tier_;

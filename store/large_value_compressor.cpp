@@ -17,10 +17,12 @@ bool has_shrunk(std::size_t plain_bytes, std::size_t stored_bytes) {
 
 }  // namespace
 
-bool LargeValueCompressor::step(Now now) {
+bool LargeValueCompressor::step(Now now, bool is_in_a_hurry) {
   if (!pages_) {
-    Shard* shard = shard_with_work(now);
-    if (shard != nullptr) start(*shard, now);
+    // A value waits for the next tick, since one that is being appended to is best left plain.
+    const Tick before = is_in_a_hurry ? kNeverTick : now.tick;
+    Shard* shard = shard_with_work(before);
+    if (shard != nullptr) start(*shard, before);
     return shard != nullptr;
   }
   if (!compress_block(pages_->done() ? value_.tail : pages_->next())) {
@@ -32,21 +34,20 @@ bool LargeValueCompressor::step(Now now) {
   return true;
 }
 
-// A value waits for the next tick, since one that is being appended to is best left plain.
-Shard* LargeValueCompressor::shard_with_work(Now now) {
+Shard* LargeValueCompressor::shard_with_work(Tick before) {
   for (std::size_t tries = 0; tries < shards_.size(); ++tries) {
     shard_ = (shard_ + 1) % shards_.size();
-    if (shared_.summaries[shard_].oldest_large_value < now.tick) return shards_[shard_].get();
+    if (shared_.summaries[shard_].oldest_large_value < before) return shards_[shard_].get();
   }
   return nullptr;
 }
 
-void LargeValueCompressor::start(Shard& shard, Now now) {
+void LargeValueCompressor::start(Shard& shard, Tick before) {
   const PagePool& pool = shared_.pool;
   const ReclaimLock lock{shard};
   auto& values = shard.large_values_to_compress;
   const auto too_new = std::ranges::partition_point(
-      values, [&](const auto& value) { return value.stored_at < now.tick; });
+      values, [&](const auto& value) { return value.stored_at < before; });
   if (too_new == values.begin()) return;
   // Compressing moves an item to the end of its queue. In a full cache that must not save the
   // oldest from eviction.

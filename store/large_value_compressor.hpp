@@ -14,12 +14,12 @@ class LargeValueCompressor {
       : store_{store}, shared_{shared}, shards_{shards}, blocks_{store} {}
 
   // Returns false if there was nothing to do.
-  bool step(Now now);
+  bool step(Now now, bool is_in_a_hurry);
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:
-  [[nodiscard]] Shard* shard_with_work(Now now);
-  void start(Shard& shard, Now now);
+  [[nodiscard]] Shard* shard_with_work(Tick before);
+  void start(Shard& shard, Tick before);
   // Returns false if it is not worth going on.
   [[nodiscard]] bool compress_block(std::string_view block);
   void finish(Now now);

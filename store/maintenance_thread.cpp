@@ -69,8 +69,7 @@ void stand_by_for_training(const std::stop_token& stop, Store& store, Trainer& t
 
 void write_to_disk(const std::stop_token& stop, Store& store) {
   start_as("disk-writer");
-  FlashTier& tier = *store.flash();
-  repeat(stop, tier.has_writing(), 1h, [&] { return tier.write_step(store.clock().read()); });
+  repeat(stop, store.flash()->log().has_work, 1h, [&] { return store.disk_write_step(); });
 }
 
 void read_from_disk(const std::stop_token& stop, FlashReader& reader) {

@@ -1,5 +1,7 @@
 #include "store/prefix_deleter.hpp"
 
+#include <algorithm>
+
 namespace cuckood::store {
 
 struct PrefixDeleter::Job {
@@ -17,8 +19,7 @@ bool PrefixDeleter::Ticket::is_done() const { return job_->is_done; }
 
 std::unique_ptr<PrefixDeleter::Ticket> PrefixDeleter::start(std::string_view prefix,
                                                             std::function<void()> done) {
-  if (shared_.flash && shared_.flash->deleted_prefixes().size() >= DeletedPrefixes::kMostRules)
-    return nullptr;
+  if (shared_.flash && shared_.flash->deleted_prefixes().are_too_many()) return nullptr;
   auto job = std::make_shared<Job>();
   job->prefix = prefix;
   job->done = std::move(done);
@@ -46,6 +47,10 @@ void PrefixDeleter::begin_pass() {
     const std::scoped_lock lock{mutex_};
     for (const auto& job : jobs_) prefixes_.push_back(job->prefix);
   }
+  jobs_in_pass_ = prefixes_.size();
+  std::ranges::sort(prefixes_);
+  const auto covers = [](const auto& kept, const auto& next) { return next.starts_with(kept); };
+  prefixes_.erase(std::unique(prefixes_.begin(), prefixes_.end(), covers), prefixes_.end());
   for (const std::string& prefix : prefixes_) {
     if (shared_.flash) shared_.flash->deleted_prefixes().begin(prefix);
   }
@@ -57,9 +62,11 @@ void PrefixDeleter::finish_pass() {
   for (const std::string& prefix : prefixes_) {
     if (shared_.flash) shared_.flash->deleted_prefixes().finish(prefix, shared_.flash->head());
   }
+  prefixes_.clear();
+  if (shared_.flash) shared_.flash->log().has_work.signal();  // A purge may be due.
   const std::scoped_lock lock{mutex_};
-  in_progress_ = jobs_.size() - prefixes_.size();
-  for (; !prefixes_.empty(); prefixes_.pop_back(), jobs_.pop_front()) {
+  in_progress_ = jobs_.size() - jobs_in_pass_;
+  for (; jobs_in_pass_ != 0; --jobs_in_pass_, jobs_.pop_front()) {
     jobs_.front()->is_done = true;
     if (jobs_.front()->done) jobs_.front()->done();
   }

@@ -13,7 +13,7 @@ class PrefixDeleter {
   struct Job;
 
  public:
-  static constexpr std::size_t kMostInProgress = 64;
+  static constexpr std::size_t kMostInProgress = 1024;
 
   // The deletion goes on even if this is destroyed.
   class Ticket {
@@ -34,7 +34,8 @@ class PrefixDeleter {
 
   PrefixDeleter(SharedState& shared, const Shards& shards) : shared_{shared}, shards_{shards} {}
 
-  // The prefix has 1 to kMaxKeyBytes bytes. Returns null if too many are in progress. `done` is
+  // The prefix has 1 to kMaxKeyBytes bytes. Returns null if it must be tried again later, since
+  // too many are in progress or the disk has too many rules. `done` is
   // called from another thread, unless the ticket has gone.
   [[nodiscard]] std::unique_ptr<Ticket> start(std::string_view prefix, std::function<void()> done);
 
@@ -51,7 +52,8 @@ class PrefixDeleter {
   const Shards& shards_;
 
   std::optional<Scan> pass_;
-  std::vector<std::string> prefixes_;  // Those of the pass, which are the first of the jobs.
+  std::size_t jobs_in_pass_ = 0;       // They are the first.
+  std::vector<std::string> prefixes_;  // Theirs in order, less those that start with another.
 
   std::atomic<std::size_t> in_progress_{0};
   std::mutex mutex_;  // Guards the jobs.

@@ -42,8 +42,10 @@ void for_each_page(const SharedState& shared, const Shards& shards, Rank rank, V
 }
 
 bool is_live_and_of(Rank rank, const Rule& rule, const ItemLog& log, ItemRef ref, Now now) {
-  return rank_of(rule, log.queue_of(ref), log[ref].frequency) == rank &&
-         !Expiry{log[ref].expiry}.has_passed(now);
+  const Item& item = log[ref];
+  return rank_of(rule, log.queue_of(ref), item.frequency) == rank &&
+         !Expiry{item.expiry}.has_passed(now) &&
+         !is_placeholder(item.claimed, item.stale, log.value_size(item));
 }
 
 }  // namespace

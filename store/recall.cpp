@@ -3,50 +3,61 @@
 namespace cuckood::store {
 
 Recall::Recall(Store& store, std::span<const Wanted> keys, FlashReader::Done done, Now now)
-    : store_{store} {
+    : tier_{*store.flash()}, may_be_late_{!keys.front().changes_item} {
   FlashReader& reader = *store.flash_reader_;
   const bool is_busy = reader.queue_length() >= FlashReader::kLongQueue;
   const std::size_t room = is_busy ? 0 : store.limit_pages() * kPageBytes / 64;
-  for (std::size_t bytes = 0; const auto& [key, most_bytes] : keys) {
-    const auto location = store.shared_.flash->locate(key.text, now);
-    const bool is_needed = &key == &keys.front().key;
+  for (std::size_t bytes = 0; const Wanted& wanted : keys) {
+    const Key& key = wanted.key;
+    const auto location = tier_.locate(key.text, now);
+    const bool is_needed = &wanted == &keys.front();
     if (!location || (!is_needed && (location->is_in_ram || std::ranges::count(hashes_, key.hash))))
       continue;
-    bytes += location->rough_size > most_bytes ? sizeof(HollowItem) : location->rough_size;
+    bytes += location->rough_size > wanted.most_bytes ? sizeof(HollowItem) : location->rough_size;
     if (!is_needed && bytes > room) break;
-    reads_->push_back({std::string{key.text}, most_bytes});
+    reads_->push_back({std::string{key.text}, wanted.most_bytes, wanted.counts_as_read});
     hashes_.push_back(key.hash);
+  }
+  if (may_be_late_ && reader.queue_length() >= FlashReader::kFullQueue) {
+    outcome_ = Outcome::kLate;
+    return;
   }
   const auto read = [&reader, reads = reads_](std::size_t number, const DiskBuffer& buffer) {
     Read& each = (*reads)[number];
-    each.hollow = reader.recall(each.key, each.most_bytes, buffer);
+    each.hollow = reader.recall(each.key, each.most_bytes, each.counts_as_read, buffer);
   };
   request_ = reader.request(reads_->size(), read, std::move(done), now);
 }
 
 bool Recall::is_over(Now now) {
   if (!request_) return true;
-  if (!request_->is_done()) {
-    if (!request_->is_hopeless(now)) return false;
-    give_up(now);
+  if (request_->is_done()) {
+    end(Outcome::kDone);
+  } else if (request_->has_stalled(now)) {
+    end(Outcome::kStalled);
+  } else if (may_be_late_ && request_->is_late(now)) {
+    end(Outcome::kLate);
   }
+  return !request_;
+}
+
+void Recall::end(Outcome outcome) {
   request_.reset();
+  outcome_ = outcome;
+}
+
+bool Recall::settle_for_a_miss(Entry& entry, const Key& key, bool changes_item, Now now) {
+  if (outcome_ == Outcome::kDone || (outcome_ == Outcome::kLate && changes_item) || !take(key))
+    return false;
+  if (changes_item) entry.erase();
+  tier_.note_late_read(outcome_ == Outcome::kStalled, now);
   return true;
 }
 
 std::unique_ptr<HollowItem> Recall::take_hollow_item(const Key& key) {
-  if (!reads_) return nullptr;
+  if (outcome_ != Outcome::kDone) return nullptr;
   const auto read = std::ranges::find(*reads_, key.text, &Read::key);
   return read == reads_->end() ? nullptr : std::move(read->hollow);
-}
-
-void Recall::give_up(Now now) {
-  for (const Read& read : *reads_) {
-    store_.access(store_.key(read.key), now, [&](const Entry& entry) {
-      if (entry.may_be_on_disk()) store_.shared_.flash->give_up_on(read.key, now);
-    });
-  }
-  reads_.reset();
 }
 
 }  // namespace cuckood::store

@@ -9,25 +9,41 @@ namespace cuckood::store {
 bool Scan::advance(const Shard& shard, Queue queue) {
   const PagePool& pool = shard.pool();
   Cursor& cursor = cursors_[queue];
+  const auto is_still_there = [&](PageId id, Stamp opened_at) {
+    return id != kNoPage && shard.log.holds(id) && pool[id].opened_at == opened_at;
+  };
+  const auto anchor_at = [&](PageId id) {
+    cursor.anchor = id;
+    cursor.anchor_opened_at = id == kNoPage ? 0 : pool[id].opened_at;
+  };
   PageId page = shard.log.oldest_page(queue);
-  if (cursor.page != kNoPage) {
-    if (shard.log.holds(cursor.page) && pool[cursor.page].opened_at == cursor.opened_at) {
-      if (cursor.offset < pool[cursor.page].end) return true;
-      page = pool[cursor.page].next;
-    } else {
-      // Our page has been freed, so go on from the first that is as young. It may have been
-      // repacked.
-      while (page != kNoPage && pool[page].written_at < cursor.written_at) page = pool[page].next;
+  if (is_still_there(cursor.page, cursor.opened_at)) {
+    if (cursor.offset < pool[cursor.page].end) return true;
+    if (cursor.page != page) anchor_at(pool[cursor.page].previous);
+    page = pool[cursor.page].next;
+  } else if (cursor.page != kNoPage) {
+    // Our page has been freed, so go on from the first that is as young. It may have been repacked.
+    if (is_still_there(cursor.anchor, cursor.anchor_opened_at)) page = cursor.anchor;
+    for (; page != kNoPage && pool[page].written_at < cursor.written_at; page = pool[page].next) {
+      anchor_at(page);
+      ++pages_passed_;
     }
   }
   if (page == kNoPage) return false;
-  if (pool[page].written_at != cursor.written_at) --*pages_left_;
-  cursor = {page, pool[page].opened_at, pool[page].written_at};
+  ++pages_passed_;
+  if (pool[page].written_at != cursor.written_at) ++pages_entered_;
+  cursor.page = page;
+  cursor.opened_at = pool[page].opened_at;
+  cursor.written_at = pool[page].written_at;
+  cursor.offset = 0;
   return true;
 }
 
 Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
-  if (!pages_left_) pages_left_ = 2 * (shard.log.pages() + kQueues.size());
+  if (!pages_at_first_) {
+    pages_at_first_ = shard.log.pages() + kQueues.size();
+    cas_at_first_ = shard.last_cas();
+  }
   Cursor* oldest = nullptr;
   for (const Queue queue : kQueues) {
     Cursor& cursor = cursors_[queue];
@@ -40,12 +56,13 @@ Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
 void Scan::leave_shard() {
   ++shard_;
   cursors_ = {};
-  pages_left_.reset();
+  pages_at_first_.reset();
+  pages_entered_ = 0;
 }
 
 void Scan::erase_step(std::span<const std::string> prefixes) {
   const ReclaimLock lock{*shards_[shard_]};
-  for (std::size_t bytes = 0; bytes < kPageBytes / 2 || *pages_left_ < 0;) {
+  for (std::size_t bytes = 0; bytes < kPageBytes / 2 || has_gone_round(2);) {
     Cursor* cursor = oldest_unseen(lock.shard);
     if (cursor == nullptr) return leave_shard();
     const PageId id = cursor->page;
@@ -59,6 +76,7 @@ void Scan::erase_step(std::span<const std::string> prefixes) {
 }
 
 void Scan::step(std::size_t max_items, Now now, const Visit& visit) {
+  constexpr std::size_t kMostRounds = 64;
   Shard& shard = *shards_[shard_];
   const std::scoped_lock lock{shard.mutex};
 
@@ -66,12 +84,19 @@ void Scan::step(std::size_t max_items, Now now, const Visit& visit) {
   std::size_t visited = 0;
   for (std::size_t round = 0; round <= kQueues.size() && visited < max_items; ++round) {
     Cursor* cursor = oldest_unseen(shard);
-    if (cursor == nullptr || *pages_left_ < 0) return leave_shard();
+    if (cursor == nullptr) return leave_shard();
+    if (has_gone_round(kMostRounds)) {
+      was_outrun_ = true;
+      shard_ = shards_.size();
+      return;
+    }
     const std::size_t from =
         std::max<std::size_t>(cursor->offset, shard.pool()[cursor->page].begin);
     cursor->offset = shard.log.for_each_item(cursor->page, from, [&](ItemRef ref) {
       const ItemView item{shard.log, ref};
-      if (item.expiry().has_passed(now)) return true;
+      // A higher CAS than the shard's own was chosen by a client, and says nothing.
+      const bool is_new = item.cas() > cas_at_first_ && item.cas() <= shard.last_cas();
+      if (item.expiry().has_passed(now) || (is_new && has_gone_round(2))) return true;
       visit(item);
       return ++visited < max_items;
     });

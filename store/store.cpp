@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "store/background_compression.hpp"
-#include "store/disk_upkeep.hpp"
+#include "store/flash_reader.hpp"
 
 namespace cuckood::store {
 
@@ -22,10 +22,10 @@ Store::~Store() = default;
 
 void Store::use_disk(Disk& disk, const FlashConfig& config) {
   const std::uint64_t seed = hash_of("flash", shared_.config.seed);
-  shared_.flash = std::make_unique<FlashTier>(disk, config, shared_.pool, seed);
+  shared_.flash = std::make_unique<FlashTier>(disk, config, shared_.pool, clock_, seed);
   shared_.pool.set_outside_bytes(PagePool::Outside::kFlash, shared_.flash->buffer_bytes());
   flash_reader_ = std::make_unique<FlashReader>(*this, *shared_.flash);
-  disk_upkeep_ = std::make_unique<DiskUpkeep>(*shared_.flash, *flash_reader_, shared_.wakeup);
+  shared_.disk_writer = std::make_unique<DiskWriter>(*shared_.flash);
 }
 
 Now Store::now() {
@@ -86,7 +86,28 @@ std::ptrdiff_t Store::pages_past_limit() const {
 void Store::set_loading(Loading loading) {
   const bool borrows = loading != Loading::kNothing && !shared_.config.evicts;
   shared_.pool.lend(borrows ? shared_.pool.reserve_pages() + PagePool::kOverdraftPages : 0);
+  if (shared_.flash) {
+    // The cushion too is won while the index may use its reserve.
+    while (loading == Loading::kNothing && (reclaimer_.restore_cushion(now()) || disk_step())) {
+    }
+    shared_.flash->use_index_reserve(loading != Loading::kNothing);
+  }
   shared_.policy.favour_proven_items(loading == Loading::kProvenItems);
+}
+
+// A compressed item is rewritten plain, in borrowed room. Writers that outrun the background thread
+// compress too, or they would use up the loan.
+void Store::make_room_without_evicting(Now now) {
+  constexpr std::size_t kMostSteps = 256;
+  const PagePool& pool = shared_.pool;
+  reclaimer_.make_up_for(1, now);
+  for (std::size_t steps = 0; steps < kMostSteps; ++steps) {
+    if (!compression_ ||
+        2 * pool.spare_pages() >= -static_cast<std::ptrdiff_t>(pool.reserve_pages()) ||
+        !compression_->step(now, true)) {
+      return;
+    }
+  }
 }
 
 std::optional<PageId> Store::take_transfer_page(bool may_refuse) {
@@ -96,17 +117,27 @@ std::optional<PageId> Store::take_transfer_page(bool may_refuse) {
   return shared_.pool.take();
 }
 
-bool Store::set_memory_limit(std::size_t bytes) {
+bool Store::can_work_within(std::size_t bytes) const {
   // Buffers keep their size. Those of the disk may take half, as the process has a little to spare.
   constexpr std::size_t kSlackBytes = 1 << 20;
   const std::size_t buffers = shared_.pool.outside_bytes(PagePool::Outside::kFlash) +
                               shared_.pool.outside_bytes(PagePool::Outside::kCompression) * 2 +
                               (shared_.flash ? shared_.flash->least_index_bytes() * 2 : 0);
-  if (bytes < shared_.config.memory_bytes && buffers > bytes / 2 + kSlackBytes) return false;
-  const bool accepted = shared_.pool.set_limit(bytes);
-  if (accepted) shared_.policy.start_afresh(bytes);
+  return bytes <= shared_.pool.largest_limit_bytes() &&
+         (bytes >= shared_.config.memory_bytes || buffers <= bytes / 2 + kSlackBytes);
+}
+
+bool Store::set_memory_limit(std::size_t bytes) {
+  const auto [less, more] = std::minmax({bytes, limit_bytes()});
+  if (!shared_.pool.set_limit(bytes)) return false;
+  // What the policy has learnt still holds after a small change.
+  if (more - less > more / 8) {
+    shared_.policy.start_afresh(bytes);
+  } else if (!compression_) {
+    shared_.policy.resize(static_cast<double>(limit_pages() * kPageBytes));
+  }
   shared_.wakeup.signal();
-  return accepted;
+  return true;
 }
 
 bool Store::maintenance_step() {
@@ -119,7 +150,6 @@ bool Store::maintenance_step() {
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = reclaimer_.return_unneeded_memory(time) || worked;
   worked = (compression_ && compression_->step(time)) || worked;
-  worked = (disk_upkeep_ && disk_upkeep_->step(time)) || worked;
   if (shared_.flash && shared_.flash->sweep_step(time)) {
     // The index takes memory from items. Compression allows for that itself.
     if (!compression_) shared_.policy.resize(static_cast<double>(limit_pages() * kPageBytes));
@@ -134,9 +164,16 @@ bool Store::training_step() {
   return true;
 }
 
+bool Store::disk_write_step() {
+  const bool was_backed_up = shared_.flash->is_backed_up();
+  const bool worked = shared_.disk_writer->step(clock_.read());
+  if (was_backed_up) shared_.wakeup.signal();  // Eviction may go on.
+  return worked;
+}
+
 bool Store::disk_step() {
   if (!shared_.flash) return false;
-  const bool wrote = shared_.flash->write_step(clock_.read());
+  const bool wrote = disk_write_step();
   return (flash_reader_->queue_length() != 0 &&
           flash_reader_->step(DiskBuffer{FlashTier::kReadBufferBytes})) ||
          wrote;

@@ -12,7 +12,6 @@
 namespace cuckood::store {
 
 class BackgroundCompression;
-class DiskUpkeep;
 class FlashReader;
 
 // Each shard is read under its own lock, so the sums are not of one instant.
@@ -70,7 +69,7 @@ class Store {
   template <class Use>
   void write(const Key& key, Now now, Use use) {
     Shard& shard = shard_for(key);
-    if (!shared_.config.evicts) reclaimer_.make_up_for(1, now);
+    if (!shared_.config.evicts) make_room_without_evicting(now);
     std::unique_lock lock{shard.mutex};
     if (!shard.index.is_ready()) resizer_.make_ready(shard, lock, now);
     const std::size_t pages_before = shard.log.pages_taken();
@@ -133,9 +132,17 @@ class Store {
            shared_.pool.spare_pages() >= static_cast<std::ptrdiff_t>(pages_for(bytes));
   }
 
-  // Returns false if the machine does not have that much, or if buffers would leave too little.
-  // Maintenance brings usage down to a lower one.
+  // False if the machine does not have that much, or if buffers would leave too little of it.
+  [[nodiscard]] bool can_work_within(std::size_t bytes) const;
+  // Returns false if the machine does not have that much. Maintenance brings usage down to a lower
+  // one. For one thread at a time.
   [[nodiscard]] bool set_memory_limit(std::size_t bytes);
+  // Does up to that many pages of that work now.
+  void give_memory_back(std::size_t pages, IfDiskIsBehind choice) {
+    reclaimer_.give_back(pages, choice, clock_.read());
+  }
+  // What it has taken from the system, of all that the limit pays for.
+  [[nodiscard]] std::size_t bytes_in_use() const { return shared_.pool.bytes_in_use(); }
   [[nodiscard]] std::size_t limit_bytes() const { return shared_.pool.limit_bytes(); }
   [[nodiscard]] std::size_t limit_pages() const { return shared_.pool.limit_pages(); }
   [[nodiscard]] std::ptrdiff_t pages_past_limit() const;
@@ -146,8 +153,9 @@ class Store {
   bool maintenance_step();
   // The same for training a dictionary, which takes milliseconds. It may be another thread.
   bool training_step();
-  // The same for a write to the disk and a read from it, which a MaintenanceThread also has
-  // threads for.
+  // The same for the disk's writing, and for that and a read. A MaintenanceThread has threads for
+  // these too.
+  bool disk_write_step();
   bool disk_step();
 
  private:
@@ -165,6 +173,7 @@ class Store {
   // Past the limit it is refused only if `may_refuse` and the store may not evict. Call it with no
   // lock held.
   [[nodiscard]] std::optional<PageId> take_transfer_page(bool may_refuse);
+  void make_room_without_evicting(Now now);
   void flush_shards();
 
   SharedState shared_;
@@ -174,8 +183,7 @@ class Store {
   PrefixDeleter prefix_deleter_{shared_, shards_};
   const Clock& clock_;
   std::unique_ptr<BackgroundCompression> compression_;  // Null unless it compresses.
-  std::unique_ptr<FlashReader> flash_reader_;           // Null unless there is a disk,
-  std::unique_ptr<DiskUpkeep> disk_upkeep_;             // and so is this.
+  std::unique_ptr<FlashReader> flash_reader_;           // Null unless there is a disk.
 
   std::mutex flush_mutex_;
   std::atomic<Expiry> flush_time_{Expiry::never()};  // Written under flush_mutex_.

@@ -11,7 +11,7 @@ constexpr std::uint64_t kAllItems = UINT64_MAX;
 void parse_flush(Words words, Command& command) {
   command.verb = Verb::kFlush;
   if (words.count() == (command.quiet ? 1 : 0)) return;
-  const auto delay = to_number<std::int32_t>(words.next());
+  const auto delay = to_exptime(words.next());
   if (!delay) return command.refuse(Status::kBadExptime);
   command.ttl = *delay;
 }

@@ -29,8 +29,7 @@ void parse_storage(Mode mode, bool has_cas, Words words, Command& command) {
   command.verb = Verb::kStore;
   command.mode = mode;
   command.flags = *flags;
-  // memcached keeps the low 32 bits, and pylibmc relies on it: it sends -1 as 4294967295.
-  command.ttl = static_cast<std::int32_t>(*exptime);
+  command.ttl = as_meant(*exptime);
 }
 
 // <key> [<argument>] [noreply]. Returns the argument, or nothing if the command was refused.
@@ -60,7 +59,7 @@ void parse_arithmetic(Mode mode, Words words, Command& command) {
 void parse_touch(Words words, Command& command) {
   const auto argument = parse_keyed(Verb::kGet, true, words, command);
   if (!argument) return;
-  const auto exptime = to_number<std::int32_t>(*argument);
+  const auto exptime = to_exptime(*argument);
   if (!exptime) return command.refuse(Status::kBadExptime);
   command.touch(*exptime);
 }

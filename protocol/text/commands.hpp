@@ -21,6 +21,19 @@ inline std::size_t hang_up(std::string_view input, Command& command) {
   return input.size();
 }
 
+// Dates go on past 2038, where memcached's end. Those of 32 bits from 2097 on are negative numbers,
+// which libmemcached writes as unsigned.
+[[nodiscard]] constexpr Exptime as_meant(Exptime exptime) {
+  return exptime >> 28 == 15 ? static_cast<std::int32_t>(exptime) : exptime;
+}
+
+// Nothing unless it fits in 32 bits, signed or not.
+[[nodiscard]] inline std::optional<Exptime> to_exptime(std::string_view word) {
+  const auto exptime = to_number<Exptime>(word);
+  if (!exptime || *exptime < INT32_MIN || *exptime > UINT32_MAX) return std::nullopt;
+  return as_meant(*exptime);
+}
+
 // Reads the length of a data block. Without one, the data can only be taken for commands.
 [[nodiscard]] inline bool expect_data(std::string_view length, Command& command) {
   const auto size = to_number<std::uint32_t>(length);

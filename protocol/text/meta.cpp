@@ -70,6 +70,12 @@ class FlagReader {
     return value.value_or(0);
   }
 
+  Exptime exptime(std::string_view argument) {
+    const auto value = to_exptime(argument);
+    if (!value) bad_argument_ = Status::kBadToken;
+    return value.value_or(0);
+  }
+
   void set_mode(std::string_view argument) {
     if (command_.verb != Verb::kStore && command_.verb != Verb::kArithmetic) return;
     const auto mode = mode_for(command_.verb, argument.empty() ? ' ' : argument.front());
@@ -96,9 +102,9 @@ class FlagReader {
       case 'M': set_mode(argument); break;
       case 'O': opaque_is_too_long_ = argument.size() > kMaxOpaqueBytes; break;
       case 't': command_.add(TtlStep::kReport); break;
-      case 'T': command_.touch(number<std::int32_t>(argument)); break;
-      case 'N': command_.create_on_miss(number<std::int32_t>(argument)); break;
-      case 'R': command_.recache_ttl = number<std::int32_t>(argument);
+      case 'T': command_.touch(exptime(argument)); break;
+      case 'N': command_.create_on_miss(exptime(argument)); break;
+      case 'R': command_.recache_ttl = exptime(argument);
                 command_.add(TtlStep::kClaimIfEndingSoon); break;
       case 'C': command_.cas = number<std::uint64_t>(argument); break;
       case 'E': command_.new_cas = number<std::uint64_t>(argument); break;

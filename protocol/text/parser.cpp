@@ -62,7 +62,7 @@ std::size_t TextParser::begin_keys(std::string_view line, bool is_whole, Command
   touches_ = name == "gat" || name == "gats";
   if (name != "get" && !wants_cas_ && !touches_) return 0;
 
-  const auto exptime = touches_ ? to_number<std::int32_t>(words.next_short()) : 0;
+  const auto exptime = touches_ ? to_exptime(words.next_short()) : 0;
   if (is_whole && (words.empty() || has_overlong_word(words.rest()))) {
     command.refuse(Status::kBadFormat);
   } else if (!exptime) {

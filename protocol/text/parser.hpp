@@ -29,7 +29,7 @@ class TextParser {
   State state_ = State::kLineStart;
   bool wants_cas_ = false;
   bool touches_ = false;
-  std::int32_t exptime_ = 0;
+  Exptime exptime_ = 0;
   std::uint32_t key_list_bytes_ = 0;
 };
 

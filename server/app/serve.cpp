@@ -6,6 +6,7 @@
 #include <list>
 
 #include "protocol/reply.hpp"
+#include "server/app/ceiling_watch.hpp"
 #include "server/net/acceptor.hpp"
 #include "server/net/metrics_endpoint.hpp"
 #include "server/os/log.hpp"
@@ -47,10 +48,17 @@ bool make_room(Service& service) {
 void admit(Descriptor socket, bool can_stay, ListenerKind kind, Service& service,
            Workers& workers) {
   ThreadCounts& counts = service.acceptor_counts();
-  if (!can_stay || !make_room(service)) {
+  // The kernel may take this much of a client's bytes before we read any.
+  constexpr std::size_t kNewSocketBytes = 128 * 1024;
+  service.memory.spend(kNewSocketBytes);
+  const std::string_view limit_reached = !can_stay ? "open files"
+                                         : !service.memory.has_room_for_a_connection()
+                                             ? "the container's memory"
+                                         : !make_room(service) ? "connections, -c,"
+                                                               : "";
+  if (!limit_reached.empty()) {
     ++counts["rejected_connections"];
-    log(Level::kVerbose, "refused a connection: the limit on {} is reached",
-        can_stay ? "connections, -c," : "open files");
+    log(Level::kVerbose, "refused a connection: the limit on {} is reached", limit_reached);
     const std::string_view refusal = protocol::kTooManyConnections;
     send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
     return;
@@ -70,7 +78,8 @@ void note_accepting(Service& service, int error) {
 void block_signals() { mask_signals(SIG_BLOCK); }
 
 void serve(Service& service, std::vector<ListeningSocket> listeners,
-           std::vector<ListeningSocket> metrics_listeners) {
+           std::vector<ListeningSocket> metrics_listeners,
+           const std::vector<std::filesystem::path>& memory_limit_files) {
   asio::io_context io{1};
   service.request_shutdown = [&io] { io.stop(); };
   asio::signal_set stop_signals{io};
@@ -80,6 +89,7 @@ void serve(Service& service, std::vector<ListeningSocket> listeners,
   reload_on(reload_signal, service.credentials);
 
   Workers workers{service};
+  const CeilingWatch ceiling{io, service.memory, workers, memory_limit_files};
   std::jthread metrics;
   if (!metrics_listeners.empty())
     metrics = serve_metrics(service, workers, std::move(metrics_listeners));

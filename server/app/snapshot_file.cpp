@@ -126,7 +126,7 @@ void SnapshotFile::set_aside(const std::string& name, std::string_view why) cons
   log(Level::kWarning, "the snapshot {} {}; it has been renamed to {:?}", path_, why, aside);
 }
 
-void SnapshotFile::load_and_remove(store::Store& store) const try {
+void SnapshotFile::load_and_remove(store::Store& store, MemoryLimit& memory) const try {
   // Trying it again could end the same way, for ever.
   if (exists(loading_name_)) set_aside(loading_name_, "was being loaded when a server died");
   if (!exists(name_)) return log(Level::kInfo, "there is no snapshot {} yet", path_);
@@ -140,6 +140,9 @@ void SnapshotFile::load_and_remove(store::Store& store) const try {
     return set_aside(loading_name_, fmt::format("cannot be read: {}", std::strerror(errno)));
   FileStream stream{std::move(file), "loading"};
   const auto read = [&](std::span<char> into) {
+    // A file in memory makes room as it is read.
+    if (stream.is_in_memory()) memory.follow();
+    memory.spend(into.size());
     try {
       return stream.read(into);
     } catch (const std::system_error& error) {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "server/os/descriptor.hpp"
-#include "store/store.hpp"
+#include "server/service/memory_limit.hpp"
 
 namespace cuckood::server {
 
@@ -17,7 +17,7 @@ class SnapshotFile {
 
   // Loads the file, if there is one, and removes it. One that is not wholly usable is renamed
   // instead. Throws StartError only if it can be neither.
-  void load_and_remove(store::Store& store) const;
+  void load_and_remove(store::Store& store, MemoryLimit& memory) const;
   // Throws std::system_error, leaving no file. The store is of no use afterwards.
   void save(store::Store& store) const;
 

@@ -104,8 +104,7 @@ std::string Options::delimiters_or(std::string_view usual) const {
 }
 
 std::size_t Options::default_threads() const {
-  const std::size_t most =
-      most_default_workers(fixed_memory_bytes.value_or(cgroup.memory_bytes.value_or(0)));
+  const std::size_t most = most_default_workers(memory_bytes);
   return std::min<std::size_t>({usable_processors(), cgroup.processors.value_or(most), most});
 }
 
@@ -114,8 +113,7 @@ std::optional<std::size_t> Options::read_memory_limit(const std::optional<std::s
     return quantity("-m", *given, kMebibytes,
                     {kMinMemoryBytes, std::uint64_t{64} << 40, kMebibyte});
   }
-  if (given && cgroup.memory_bytes) return std::nullopt;
-  return store::Config{}.memory_bytes;
+  return given ? std::nullopt : std::optional{kDefaultMemoryBytes};
 }
 
 void Options::find_listeners() {
@@ -156,34 +154,32 @@ void Options::find_metrics_listeners() {
 }
 
 void Options::check_sizes() const {
-  if (max_item_bytes > memory_bytes / 2) {
-    throw StartError{
-        fmt::format("-I may be at most half of -m, which is {} MB", memory_bytes / kMebibyte)};
+  if (max_item_bytes > asked_memory_bytes / 2) {
+    throw StartError{fmt::format("-I may be at most half of -m, which is {} MB",
+                                 asked_memory_bytes / kMebibyte)};
   }
+  const auto require = [&](std::size_t bytes, std::string_view what) {
+    if (memory_bytes >= bytes) return;
+    throw StartError{fmt::format(
+        "{} needs -m {} or more{}", what, (bytes + kMebibyte - 1) / kMebibyte,
+        asked_memory_bytes >= bytes ? ", which the container's limit has no room for" : "")};
+  };
   // Its buffers may take up to half of the memory.
   const std::size_t least_to_compress = 8 * kMebibyte + threads / 4 * kMebibyte;
-  if (compresses && memory_bytes < least_to_compress) {
-    throw StartError{fmt::format("--compress needs -m {} or more", least_to_compress / kMebibyte)};
-  }
+  if (compresses) require(least_to_compress, "--compress");
   if (flash && flash->write_buffer_bytes != 0 && flash->write_buffer_bytes < kMebibyte)
     throw StartError{"-o ext_wbuf_size takes 1m or more"};
   // The write buffer takes at most a quarter, and these must fit in another.
   const std::size_t least_for_flash =
       (flash ? (flash->threads + 1) / 2 * kMebibyte : 0) + (compresses ? 2 * least_to_compress : 0);
-  if (flash && memory_bytes < least_for_flash) {
-    throw StartError{fmt::format("-o ext_path with these options needs -m {} or more",
-                                 least_for_flash / kMebibyte)};
-  }
+  if (flash) require(least_for_flash, "-o ext_path with these options");
   for (const DiskFile& file : flash ? flash->files : std::vector<DiskFile>{}) {
     if (!snapshot_file.empty() && std::filesystem::absolute(file.path).lexically_normal() ==
                                       std::filesystem::absolute(snapshot_file).lexically_normal()) {
       throw StartError{"-e and -o ext_path need different files"};
     }
   }
-  if (shards * kMinBytesPerShard > memory_bytes) {
-    throw StartError{fmt::format("--shards {} needs -m {} or more", shards,
-                                 (shards * kMinBytesPerShard + kMebibyte - 1) / kMebibyte)};
-  }
+  require(shards * kMinBytesPerShard, fmt::format("--shards {}", shards));
 }
 
 // Those that are not simply the value of one option.

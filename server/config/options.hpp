@@ -113,7 +113,8 @@ struct Options : LogOptions {
   bool allows_shutdown =
       shown("shutdown_command", flag({"-A,--enable-shutdown", kCommands, "Allow shutdown"}));
   bool allows_flush =
-      shown("flush_enabled", !flag({"-F,--disable-flush-all", kCommands, "Refuse flush_all and delete_prefix"}));
+      shown("flush_enabled", !flag({"-F,--disable-flush-all", kCommands, 
+      "Refuse flush_all, delete_prefix and a lower cache_memlimit"}));
   bool allows_dumps = shown("dump_enabled", !flag({"-X,--disable-dumping", kCommands,
       "Refuse the commands that list keys, and track no hot keys"}));
   bool allows_watching =
@@ -129,8 +130,11 @@ struct Options : LogOptions {
 
   // Empty if it follows the container's limit.
   std::optional<std::size_t> fixed_memory_bytes = read_memory_limit(value({"-m,--memory-limit",
-      kMemory, "Megabytes for items, index and transfers; a size such as 2g; or auto, to fit the "
+      kMemory, "Most megabytes for items, index and transfers; a size such as 2g; or auto, to fill the "
       "container's limit (default: 64)", "SIZE"}));
+  std::size_t asked_memory_bytes =
+      fixed_memory_bytes.value_or(automatic_memory_bytes(cgroup.memory.own_limit));
+  std::size_t memory_bytes = memory_to_plan_for(asked_memory_bytes, cgroup.memory.limit);
   std::size_t threads = shown("num_threads", number({"-t,--threads", kProcess,
       "Worker threads (default: one for each usable CPU core, up to 16, or 64 in a large cache)",
       "COUNT"},
@@ -140,8 +144,6 @@ struct Options : LogOptions {
   bool stays_in_foreground = flag({"--foreground", kProcess, "Ignore -d, as a service manager needs"});
   std::string pid_file = text({"-P,--pidfile", kProcess, "Keep the process id in this file", "PATH"});
 
-  std::size_t memory_bytes = fixed_memory_bytes ? *fixed_memory_bytes
-      : automatic_memory_bytes(cgroup.memory_bytes.value_or(0), overhead());
   std::size_t max_item_bytes = shown("item_size_max", quantity("-I", value({"-I,--max-item-size",
       kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
       kBytes, {1024, 1024 * kMebibyte}));
@@ -176,7 +178,6 @@ struct Options : LogOptions {
   std::vector<std::string> ignored;           // Options that tune what only memcached has.
 
   [[nodiscard]] bool needs_login() const { return !users_file.empty() || account; }
-  [[nodiscard]] ProcessOverhead overhead() const { return {max_connections, tls.has_value(), threads}; }
   [[nodiscard]] store::Config store_config(std::uint64_t seed) const {
     return {memory_bytes, shards, max_kicks, evicts, eviction, seed, compresses, threads};
   }

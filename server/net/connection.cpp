@@ -30,19 +30,23 @@ Connection::Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr
 }
 
 Connection::~Connection() {
+  if (service_.memory.sockets() != MemoryLimit::Sockets::kFine &&
+      transport_->undelivered_bytes() > kBytesPerConnection) {
+    transport_->discard_on_closing();
+  }
   log(Level::kVeryVerbose, "connection {} closed", socket());
   service_.watchers.report_connection(*client_, reason_for_closing_);
 }
 
 Connection::State Connection::next_state() const {
   if (state_ == State::kClosed) return state_;
-  const bool has_ended = requests_ == Requests::kEnded;
+  const bool has_ended = has_input_ended_;
   if (state_ == State::kLingering) return has_ended ? State::kClosed : state_;
-  if (session_.is_watching() && requests_ != Requests::kWelcome) return State::kClosed;
+  if (session_.is_watching() && is_draining_) return State::kClosed;
   if (sender_.has_unsent()) return State::kSending;
   switch (session_state_) {
     case Session::State::kNeedsInput:
-      if (requests_ == Requests::kWelcome) return State::kReading;
+      if (!has_ended && !is_draining_) return State::kReading;
       return !has_ended && transport_->unread_bytes() != 0 ? State::kReading : State::kClosed;
     case Session::State::kHasMoreToDo:
       return service_.transfers.is_tight() ? State::kPacing : State::kRunning;
@@ -63,6 +67,8 @@ void Connection::advance() {
   if (state_ == State::kLingering && before != state_) transport_->end_writing();
   if (state_ == State::kReading && !poll_backoff_.should_poll()) transport_->acknowledge_input();
   if (!is_transferring()) marked_at_ = 0;
+  if (has_input_ended_ && session_.is_watching() && !std::exchange(has_probed_, true))
+    transport_->probe();
   if (state_ == State::kSending || state_ == State::kPacing) {
     client_->activity = Activity::kClientToRead;
   } else if (state_ != State::kRunning) {
@@ -77,7 +83,7 @@ Connection::Wants Connection::wants() const {
               .checks = is_transferring() || transport_->is_shaking_hands() ||
                         session_.login().is_needed()};
   if ((state_ == State::kReading && !polls) || state_ == State::kLingering ||
-      (state_ == State::kParked && session_.is_watching()) ||
+      (state_ == State::kParked && session_.is_watching() && !has_input_ended_) ||
       (state_ == State::kSending && may_hold_more_input())) {
     const Transport::ReadNeeds needs = transport_->read_needs();
     wants.readable = needs == Transport::ReadNeeds::kReadableSocket;
@@ -109,6 +115,8 @@ void Connection::check(store::Now now) {
   step_and_advance([&] {
     if (state_ == State::kParked) session_.check(now, input_.size() + transport_->unread_bytes());
     if (is_transferring()) check_transfer(now);
+    if (has_probed_ && transport_->has_gone()) state_ = State::kClosed;
+    if (state_ != State::kClosed) check_socket_buffers(now);
     if (state_ != State::kClosed) check_time_limits(now);
   });
 }
@@ -136,7 +144,10 @@ std::size_t Connection::read(std::span<iovec> pieces) {
   const auto moved = transport_->read(pieces);
   counts_["bytes_read"] += moved.bytes;
   client_->traffic.bytes_read += moved.bytes;
-  if (moved.is_over) requests_ = Requests::kEnded;
+  if (moved.is_over) has_input_ended_ = true;
+  // OpenSSL takes about this much for a handshake. And a socket that is read from grows.
+  constexpr std::size_t kHandshakeBytes = 64 * 1024;
+  spend(transport_->is_shaking_hands() ? kHandshakeBytes : moved.bytes);
   poll_backoff_.note_read(moved.bytes != 0);
   return moved.bytes;
 }
@@ -152,6 +163,15 @@ void Connection::count_sent(Transport::Moved moved) {
   moved_since_mark_ += moved.bytes;
   undelivered_bytes_ = kUnknown;
   if (moved.is_over) state_ = State::kClosed;
+  spend(moved.bytes);
+  if (service_.memory.sockets() == MemoryLimit::Sockets::kFarTooMuch && state_ != State::kClosed)
+    check_socket_buffers(service_.clock.read());
+}
+
+void Connection::spend(std::size_t bytes) {
+  constexpr std::size_t kBytesPerReport = 64 * 1024;
+  if ((buffers_.unreported_bytes += bytes) >= kBytesPerReport)
+    service_.memory.spend(std::exchange(buffers_.unreported_bytes, 0));
 }
 
 std::size_t Connection::read_size() const {
@@ -199,7 +219,7 @@ void Connection::serve() {
   const bool holds_more = held < input_.size();
   std::size_t size = held;
   const bool needs_input = session_state_ == Session::State::kNeedsInput || session_.is_watching();
-  if (needs_input && !holds_more && requests_ != Requests::kEnded) size += read_requests(held);
+  if (needs_input && !holds_more && !has_input_ended_) size += read_requests(held);
 
   // Only the metrics show service times, and reading the clock twice is not free.
   using Stopwatch = std::chrono::steady_clock;
@@ -250,7 +270,7 @@ void Connection::note_outcome(Session::State outcome, store::Now now) {
 }
 
 bool Connection::may_hold_more_input() const {
-  return requests_ != Requests::kEnded && input_.size() < kMaxHeldInputBytes &&
+  return !has_input_ended_ && input_.size() < kMaxHeldInputBytes &&
          !service_.transfers.is_tight() && !session_.login().is_needed() && !session_.is_watching();
 }
 
@@ -301,7 +321,29 @@ void Connection::check_transfer(store::Now now) {
   }
 }
 
-// The kernel takes megabytes of a reply at once, and the client may need a long time for those.
+void Connection::check_socket_buffers(store::Now now) {
+  const MemoryLimit::Sockets sockets = service_.memory.sockets();
+  if (sockets == MemoryLimit::Sockets::kFine) return;
+  const bool is_urgent = sockets == MemoryLimit::Sockets::kFarTooMuch;
+  const std::size_t undelivered = transport_->undelivered_bytes();
+  const std::uint64_t delivered = client_->traffic.bytes_written - undelivered;
+  // It is our doing if input waits, so that is held against it only at the last.
+  const bool holds_input = is_urgent && state_ != State::kReading && state_ != State::kRunning;
+  const std::size_t held = undelivered + (holds_input ? transport_->unread_bytes() : 0);
+  const bool is_delivering =
+      delivering_at_ == 0 || static_cast<std::int64_t>(delivered - delivered_bytes_) >=
+                                 static_cast<std::int64_t>(store::kPageBytes);
+  if (held <= kBytesPerConnection) {
+    delivering_at_ = 0;
+  } else if (is_urgent || (!is_delivering && now.tick - delivering_at_ > 1)) {
+    drop("stalled_kicks", "held socket buffers that the container has no room for");
+  } else if (is_delivering) {
+    delivering_at_ = now.tick;
+    delivered_bytes_ = delivered;
+  }
+}
+
+// The kernel takes much of a reply at once, and the client may need a long time for that.
 bool Connection::is_still_taking_reply() {
   if (undelivered_bytes_ == 0) return false;
   const std::size_t before = std::exchange(undelivered_bytes_, transport_->undelivered_bytes());

@@ -14,6 +14,7 @@ struct WorkerBuffers {
   explicit WorkerBuffers(ThreadCounts& counts) : workspace{counts} {}
 
   Workspace workspace;
+  std::size_t unreported_bytes = 0;  // For MemoryLimit::spend().
   std::array<char, 128 * 1024> input;
 };
 
@@ -60,17 +61,16 @@ class Connection {
   // Applies the time limits.
   void check(store::Now now);
   // From now on it answers what has already arrived, and then closes.
-  void drain() { requests_ = std::max(requests_, Requests::kDraining); }
+  void drain() { is_draining_ = true; }
 
  private:
-  enum class Requests : std::uint8_t { kWelcome, kDraining, kEnded };
-
   [[nodiscard]] State next_state() const;
   template <class Step>
   void step_and_advance(Step step);
   void advance();
   void act();
   void check_transfer(store::Now now);
+  void check_socket_buffers(store::Now now);
   void check_time_limits(store::Now now);
   [[nodiscard]] bool is_still_taking_reply();
   void serve();
@@ -82,6 +82,7 @@ class Connection {
   [[nodiscard]] std::size_t read_size() const;
   [[nodiscard]] std::size_t read_value(IncomingValue& incoming);
   void count_sent(Transport::Moved moved);
+  void spend(std::size_t bytes);
   void drop(ThreadCounts::Name reason, std::string_view why);
   [[nodiscard]] bool may_hold_more_input() const;
   [[nodiscard]] bool reply_holds_pages() const {
@@ -100,12 +101,17 @@ class Connection {
   Sender sender_;
   State state_ = State::kReading;
   Session::State session_state_ = Session::State::kNeedsInput;  // What follows kSending.
-  Requests requests_ = Requests::kWelcome;
+  bool is_draining_ = false;
+  bool has_input_ended_ = false;
+  bool has_probed_ = false;
 
   PollBackoff poll_backoff_;
   const char* reason_for_closing_ = "normal";  // As watchers are told it.
   bool sends_large_values_ = false;            // A guess, from its last request.
   std::size_t moved_since_mark_ = 0;
+  // While sockets hold too much: when this one was last seen to deliver, and how much it then had.
+  store::Tick delivering_at_ = 0;
+  std::uint64_t delivered_bytes_ = 0;
   static constexpr std::size_t kUnknown = SIZE_MAX;
   std::size_t undelivered_bytes_ = 0;  // When last looked at, or kUnknown after a write.
   store::Tick marked_at_ = 0;          // 0 unless a transfer is being timed.

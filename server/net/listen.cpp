@@ -55,7 +55,11 @@ int add_listener(const Endpoint& address, ListenerKind kind, std::size_t backlog
   Descriptor socket = open_socket(address.protocol().family());
   if (socket.get() < 0) return errno;
   turn_on(socket, SOL_SOCKET, SO_REUSEADDR);
-  // Accepted sockets inherit these two.
+  // Accepted sockets inherit these three. Without the first, the kernel takes megabytes of replies
+  // for each client that does not read them.
+  const int most_unsent_bytes = 128 * 1024;
+  setsockopt(socket.get(), IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent_bytes,
+             sizeof most_unsent_bytes);
   turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
   turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
   if (address.address().is_v6()) turn_on(socket, IPPROTO_IPV6, IPV6_V6ONLY);

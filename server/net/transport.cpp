@@ -3,6 +3,7 @@
 #include <linux/sockios.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -54,5 +55,23 @@ void SocketTransport::acknowledge_input() {
 }
 
 void SocketTransport::end_writing() { shutdown(socket_, SHUT_WR); }
+
+void SocketTransport::discard_on_closing() {
+  const linger at_once{.l_onoff = 1, .l_linger = 0};
+  setsockopt(socket_, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+void SocketTransport::probe() {
+  // An urgent byte is not part of the stream, but a closed socket answers it with a reset.
+  send(socket_, "\n", 1, MSG_OOB | MSG_NOSIGNAL);
+  // For a client that closes later.
+  const int seconds = 5;
+  setsockopt(socket_, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+}
+
+bool SocketTransport::has_gone() const {
+  pollfd hang_up{.fd = socket_};
+  return poll(&hang_up, 1, 0) > 0;
+}
 
 }  // namespace cuckood::server

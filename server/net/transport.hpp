@@ -30,6 +30,12 @@ class Transport {
   virtual void acknowledge_input() = 0;
   // What is read after this is good only for throwing away.
   virtual void end_writing() = 0;
+  // Has closing throw away what is undelivered. The kernel would otherwise keep it for minutes.
+  virtual void discard_on_closing() = 0;
+  // Once the client's input has ended, only sending it something shows whether it still listens.
+  // probe() sends nothing that it will read, and a little later has_gone() tells.
+  virtual void probe() = 0;
+  [[nodiscard]] virtual bool has_gone() const = 0;
 
   [[nodiscard]] virtual ReadNeeds read_needs() const { return ReadNeeds::kReadableSocket; }
   [[nodiscard]] virtual bool is_shaking_hands() const { return false; }
@@ -46,6 +52,9 @@ class SocketTransport : public Transport {
   [[nodiscard]] std::size_t undelivered_bytes() const override;
   void acknowledge_input() override;
   void end_writing() override;
+  void discard_on_closing() override;
+  void probe() override;
+  [[nodiscard]] bool has_gone() const override;
 
  protected:
   const int socket_;

@@ -63,6 +63,10 @@ class Workers::Worker {
     asio::post(io_, [this, client = std::move(client)]() mutable { open(std::move(client)); });
   }
 
+  void check_all_soon() {
+    asio::post(io_, [this] { check_all(); });
+  }
+
   void drain() {
     asio::post(io_, [this] {
       is_draining_ = true;
@@ -174,10 +178,14 @@ class Workers::Worker {
     idle_timer_.expires_after(kIdleCheckInterval);
     idle_timer_.async_wait([this](auto) {
       if (is_draining_) return;
-      const store::Now now = service_.clock.read();
-      for (const WatchedPointer& watched : all_connections()) check(watched, now);
+      check_all();
       check_idle_later();
     });
+  }
+
+  void check_all() {
+    const store::Now now = service_.clock.read();
+    for (const WatchedPointer& watched : all_connections()) check(watched, now);
   }
 
   // A copy, since a turn may close its connection.
@@ -216,6 +224,13 @@ Workers::~Workers() {
 
 void Workers::adopt(std::unique_ptr<Client> client) {
   workers_[adopted_++ % workers_.size()]->adopt(std::move(client));
+}
+
+void Workers::check_all_connections() {
+  const auto now = std::chrono::steady_clock::now();
+  if (now < next_check_at_) return;
+  next_check_at_ = now + kCheckInterval;
+  for (const auto& worker : workers_) worker->check_all_soon();
 }
 
 Workers::Ping Workers::ping() const {

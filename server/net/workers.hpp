@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <memory>
 
 #include "server/service/service.hpp"
@@ -14,6 +15,8 @@ class Workers {
   ~Workers();
 
   void adopt(std::unique_ptr<Client> client);
+  // Even those that have not asked for it. Calls that come within 50 ms count as one.
+  void check_all_connections();
 
   // For one other thread. A worker that is not stuck soon answers a ping.
   using Ping = std::vector<std::uint64_t>;
@@ -24,6 +27,7 @@ class Workers {
   class Worker;
   std::vector<std::unique_ptr<Worker>> workers_;
   std::size_t adopted_ = 0;
+  std::chrono::steady_clock::time_point next_check_at_;
 };
 
 }  // namespace cuckood::server

@@ -63,7 +63,7 @@ std::vector<Path> directories_of(const Path& root, const std::string& controller
     directories.push_back(root / mount.point.relative_path());
     const Path own = own_cgroup(root, is_unified ? "" : controller);
     for (const Path& step : own.lexically_relative(mount.top)) {
-      if (step == "..") break;
+      if (step == ".." || step == ".") break;
       directories.push_back(directories.back() / step);
     }
   }
@@ -71,21 +71,44 @@ std::vector<Path> directories_of(const Path& root, const std::string& controller
 }
 
 // "max", -1 and a missing file all mean that there is none.
-Limit read_limit(const Path& path, int field = 0) {
-  std::ifstream file{path};
+Limit read_limit(std::istream& file, int field = 0) {
+  file.clear();
+  file.seekg(0);
   std::int64_t number = 0;
   for (int each = 0; each <= field; ++each) file >> number;
   return file && number > 0 ? Limit{number} : std::nullopt;
 }
 
-// Version 1 gives the tightest limit here even if it was set on a parent that we cannot see.
-Limit read_inherited_limit(const Path& directory) {
-  std::ifstream file{directory / "memory.stat"};
+Limit read_limit(const Path& path, int field = 0) {
+  std::ifstream file{path};
+  return read_limit(file, field);
+}
+
+struct Statistics {
+  std::uint64_t held_bytes = 0;  // Which the kernel cannot take back.
+  std::uint64_t socket_bytes = 0;
+  // Version 1 gives the tightest limit here even if it was set on a parent that we cannot see.
+  Limit inherited_limit;
+};
+
+// The plain figure of usage would not do. It includes the page cache, and huge pages of which only
+// a part is still in use.
+Statistics read_statistics(std::istream& file, bool is_version_1) {
+  static const std::vector<std::string_view> held_in_version_1{"total_rss", "total_shmem"};
+  static const std::vector<std::string_view> held_in_version_2{
+      "anon",   "shmem",   "sock", "kernel_stack", "pagetables", "slab_unreclaimable",
+      "percpu", "vmalloc", "zswap"};
+  file.clear();
+  file.seekg(0);
+  Statistics found;
   std::string name;
   for (std::uint64_t number = 0; file >> name >> number;) {
-    if (name == "hierarchical_memory_limit") return number;
+    if (std::ranges::count(is_version_1 ? held_in_version_1 : held_in_version_2, name) != 0)
+      found.held_bytes += number;
+    if (name == "sock") found.socket_bytes = number;
+    if (name == "hierarchical_memory_limit") found.inherited_limit = number;
   }
-  return std::nullopt;
+  return found;
 }
 
 Limit processors_in(Limit quota, Limit period) {
@@ -98,17 +121,47 @@ void tighten(Limit& limit, Limit other) {
 
 }  // namespace
 
-CgroupLimits read_cgroup_limits(const Path& root) {
-  CgroupLimits limits;
+MemoryCgroup::MemoryCgroup(const Path& root) {
   for (const Path& directory : directories_of(root, "memory")) {
+    Level level;
     // Past memory.high the process is not killed, but it is slowed to a crawl.
     for (const char* name : {"memory.max", "memory.high", "memory.limit_in_bytes"}) {
-      tighten(limits.memory_bytes, read_limit(directory / name));
+      if (std::ifstream file{directory / name}; file) {
+        level.limits.push_back(std::move(file));
+        paths_.push_back(directory / name);
+      }
     }
-    tighten(limits.memory_bytes, read_inherited_limit(directory));
+    if (level.limits.empty()) continue;
+    level.statistics.open(directory / "memory.stat");
+    level.kernel_bytes.open(directory / "memory.kmem.usage_in_bytes");
+    level.is_version_1 = paths_.back().filename() == "memory.limit_in_bytes";
+    levels_.push_back(std::move(level));
   }
-  const std::uint64_t installed_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
-  if (limits.memory_bytes >= installed_bytes) limits.memory_bytes.reset();
+}
+
+CgroupMemory MemoryCgroup::read() {
+  static const std::uint64_t installed_bytes = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  const auto if_reachable = [](Limit limit) { return limit < installed_bytes ? limit : Limit{}; };
+  CgroupMemory memory{.free_bytes = INT64_MAX};
+  for (Level& level : levels_) {
+    Limit limit;
+    for (std::ifstream& file : level.limits) tighten(limit, if_reachable(read_limit(file)));
+    memory.own_limit = limit;
+    const bool is_own = &level == &levels_.back();
+    if (!limit && !is_own) continue;
+    const Statistics statistics = read_statistics(level.statistics, level.is_version_1);
+    if (is_own) memory.socket_bytes = statistics.socket_bytes;
+    tighten(limit, if_reachable(statistics.inherited_limit));
+    if (!limit) continue;
+    tighten(memory.limit, limit);
+    const std::uint64_t held = statistics.held_bytes + read_limit(level.kernel_bytes).value_or(0);
+    memory.free_bytes = std::min(memory.free_bytes, static_cast<std::int64_t>(*limit - held));
+  }
+  return memory;
+}
+
+CgroupLimits read_cgroup_limits(const Path& root) {
+  CgroupLimits limits{MemoryCgroup{root}.read()};
 
   for (const Path& directory : directories_of(root, "cpu")) {
     tighten(limits.processors,

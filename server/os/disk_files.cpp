@@ -8,8 +8,10 @@
 
 #include <algorithm>
 #include <chrono>
+#include <filesystem>
 #include <system_error>
 
+#include "server/os/file_stream.hpp"
 #include "server/os/log.hpp"
 #include "server/os/start_error.hpp"
 #include "store/base/key.hpp"
@@ -28,6 +30,10 @@ bool write_seal(const Descriptor& file, std::uint64_t seal) {
   return pwrite(file.get(), &block, sizeof block, 0) == sizeof block && fdatasync(file.get()) == 0;
 }
 
+constexpr std::uint64_t kMebi = 1 << 20;
+
+std::uint64_t bytes_allocated(const struct stat& status) { return status.st_blocks * 512; }
+
 std::string last_error() { return std::generic_category().message(errno); }
 
 void require(bool is_so, std::string_view file, std::string_view otherwise) {
@@ -40,15 +46,16 @@ void require_call(bool has_worked, std::string_view file, std::string_view other
 
 }  // namespace
 
-DiskFiles::DiskFiles(const std::vector<DiskFile>& files) {
+DiskFiles::DiskFiles(const std::vector<DiskFile>& files, std::uint64_t memory_bytes) {
   // In stages, so that a mistake in one file does not cost the items in the others.
-  for (const DiskFile& file : files) add(file);
-  for (const Open& file : files_) {
-    const auto size = static_cast<off_t>(file.size + kBlockBytes);
-    // Some file systems cannot reserve room, and some have no direct I/O.
-    require_call(ftruncate(file.descriptor.get(), size) == 0 &&
-                     (fallocate(file.descriptor.get(), 0, 0, size) == 0 || errno == EOPNOTSUPP),
-                 file.name, "cannot be given its size");
+  try {
+    for (const DiskFile& file : files) add(file);
+    fit_in_memory(memory_bytes);
+    for (Open& file : files_) fit_in_file_system(file);
+    allocate();
+  } catch (const StartError&) {
+    put_back();
+    throw;
   }
   for (const Open& file : files_) {
     require_call(write_seal(file.descriptor, 0), file.name, "cannot be written");
@@ -60,6 +67,8 @@ DiskFiles::DiskFiles(const std::vector<DiskFile>& files) {
 
 void DiskFiles::add(const DiskFile& file) {
   const std::string name = fmt::format("{:?}", file.path);
+  std::error_code ignored;
+  const bool is_new = !std::filesystem::exists(std::filesystem::symlink_status(file.path, ignored));
   Descriptor opened{open(file.path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR)};
   const int number = opened.get();
   struct stat status{};
@@ -72,18 +81,77 @@ void DiskFiles::add(const DiskFile& file) {
 
   SealBlock found;
   if (pread(number, &found, sizeof found, 0) != sizeof found) found.seal = 0;
-  // Asking for too much would fill the file system before it failed.
-  struct statvfs system{};
-  require_call(fstatvfs(number, &system) == 0, name, "cannot be measured");
-  const std::uint64_t room = system.f_bavail * system.f_frsize + status.st_blocks * S_BLKSIZE;
-  if (room < file.bytes && status.st_size == 0) unlink(file.path.c_str());
-  require(room >= file.bytes, name,
-          fmt::format("needs {} MB, and its file system has room for {} MB", file.bytes >> 20,
-                      room >> 20));
+  files_.push_back({name, std::move(opened), is_new ? file.path : "", status, found.seal,
+                    file.bytes / kBlockBytes * kBlockBytes});
+}
 
-  const std::uint64_t usable = file.bytes / kBlockBytes * kBlockBytes - kBlockBytes;
-  files_.push_back({name, std::move(opened), size_, usable, found.seal});
-  size_ += usable;
+void DiskFiles::fit_in_memory(std::uint64_t memory_bytes) {
+  std::uint64_t asked = 0;
+  for (const Open& file : files_) asked += is_on_tmpfs(file.descriptor) ? file.bytes : 0;
+  for (Open& file : files_) {
+    if (!is_on_tmpfs(file.descriptor)) continue;
+    if (asked > memory_bytes) {
+      const double share = static_cast<double>(memory_bytes) / static_cast<double>(asked);
+      file.bytes =
+          static_cast<std::uint64_t>(static_cast<double>(file.bytes) * share) / kMebi * kMebi;
+      require(file.bytes != 0, file.name, "is on a tmpfs, and the container has no room for it");
+    }
+    log(asked > memory_bytes ? Level::kWarning : Level::kInfo,
+        "-o ext_path {} is on a tmpfs, so it takes {} MB of memory{}", file.name,
+        file.bytes / kMebi,
+        asked > memory_bytes ? ", which is all that the container has room for" : "");
+  }
+}
+
+// Asking for too much would fill the file system before it failed.
+void DiskFiles::fit_in_file_system(Open& file) {
+  struct statvfs system{};
+  require_call(fstatvfs(file.descriptor.get(), &system) == 0, file.name, "cannot be measured");
+  std::uint64_t room = system.f_bavail * system.f_frsize;
+  std::uint64_t needed = 0;
+  for (const Open& each : files_) {
+    if (each.found.st_dev != file.found.st_dev) continue;
+    // One that is to shrink does so only after the others have grown.
+    room += std::min(bytes_allocated(each.found), each.bytes);
+    needed += each.bytes;
+  }
+  if (needed <= room) return;
+  // Charts ask for nine tenths of a volume, which can be more than its file system leaves. The size
+  // must be the same at each start, or the items would be lost.
+  const auto is_nearly_all = [&](std::uint64_t bytes) { return bytes >= needed / 8 * 7; };
+  const auto earlier = static_cast<std::uint64_t>(file.found.st_size);
+  const std::uint64_t fitting =
+      is_nearly_all(earlier) && earlier <= room ? earlier : (room - room / 64) / kMebi * kMebi;
+  const bool is_alone = needed == file.bytes;
+  require(is_alone && is_nearly_all(fitting), file.name,
+          fmt::format("needs {} MB{}, and its file system has room for {} MB", needed / kMebi,
+                      is_alone ? "" : " with the files beside it", room / kMebi));
+  log(Level::kWarning, "-o ext_path {} has {} MB, since its file system has no room for {} MB",
+      file.name, fitting / kMebi, needed / kMebi);
+  file.bytes = fitting / kBlockBytes * kBlockBytes;
+}
+
+void DiskFiles::allocate() {
+  // Some file systems cannot reserve room.
+  for (const Open& file : files_) {
+    require_call(fallocate(file.descriptor.get(), 0, 0, static_cast<off_t>(file.bytes)) == 0 ||
+                     errno == EOPNOTSUPP,
+                 file.name, "cannot be given its size");
+  }
+  for (Open& file : files_) {
+    require_call(ftruncate(file.descriptor.get(), static_cast<off_t>(file.bytes)) == 0, file.name,
+                 "cannot be given its size");
+    file.start = size_;
+    file.size = file.bytes - kBlockBytes;
+    size_ += file.size;
+  }
+}
+
+void DiskFiles::put_back() {
+  for (const Open& file : files_) {
+    if (!file.path_if_new.empty()) unlink(file.path_if_new.c_str());
+    std::ignore = ftruncate(file.descriptor.get(), file.found.st_size);
+  }
 }
 
 template <class Move>

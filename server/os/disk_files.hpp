@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <atomic>
 #include <string>
 #include <vector>
@@ -17,8 +19,9 @@ struct DiskFile {
 // The files of -o ext_path, one after another, as one disk. The first block of each is its seal.
 class DiskFiles final : public store::Disk {
  public:
-  // Makes, locks and unseals them. Throws StartError.
-  explicit DiskFiles(const std::vector<DiskFile>& files);
+  // Makes, locks and unseals them. Those on a tmpfs may take `memory_bytes` in all. Throws
+  // StartError, and then leaves them as they were.
+  DiskFiles(const std::vector<DiskFile>& files, std::uint64_t memory_bytes);
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
   [[nodiscard]] bool read(std::uint64_t offset, std::span<char> into) override;
@@ -31,12 +34,19 @@ class DiskFiles final : public store::Disk {
   struct Open {
     std::string name;  // In quotes, for the log.
     Descriptor descriptor;
-    std::uint64_t start;  // On the disk as a whole.
-    std::uint64_t size;
+    std::string path_if_new;
+    struct stat found;
     std::uint64_t found_seal;
+    std::uint64_t bytes;      // Of all of the file.
+    std::uint64_t start = 0;  // On the disk as a whole.
+    std::uint64_t size = 0;
   };
 
   void add(const DiskFile& file);
+  void fit_in_memory(std::uint64_t memory_bytes);
+  void fit_in_file_system(Open& file);
+  void allocate();
+  void put_back();
   [[nodiscard]] std::uint64_t seal_of(const Open& file, std::uint64_t token) const;
   // Calls move(descriptor, offset in the file, bytes done, size), as pread() or pwrite().
   template <class Move>

@@ -25,12 +25,12 @@ void check_sync(int result) {
   if (errno != EINVAL && errno != ENOSYS && errno != EOPNOTSUPP && errno != ESPIPE) checked(result);
 }
 
+}  // namespace
+
 bool is_on_tmpfs(const Descriptor& file) {
   struct statfs system{};
   return fstatfs(file.get(), &system) == 0 && system.f_type == TMPFS_MAGIC;
 }
-
-}  // namespace
 
 void sync_to_disk(const Descriptor& file) { check_sync(fsync(file.get())); }
 

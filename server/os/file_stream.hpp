@@ -15,6 +15,9 @@ namespace cuckood::server {
 // std::system_error.
 void sync_to_disk(const Descriptor& file);
 
+// Such a file counts against the container's memory.
+[[nodiscard]] bool is_on_tmpfs(const Descriptor& file);
+
 // Moves a file's bytes, front to back. It logs how far it is, and keeps little of the file in the
 // kernel's cache, which counts against a container's memory. Another thread waits for the disk,
 // a chunk behind the writer or ahead of the reader. Failures are std::system_errors.

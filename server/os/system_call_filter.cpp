@@ -28,7 +28,7 @@ constexpr const char* kThreadCalls =
     "sigaltstack";
 constexpr const char* kWaitingCalls =
     "clock_nanosleep epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 nanosleep pipe pipe2 "
-    "poll ppoll timerfd_create timerfd_settime";
+    "poll ppoll timerfd_create timerfd_settime inotify_init1 inotify_add_watch";
 constexpr const char* kSocketCalls =
     "accept accept4 getpeername getsockname getsockopt recvfrom recvmsg sendmsg sendto setsockopt "
     "shutdown";

@@ -53,6 +53,19 @@ void add_credentials(StatList& list, const Credentials& credentials, store::Now 
   list.add("time_since_server_cert_refresh", now.seconds_since(credentials.certificates_read_at()));
 }
 
+void add_ceiling(StatList& list, const MemoryLimit& memory) {
+  const CgroupMemory container = memory.last_reading();
+  list.add("memory_ceiling_bytes", container.limit.value_or(0),
+           {"cuckood_memory_ceiling_bytes", "The container's memory limit, or 0 if it has none."});
+  list.add("memory_ceiling_binds", memory.binds() ? 1 : 0,
+           {"cuckood_memory_ceiling_binds", "1 while that limit holds the cache below -m."});
+  list.add("memory_ceiling_free_bytes",
+           container.limit ? std::max<std::int64_t>(container.free_bytes, 0) : 0,
+           {"cuckood_memory_ceiling_free_bytes", "The part of that limit that is not in use."});
+  list.add("socket_bytes", container.socket_bytes,
+           {"cuckood_socket_bytes", "Socket buffers that cgroup v2 charges to the container."});
+}
+
 void add_compression(StatList& list, const store::Stats& store) {
   list.add("compress_ratio", Decimal{store.compression_ratio, 2},
            {"cuckood_compression_ratio", "How many times smaller the compressed values are."});
@@ -98,6 +111,7 @@ void add_general(StatList& list, const Service& service, const store::Stats& sto
   store::StoreCounts both_tiers = store;
   both_tiers["curr_items"] += store.items_only_on_disk;
   list.add_all(both_tiers);
+  add_ceiling(list, service.memory);
   if (store.flash) list.add_all(*store.flash);
   add_compression(list, store);
   const double load = static_cast<double>(store["curr_items"]) /
@@ -115,7 +129,7 @@ void add_general(StatList& list, const Service& service, const store::Stats& sto
 
 void add_settings(StatList& list, const Service& service) {
   // Commands can change these.
-  list.add("maxbytes", service.store.limit_bytes());
+  list.add("maxbytes", service.memory.asked_bytes());
   list.add("verbosity", verbosity());
   list.add("detail_enabled", service.detail.is_on ? "yes" : "no");
   for (const auto& [name, value] : service.options.settings()) list.add(name, value);

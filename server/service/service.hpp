@@ -10,6 +10,7 @@
 #include "server/service/audit_log.hpp"
 #include "server/service/clients.hpp"
 #include "server/service/detail.hpp"
+#include "server/service/memory_limit.hpp"
 #include "server/service/transfer_budget.hpp"
 #include "server/service/watchers.hpp"
 #include "server/stats/counts.hpp"
@@ -36,6 +37,7 @@ struct Service {
   TransferBudget transfers{store};
   ServerCounts counts;
   Clients clients;
+  MemoryLimit memory{store, options, clients};
   Watchers watchers{store};
   Detail detail{store, options.detail_delimiters, options.given_delimiter&& options.allows_dumps};
   store::KeySample read_keys;  // The mark is for a hit.

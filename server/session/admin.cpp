@@ -56,25 +56,21 @@ AdminCommands::Outcome AdminCommands::flush(const Command& command) {
 
 AdminCommands::Outcome AdminCommands::delete_prefix(const Command& command) {
   if (!service_.options.allows_flush) return answer(command, Status::kPrefixDeleteDisabled);
-  auto ticket = service_.store.prefix_deleter().start(command.key, wake_);
-  // A client that asked for no reply would never learn of a refusal, so it waits for its turn.
-  if (!ticket && !command.quiet) return answer(command, Status::kTooManyPrefixDeletes);
+  auto deletion = delete_by_prefix(service_, command, wake_);
   ++counts_["cmd_delete_prefix"];
   service_.audit.record("delete_prefix", in_quotes(command.key), client_, now_);
   service_.watchers.report(kAnyChanges, [&](Cursor& out) {
     protocol::write_uri_encoded(out << "delete_prefix key=", command.key);
     out << " cfd=" << client_.socket();
   });
-  return {await_deletion(service_, std::move(ticket), command)};
+  return {std::move(deletion)};
 }
 
 AdminCommands::Outcome AdminCommands::set_memory_limit(const Command& command) {
   const std::size_t bytes = command.amount * kMebibyte;
-  // Half of what a start would ask for, since the number of shards can no longer be chosen.
-  const bool is_workable = bytes >= service_.options.shards * kMinBytesPerShard / 2 &&
-                           bytes >= 2 * service_.options.max_item_bytes;
-  if (!is_workable || !service_.store.set_memory_limit(bytes))
-    return answer(command, Status::kMemoryLimitUnavailable);
+  if (!service_.options.allows_flush && bytes < service_.memory.asked_bytes())
+    return answer(command, Status::kShrinkingDisabled);
+  if (!service_.memory.ask_for(bytes)) return answer(command, Status::kMemoryLimitUnavailable);
   service_.audit.record("cache_memlimit", std::to_string(command.amount), client_, now_);
   return answer(command, Status::kOk);
 }

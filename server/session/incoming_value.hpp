@@ -28,7 +28,7 @@ class IncomingValue {
   }
   [[nodiscard]] store::Key key() const { return service_.store.key(key_); }
   [[nodiscard]] store::Recall::Wanted wanted_from_disk() const {
-    return {key(), KeyCommands::most_bytes_to_recall(command_)};
+    return KeyCommands::wanted_from_disk(command_, key());
   }
   [[nodiscard]] bool is_done() const { return bytes_left_ == 0; }
 

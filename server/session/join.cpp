@@ -48,6 +48,7 @@ protocol::Status KeyCommands::join(const Command& command, const store::Key& key
     const store::ItemView item = entry.item();
     if (!fits(key.text.size(), item.value_size() + value.size(), item.flags()))
       return Status::kNotStored;
+    if (!has_room_for(item.value_size() + value.size())) return Status::kOutOfMemory;
     pages = ValueJoiner::pages_needed(item, end_for(command), value.size());
     auto joined = joiner.join(item);
     if (!joined) return std::nullopt;

@@ -35,8 +35,8 @@ class KeyCommands {
     return command.verb != protocol::Verb::kStore || command.mode != protocol::Mode::kSet ||
            command.cas;
   }
-  // An item on disk that is larger than this is left there, since its head is enough.
-  [[nodiscard]] static std::size_t most_bytes_to_recall(const Command& command);
+  [[nodiscard]] static store::Recall::Wanted wanted_from_disk(const Command& command,
+                                                              const store::Key& key);
 
   // If it returns a listing, that must write the rest of the reply.
   [[nodiscard]] std::unique_ptr<Listing> get(const Command& command, const store::Key& key);
@@ -52,6 +52,10 @@ class KeyCommands {
     // memcached's overhead, and not ours, so that the same values fit.
     constexpr std::size_t kOverheadBytes = 59;
     return key_size + value_size + kOverheadBytes + (flags != 0 ? 4 : 0) <= options_.max_item_bytes;
+  }
+  // -I may be at most half of -m, but the container may have room for less than that.
+  [[nodiscard]] bool has_room_for(std::size_t value_size) const {
+    return value_size <= store_.limit_bytes() / 2;
   }
   // The pages that store() would need for the command, with the item as it is now.
   [[nodiscard]] std::size_t pages_to_store(const Command& command, const store::Key& key);
@@ -72,14 +76,15 @@ class KeyCommands {
   [[nodiscard]] bool with_item(const Command& command, const store::Key& key, bool may_store,
                                Use use) {
     const auto use_if_here = [&](store::Entry& entry) {
-      needs_disk_ = entry.may_be_on_disk() && !adopt_hollow_item(command, key, entry);
+      needs_disk_ = entry.may_be_on_disk() && !does_without_value(command, key, entry);
       if (!needs_disk_) use(entry);
     };
     may_store ? store_.write(key, now_, use_if_here) : store_.access(key, now_, use_if_here);
     return !needs_disk_;
   }
-  [[nodiscard]] bool adopt_hollow_item(const Command& command, const store::Key& key,
-                                       store::Entry& entry);
+  // For an item on disk. The last recall may have brought its head, or have given up.
+  [[nodiscard]] bool does_without_value(const Command& command, const store::Key& key,
+                                        store::Entry& entry);
 
   [[nodiscard]] bool cas_differs(const Command& command, const store::Entry& entry) const {
     return command.cas && (!options_.uses_cas || *command.cas != entry.item().cas());

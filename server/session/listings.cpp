@@ -22,6 +22,11 @@ class ItemListing final : public Listing {
   }
 
   bool step(Output& output, store::Now now) override {
+    if (scan_.was_outrun() || disk_scan_.has_stalled()) {
+      using enum protocol::Status;
+      output.reply(command_, {scan_.was_outrun() ? kDumpOutrun : kDumpWithoutDisk});
+      return false;
+    }
     if ((scan_.done() && disk_scan_.done()) || items_left_ == 0) {
       output.extend_to(protocol::write_listing_end(output.end(), command_));
       return false;
@@ -184,10 +189,9 @@ class EventListing final : public Listing {
 
 class AwaitedDeletion final : public Listing {
  public:
-  AwaitedDeletion(Service& service, std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
-                  const protocol::Command& command)
+  AwaitedDeletion(Service& service, const protocol::Command& command, const Waker& wake)
       : deleter_{service.store.prefix_deleter()},
-        ticket_{std::move(ticket)},
+        ticket_{deleter_.start(command.key, wake)},
         command_{command},
         prefix_{command.key} {}
 
@@ -198,6 +202,10 @@ class AwaitedDeletion final : public Listing {
   bool step(Output& output, store::Now /*now*/) override {
     output.reply(command_, {});
     return false;
+  }
+
+  [[nodiscard]] bool is_a_quiet_deletion_under_way() const override {
+    return ticket_ && command_.quiet;
   }
 
  private:
@@ -221,10 +229,9 @@ std::unique_ptr<Listing> list_events(std::unique_ptr<Watchers::Watcher> watcher)
   return std::make_unique<EventListing>(std::move(watcher));
 }
 
-std::unique_ptr<Listing> await_deletion(Service& service,
-                                        std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
-                                        const protocol::Command& command) {
-  return std::make_unique<AwaitedDeletion>(service, std::move(ticket), command);
+std::unique_ptr<Listing> delete_by_prefix(Service& service, const protocol::Command& command,
+                                          const Waker& wake) {
+  return std::make_unique<AwaitedDeletion>(service, command, wake);
 }
 
 std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command) {

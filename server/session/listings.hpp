@@ -16,6 +16,7 @@ class Listing {
   // To be asked before each step. If so, `wake` is called when it is worth asking again.
   [[nodiscard]] virtual bool must_wait(const Waker& /*wake*/, store::Now /*now*/) { return false; }
   [[nodiscard]] virtual bool holds_pages() const { return false; }
+  [[nodiscard]] virtual bool is_a_quiet_deletion_under_way() const { return false; }
   // If so, it lasts as long as the connection, and further input means nothing.
   [[nodiscard]] virtual bool is_endless() const { return false; }
 };
@@ -30,9 +31,9 @@ class Listing {
 [[nodiscard]] std::unique_ptr<Listing> list_detail(Service& service,
                                                    const protocol::Command& command);
 [[nodiscard]] std::unique_ptr<Listing> list_events(std::unique_ptr<Watchers::Watcher> watcher);
-// Its one line comes when the deletion is done. With no ticket, it first waits to get one.
-[[nodiscard]] std::unique_ptr<Listing> await_deletion(
-    Service& service, std::unique_ptr<store::PrefixDeleter::Ticket> ticket,
-    const protocol::Command& command);
+// Its one line comes when the deletion is done. It may have to wait before that can start.
+[[nodiscard]] std::unique_ptr<Listing> delete_by_prefix(Service& service,
+                                                        const protocol::Command& command,
+                                                        const Waker& wake);
 
 }  // namespace cuckood::server

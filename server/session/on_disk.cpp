@@ -3,7 +3,10 @@
 
 namespace cuckood::server {
 
-std::size_t KeyCommands::most_bytes_to_recall(const Command& command) {
+namespace {
+
+// An item that is larger than this is left there, since its head is enough.
+std::size_t most_bytes_to_recall(const protocol::Command& command) {
   using enum protocol::Verb;
   // A small item costs the same one read either way, and may be asked for again.
   constexpr std::size_t kSmallItemBytes = 8 * 1024;
@@ -24,9 +27,23 @@ std::size_t KeyCommands::most_bytes_to_recall(const Command& command) {
   }
 }
 
-[[gnu::noinline]] bool KeyCommands::adopt_hollow_item(const Command& command, const store::Key& key,
-                                                      store::Entry& entry) {
-  if (!last_recall_ || most_bytes_to_recall(command) == SIZE_MAX) return false;
+}  // namespace
+
+store::Recall::Wanted KeyCommands::wanted_from_disk(const Command& command, const store::Key& key) {
+  using enum protocol::Verb;
+  const bool is_get = command.verb == kGet;
+  const bool is_add = command.verb == kStore && command.mode == protocol::Mode::kAdd && !command.cas;
+  const bool changes_item =
+      is_get ? command.has_ttl || command.creates : command.verb != kInspect && !is_add;
+  return {key, most_bytes_to_recall(command), changes_item, is_get && command.counts_as_read};
+}
+
+[[gnu::noinline]] bool KeyCommands::does_without_value(const Command& command,
+                                                       const store::Key& key, store::Entry& entry) {
+  if (!last_recall_) return false;
+  const store::Recall::Wanted wanted = wanted_from_disk(command, key);
+  if (last_recall_->settle_for_a_miss(entry, key, wanted.changes_item, now_)) return true;
+  if (wanted.most_bytes == SIZE_MAX) return false;
   hollow_ = last_recall_->take_hollow_item(key);
   return hollow_ && entry.adopt(*hollow_);
 }

@@ -127,7 +127,13 @@ std::size_t Session::run_batch(std::span<Request> batch, KeyCommands& key_comman
       return done;
     }
     ++done;
-    if (!may_go_on || workspace_.output.is_full()) break;
+    // Deletions end in order, so the next one's wait serves both, and one pass may do both.
+    if (!may_go_on && done < batch.size() && batch[done].command.verb == Verb::kDeletePrefix &&
+        listing_ && listing_->is_a_quiet_deletion_under_way()) {
+      listing_.reset();
+    } else if (!may_go_on || workspace_.output.is_full()) {
+      break;
+    }
   }
   fruitless_recalls_ = 0;
   return done;
@@ -139,7 +145,7 @@ void Session::recall_for(std::span<const Request> requests, store::Now now) {
   std::size_t count = 0;
   for (const Request& request : requests) {
     if (request.command.has_key() && KeyCommands::needs_old_item(request.command))
-      keys[count++] = {request.key, KeyCommands::most_bytes_to_recall(request.command)};
+      keys[count++] = KeyCommands::wanted_from_disk(request.command, request.key);
   }
   recall({keys.data(), count}, now);
 }
@@ -147,13 +153,11 @@ void Session::recall_for(std::span<const Request> requests, store::Now now) {
 void Session::recall(std::span<const store::Recall::Wanted> keys, store::Now now) {
   // In a RAM that is far too small, an item may be evicted each time before its command has run.
   constexpr unsigned kMostRecalls = 100;
-  if (fruitless_recalls_++ != 0) keys = keys.first(1);
-  if (fruitless_recalls_ > kMostRecalls) {
-    service_.store.access(keys.front().key, now, [](store::Entry& entry) {
-      if (!entry.found()) entry.erase();
-    });
-  }
+  store::Recall::Wanted again = keys.front();
+  again.counts_as_read = false;  // That has been counted.
+  if (fruitless_recalls_++ != 0) keys = {&again, 1};
   recall_ = std::make_unique<store::Recall>(service_.store, keys, wake_, now);
+  if (fruitless_recalls_ > kMostRecalls) recall_->give_up();
 }
 
 bool Session::must_wait(store::Now now) {
@@ -193,9 +197,11 @@ bool Session::execute_keyless(const protocol::Command& command, store::Now now) 
 
 void Session::execute_store(const Request& request, KeyCommands& key_commands) {
   const protocol::Command& command = request.command;
-  if (!key_commands.fits(command.key.size(), command.data_size, command.flags)) {
+  const bool fits = key_commands.fits(command.key.size(), command.data_size, command.flags);
+  if (!fits || (request.data_is_to_come && !key_commands.has_room_for(command.data_size))) {
     if (request.data_is_to_come) bytes_to_skip_ = command.data_size + command.terminator_size();
-    key_commands.refuse_value(command, request.key, Status::kTooLarge);
+    key_commands.refuse_value(command, request.key,
+                              fits ? Status::kOutOfMemory : Status::kTooLarge);
   } else if (request.data_is_to_come) {
     // The room that a join needs depends on the item.
     if (command.joins() && !key_commands.is_in_reach(command, request.key)) return;

@@ -41,7 +41,8 @@ protocol::Status KeyCommands::replace(const Command& command, store::Entry& entr
       return status;
     }
     if (differs) return Status::kExists;
-  } else if (command.mode == (entry.found() ? Mode::kAdd : Mode::kReplace)) {
+  } else if (command.mode == Mode::kAdd ? entry.found() || entry.may_be_on_disk()
+                                        : command.mode == Mode::kReplace && !entry.found()) {
     return Status::kNotStored;
   }
   const Status status =

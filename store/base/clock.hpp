@@ -12,6 +12,10 @@ inline constexpr Tick kTicksPerSecond = 4;
 inline constexpr std::int64_t kMillisecondsPerTick = 1000 / kTicksPerSecond;
 inline constexpr Tick kNeverTick = UINT32_MAX;
 
+[[nodiscard]] constexpr std::int64_t nearest_ticks(std::int64_t milliseconds) {
+  return (milliseconds + kMillisecondsPerTick / 2) / kMillisecondsPerTick;
+}
+
 // One reading of both clocks, shared by a whole batch of requests.
 struct Now {
   Tick tick = 1;
@@ -59,7 +63,11 @@ class SystemClock final : public Clock {
   }
 
  private:
-  const std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+  // Ticks begin on the wall clock's quarter seconds. So those of every run are in step, and a
+  // lifetime that is carried from one to the next needs no rounding.
+  const std::chrono::steady_clock::time_point start_ =
+      std::chrono::steady_clock::now() - std::chrono::system_clock::now().time_since_epoch() %
+                                             std::chrono::milliseconds{kMillisecondsPerTick};
 };
 
 }  // namespace cuckood::store

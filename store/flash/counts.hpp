@@ -14,10 +14,10 @@ inline constexpr auto kFlashStats = std::to_array<StatDefinition>({
   {"extstore_deleted_prefixes", {"cuckood_flash_deleted_prefixes", "Deleted prefixes that may still have items on disk."}},
   {"miss_from_extstore", {"cuckood_flash_misses_total", "Disk reads that gave no item."}},
   {"badcrc_from_extstore", {"cuckood_flash_bad_checksums_total", "Disk reads that gave damaged bytes."}},
-  {"get_aborted_extstore", {"cuckood_flash_timeouts_total", "Items given up after waiting for the disk."}},
+  {"get_aborted_extstore", {"cuckood_flash_timeouts_total", "Misses because the disk was late."}},
   {"extstore_io_errors", {"cuckood_flash_io_errors_total", "Disk reads and writes that failed."}},
   {"extstore_failed", {"cuckood_flash_failed", "1 once the disk has been given up."}},
-  {"extstore_objects_dropped", {"cuckood_flash_dropped_total", "Items lost because the write buffer had no room."}},
+  {"extstore_objects_dropped", {"cuckood_flash_dropped_total", "Items lost because the disk fell behind the writers."}},
   {"extstore_bytes_buffered", {"cuckood_flash_buffered_bytes", "Bytes waiting to be written to disk."}},
   {"extstore_memory_pressure", {"cuckood_flash_buffer_percent", "How full the write buffer is."}},
   {"extstore_memory_bytes", {"cuckood_flash_memory_bytes", "The part of -m with the disk's index and buffers."}},
@@ -33,7 +33,7 @@ inline constexpr auto kFlashStats = std::to_array<StatDefinition>({
   {"extstore_bytes_used", {"memcached_extstore_bytes_used", "Bytes of items on disk."}},
   {"extstore_bytes_evicted", {"memcached_extstore_bytes_evicted_total", "Bytes of live items removed from disk."}},
   {"extstore_bytes_fragmented", {"memcached_extstore_bytes_fragmented", "Bytes on disk of items that have gone."}},
-  {"extstore_compact_rescues", {"memcached_extstore_compact_rescued_total", "Live items read back before they were overwritten."}},
+  {"extstore_compact_rescues", {"memcached_extstore_compact_rescued_total", "Live items copied before they were overwritten."}},
 
   // The log has no pages, so these count it in pieces of memcached's usual page size.
   {"extstore_page_allocs", {"memcached_extstore_pages_allocated_total", "Pieces of 64 MiB begun."}},

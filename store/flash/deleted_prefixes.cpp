@@ -1,5 +1,7 @@
 #include "store/flash/deleted_prefixes.hpp"
 
+#include <optional>
+
 namespace cuckood::store {
 namespace {
 
@@ -13,7 +15,12 @@ void DeletedPrefixes::begin(const std::string& prefix) {
   lengths_.set(prefix.size());
   size_ = rules_.size();
   lock.unlock();
-  if (is_new) pool_.add_outside_bytes(bytes_of_rule(prefix));
+  if (is_new) charge(bytes_of_rule(prefix));
+}
+
+void DeletedPrefixes::charge(std::ptrdiff_t bytes) {
+  bytes_ += bytes;
+  pool_.add_outside_bytes(bytes);
 }
 
 void DeletedPrefixes::finish(const std::string& prefix, std::uint64_t position) {
@@ -43,16 +50,21 @@ void DeletedPrefixes::forget_finished(std::uint64_t calls) { forget(&Rule::numbe
 void DeletedPrefixes::forget_up_to(std::uint64_t position) { forget(&Rule::position, position); }
 
 void DeletedPrefixes::forget(std::uint64_t Rule::* measure, std::uint64_t most) {
+  // Workers wait for the lock, and there may be millions.
+  constexpr std::size_t kRulesPerSlice = 256;
   std::ptrdiff_t bytes = 0;
-  std::unique_lock lock{mutex_};
-  std::erase_if(rules_, [&](const auto& rule) {
-    const bool goes = rule.second.*measure <= most;
-    if (goes) bytes += bytes_of_rule(rule.first);
-    return goes;
-  });
-  size_ = rules_.size();
-  lock.unlock();
-  if (bytes != 0) pool_.add_outside_bytes(-bytes);
+  for (std::optional<std::string> next = ""; next;) {
+    const std::scoped_lock lock{mutex_};
+    auto rule = rules_.lower_bound(*next);
+    for (std::size_t seen = 0; seen < kRulesPerSlice && rule != rules_.end(); ++seen) {
+      const bool goes = rule->second.*measure <= most;
+      if (goes) bytes += bytes_of_rule(rule->first);
+      rule = goes ? rules_.erase(rule) : std::next(rule);
+    }
+    size_ = rules_.size();
+    next = rule == rules_.end() ? std::nullopt : std::optional{rule->first};
+  }
+  if (bytes != 0) charge(-bytes);
 }
 
 std::vector<std::pair<std::string, std::uint64_t>> DeletedPrefixes::list() const {

@@ -14,9 +14,6 @@ namespace cuckood::store {
 // lie before some position in the log are dead. Thread-safe.
 class DeletedPrefixes {
  public:
-  // Those in progress may come on top of this.
-  static constexpr std::size_t kMostRules = 4096;
-
   explicit DeletedPrefixes(PagePool& pool) : pool_{pool} {}
 
   // Until finish(), the rule is for all positions.
@@ -32,6 +29,10 @@ class DeletedPrefixes {
   void forget_up_to(std::uint64_t position);
 
   [[nodiscard]] std::size_t size() const { return size_; }
+  // By their share of the memory: whether it is worth reading the disk to be rid of them, and
+  // whether new ones should wait for that.
+  [[nodiscard]] bool are_many() const { return bytes_ >= pool_.limit_bytes() / 64; }
+  [[nodiscard]] bool are_too_many() const { return bytes_ >= pool_.limit_bytes() / 8; }
   [[nodiscard]] std::vector<std::pair<std::string, std::uint64_t>> list() const;
 
  private:
@@ -41,9 +42,11 @@ class DeletedPrefixes {
   };
 
   void forget(std::uint64_t Rule::* measure, std::uint64_t most);
+  void charge(std::ptrdiff_t bytes);
 
   PagePool& pool_;
   std::atomic<std::size_t> size_{0};
+  std::atomic<std::size_t> bytes_{0};
   mutable SpinMutex mutex_;  // Guards the rest.
   std::map<std::string, Rule, std::less<>> rules_;
   std::bitset<kMaxKeyBytes + 1> lengths_;  // Of their prefixes, and perhaps of earlier ones.

@@ -10,7 +10,7 @@ namespace cuckood::store {
 class FailureRun {
  public:
   static constexpr std::uint32_t kFailures = 100;
-  static constexpr std::uint32_t kTimeoutWeight = 20;  // Each has held up a client.
+  static constexpr std::uint32_t kStallWeight = 20;  // Each has held up a client.
   static constexpr std::uint32_t kSeconds = 10;
 
   void end() {

@@ -18,6 +18,8 @@ struct FlashTable {
   static constexpr std::size_t kEntries = std::size_t{kBuckets} * kSlots;
   // Searching a table that is this full would nearly always fail.
   static constexpr std::size_t kFull = kEntries * 97 / 100;
+  // Unless the search goes through the whole table.
+  static constexpr std::size_t kFullWithReserve = kEntries * 99 / 100;
 
   std::span<FlashEntry> entries;
 
@@ -43,6 +45,19 @@ struct FlashTable {
     return {first == place.bucket ? second : first};
   }
   void move(Position from, Position to) const { at(to) = std::exchange(at(from), {}); }
+
+  // In a fingerprint's buckets. An unused slot only if they have no other.
+  [[nodiscard]] FlashEntry& oldest_near(Fingerprint fingerprint, const FlashWindow& window) const {
+    const auto both = homes(fingerprint);
+    FlashEntry* oldest = bucket(both[0]).data();
+    for (const std::uint32_t home : both) {
+      for (FlashEntry& slot : bucket(home)) {
+        if (slot.is_used() && (!oldest->is_used() || window.age_of(slot) > window.age_of(*oldest)))
+          oldest = &slot;
+      }
+    }
+    return *oldest;
+  }
 };
 
 }  // namespace
@@ -109,21 +124,75 @@ void FlashIndex::insert(const FlashEntry& entry, const FlashWindow& window,
   for (;;) {
     const std::size_t part = part_of(entry.fingerprint);
     if (place(part, entry, window)) return;
-    if (!(parts_.size() < most_pages ? split(part) : even_out(part, window)))
+    if (parts_.size() < most_pages && split(part)) continue;
+    if (uses_reserve && place(part, entry, window, true)) return;
+    if (parts_.size() < most_pages || !even_out(part, window))
       return replace_oldest(part, entry, window);
   }
 }
 
-bool FlashIndex::place(std::size_t part, const FlashEntry& entry, const FlashWindow& window) {
+void FlashIndex::insert_all(std::span<FlashEntry> entries, const FlashWindow& window,
+                            std::size_t most_pages) {
+  // Taken by value, since a packed field cannot be referred to.
+  const auto fingerprint_of = [](const FlashEntry& entry) -> Fingerprint {
+    return entry.fingerprint;
+  };
+  std::vector<FlashEntry> with_earlier;
+  if (totals_.entries != 0) {
+    with_earlier.reserve(totals_.entries + entries.size());
+    with_earlier.assign(entries.begin(), entries.end());
+    for (Fingerprint from = first_; from != end_;)
+      from = for_each_near(from, [&](const FlashEntry& entry) { with_earlier.push_back(entry); });
+    std::ranges::sort(entries = with_earlier, {}, fingerprint_of);
+  }
+  entries = {entries.begin(), std::ranges::unique(entries, {}, fingerprint_of).begin()};
+  if (const std::size_t most = most_pages * FlashTable::kFullWithReserve; entries.size() > most) {
+    const std::span lost = entries.subspan(most);
+    std::ranges::nth_element(entries, lost.begin(), {},
+                             [&](const FlashEntry& entry) { return window.age_of(entry); });
+    for (const FlashEntry& entry : lost) count_eviction(entry, window);
+    std::ranges::sort(entries = entries.first(most), {}, fingerprint_of);
+  }
+  // As many as they would have come to by splitting, unless that is near the limit, which may yet
+  // be lowered by others who share the memory.
+  const std::size_t usual_pages = entries.size() / (FlashTable::kFull * 2 / 3);
+  const std::size_t least_pages = entries.size() / FlashTable::kFull + 1;
+  lay_out(entries, window,
+          std::min(most_pages, std::max(least_pages, std::min(usual_pages, most_pages * 7 / 8))));
+}
+
+void FlashIndex::lay_out(std::span<const FlashEntry> entries, const FlashWindow& window,
+                         std::size_t pages) {
+  clear();
+  for (; !entries.empty(); --pages) {
+    // Pages of one size would all split at the same time.
+    const std::size_t mean = (entries.size() + pages - 1) / pages;
+    const std::size_t spread =
+        pages == 1 ? 0 : std::min(mean / 2, FlashTable::kFull - std::min(mean, FlashTable::kFull));
+    const std::size_t count = mean - spread + dice_.next() % (2 * spread + 1);
+    const std::size_t part = parts_.size();
+    add_part(part, part == 0 ? first_ : Fingerprint{entries.front().fingerprint});
+    for (const FlashEntry& entry : entries.first(count)) {
+      if (!place(part, entry, window, true)) replace_oldest(part, entry, window);
+    }
+    entries = entries.subspan(count);
+  }
+}
+
+bool FlashIndex::place(std::size_t part, const FlashEntry& entry, const FlashWindow& window,
+                       bool may_use_reserve) {
   FlashTable table{entries_of(part)};
   const auto homes = FlashTable::homes(entry.fingerprint);
+  const bool has_room =
+      parts_[part].size < (may_use_reserve ? FlashTable::kFullWithReserve : FlashTable::kFull);
   for (const std::uint32_t home : homes) {
     for (FlashEntry& slot : table.bucket(home)) {
-      if (!slot.is_used() || window.is_dead(slot)) return put_at(part, slot, entry, window), true;
+      if (slot.is_used() ? window.is_dead(slot) : has_room)
+        return put_at(part, slot, entry, window), true;
     }
   }
-  if (parts_[part].size >= FlashTable::kFull) return false;
-  const auto freed = free_a_slot(table, homes, kFlashKicks);
+  if (!has_room) return false;
+  const auto freed = free_a_slot(table, homes, may_use_reserve ? kMaxKicksLimit : kFlashKicks);
   if (freed) put_at(part, table.at(freed->position), entry, window);
   return freed.has_value();
 }
@@ -137,16 +206,14 @@ void FlashIndex::put_at(std::size_t part, FlashEntry& slot, const FlashEntry& en
 void FlashIndex::replace_oldest(std::size_t part, const FlashEntry& entry,
                                 const FlashWindow& window) {
   const FlashTable table{entries_of(part)};
-  const auto homes = FlashTable::homes(entry.fingerprint);
-  FlashEntry* oldest = table.bucket(homes[0]).data();
-  for (const std::uint32_t home : homes) {
-    for (FlashEntry& slot : table.bucket(home)) {
-      if (window.age_of(slot) > window.age_of(*oldest)) oldest = &slot;
-    }
-  }
+  FlashEntry& oldest = table.oldest_near(entry.fingerprint, window);
   // One that is moved or restored may be older than all of them.
-  if (window.age_of(entry) > window.age_of(*oldest)) return count_eviction(entry, window);
-  put_at(part, *oldest, entry, window);
+  if (oldest.is_used() && window.age_of(entry) > window.age_of(oldest))
+    return count_eviction(entry, window);
+  put_at(part, oldest, entry, window);
+  // The reserve comes back for the next restart.
+  if (parts_[part].size > FlashTable::kFull && !uses_reserve)
+    evict(part, table.oldest_near(entry.fingerprint, window), window);
 }
 
 // At a random point in the middle third. Equal halves would all fill at the same time, and the

@@ -31,6 +31,12 @@ class FlashIndex {
   // Replaces any with its fingerprint. If there is no room, the oldest of it and those in its
   // buckets goes.
   void insert(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages);
+  // Adds many at once, in the order of their fingerprints, and lays all the pages out afresh. That
+  // takes milliseconds, but loses none that the pages can hold. If there are more, the oldest go.
+  void insert_all(std::span<FlashEntry> entries, const FlashWindow& window, std::size_t most_pages);
+  // A full page has 3% of its slots free, so that a restart can fit the same entries in whatever
+  // way it cuts them up. While this is set, insert() uses that reserve rather than lose an entry.
+  bool uses_reserve = false;
   void erase(FlashEntry& entry);
   void set_in_ram(FlashEntry& entry, bool is_in_ram);
   void clear();
@@ -48,21 +54,6 @@ class FlashIndex {
       if (entry.is_used()) visit(entry);
     }
     return end_of(part);
-  }
-
-  // Calls visit(const FlashEntry&) with all of them, a few from each page in turn. An index that is
-  // given them in this order grows evenly, and does not spend all its pages on the first part.
-  template <class Visit>
-  void for_each_interleaved(Visit visit) const {
-    constexpr std::size_t kTurns = 61;  // A prime, so that turns do not follow the buckets.
-    for (std::size_t turn = 0; turn < kTurns; ++turn) {
-      for (std::size_t part = 0; part < parts_.size(); ++part) {
-        const std::span<const FlashEntry> entries = entries_of(part);
-        for (std::size_t slot = turn; slot < entries.size(); slot += kTurns) {
-          if (entries[slot].is_used()) visit(entries[slot]);
-        }
-      }
-    }
   }
 
   [[nodiscard]] Totals& totals() { return totals_; }
@@ -85,10 +76,12 @@ class FlashIndex {
 
   void add_part(std::size_t at, Fingerprint first);
   // These three return false, and change nothing, if they cannot.
-  [[nodiscard]] bool place(std::size_t part, const FlashEntry& entry, const FlashWindow& window);
+  [[nodiscard]] bool place(std::size_t part, const FlashEntry& entry, const FlashWindow& window,
+                           bool may_use_reserve = false);
   [[nodiscard]] bool split(std::size_t part);
   [[nodiscard]] bool even_out(std::size_t part, const FlashWindow& window);
 
+  void lay_out(std::span<const FlashEntry> entries, const FlashWindow& window, std::size_t pages);
   void put_at(std::size_t part, FlashEntry& slot, const FlashEntry& entry,
               const FlashWindow& window);
   void replace_oldest(std::size_t part, const FlashEntry& entry, const FlashWindow& window);

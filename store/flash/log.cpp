@@ -48,6 +48,24 @@ void FlashLog::zero(std::uint64_t from, std::uint64_t to) {
               [&](auto at, auto, auto size) { std::memset(buffer_.data() + at, 0, size); });
 }
 
+void FlashLog::advance_head(std::size_t size) {
+  zero(head_ + size, head_ + in_whole_units(size));
+  head_ = head_ + in_whole_units(size);
+}
+
+std::optional<std::uint64_t> FlashLog::reserve(std::size_t size) {
+  const std::scoped_lock lock{mutex_};
+  if (unwritten_bytes() > buffer_.size() / 4 || !has_room_for(size)) return std::nullopt;
+  const std::uint64_t start = head_;
+  advance_head(size);
+  return start;
+}
+
+std::uint64_t FlashLog::fill(std::uint64_t position, std::string_view bytes) {
+  const std::scoped_lock lock{mutex_};
+  return copy_in(position, bytes);
+}
+
 std::optional<std::string_view> FlashLog::read(std::uint64_t position, std::size_t size,
                                                const DiskBuffer& buffer) {
   const std::uint64_t start = start_of_block(position);

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <cstring>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -18,6 +19,8 @@ class DiskBuffer {
   explicit DiskBuffer(std::size_t size)
       : bytes_{static_cast<char*>(std::aligned_alloc(Disk::kBlockBytes, size))}, size_{size} {
     if (!bytes_) throw std::bad_alloc{};
+    // The system supplies it now, and not in a burst that the container's limit has no room for.
+    std::memset(bytes_.get(), 0, size);
   }
 
   [[nodiscard]] char* data() const { return bytes_.get(); }
@@ -39,22 +42,36 @@ class FlashLog {
   FlashLog(Disk& disk, std::size_t buffer_bytes) : disk_{disk}, buffer_{buffer_bytes} {}
 
   // Calls fill(position, add), which passes `size` bytes to add(std::string_view). Returns nothing
-  // if the buffer has no room.
+  // if the buffer has no room, or if the log has come round to what it is to keep.
   template <class Fill>
   [[nodiscard]] std::optional<std::uint64_t> append(std::size_t size, Fill fill) {
-    size = (size + unit_ - 1) / unit_ * unit_;
     std::unique_lock lock{mutex_};
     const std::uint64_t start = head_;
-    if (start + size - written_ > buffer_.size()) return std::nullopt;
+    if (!has_room_for(size) || is_at_kept_bytes()) return std::nullopt;
     std::uint64_t end = start;
     fill(start, [&](std::string_view bytes) { end = copy_in(end, bytes); });
-    zero(end, start + size);
-    head_ = start + size;
+    advance_head(size);
     const bool is_worth_writing = head_ - written_ >= least_write_bytes();
     lock.unlock();
     if (is_worth_writing) has_work.signal();
     return start;
   }
+
+  // Appending stops a little before it would overwrite this position.
+  void keep_from(std::uint64_t position) { kept_from_ = position; }
+  // If so, whoever can wait should not append. The rest of the buffer is for those who cannot.
+  [[nodiscard]] bool is_backed_up() const {
+    return unwritten_bytes() > buffer_.size() / 2 || is_at_kept_bytes();
+  }
+  // A larger one might never find room in the buffer.
+  [[nodiscard]] std::size_t largest_record_bytes() const {
+    return buffer_.size() - least_write_bytes() - Disk::kBlockBytes;
+  }
+
+  // For the thread that writes: appending in steps, which must be over before it next writes. It
+  // gets room only while the buffer is nearly empty. fill() returns where the bytes end.
+  [[nodiscard]] std::optional<std::uint64_t> reserve(std::size_t size);
+  std::uint64_t fill(std::uint64_t position, std::string_view bytes);
 
   // Returns as much of that range as fits in `buffer`, or nothing if the disk failed. Bytes that
   // are not in the log, or no longer, are arbitrary.
@@ -84,6 +101,14 @@ class FlashLog {
   [[nodiscard]] static std::size_t unit_for(std::uint64_t capacity);
   [[nodiscard]] std::size_t least_write_bytes() const;
   [[nodiscard]] std::optional<bool> write(std::size_t least_bytes);
+  [[nodiscard]] std::size_t in_whole_units(std::size_t size) const {
+    return (size + unit_ - 1) / unit_ * unit_;
+  }
+  [[nodiscard]] bool has_room_for(std::size_t size) const {
+    return unwritten_bytes() + in_whole_units(size) <= buffer_.size();
+  }
+  [[nodiscard]] bool is_at_kept_bytes() const { return head_ > kept_from_ + capacity_ / 32 * 31; }
+  void advance_head(std::size_t size);
   std::uint64_t copy_in(std::uint64_t position, std::string_view bytes);
   void zero(std::uint64_t from, std::uint64_t to);
 
@@ -95,6 +120,7 @@ class FlashLog {
   SpinMutex mutex_;  // Guards changes to these two, and that part of the ring.
   std::atomic<std::uint64_t> head_{0};
   std::atomic<std::uint64_t> written_{0};
+  std::atomic<std::uint64_t> kept_from_{0};
 };
 
 }  // namespace cuckood::store

@@ -6,6 +6,7 @@
 #include "store/base/key.hpp"
 #include "store/compression/encoding.hpp"
 #include "store/flash/entry.hpp"
+#include "store/item/item.hpp"
 
 namespace cuckood::store {
 
@@ -35,6 +36,14 @@ struct [[gnu::packed]] RecordHead {
     return encoding_bits != 0 ? Encoding{encoding_bits}.plain_size() : stored_size;
   }
 
+  // For a record of an earlier run, whose client has gone.
+  void cancel_claim() {
+    if (is_placeholder((marks & kClaimed) != 0, (marks & kStale) != 0, stored_size)) {
+      marks = kExpiresAfter;
+      expiry = 0;
+    }
+    marks &= static_cast<std::uint8_t>(~kClaimed);
+  }
   [[nodiscard]] std::uint32_t checksum_with(std::string_view key, std::uint64_t seed) const {
     const std::string_view all{reinterpret_cast<const char*>(this), sizeof(RecordHead)};
     return static_cast<std::uint32_t>(
@@ -59,6 +68,8 @@ class ValueChecksum {
 
 // The start of a record that has been read and found sound.
 struct RecordStart {
+  static constexpr std::size_t kMostBytes = sizeof(RecordHead) + kMaxKeyBytes;  // Before the value.
+
   RecordHead head;
   std::string_view key;
   std::string_view rest;  // What else was read. It may end before the value does, or after.

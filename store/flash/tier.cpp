@@ -18,10 +18,12 @@ std::size_t choose_buffer_bytes(const FlashConfig& config, std::size_t memory, s
 
 }  // namespace
 
-FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, std::uint64_t seed)
+FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Clock& clock,
+                     std::uint64_t seed)
     : disk_{disk},
       config_{config},
       pool_{pool},
+      clock_{clock},
       log_{disk, choose_buffer_bytes(config, pool.limit_bytes(), disk.size())},
       seed_{seed} {
   const std::size_t count =
@@ -34,7 +36,7 @@ FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, std:
 
 std::size_t FlashTier::buffer_bytes() const {
   // The last is for the lists of the index's pages.
-  return log_.buffer_bytes() + config_.reader_threads * kReadBufferBytes +
+  return log_.buffer_bytes() + config_.reader_threads * kReadBufferBytes + bytes_to_list() +
          pool_.limit_bytes() / 1024;
 }
 
@@ -42,7 +44,8 @@ std::size_t FlashTier::buffer_bytes() const {
 std::size_t FlashTier::most_pages_each() const {
   const std::size_t all = pool_.limit_with_pages_aside();
   const std::size_t rest = std::max(all / 5, 2 * pages_for(config_.largest_item_bytes));
-  return std::max<std::size_t>((all - std::min(all, rest)) / partitions_.size(), 1);
+  // A 24th more, for the pages' reserve.
+  return std::max<std::size_t>((all - std::min(all, rest)) * 25 / 24 / partitions_.size(), 1);
 }
 
 Fingerprint FlashTier::fingerprint_of(std::string_view key) const {
@@ -143,7 +146,7 @@ std::optional<FlashEntry> FlashTier::append(const ItemLog& log, ItemRef ref, Now
 
   const std::size_t size = head.value_offset() + head.stored_size;
   const auto position = log_.append(size, [&](std::uint64_t at, auto add) {
-    head.head_checksum = head.checksum_with(item.key(), seed_at(at));
+    sign(head, item.key(), at);
     add({reinterpret_cast<const char*>(&head), sizeof head});
     add(item.key());
     chain.for_each_piece([&](std::string_view page) { return add(page), true; });
@@ -161,25 +164,26 @@ std::optional<FlashEntry> FlashTier::append(const ItemLog& log, ItemRef ref, Now
   return entry;
 }
 
-bool FlashTier::put(const ItemLog& log, ItemRef ref, Now now) {
+FlashTier::Put FlashTier::put(const ItemLog& log, ItemRef ref, Now now) {
   const Item& item = log[ref];
-  if (has_failed_ || Expiry{item.expiry}.has_passed(now)) return false;
+  if (has_failed_ || Expiry{item.expiry}.has_passed(now)) return Put::kNever;
   const Fingerprint fingerprint = fingerprint_of(item.key());
-  if (keep_old_copy(fingerprint, item, now, false)) return true;
+  if (keep_old_copy(fingerprint, item, now, false)) return Put::kOnDisk;
+
   const bool is_wanted = log.plain_bytes(item) > least_item_bytes;
-  const bool may_fit = log.stored_size(item) < log_.buffer_bytes();
-  std::optional<FlashEntry> entry = is_wanted && may_fit ? append(log, ref, now) : std::nullopt;
+  const bool fits = RecordStart::kMostBytes + log.stored_size(item) <= log_.largest_record_bytes();
+  std::optional<FlashEntry> entry = is_wanted && fits ? append(log, ref, now) : std::nullopt;
   if (!entry) {
-    if (keep_old_copy(fingerprint, item, now, true)) return true;
-    if (is_wanted) ++counts_["extstore_objects_dropped"];
-    return false;
+    if (keep_old_copy(fingerprint, item, now, true)) return Put::kOnDisk;
+    if (is_wanted && !fits) count_dropped();
+    return is_wanted && fits ? Put::kLater : Put::kNever;
   }
   entry->fingerprint = fingerprint & FlashEntry::kFingerprintMask;
   Partition& partition = partition_of(fingerprint);
   const std::scoped_lock lock{partition.mutex};
-  if (is_flushing_ || has_failed_) return false;
+  if (is_flushing_ || has_failed_) return Put::kNever;
   partition.index.insert(*entry, window(now), most_pages_each());
-  return true;
+  return Put::kOnDisk;
 }
 
 void FlashTier::forget(std::string_view key) {
@@ -206,6 +210,7 @@ std::optional<std::string_view> FlashTier::read(const Location& location, std::s
                                                 std::size_t size, const DiskBuffer& buffer,
                                                 Now now) {
   const auto bytes = log_.read(location.position + offset, size, buffer);
+  note_progress();
   if (bytes) return bytes;
   ++counts_["extstore_io_errors"];
   drop(location);
@@ -216,12 +221,18 @@ std::optional<std::string_view> FlashTier::read(const Location& location, std::s
 std::optional<RecordStart> FlashTier::read_start(const Location& location, std::size_t most,
                                                  const DiskBuffer& buffer, Now now) {
   const bool wants_value = most != 0;
-  most = std::max(most, sizeof(RecordHead) + kMaxKeyBytes);
+  most = std::max(most, RecordStart::kMostBytes);
   const auto bytes = read(location, 0, std::min(location.rough_size, most), buffer, now);
-  if (!bytes) return std::nullopt;
-  auto start = RecordStart::parse(*bytes, seed_at(location.position));
-  if (!start) note_damage(location, now);
+  const auto start = bytes ? parse(location, *bytes, now) : std::nullopt;
   if (start && !wants_value) failed_reads_.end();  // Otherwise confirm() decides.
+  return start;
+}
+
+std::optional<RecordStart> FlashTier::parse(const Location& location, std::string_view bytes,
+                                            Now now) {
+  auto start = RecordStart::parse(bytes, seed_at(location.position));
+  if (!start) note_damage(location, now);
+  if (start && location.position < resumed_at_) start->head.cancel_claim();
   return start;
 }
 
@@ -242,12 +253,32 @@ bool FlashTier::confirm(const Location& location, const RecordHead& head, ValueC
 
 bool FlashTier::drop_if_deleted(const Location& location, std::string_view key) {
   if (!deleted_prefixes_.covers(key, location.position)) return false;
-  with_entry(location, [](FlashIndex& index, FlashEntry& entry) { index.erase(entry); });
+  erase(location);
   return true;
 }
 
+void FlashTier::erase(const Location& location) {
+  with_entry(location, [](FlashIndex& index, FlashEntry& entry) { index.erase(entry); });
+}
+
+bool FlashTier::is_indexed(const Location& location) {
+  return with_entry(location, [](FlashIndex&, FlashEntry&) {});
+}
+
+// A prefix that is deleted after this check is deleted up to a later position than the copy's.
+void FlashTier::relocate(const Location& location, std::string_view key, std::uint64_t position,
+                         std::size_t size) {
+  drop_if_deleted(location, key);
+  counts_["extstore_bytes_written"] += size;
+  with_entry(location, [&](FlashIndex&, FlashEntry& entry) {
+    entry.set_place(position / log_.unit());
+    ++counts_["extstore_objects_written"];
+    ++counts_["extstore_compact_rescues"];
+  });
+}
+
 bool FlashTier::is_current(const Location& location, std::string_view key) {
-  return !drop_if_deleted(location, key) && with_entry(location, [](FlashIndex&, FlashEntry&) {});
+  return !drop_if_deleted(location, key) && is_indexed(location);
 }
 
 void FlashTier::note_fetched(const Location& location) {
@@ -264,22 +295,21 @@ bool FlashTier::claim(const Location& location, std::string_view key) {
 
 void FlashTier::drop(const Location& location) {
   ++counts_["miss_from_extstore"];
-  with_entry(location, [](FlashIndex& index, FlashEntry& entry) { index.erase(entry); });
+  erase(location);
 }
 
 void FlashTier::note_damage(const Location& location, Now now) {
   drop(location);
   if (!log_.holds(location.position)) return;  // It was overwritten while it was being read.
   ++counts_["badcrc_from_extstore"];
-  warn("gave an item with a bad checksum, which is a miss");
+  disk_.report(Disk::Gravity::kWarning, "gave an item with a bad checksum, which is a miss");
   note_failure(failed_reads_, now);
 }
 
-void FlashTier::give_up_on(std::string_view key, Now now) {
-  forget(key);
+void FlashTier::note_late_read(bool has_stalled, Now now) {
   ++counts_["get_aborted_extstore"];
-  warn("did not give an item in time, which is a miss");
-  note_failure(failed_reads_, now, FailureRun::kTimeoutWeight);
+  disk_.report(Disk::Gravity::kWarning, "did not give an item in time, which is a miss");
+  if (has_stalled) note_failure(failed_reads_, now, FailureRun::kStallWeight);
 }
 
 void FlashTier::note_failure(FailureRun& run, Now now, std::uint32_t weight) {
@@ -297,19 +327,13 @@ void FlashTier::clear() {
   deleted_prefixes_.forget_finished(finished);
 }
 
-std::optional<Fingerprint> FlashTier::list(Which which, Fingerprint from, std::size_t most, Now now,
+std::optional<Fingerprint> FlashTier::list(Fingerprint from, std::size_t most, Now now,
                                            std::vector<Location>& into) {
-  Partition& partition = partition_of(from);
   std::vector<Location> found;
   found.reserve(kPageBytes / sizeof(FlashEntry));
-  std::unique_lock lock{partition.mutex};
-  const FlashWindow log = window(now);
-  Fingerprint next = partition.index.for_each_near(from, [&](const FlashEntry& entry) {
-    if (entry.fingerprint < from || log.is_dead(entry)) return;
-    if (which == Which::kAll || (log.is_endangered(entry) && !entry.is_in_ram))
-      found.push_back(location_of(entry, log));
+  auto next = visit_page(from, now, [&](const FlashEntry& entry, const FlashWindow& log) {
+    found.push_back(location_of(entry, log));
   });
-  lock.unlock();
   if (found.size() > most) {
     const auto first_left = found.begin() + static_cast<std::ptrdiff_t>(most);
     std::ranges::nth_element(found, first_left, {}, &Location::fingerprint);
@@ -317,18 +341,40 @@ std::optional<Fingerprint> FlashTier::list(Which which, Fingerprint from, std::s
     found.resize(most);
   }
   into.insert(into.end(), found.begin(), found.end());
-  return next <= FlashEntry::kFingerprintMask ? std::optional{next} : std::nullopt;
+  return next;
+}
+
+FlashTier::Oldest FlashTier::list_oldest(std::uint64_t from, std::uint64_t to, Now now) {
+  constexpr std::size_t kEntriesPerPage = kPageBytes / sizeof(FlashEntry);
+  const std::size_t most = std::max(bytes_to_list() / sizeof(FlashEntry) / 2, kEntriesPerPage);
+  Oldest oldest{.window = window(now), .end = to};
+  std::vector<FlashEntry>& entries = oldest.entries;
+  entries.reserve(2 * most + kEntriesPerPage);
+  const auto position_of = [&](const FlashEntry& entry) {
+    return location_of(entry, oldest.window).position;
+  };
+  for (std::optional<Fingerprint> next = 0; next;) {
+    next = visit_page(*next, now, [&](const FlashEntry& entry, const FlashWindow&) {
+      // One that has been written since the start seems overwritten.
+      if (oldest.window.is_overwritten(entry)) return;
+      if (position_of(entry) >= from && position_of(entry) < oldest.end) entries.push_back(entry);
+    });
+    if (entries.size() < 2 * most) continue;
+    const auto first_left = entries.begin() + static_cast<std::ptrdiff_t>(most);
+    std::ranges::nth_element(entries, first_left, {}, position_of);
+    oldest.end = position_of(*first_left);
+    entries.resize(most);
+  }
+  std::ranges::sort(entries, std::greater{}, position_of);
+  return oldest;
 }
 
 // Lookups and insertions see through dead entries. This only keeps the counts and the size right.
 bool FlashTier::sweep_step(Now now) {
   constexpr std::size_t kLeastPagesPerTick = 32;
   constexpr std::size_t kMostTicksPerRound = 60 * kTicksPerSecond;
-  if (std::exchange(swept_at_, now.tick) != now.tick) {
+  if (std::exchange(swept_at_, now.tick) != now.tick)
     sweep_steps_left_ = std::max(kLeastPagesPerTick, pool_.pages_aside() / kMostTicksPerRound);
-    // Not at once, since an overwritten record is in the index, and readable, a little longer.
-    if (laps() > 1.1) deleted_prefixes_.forget_up_to(log_.head() - log_.capacity() / 10 * 11);
-  }
   const std::size_t most_pages = most_pages_each();
   const bool must_shrink = pool_.pages_aside() > most_pages * partitions_.size();
   if (!must_shrink && sweep_steps_left_ == 0) return false;
@@ -362,58 +408,43 @@ bool FlashTier::reopen(const Closed& closed, std::uint64_t ticks_closed, Now now
   const FlashTime time = closed.time + ticks_closed;
   if (time >= kLatestStart || !disk_.was_sealed_with(closed.token)) return false;
   seed_ = closed.seed;
-  log_.resume_at(closed.head);
+  log_.resume_at(resumed_at_ = closed.head);
   time_offset_ = std::max<FlashTime>(time, now.tick) - now.tick;
   return true;
 }
 
-bool FlashTier::restore(const FlashEntry& entry, Now now) {
-  if (!entry.is_used() || window(now).is_dead(entry)) return false;
-  partition_of(entry.fingerprint).index.insert(entry, window(now), most_pages_each());
-  return true;
-}
-
-std::pair<FlashCounts, std::uint64_t> FlashTier::stats() {
-  constexpr std::uint64_t kMemcachedPageBytes = 64 * kMebi;
-  FlashCounts sum;
-  sum.add(counts_);
-  std::uint64_t in_ram = 0;
-  for (Partition& partition : partitions_) {
-    const std::scoped_lock lock{partition.mutex};
-    const FlashIndex::Totals& totals = partition.index.totals();
-    sum["extstore_objects_used"] += totals.entries;
-    sum["extstore_bytes_used"] += totals.bytes;
-    sum["extstore_objects_evicted"] += totals.evicted;
-    sum["extstore_bytes_evicted"] += totals.evicted_bytes;
-    in_ram += totals.in_ram;
-  }
-  const std::uint64_t filled = std::min(log_.head(), log_.capacity());
-  const auto pages = [&](std::uint64_t bytes) {
-    return (bytes + kMemcachedPageBytes - 1) / kMemcachedPageBytes;
+// Entries are saved a partition after another, so most partitions are laid out only once.
+std::size_t FlashTier::restore(const std::function<FlashEntry()>& next, Now now) {
+  const std::size_t most = std::max(8 * kMebi, pool_.limit_bytes() / 128) / sizeof(FlashEntry);
+  const auto number_of = [&](const FlashEntry& entry) -> Fingerprint {
+    return entry.fingerprint >> partition_shift_;
   };
-  sum["get_extstore"] =
-      sum["recache_from_extstore"] + sum["miss_from_extstore"] + sum["extstore_heads_read"];
-  sum["extstore_bytes_buffered"] = log_.unwritten_bytes();
-  sum["extstore_memory_pressure"] = sum["extstore_bytes_buffered"] * 100 / log_.buffer_bytes();
-  sum["extstore_deleted_prefixes"] = deleted_prefixes_.size();
-  sum["extstore_failed"] = has_failed_ ? 1 : 0;
-  sum["extstore_memory_bytes"] = buffer_bytes() + pool_.pages_aside() * kPageBytes;
-  sum["extstore_limit_maxbytes"] = log_.capacity();
-  sum["extstore_bytes_used"] = std::min(sum["extstore_bytes_used"], filled);
-  sum["extstore_bytes_fragmented"] = filled - sum["extstore_bytes_used"];
-  sum["extstore_page_allocs"] = pages(log_.head());
-  sum["extstore_page_evictions"] = pages(log_.head()) - pages(filled);
-  sum["extstore_pages_used"] = pages(filled);
-  sum["extstore_pages_free"] = pages(log_.capacity()) - pages(filled);
-  return {sum, sum["extstore_objects_used"] - in_ram};
+  std::vector<FlashEntry> batch;
+  batch.reserve(most);
+  const auto insert_batch = [&] {
+    std::ranges::sort(batch, {},
+                      [](const FlashEntry& each) { return Fingerprint{each.fingerprint}; });
+    for (std::span rest{batch}; !rest.empty();) {
+      const Fingerprint number = number_of(rest.front());
+      const auto end = std::ranges::upper_bound(rest, number, {}, number_of);
+      partitions_[number].index.insert_all({rest.begin(), end}, window(now), most_pages_each());
+      rest = {end, rest.end()};
+    }
+    batch.clear();
+  };
+  std::size_t expired = 0;
+  Fingerprint highest_number = 0;
+  for (FlashEntry entry; (entry = next()).is_used();) {
+    if (batch.size() == most || number_of(entry) > highest_number) insert_batch();
+    highest_number = std::max(highest_number, number_of(entry));
+    window(now).is_dead(entry) ? void(++expired) : batch.push_back(entry);
+  }
+  insert_batch();
+  return expired;
 }
 
-void FlashTier::reset_counts() {
-  for (auto& count : counts_.numbers) count = 0;
-  for (Partition& partition : partitions_) {
-    const std::scoped_lock lock{partition.mutex};
-    partition.index.totals().evicted = partition.index.totals().evicted_bytes = 0;
-  }
+void FlashTier::use_index_reserve(bool uses) {
+  for (Partition& partition : partitions_) partition.index.uses_reserve = uses;
 }
 
 }  // namespace cuckood::store

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 
 #include "store/flash/counts.hpp"
 #include "store/flash/deleted_prefixes.hpp"
@@ -39,10 +40,15 @@ class FlashTier {
     FlashTime time;
   };
 
-  FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, std::uint64_t seed);
+  FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Clock& clock,
+            std::uint64_t seed);
 
-  // For an item that is leaving RAM. Returns false if it is lost.
-  bool put(const ItemLog& log, ItemRef ref, Now now);
+  // For an item that is to leave RAM. With kLater, the disk wants it but has yet to catch up.
+  enum class Put : std::uint8_t { kOnDisk, kNever, kLater };
+  [[nodiscard]] Put put(const ItemLog& log, ItemRef ref, Now now);
+  void count_dropped() { ++counts_["extstore_objects_dropped"]; }
+  [[nodiscard]] bool is_backed_up() const { return !has_failed_ && log_.is_backed_up(); }
+  [[nodiscard]] bool has_failed() const { return has_failed_; }
   void forget(std::string_view key);
   [[nodiscard]] std::optional<Location> locate(std::string_view key, Now now);
 
@@ -50,6 +56,12 @@ class FlashTier {
   // drops the entry.
   [[nodiscard]] std::optional<RecordStart> read_start(const Location& location, std::size_t most,
                                                       const DiskBuffer& buffer, Now now);
+  // Its two halves.
+  [[nodiscard]] std::optional<std::string_view> read(const Location& location, std::size_t offset,
+                                                     std::size_t size, const DiskBuffer& buffer,
+                                                     Now now);
+  [[nodiscard]] std::optional<RecordStart> parse(const Location& location, std::string_view bytes,
+                                                 Now now);
   // Reads some of the value from `offset` on, with the same care.
   [[nodiscard]] std::optional<std::string_view> read_more(const Location& location,
                                                           const RecordHead& head,
@@ -68,18 +80,42 @@ class FlashTier {
   bool drop_if_deleted(const Location& location, std::string_view key);
   // For a record that is not the key's, or has expired.
   void drop(const Location& location);
-  // For a key whose record was not read in time. It must not appear after its miss.
-  void give_up_on(std::string_view key, Now now);
-  void warn(std::string_view trouble) { disk_.report(Disk::Gravity::kWarning, trouble); }
+  // The same, when nobody has asked for it.
+  void erase(const Location& location);
+  [[nodiscard]] bool is_indexed(const Location& location);
+
+  // For a copy of a record: the first makes its head fit its position, and the second has the
+  // entry lead there, if the record is still the key's.
+  void sign(RecordHead& head, std::string_view key, std::uint64_t position) const {
+    head.head_checksum = head.checksum_with(key, seed_at(position));
+  }
+  void relocate(const Location& location, std::string_view key, std::uint64_t position,
+                std::size_t size);
+
+  // When a read last ended, or a write that a read was waiting for.
+  [[nodiscard]] Tick progress_at() const { return progress_at_; }
+  void note_progress() {
+    if (const Tick tick = clock_.read().tick; progress_at_ < tick) progress_at_ = tick;
+  }
+  // Only a disk that has made no progress at all counts as failing.
+  void note_late_read(bool has_stalled, Now now);
 
   [[nodiscard]] Expiry expiry_of(const RecordHead& head) const;
   // It has yet to describe its fields.
   [[nodiscard]] Item header_of(const Location& location, const RecordHead& head) const;
 
   // Adds those of the next fingerprints, at most `most`, and returns where to go on, if anywhere.
-  enum class Which : std::uint8_t { kAll, kEndangered };
-  [[nodiscard]] std::optional<Fingerprint> list(Which which, Fingerprint from, std::size_t most,
-                                                Now now, std::vector<Location>& into);
+  [[nodiscard]] std::optional<Fingerprint> list(Fingerprint from, std::size_t most, Now now,
+                                                std::vector<Location>& into);
+  // The first records in a part of the log, as many as there is memory to list. It goes through the
+  // whole index.
+  struct Oldest {
+    FlashWindow window;
+    std::vector<FlashEntry> entries;  // The oldest last.
+    std::uint64_t end;                // Of the part that they cover.
+  };
+  [[nodiscard]] Oldest list_oldest(std::uint64_t from, std::uint64_t to, Now now);
+  [[nodiscard]] Location location_of(const FlashEntry& entry, const FlashWindow& window) const;
 
   // Calls flush_ram(). Nothing that was stored before it ends stays on disk.
   template <class FlushRam>
@@ -93,24 +129,26 @@ class FlashTier {
   // Each is for one thread, and returns false if there was nothing to do.
   bool sweep_step(Now now);
   bool write_step(Now now);
-  [[nodiscard]] Wakeup& has_writing() { return log_.has_work; }
 
-  // These four are for when no other thread uses it. close() gives nothing if the disk failed.
+  // These five are for when no other thread uses it. close() gives nothing if the disk failed.
   [[nodiscard]] std::optional<Closed> close(std::uint64_t nonce, Now now);
   template <class Visit>
   void for_each_entry(Now now, Visit visit) {
-    for (const Partition& partition : partitions_) {
-      partition.index.for_each_interleaved([&](const FlashEntry& entry) {
-        if (!entry.is_in_ram && !window(now).is_dead(entry)) visit(entry);
+    for (std::optional<Fingerprint> from = 0; from;) {
+      from = visit_page(*from, now, [&](const FlashEntry& entry, const FlashWindow&) {
+        if (!entry.is_in_ram) visit(entry);
       });
     }
   }
   // Returns false if the disk is not the one that was closed.
   [[nodiscard]] bool reopen(const Closed& closed, std::uint64_t ticks_closed, Now now);
-  // Returns false if the item has expired.
-  [[nodiscard]] bool restore(const FlashEntry& entry, Now now);
+  // Takes entries from next() up to an unused one, and returns how many had expired.
+  [[nodiscard]] std::size_t restore(const std::function<FlashEntry()>& next, Now now);
+  // For while the items of RAM are loaded, of which a few more may go to disk than before.
+  void use_index_reserve(bool uses);
 
   [[nodiscard]] DeletedPrefixes& deleted_prefixes() { return deleted_prefixes_; }
+  [[nodiscard]] FlashLog& log() { return log_; }
   // Records that are written from now on are at this position or later.
   [[nodiscard]] std::uint64_t head() const { return log_.head(); }
 
@@ -124,12 +162,7 @@ class FlashTier {
     return most_pages_each() * least_index_bytes();
   }
   [[nodiscard]] std::size_t least_index_bytes() const { return partitions_.size() * kPageBytes; }
-  // How many times the disk's size has been written.
-  [[nodiscard]] double laps() const {
-    return static_cast<double>(log_.head()) / static_cast<double>(log_.capacity());
-  }
   void count_head_read() { ++counts_["extstore_heads_read"]; }
-  void count_rescue() { ++counts_["extstore_compact_rescues"]; }
   // With how many items are on disk and not in RAM.
   [[nodiscard]] std::pair<FlashCounts, std::uint64_t> stats();
   void reset_counts();
@@ -151,7 +184,19 @@ class FlashTier {
   [[nodiscard]] FlashTime time_at(Tick tick) const { return tick + time_offset_; }
   // Take it under the partition's lock, so that no entry is ahead of it.
   [[nodiscard]] FlashWindow window(Now now) const;
-  [[nodiscard]] Location location_of(const FlashEntry& entry, const FlashWindow& window) const;
+  // Calls visit(entry, window) under the lock, for the live entries from a fingerprint to the end
+  // of its page. Returns where to go on, if anywhere.
+  template <class Visit>
+  std::optional<Fingerprint> visit_page(Fingerprint from, Now now, Visit visit) {
+    Partition& partition = partition_of(from);
+    const std::scoped_lock lock{partition.mutex};
+    const FlashWindow log = window(now);
+    const Fingerprint next = partition.index.for_each_near(from, [&](const FlashEntry& entry) {
+      if (entry.fingerprint >= from && !log.is_dead(entry)) visit(entry, log);
+    });
+    return next <= FlashEntry::kFingerprintMask ? std::optional{next} : std::nullopt;
+  }
+  [[nodiscard]] std::size_t bytes_to_list() const { return pool_.limit_bytes() / 512; }
   // Calls use(index, entry) under the lock, if that record is still indexed.
   template <class Use>
   bool with_entry(const Location& location, Use use);
@@ -160,9 +205,6 @@ class FlashTier {
   [[nodiscard]] bool keep_old_copy(Fingerprint fingerprint, const Item& item, Now now,
                                    bool at_any_age);
   [[nodiscard]] std::optional<FlashEntry> append(const ItemLog& log, ItemRef ref, Now now);
-  [[nodiscard]] std::optional<std::string_view> read(const Location& location, std::size_t offset,
-                                                     std::size_t size, const DiskBuffer& buffer,
-                                                     Now now);
   void note_damage(const Location& location, Now now);
   void note_failure(FailureRun& run, Now now, std::uint32_t weight = 1);
   void clear();
@@ -170,15 +212,18 @@ class FlashTier {
   Disk& disk_;
   const FlashConfig config_;
   PagePool& pool_;
+  const Clock& clock_;
   FlashLog log_;
   DeletedPrefixes deleted_prefixes_{pool_};
   std::uint64_t seed_;
   FlashTime time_offset_ = 0;
+  std::uint64_t resumed_at_ = 0;  // Records before this position are of earlier runs.
   std::deque<Partition> partitions_;
   unsigned partition_shift_;
 
   std::atomic<bool> is_flushing_{false};
   std::atomic<bool> has_failed_{false};
+  Relaxed<Tick> progress_at_;
   FailureRun failed_reads_;
   FailureRun failed_writes_;
   alignas(kCacheLineBytes) NamedCounts<kFlashStats, std::atomic<std::uint64_t>> counts_;

@@ -94,6 +94,12 @@ struct [[gnu::packed]] Item {
 };
 static_assert(sizeof(Item) == 20, "every byte of header is paid for by every item");
 
+// An empty item that only says that a client is making the value. A claim does not outlast a
+// restart, and without it the item would pass for an empty value.
+[[nodiscard]] constexpr bool is_placeholder(bool claimed, bool stale, std::size_t value_size) {
+  return claimed && !stale && value_size == 0;
+}
+
 // What is prefetched of an item whose size is not known yet.
 inline constexpr std::size_t kTypicalItemLines = 3;
 

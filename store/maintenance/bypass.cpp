@@ -38,7 +38,8 @@ void Bypass::note_step(Queue queue, std::ptrdiff_t pages_freed) {
   if (after != before) fruitless_steps_[queue] = after;
 }
 
-std::optional<std::ptrdiff_t> Bypass::evict(const Plan& plan, Stamp pages_due, Now now) const {
+std::optional<std::ptrdiff_t> Bypass::evict(const Plan& plan, Stamp pages_due,
+                                            IfDiskIsBehind choice, Now now) const {
   struct Victim {
     Stamp written_at;
     Shard* shard;
@@ -58,7 +59,7 @@ std::optional<std::ptrdiff_t> Bypass::evict(const Plan& plan, Stamp pages_due, N
 
   const ReclaimLock lock{*oldest->shard};
   if (is_worth_evicting(lock.shard, oldest->page, plan, pages_due))
-    evict_out_of_turn(lock.shard, oldest->page, plan, now);
+    evict_out_of_turn(lock.shard, oldest->page, plan, choice, now);
   return lock.pages_freed();
 }
 

@@ -24,7 +24,7 @@ class Bypass {
   // Follows the plan in a page within `pages_due` of the head, of which it evicts most. Returns the
   // pages freed, or nothing if it found no such page.
   [[nodiscard]] std::optional<std::ptrdiff_t> evict(const Plan& plan, Stamp pages_due,
-                                                    Now now) const;
+                                                    IfDiskIsBehind choice, Now now) const;
 
  private:
   static constexpr std::ptrdiff_t kLongRunSteps = 512;  // A few milliseconds.

@@ -15,6 +15,9 @@ class PageCompressor {
   // Does some tens of microseconds of work, and returns false if there was none.
   bool step(Now now);
 
+  // Has it go back for the pages that it passed over as soon as it can.
+  void hurry() { may_go_back_at_ = 0; }
+
   // While it is, no dictionary may be removed or replaced.
   [[nodiscard]] bool is_amid_page() const { return page_ != kNoPage; }
   void abandon_page() { page_ = kNoPage; }

@@ -70,11 +70,14 @@ void move_to(Queue queue, Shard& shard, Slot slot, Now now) {
 }
 
 // For the item at the head of a queue.
-void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, Now now) {
+void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, IfDiskIsBehind choice, Now now) {
   Item& item = shard.log[slot.item()];
   if (has_expired(item, now)) return shard.expire(slot);
   const auto place = shard.policy.judge(plan, shard.resident(hash, item));
-  if (!place) return shard.evict(slot, now);
+  if (!place) {
+    if (!shard.evict(slot, choice, now)) move_to(plan.queue(), shard, slot, now);
+    return;
+  }
   if (place->queue == Queue::kMain && plan.queue() != Queue::kMain) ++shard.counts["promotions"];
   mark(item, *place);
   move_to(place->queue, shard, slot, now);
@@ -114,7 +117,7 @@ class Deadlines {
 
 }  // namespace
 
-void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now) {
+void evict_oldest(ReclaimLock& lock, const Plan& plan, IfDiskIsBehind choice, Now now) {
   // Other workers reach any one shard within microseconds, and a whole page takes tens of them.
   constexpr std::size_t kItemsPerSlice = 24;
   Shard& shard = lock.shard;
@@ -144,16 +147,16 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now) {
     if (!is_still_there()) return;
     picked.forget_dead();
     page.begin = std::max(page.begin, static_cast<std::uint16_t>(std::min(slice_end, end)));
-    picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, now); });
+    picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, choice, now); });
   }
 }
 
-void evict_out_of_turn(Shard& shard, PageId id, const Plan& plan, Now now) {
+void evict_out_of_turn(Shard& shard, PageId id, const Plan& plan, IfDiskIsBehind choice, Now now) {
   shard.policy.prepare_to_evict(shard.index.size());
   shard.log.close(id);
   PickedItems picked{shard};
   picked.add_all_with_bytes_in(id);
-  picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, now); });
+  picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, choice, now); });
 }
 
 void compact(Shard& shard, PageId id, Now now) {
@@ -189,10 +192,9 @@ void erase_by_prefix(Shard& shard, PageId id, std::size_t from,
                      std::span<const std::string> prefixes) {
   PickedItems doomed{shard};
   shard.log.for_each_item(id, from, [&](ItemRef ref) {
-    const auto is_its_prefix = [key = shard.log[ref].key()](const std::string& prefix) {
-      return key.front() == prefix.front() && key.starts_with(prefix);
-    };
-    if (std::ranges::any_of(prefixes, is_its_prefix)) doomed.add(ref);
+    const std::string_view key = shard.log[ref].key();
+    const auto after = std::ranges::upper_bound(prefixes, key, std::less<std::string_view>{});
+    if (after != prefixes.begin() && key.starts_with(after[-1])) doomed.add(ref);
     return true;
   });
   shard.counts["prefix_deleted_items"] += doomed.size();

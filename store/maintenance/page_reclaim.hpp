@@ -11,10 +11,10 @@ namespace cuckood::store {
 
 // Evicts from the head of the plan's queue, and moves the items that may stay. It stops after the
 // first large value. Being by far the most frequent, it lets others have the lock as it goes.
-void evict_oldest(ReclaimLock& lock, const Plan& plan, Now now);
+void evict_oldest(ReclaimLock& lock, const Plan& plan, IfDiskIsBehind choice, Now now);
 
 // The same for all of any page in the plan's queue.
-void evict_out_of_turn(Shard& shard, PageId page, const Plan& plan, Now now);
+void evict_out_of_turn(Shard& shard, PageId page, const Plan& plan, IfDiskIsBehind choice, Now now);
 
 // Frees a page by moving its live items to the end of their queue.
 void compact(Shard& shard, PageId page, Now now);
@@ -27,7 +27,8 @@ struct Recoded {
 using FindRecoded = std::function<std::optional<Recoded>(ItemRef)>;
 void repack(Shard& shard, PageId page, Now now, const FindRecoded& find_recoded);
 
-// Of the items that start at or after that offset, it erases those with any of the prefixes.
+// Of the items that start at or after that offset, it erases those with any of the prefixes. Those
+// are in order, and none starts with another.
 void erase_by_prefix(Shard& shard, PageId page, std::size_t from,
                      std::span<const std::string> prefixes);
 

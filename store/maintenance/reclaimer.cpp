@@ -93,16 +93,21 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   }
 
   if (!shared_.config.evicts || all.queues.size() == 0) return std::nullopt;
+  const IfDiskIsBehind choice = effort.if_disk_is_behind;
+  if (shared_.flash && shared_.flash->is_backed_up()) {
+    if (choice == IfDiskIsBehind::kKeep) return Outcome{.awaits_disk = true};
+    if (MayWaitForDisk::count == 0) ++overruns_;
+  }
   // The rule must be up to date even if the background thread is not.
   shared_.policy.catch_up(now);
   Plan plan = shared_.policy.plan(all.queues);
   if (effort.may_bypass && bypass_.is_needed(plan.queue())) {
     const auto due = static_cast<Stamp>(size_due(shared_.policy.rule(), all.queues, plan.queue()));
-    if (const auto freed = bypass_.evict(plan, due, now)) return Outcome{*freed, true};
+    if (const auto freed = bypass_.evict(plan, due, choice, now)) return Outcome{*freed, true};
   }
   plan.raise_bar(effort.haste);
   ReclaimLock lock{*shards_[all.oldest_shard[plan.queue()]]};
-  evict_oldest(lock, plan, now);
+  evict_oldest(lock, plan, choice, now);
   bypass_.note_step(plan.queue(), lock.pages_freed());
   return Outcome{lock.pages_freed(), true};
 }
@@ -116,7 +121,8 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
   // One page more than was taken, so that writers alone can win the cushion back.
   auto owed = static_cast<std::ptrdiff_t>(pages) + 1;
   std::size_t late_evictions = 0;
-  for (std::size_t steps = 0; steps < kMaxSteps * pages; ++steps) {
+  const std::uint64_t overruns_before = overruns_;
+  for (std::size_t steps = 0; steps < kMaxSteps * pages;) {
     const std::ptrdiff_t spare = pool.spare_pages();
     if (owed <= 0 || spare >= cushion / 2) return;
     if (spare > 0 && steps >= kStepsWithinLimit * pages) return;
@@ -125,15 +131,42 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
     const bool is_late = steps >= kStepsWithinOverdraft * pages;
     if (is_late && spare > -PagePool::kOverdraftPages) return;
     const auto haste = static_cast<unsigned>(late_evictions / (kStepsPerBar * pages));
+    // If writers outrun the disk, it never catches up.
+    const bool may_wait = MayWaitForDisk::count != 0 && overruns_ == overruns_before;
+    const bool must_drop = !may_wait && spare <= -PagePool::kOverdraftPages * 3 / 4;
     // The first step is always at the head, so that a run there ends with no other thread's help.
-    const auto outcome = step({.sweeps = !is_late,
-                               .haste = haste,
-                               .sample_size = kWriterSampleSize,
-                               .may_bypass = steps != 0 && haste == 0},
-                              now);
-    if (!outcome) return;
+    const auto outcome =
+        step({.sweeps = !is_late,
+              .haste = haste,
+              .sample_size = kWriterSampleSize,
+              .may_bypass = steps != 0 && haste == 0,
+              .if_disk_is_behind = must_drop ? IfDiskIsBehind::kDrop : IfDiskIsBehind::kKeep},
+             now);
+    if (!outcome || (outcome->awaits_disk && !may_wait)) return;
+    if (outcome->awaits_disk) {
+      shared_.disk_writer->step(now);
+      shared_.flash->note_progress();
+      continue;
+    }
+    ++steps;
     owed -= outcome->pages_freed;
     late_evictions += is_late && outcome->evicted ? 1 : 0;
+  }
+}
+
+void Reclaimer::give_back(std::size_t pages, IfDiskIsBehind choice, Now now) {
+  PagePool& pool = shared_.pool;
+  for (std::size_t fruitless = 0; pages != 0 && pool.resident_pages() > pool.limit_pages();) {
+    if (pool.return_free_page_to_system()) {
+      --pages;
+      fruitless = 0;
+      continue;
+    }
+    const auto outcome = step({.haste = static_cast<unsigned>(fruitless / kStepsPerBar),
+                               .sample_size = kWriterSampleSize,
+                               .if_disk_is_behind = choice},
+                              now);
+    if (!outcome || outcome->awaits_disk || ++fruitless == kMaxSteps) return;
   }
 }
 
@@ -157,7 +190,8 @@ std::uint32_t Reclaimer::next_victims_idle_seconds(Now now) const {
 bool Reclaimer::restore_cushion(Now now) {
   if (shared_.pool.spare_pages() >= cushion_pages()) return false;
   const std::size_t sample_size = shared_.config.evicts ? kWriterSampleSize : kBackgroundSampleSize;
-  return step({.sample_size = sample_size}, now).has_value();
+  const auto outcome = step({.sample_size = sample_size}, now);
+  return outcome && !outcome->awaits_disk;
 }
 
 bool Reclaimer::release_flushed() {

@@ -13,14 +13,27 @@ namespace cuckood::store {
 //
 // The background thread keeps a cushion of up to 1% of the limit free. Writers do the same work
 // when it falls behind. Thread-safe; call it with no shard locked.
+//
+// Eviction pauses while the disk is behind. Only a worker drops items then, when it has borrowed
+// all that it may.
 class Reclaimer {
  public:
+  // While one lives, its thread waits for the disk instead.
+  struct MayWaitForDisk {
+    MayWaitForDisk() { ++count; }
+    ~MayWaitForDisk() { --count; }
+    static inline thread_local unsigned count = 0;
+  };
+
   Reclaimer(SharedState& shared, const Shards& shards) : shared_{shared}, shards_{shards} {}
 
   // For a writer that took, or is about to take, that many pages. It does nothing while most of the
   // cushion is left, a few steps while some is, and past the limit frees as many as
   // it took.
   void make_up_for(std::size_t pages, Now now);
+
+  // Returns up to that many pages to the system, of those past the limit. It evicts if it must.
+  void give_back(std::size_t pages, IfDiskIsBehind choice, Now now);
 
   // Since the item that is next in line for eviction was read or written.
   [[nodiscard]] std::uint32_t next_victims_idle_seconds(Now now) const;
@@ -38,10 +51,12 @@ class Reclaimer {
     unsigned haste = 0;  // How far the bar for staying is raised.
     std::size_t sample_size;
     bool may_bypass = false;
+    IfDiskIsBehind if_disk_is_behind = IfDiskIsBehind::kKeep;
   };
   struct Outcome {
     std::ptrdiff_t pages_freed = 0;
     bool evicted = false;
+    bool awaits_disk = false;  // If so, it did nothing.
   };
   struct Sample {
     PageId due = kNoPage;
@@ -63,6 +78,7 @@ class Reclaimer {
   SharedState& shared_;
   const Shards& shards_;
   Bypass bypass_{shared_.pool, shards_};
+  std::atomic<std::uint64_t> overruns_{0};  // Times that a worker could not wait for the disk.
   Tick memory_last_needed_ = 0;
 };
 

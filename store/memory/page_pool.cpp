@@ -103,10 +103,18 @@ void PagePool::add_outside_bytes(std::ptrdiff_t bytes) {
   count_limit_pages();
 }
 
+std::size_t PagePool::outside_bytes_paid_for() const {
+  return std::min(outside_bytes_[0] + outside_bytes_[1] + outside_bytes_[2], limit_bytes_ / 2);
+}
+
+std::size_t PagePool::bytes_in_use() const {
+  const std::size_t faulted = has_holes_ ? 0 : std::min(faulted_pages_.get(), limit_pages_.get());
+  return std::max(resident_pages_.get(), faulted) * (kPageBytes + sizeof(Page)) +
+         outside_bytes_paid_for();
+}
+
 void PagePool::count_limit_pages() {
-  const std::size_t outside = outside_bytes_[0] + outside_bytes_[1] + outside_bytes_[2];
-  const std::size_t bytes = limit_bytes_ - std::min(outside, limit_bytes_ / 2);
-  const std::size_t pages = bytes / (kPageBytes + sizeof(Page));
+  const std::size_t pages = (limit_bytes_ - outside_bytes_paid_for()) / (kPageBytes + sizeof(Page));
   const std::scoped_lock lock{mutex_};
   if (pages + kOverdraftPages < limit_pages_) is_coming_down_ = true;
   limit_pages_ = pages;
@@ -190,6 +198,7 @@ bool PagePool::fault_in_ahead() {
 }
 
 bool PagePool::return_free_page_to_system() {
+  const std::scoped_lock one_at_a_time{returning_mutex_};
   if (!has_holes_) {
     const std::scoped_lock advising{advice_mutex_};
     advise_huge_pages(true);
@@ -211,7 +220,10 @@ bool PagePool::return_free_page_to_system() {
       returning.push_back(records_, neighbour);
     }
     lock.unlock();
-    madvise(bytes(first), pages_per_system_page_ * kPageBytes, MADV_DONTNEED);
+    // The first splits a huge page. Otherwise the container is charged for all of it until memory
+    // runs out.
+    for (const int advice : {MADV_COLD, MADV_DONTNEED})
+      madvise(bytes(first), pages_per_system_page_ * kPageBytes, advice);
     lock.lock();
   }
   records_[page].is_returned = true;

@@ -58,6 +58,9 @@ class PagePool {
   [[nodiscard]] std::size_t limit_with_pages_aside() const { return limit_pages_; }
   [[nodiscard]] std::size_t pages_aside() const { return pages_aside_; }
   [[nodiscard]] std::size_t limit_bytes() const { return limit_bytes_; }
+  [[nodiscard]] std::size_t largest_limit_bytes() const { return largest_limit_bytes_; }
+  // Its resident pages, aside or not, and what it pays for outside.
+  [[nodiscard]] std::size_t bytes_in_use() const;
   [[nodiscard]] std::size_t limit_pages() const {
     // Just after the limit is lowered, more than all of it may be aside.
     return std::max(less_aside(limit_pages_), limit_pages_ / 16);
@@ -88,7 +91,7 @@ class PagePool {
   [[nodiscard]] std::size_t transfer_pages() const { return transfer_pages_; }
   void count_transfer(std::ptrdiff_t pages) { transfer_pages_ += pages; }
 
-  // Background steps. Each returns whether it did anything, and is for one thread only.
+  // Background steps. Each returns whether it did anything. The first is for one thread only.
   bool fault_in_ahead();
   bool return_free_page_to_system();
   bool resume_huge_pages();
@@ -102,6 +105,7 @@ class PagePool {
     const std::size_t aside = pages_aside_.load(std::memory_order_relaxed);
     return pages - std::min(pages, aside);
   }
+  [[nodiscard]] std::size_t outside_bytes_paid_for() const;
   void count_limit_pages();
   void advise_huge_pages(bool has_holes);
 
@@ -120,6 +124,7 @@ class PagePool {
   Relaxed<std::size_t> loan_pages_;
   std::mutex advice_mutex_;  // Orders changes to the limit and to the use of huge pages.
   Relaxed<bool> has_holes_;
+  std::mutex returning_mutex_;  // Or two threads could each hold a half of a system page.
 
   alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards the fields below.
   PageList free_;      // Resident. The last is the most likely to be in the processor's cache.

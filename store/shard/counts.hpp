@@ -26,7 +26,7 @@ inline constexpr auto kStoreStats = [] {
     {"ghost_hits", {"cuckood_ghost_hits_total", "Keys stored again soon after their eviction."}},
     {"bytes_moved", {"cuckood_moved_bytes_total", "Bytes copied out of pages being freed."}},
 
-    {"limit_maxbytes", {"memcached_limit_bytes", "The memory limit, -m."}},
+    {"limit_maxbytes", {"memcached_limit_bytes", "The memory limit in force: -m, or what fits."}},
     {"used_bytes", {"cuckood_used_bytes", "Whole pages in use within -m, for any purpose."}},
     {"resident_bytes"},  // Those, and the free pages that have not been given back.
     {"bytes", memory(R"(use="items")")},

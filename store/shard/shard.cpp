@@ -1,5 +1,7 @@
 #include "store/shard/shard.hpp"
 
+#include <cassert>
+
 #include <algorithm>
 
 namespace cuckood::store {
@@ -49,16 +51,18 @@ Slot Shard::link(Hash hash, ItemRef item, Now now) {
   return index.insert(hash, item);
 }
 
+// An insertion fails only if the first bucket has no free slot.
 void Shard::evict_neighbour(Hash hash, Now now) {
   const auto worth = [this](Slot slot) { return ShardPolicy::worth(log[slot.item()]); };
   Slot victim;
   index.for_each_home(hash, [&](Bucket& bucket) {
+    assert(bucket.free_slots() == 0);
     for (Slot slot{&bucket, 0}; slot.index < Bucket::kSlots; ++slot.index) {
       if (!victim || worth(slot) < worth(victim)) victim = slot;
     }
     return true;
   });
-  evict(victim, now);
+  evict(victim, IfDiskIsBehind::kDrop, now);
 }
 
 Plan Shard::own_plan() const {
@@ -133,9 +137,13 @@ void Shard::count_eviction(const Item& item) {
   if (!Expiry{item.expiry}.is_never()) ++evictions.with_expiry;
 }
 
-void Shard::evict(Slot slot, Now now) {
+bool Shard::evict(Slot slot, IfDiskIsBehind choice, Now now) {
+  using enum FlashTier::Put;
   const Item& item = log[slot.item()];
-  const bool is_on_disk = shared_.flash && shared_.flash->put(log, slot.item(), now);
+  const FlashTier::Put put = shared_.flash ? shared_.flash->put(log, slot.item(), now) : kNever;
+  if (put == kLater && choice == IfDiskIsBehind::kKeep) return false;
+  if (put == kLater) shared_.flash->count_dropped();
+  const bool is_on_disk = put == kOnDisk;
   if (EvictionListener* listener = shared_.eviction_listener) [[unlikely]] {
     listener->note_eviction(
         {item.key(), log.value_size(item), item.expiry, item.accessed_at, item.fetched, is_on_disk},
@@ -147,6 +155,7 @@ void Shard::evict(Slot slot, Now now) {
     count_eviction(item);
   }
   remove(slot);
+  return true;
 }
 
 void Shard::lost(ItemRef item) {

@@ -9,7 +9,7 @@
 #include "store/base/eviction_listener.hpp"
 #include "store/base/key_sample.hpp"
 #include "store/base/spin_mutex.hpp"
-#include "store/flash/tier.hpp"
+#include "store/flash/writer.hpp"
 #include "store/index/cuckoo_index.hpp"
 #include "store/item/item_log.hpp"
 #include "store/policy/shard_policy.hpp"
@@ -29,7 +29,8 @@ struct SharedState {
   Wakeup wakeup;
   PagePool pool;
   Dictionaries dictionaries;
-  std::unique_ptr<FlashTier> flash;  // Null unless there is a disk.
+  std::unique_ptr<FlashTier> flash;         // Null unless there is a disk,
+  std::unique_ptr<DiskWriter> disk_writer;  // and so is this.
   ShardSummaries summaries;
   Policy policy{config, wakeup};
   SweepSchedule sweeps{pool};
@@ -38,6 +39,9 @@ struct SharedState {
   KeySample evicted_keys;
   std::atomic<EvictionListener*> eviction_listener{nullptr};
 };
+
+// What becomes of an item that is to be evicted, when the disk cannot take it yet.
+enum class IfDiskIsBehind : std::uint8_t { kKeep, kDrop };
 
 // A share of the keys: their index, their items and their policy, kept in step under one lock.
 // A thread holds one shard's lock at a time. Everything here needs it, except the prefetches.
@@ -85,7 +89,10 @@ class Shard final : private CuckooIndex::Items {
   }
 
   // Unique across the store, and rising within the shard.
-  [[nodiscard]] std::uint64_t next_cas() { return ++cas_count * shared_.config.shards + number_; }
+  [[nodiscard]] std::uint64_t next_cas() { return ++cas_count, last_cas(); }
+  [[nodiscard]] std::uint64_t last_cas() const {
+    return cas_count * shared_.config.shards + number_;
+  }
 
   // Whether the item may take the pages that it needs. Always so if the store evicts.
   [[nodiscard]] bool can_afford(Queue queue, const Item& header, bool may_borrow) const;
@@ -103,8 +110,8 @@ class Shard final : private CuckooIndex::Items {
   }
 
   void erase(Slot slot);
-  // To the disk, if there is one.
-  void evict(Slot slot, Now now);
+  // To the disk, if there is one. Returns false if the item is left where it is.
+  bool evict(Slot slot, IfDiskIsBehind choice, Now now);
   void expire(Slot slot);
   void flush();
 

@@ -21,6 +21,7 @@ class Loader {
       : store_{store}, now_{store.now()}, restorer_{store, now_, threads} {}
 
   Loaded load(const Source& source) {
+    const Reclaimer::MayWaitForDisk so_that_what_does_not_fit_goes_there;
     try {
       BlockReader in{source};
       begin(in.read_plain<Header>());
@@ -66,7 +67,7 @@ class Loader {
     const auto closed = in.read_plain<FlashTier::Closed>();
     FlashTier* const tier = store_.flash();
     const bool is_usable =
-        tier != nullptr && tier->reopen(closed, downtime_ms_ / kMillisecondsPerTick, now_);
+        tier != nullptr && tier->reopen(closed, nearest_ticks(downtime_ms_), now_);
     loaded_.lost_disk = !is_usable;
     for (DeletedPrefix rule; has_rules && (rule = in.read_plain<DeletedPrefix>()).size != 0;) {
       if (rule.size > kMaxKeyBytes) throw Unusable{"is damaged"};
@@ -76,10 +77,15 @@ class Loader {
       tier->deleted_prefixes().begin(prefix);
       tier->deleted_prefixes().finish(prefix, rule.position);
     }
-    for (FlashEntry entry; (entry = in.read_plain<FlashEntry>()).is_used();) {
-      if (!is_usable) continue;
-      ++loaded_.read;
-      if (is_flushed_ || !tier->restore(entry, now_)) ++loaded_.expired;
+    const auto next = [&] {
+      const auto entry = in.read_plain<FlashEntry>();
+      if (is_usable && entry.is_used()) ++loaded_.read;
+      return entry;
+    };
+    if (is_usable && !is_flushed_) {
+      loaded_.expired = tier->restore(next, now_);
+    } else {
+      while (next().is_used()) loaded_.expired = loaded_.read;
     }
   }
 
@@ -105,8 +111,7 @@ class Loader {
       case Deadline::Kind::kMillisecondsAfterSaving: {
         const std::int64_t left =
             std::max<std::int64_t>(checked_time(deadline.time) - downtime_ms_, 0);
-        return Expiry::at_tick(now_.tick +
-                               (left + kMillisecondsPerTick - 1) / kMillisecondsPerTick);
+        return Expiry::at_tick(now_.tick + nearest_ticks(left));
       }
     }
     throw Unusable{"is damaged"};
@@ -199,8 +204,8 @@ class Loader {
   std::string expanded_;
   std::int64_t downtime_ms_ = 0;
   bool is_flushed_ = false;
-  std::uint64_t main_room_ = static_cast<std::uint64_t>(static_cast<double>(store_.limit_bytes()) *
-                                                        (1 - kS3FifoRule.new_share));
+  std::uint64_t main_room_ = static_cast<std::uint64_t>(
+      static_cast<double>(store_.config().memory_bytes) * (1 - kS3FifoRule.new_share));
   std::string key_;
   std::string small_value_;
   Restorer restorer_;
@@ -210,7 +215,7 @@ class Loader {
 }  // namespace
 
 Loaded load(Store& store, const Source& source, std::size_t threads) {
-  // Only one thread may write to a disk.
+  // The others would not wait for a disk.
   return Loader{store, store.flash() != nullptr ? 1 : threads}.load(source);
 }
 

@@ -72,7 +72,6 @@ void Restorer::store_and_clear(Part& part) const {
 void Restorer::store_now(const SavedItem& item, const Key& key, Value value) const {
   const Record& record = item.record;
   value.set_encoding(item.encoding);
-  store_.disk_step();  // What does not fit in RAM goes there.
   store_.write(key, now_, [&](Entry& entry) {
     if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
     entry.set_cas(record.cas);

@@ -40,12 +40,11 @@ class CgroupTest : public testing::Test {
 
   [[nodiscard]] CgroupLimits limits() const { return read_cgroup_limits(root_); }
 
- private:
   const fs::path root_ = fs::temp_directory_path() / ("cuckood-cgroup-" + std::to_string(getpid()));
 };
 
 TEST_F(CgroupTest, SystemWithoutCgroupsHasNoLimits) {
-  EXPECT_EQ(limits().memory_bytes, std::nullopt);
+  EXPECT_EQ(limits().memory.limit, std::nullopt);
   EXPECT_EQ(limits().processors, std::nullopt);
 }
 
@@ -53,7 +52,7 @@ TEST_F(CgroupTest, Version2ContainerGivesItsLimits) {
   join_version_2("/");
   write("sys/fs/cgroup/memory.max", "268435456");
   write("sys/fs/cgroup/cpu.max", "250000 100000");
-  EXPECT_EQ(limits().memory_bytes, 256 * kMebibyte);
+  EXPECT_EQ(limits().memory.limit, 256 * kMebibyte);
   EXPECT_EQ(limits().processors, 3);
 }
 
@@ -62,14 +61,14 @@ TEST_F(CgroupTest, Version1GivesTheLimitOfAParentThatCannotBeSeen) {
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
   write("sys/fs/cgroup/memory/memory.stat",
         "cache 4096\nhierarchical_memory_limit 268435456\ntotal_rss 0");
-  EXPECT_EQ(limits().memory_bytes, 256 * kMebibyte);
+  EXPECT_EQ(limits().memory.limit, 256 * kMebibyte);
 }
 
 TEST_F(CgroupTest, Version2SaysMaxForNoLimit) {
   join_version_2("/");
   write("sys/fs/cgroup/memory.max", "max");
   write("sys/fs/cgroup/cpu.max", "max 100000");
-  EXPECT_EQ(limits().memory_bytes, std::nullopt);
+  EXPECT_EQ(limits().memory.limit, std::nullopt);
   EXPECT_EQ(limits().processors, std::nullopt);
 }
 
@@ -80,7 +79,7 @@ TEST_F(CgroupTest, TightestLimitOnTheWayUpWins) {
   write("sys/fs/cgroup/system.slice/cuckood.service/memory.max", "268435456");
   write("sys/fs/cgroup/system.slice/cuckood.service/cpu.max", "50000 100000");
   write("sys/fs/cgroup/system.slice/other.service/memory.max", "1048576");
-  EXPECT_EQ(limits().memory_bytes, 128 * kMebibyte);
+  EXPECT_EQ(limits().memory.limit, 128 * kMebibyte);
   EXPECT_EQ(limits().processors, 1);
 }
 
@@ -88,14 +87,14 @@ TEST_F(CgroupTest, ThrottlingThresholdCountsAsALimit) {
   join_version_2("/");
   write("sys/fs/cgroup/memory.max", "268435456");
   write("sys/fs/cgroup/memory.high", "134217728");
-  EXPECT_EQ(limits().memory_bytes, 128 * kMebibyte);
+  EXPECT_EQ(limits().memory.limit, 128 * kMebibyte);
 }
 
 TEST_F(CgroupTest, Version1ContainerGivesItsLimits) {
   join_version_1();
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "268435456");
   write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "200000");
-  EXPECT_EQ(limits().memory_bytes, 256 * kMebibyte);
+  EXPECT_EQ(limits().memory.limit, 256 * kMebibyte);
   EXPECT_EQ(limits().processors, 2);
 }
 
@@ -103,34 +102,48 @@ TEST_F(CgroupTest, Version1SaysAHugeNumberOrMinusOneForNoLimit) {
   join_version_1();
   write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9223372036854771712");
   write("sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1");
-  EXPECT_EQ(limits().memory_bytes, std::nullopt);
+  EXPECT_EQ(limits().memory.limit, std::nullopt);
   EXPECT_EQ(limits().processors, std::nullopt);
 }
 
-TEST(AutomaticMemory, TakesALargerShareOfLargerLimitsAndAlwaysFits) {
+TEST_F(CgroupTest, AParentsLimitIsACeilingButNotTheCgroupsOwn) {
+  join_version_2("/pods/one");
+  write("sys/fs/cgroup/pods/memory.max", "1073741824");
+  write("sys/fs/cgroup/pods/one/memory.max", "max");
+  EXPECT_EQ(limits().memory.limit, 1024 * kMebibyte);
+  EXPECT_EQ(limits().memory.own_limit, std::nullopt);
+}
+
+TEST_F(CgroupTest, WhatIsFreeLeavesOutThePageCacheAndFollowsTheFullestLevel) {
+  join_version_2("/pod/one");
+  write("sys/fs/cgroup/pod/memory.max", "200000");
+  write("sys/fs/cgroup/pod/memory.stat", "anon 50000");
+  write("sys/fs/cgroup/pod/one/memory.max", "100000");
+  write("sys/fs/cgroup/pod/one/memory.stat",
+        "anon 10000\nfile 80000\nkernel 9000\npagetables 200\nsock 3000\nshmem 40\n"
+        "slab_reclaimable 7000\nslab_unreclaimable 5");
+  MemoryCgroup cgroup{root_};
+  EXPECT_EQ(cgroup.read().free_bytes, 100'000 - 13'245);
+  EXPECT_EQ(cgroup.read().socket_bytes, 3000);
+  write("sys/fs/cgroup/pod/memory.stat", "anon 190000");
+  EXPECT_EQ(cgroup.read().free_bytes, 10'000);
+  write("sys/fs/cgroup/pod/one/memory.max", "13000");
+  EXPECT_EQ(cgroup.read().free_bytes, -245);
+}
+
+TEST(AutomaticMemory, TakesALargerShareOfLargerLimits) {
   double last_share = 0.6;
-  for (std::uint64_t limit = 256 * kMebibyte; limit <= std::uint64_t{1} << 40; limit *= 2) {
-    const std::uint64_t memory = automatic_memory_bytes(limit, {1024});
-    const double share = static_cast<double>(memory) / static_cast<double>(limit);
+  for (std::uint64_t limit = 64 * kMebibyte; limit <= std::uint64_t{1} << 40; limit *= 2) {
+    const double share =
+        static_cast<double>(automatic_memory_bytes(limit)) / static_cast<double>(limit);
     EXPECT_GT(share, last_share) << limit;
-    EXPECT_LT(memory + ProcessOverhead{1024}.bytes(), limit);
+    EXPECT_LT(share, 1);
     last_share = share;
   }
 }
 
-TEST(AutomaticMemory, LeavesACacheWhateverTheConnectionLimit) {
-  EXPECT_GT(automatic_memory_bytes(256 * kMebibyte, {1'000'000}), 128 * kMebibyte);
-}
-
-TEST(AutomaticMemory, LeavesRoomForTlsConnections) {
-  constexpr std::uint64_t kLimit = 512 * kMebibyte;
-  const std::uint64_t memory = automatic_memory_bytes(kLimit, {1024, true});
-  EXPECT_EQ(automatic_memory_bytes(kLimit, {1024}) - memory, 64 * kMebibyte);
-  EXPECT_LT((memory + ProcessOverhead{1024, true}.bytes()), kLimit);
-}
-
 TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {
-  EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte, {1024}), kMinMemoryBytes);
+  EXPECT_EQ(automatic_memory_bytes(8 * kMebibyte), kMinMemoryBytes);
 }
 
 TEST(Overhead, ManyWorkersBesideFeaturesArePaidFromTheLimit) {

@@ -30,6 +30,9 @@ struct FakeTransport final : Transport {
   [[nodiscard]] std::size_t undelivered_bytes() const override { return undelivered; }
   void acknowledge_input() override {}
   void end_writing() override { ++times_writing_ended; }
+  void discard_on_closing() override {}
+  void probe() override { ++probes; }
+  [[nodiscard]] bool has_gone() const override { return has_reset; }
   [[nodiscard]] ReadNeeds read_needs() const override { return needs; }
 
   std::string unread;
@@ -40,6 +43,7 @@ struct FakeTransport final : Transport {
   bool has_closed = false;
   bool has_reset = false;
   int times_writing_ended = 0;
+  int probes = 0;
   ReadNeeds needs = ReadNeeds::kReadableSocket;
 };
 

@@ -235,28 +235,42 @@ TEST_F(FullSessionTest, AFlushMakesRoomAtOnce) {
             "OK\r\nSTORED\r\n");
 }
 
-TEST(PrefixDeletes, PastTheirLimitAreRefusedAndEachGoesOnWithoutItsClient) {
+TEST(PrefixDeletes, PastTheirLimitWaitAndEachGoesOnWithoutItsClient) {
   store::ManualClock clock;
   Service service{options_of({}), clock};
   Conversation last{service};
   EXPECT_EQ(last.say(set_command("a:1", "v")), "STORED\r\n");
   for (std::size_t count = 0; count < store::PrefixDeleter::kMostInProgress; ++count)
     EXPECT_EQ(Conversation{service}.say("delete_prefix a:\r\n"), "");
-  EXPECT_EQ(last.say("delete_prefix b:\r\n"),
-            "SERVER_ERROR too many prefix deletions in progress\r\n");
+  Conversation waiting{service};
+  EXPECT_EQ(waiting.say("delete_prefix b:\r\n"), "");
 
   Conversation quiet{service};
   EXPECT_EQ(quiet.say(set_command("c:1", "v") + "delete_prefix c: noreply\r\nget c:1\r\n"),
             "STORED\r\n");
 
   finish_maintenance(service.store);
-  EXPECT_EQ(quiet.say(""), "");
+  EXPECT_EQ(quiet.say("") + waiting.say(""), "");
   finish_maintenance(service.store);
+  EXPECT_EQ(waiting.say(""), "OK\r\n");
   EXPECT_EQ(quiet.say(""), "END\r\n");
   EXPECT_EQ(last.say("get a:1\r\ndelete_prefix b:\r\nmn\r\n"), "END\r\n");
   finish_maintenance(service.store);
   EXPECT_EQ(last.wakes, 1);
   EXPECT_EQ(last.say(""), "OK\r\nMN\r\n");
+}
+
+TEST(PrefixDeletes, ThatAskForNoReplyShareAPass) {
+  store::ManualClock clock;
+  Service service{options_of({}), clock};
+  Conversation client{service};
+  EXPECT_EQ(client.say(set_command("a:1", "v") + set_command("ab", "v") + set_command("b:1", "v") +
+                       "delete_prefix a: noreply\r\ndelete_prefix a:1 noreply\r\n"
+                       "delete_prefix b: noreply\r\nget a:1 ab b:1\r\n"),
+            repeated("STORED\r\n", 3));
+  EXPECT_EQ(service.store.prefix_deleter().in_progress(), 3);
+  finish_maintenance(service.store);
+  EXPECT_EQ(client.say(""), value_reply("ab", "v") + "END\r\n");
 }
 
 }  // namespace

@@ -146,8 +146,8 @@ TEST(Compression, AFullCacheThatMayNotEvictTakesRewritesOfTheSameSize) {
 TEST(Compression, ALimitThatItsBuffersWouldUseUpIsRefused) {
   CompressingCache cache{1024};
   cache.write_records(5000);
-  EXPECT_FALSE(cache.store.set_memory_limit(8 * kMiB));
-  EXPECT_TRUE(cache.store.set_memory_limit(32 * kMiB));
+  EXPECT_FALSE(cache.store.can_work_within(8 * kMiB));
+  EXPECT_TRUE(cache.store.can_work_within(32 * kMiB));
 }
 
 TEST(Compression, LargeValuesAreNotForgottenWhileOthersAreRewritten) {

@@ -135,8 +135,8 @@ TEST(Flash, RewritesOfOtherKeysDoNotPushItemsOffAHalfEmptyDisk) {
 TEST(Flash, ALimitThatLeavesNoRoomBesideItsIndexIsRefused) {
   MemoryDisk disk{2 * kMiB};
   CacheOnDisk cache{disk, 4096};
-  EXPECT_FALSE(cache.store.set_memory_limit(16 * kMiB));
-  EXPECT_TRUE(cache.store.set_memory_limit(64 * kMiB));
+  EXPECT_FALSE(cache.store.can_work_within(16 * kMiB));
+  EXPECT_TRUE(cache.store.can_work_within(64 * kMiB));
 }
 
 TEST(Flash, TheIndexIsPaidFromTheLimitAndFollowsItDown) {
@@ -219,20 +219,154 @@ TEST(Flash, WritersDoNotWaitForADiskThatFallsBehind) {
   EXPECT_EQ(cache.count_right(0, 100, 1000), 100) << "these are read from the buffer";
 }
 
-TEST(Flash, AReadThatComesTooLateIsAMissForGood) {
+class LateReads : public testing::Test {
+ protected:
+  LateReads() {
+    cache.set_range(0, 100, 20'000);
+    cache.push_out_of_ram();
+  }
+
+  [[nodiscard]] std::unique_ptr<Recall> ask(bool changes_item) {
+    const Recall::Wanted wanted{.key = key, .changes_item = changes_item};
+    return std::make_unique<Recall>(cache.store, std::span{&wanted, 1}, nullptr, cache.store.now());
+  }
+
+  // The disk does one read in each second, but for somebody else.
+  void keep_the_disk_busy(std::size_t seconds) {
+    for (; seconds != 0; --seconds) {
+      cache.clock.advance_seconds(1);
+      cache.store.flash()->note_progress();
+    }
+  }
+
+  bool is_a_miss(Recall& recall, bool changes_item) {
+    bool misses = false;
+    const Now now = cache.store.now();
+    cache.store.access(key, now, [&](Entry& entry) {
+      misses = recall.settle_for_a_miss(entry, key, changes_item, now);
+    });
+    return misses;
+  }
+
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk cache{disk};
-  cache.set("pear", value_for(1, 20'000));
-  cache.push_out_of_ram();
-  const Key key = cache.store.key("pear");
-  Recall recall{cache.store, std::array{Recall::Wanted{key}}, {}, cache.store.now()};
-  cache.clock.advance_seconds(1);
-  EXPECT_FALSE(recall.is_over(cache.store.now()));
-  cache.clock.advance_seconds(1);
-  EXPECT_TRUE(recall.is_over(cache.store.now()));
+  const Key key = cache.store.key("key:7");
+};
+
+TEST_F(LateReads, AreMissesThatEraseNothingAndAreNoSignOfFailure) {
+  for (std::size_t count = 1; count <= 20; ++count) {
+    const auto recall = ask(false);
+    keep_the_disk_busy(1);
+    EXPECT_FALSE(recall->is_over(cache.store.now()));
+    keep_the_disk_busy(1);
+    EXPECT_TRUE(recall->is_over(cache.store.now()));
+    EXPECT_TRUE(is_a_miss(*recall, false));
+    EXPECT_EQ(cache.count("get_aborted_extstore"), count);
+  }
+  EXPECT_EQ(cache.count_right(0, 100, 20'000), 100);
+}
+
+TEST_F(LateReads, ForAChangeAreAwaitedWhileTheDiskMakesProgress) {
+  const auto recall = ask(true);
+  keep_the_disk_busy(60);
+  EXPECT_FALSE(recall->is_over(cache.store.now()));
   cache.serve_disk();
-  EXPECT_FALSE(cache.get("pear"));
-  EXPECT_EQ(cache.count("get_aborted_extstore"), 1);
+  EXPECT_TRUE(recall->is_over(cache.store.now()));
+  EXPECT_FALSE(is_a_miss(*recall, true));
+}
+
+TEST_F(LateReads, OnADiskThatIsStuckEraseOnlyWhatWasToBeChanged) {
+  for (const bool changes_item : {false, true}) {
+    const auto recall = ask(changes_item);
+    cache.clock.advance_seconds(2);
+    EXPECT_TRUE(recall->is_over(cache.store.now()));
+    EXPECT_TRUE(is_a_miss(*recall, changes_item));
+    EXPECT_NE(cache.store.flash()->locate(key.text, cache.store.now()).has_value(), changes_item);
+  }
+}
+
+TEST_F(LateReads, CutAScanShortOnlyIfTheDiskIsStuck) {
+  DiskScan scan{cache.store};
+  EXPECT_TRUE(scan.must_wait(30, {}, cache.store.now()));
+  keep_the_disk_busy(60);
+  EXPECT_TRUE(scan.must_wait(30, {}, cache.store.now()));
+  cache.clock.advance_seconds(2);
+  EXPECT_FALSE(scan.must_wait(30, {}, cache.store.now()));
+  EXPECT_TRUE(scan.take(cache.store.now()).empty());
+  EXPECT_TRUE(scan.has_stalled());
+}
+
+// The disk's thread never runs, as on a disk that is far slower than the readers.
+TEST(Flash, WhatAReadPushesOutOfRamIsWrittenFirst) {
+  constexpr std::size_t kItems = 200;
+  MemoryDisk disk{128 * kMiB};
+  CacheOnDisk cache{disk, 16};
+  cache.set_range(0, kItems, 200'000);
+  std::vector<std::string> keys;
+  for (std::size_t number = 0; number < kItems; ++number) keys.push_back(key_for(number));
+  const DiskBuffer buffer{FlashTier::kReadBufferBytes};
+  FlashReader reader{cache.store, *cache.store.flash()};
+  for (const std::string& key : keys) {
+    EXPECT_EQ(reader.recall(key, SIZE_MAX, true, buffer), nullptr);
+    while (cache.store.maintenance_step()) {
+    }
+  }
+  EXPECT_EQ(cache.count("extstore_objects_dropped"), 0);
+  EXPECT_EQ(cache.count_right(0, kItems, 200'000), kItems);
+}
+
+TEST(Flash, IdleItemsStayHoweverFarTheWritersOutrunTheDisk) {
+  for (const std::size_t size : {100, 16'000, 200'000}) {
+    MemoryDisk disk{32 * kMiB};
+    CacheOnDisk cache{disk, 8};
+    const std::size_t idle = 9 * kMiB / (size + 50);
+    cache.set_range(0, idle, size);
+    cache.push_out_of_ram();
+    cache.push_out_of_ram();
+    for (; cache.fillers != 0; --cache.fillers) cache.erase("filler" + std::to_string(cache.fillers));
+    cache.has_disk_threads = true;
+    for (std::size_t write = 0; disk.bytes_written < 4 * disk.size(); ++write) {
+      cache.set("busy" + std::to_string(write % 800), value_for(write, 16'000));
+      if (write % 50 == 0) cache.store.disk_step();
+    }
+    cache.has_disk_threads = false;
+    EXPECT_GT(cache.count("extstore_objects_dropped"), 0) << "the disk kept up";
+    EXPECT_GT(cache.count("extstore_compact_rescues"), 2 * idle);
+    EXPECT_EQ(cache.store.curve(cache.store.now()).reads, 0) << "no client has read";
+    cache.finish_maintenance();
+    EXPECT_EQ(cache.count_right(0, idle, size), idle) << size;
+  }
+}
+
+TEST(Flash, AClaimEndsWithARestartAndItsPlaceholderWithIt) {
+  MemoryDisk disk{64 * kMiB};
+  CacheOnDisk before{disk};
+  const auto claim = [&](const std::string& key, std::string_view value, bool stale) {
+    before.set(key, value);
+    before.with_item(key, [&](Entry& entry) { entry.set_marks({.stale = stale, .claimed = true}); });
+  };
+  for (const std::string place : {"disk", "ram"}) {
+    before.push_out_of_ram();
+    claim(place + "-placeholder", "", false);
+    claim(place + "-stale", "old", true);
+    claim(place + "-emptied", "", true);
+    before.set(place + "-empty", "");
+    // Small items outlast large ones.
+    if (place == "disk") before.set_range(0, 100'000, 1);
+  }
+  const std::string file = saved(before);
+  CacheOnDisk after{disk};
+  load(after, file);
+  for (const std::string place : {"disk", "ram"}) {
+    EXPECT_FALSE(after.contains(place + "-placeholder"));
+    for (const std::string kind : {"-stale", "-emptied", "-empty"}) {
+      EXPECT_TRUE(after.with_item(place + kind, [&](const Entry& entry) {
+        EXPECT_EQ(entry.item().marks().stale, kind != "-empty");
+        EXPECT_FALSE(entry.item().marks().claimed);
+      }));
+    }
+  }
+  EXPECT_GE(after.count("recache_from_extstore"), 3);
 }
 
 class FlashFaults : public testing::TestWithParam<std::tuple<Fault, bool, std::size_t>> {};
@@ -303,7 +437,7 @@ TEST(Flash, AGoodReadOfOnlyAHeadShowsThatTheDiskWorks) {
 }
 
 TEST(Flash, RulesForDeletedPrefixesNeitherPileUpNorLetAnItemBack) {
-  constexpr std::size_t kUsers = DeletedPrefixes::kMostRules + 500;
+  constexpr std::size_t kUsers = 20'000;
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk cache{disk, 4};
   cache.set_range(10'000, 10'000 + 2 * kUsers, 1000);
@@ -313,7 +447,7 @@ TEST(Flash, RulesForDeletedPrefixesNeitherPileUpNorLetAnItemBack) {
     if (user % 50 == 0) cache.finish_maintenance();
   }
   cache.finish_maintenance();
-  EXPECT_LT(cache.count("extstore_deleted_prefixes"), DeletedPrefixes::kMostRules / 2);
+  EXPECT_LT(cache.count("extstore_deleted_prefixes"), 500);
   EXPECT_EQ(cache.count_range(10'000, 10'000 + kUsers), 0);
   EXPECT_EQ(cache.count_range(10'000 + kUsers, 10'000 + 2 * kUsers), kUsers);
 }
@@ -361,7 +495,7 @@ TEST(Flash, ARestartKeepsItsItemsWithoutReadingThemAndCountsTheDowntime) {
   }));
 }
 
-TEST(Flash, TheIndexLosesLittleBeforeItIsFullOrAtARestart) {
+TEST(Flash, TheIndexLosesLittleBeforeItIsFullAndNothingAtARestart) {
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk before{disk, 8};
   std::size_t items = 0;
@@ -371,10 +505,19 @@ TEST(Flash, TheIndexLosesLittleBeforeItIsFullOrAtARestart) {
   EXPECT_GT(before.stats().items_only_on_disk, slots * 80 / 100);
   before.set_range(items, 2 * items, 8);
 
-  const std::string file = saved(before);
-  CacheOnDisk after{disk, 8};
-  load(after, file);
-  EXPECT_GT(after.stats().items_only_on_disk, before.stats().items_only_on_disk * 95 / 100);
+  before.finish_maintenance();
+
+  const auto count_all = [](Cache& cache) {
+    return cache.stats().items_only_on_disk + cache.stats()["curr_items"];
+  };
+  std::string file = saved(before);
+  for (std::size_t shards = 1; shards <= 4; ++shards) {
+    CacheOnDisk after{disk, 8, shards};
+    load(after, file);
+    after.finish_maintenance();
+    EXPECT_EQ(count_all(after), count_all(before));
+    file = saved(after);
+  }
 }
 
 TEST(Flash, ARestoredIndexIsNoLargerAndGoesOnGrowingSmoothly) {

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <mutex>
+
+#include "store/flash/tier.hpp"
+
+namespace cuckood::store {
+
+// Writes the log to the disk, and cleans it ahead of the writing. Thread-safe.
+//
+// While much of the disk is dead, it rescues the live records of the log's oldest fifth: it copies
+// them to the end, oldest first. The log takes no new item that would overwrite one before its
+// turn, so a slow disk cannot lose them. And when the rules for deleted prefixes have piled up, it
+// purges the records that they cover, so that the rules can go.
+class DiskWriter {
+ public:
+  explicit DiskWriter(FlashTier& tier) : tier_{tier} {}
+
+  // Does a write and a read, or waits for the thread that is doing so. Returns false if there was
+  // nothing to do.
+  bool step(Now now);
+
+ private:
+  using Location = FlashTier::Location;
+  // The part of the log that some work has yet to go through.
+  struct Walk {
+    std::uint64_t from = 0;
+    std::uint64_t to = 0;
+
+    [[nodiscard]] bool is_over() const { return from >= to; }
+  };
+
+  bool clean(Now now);
+  void begin_rescue_if_due();
+  void begin_purge_if_due();
+  void clean_neighbours(Now now);
+  void clean_record(const Location& location, std::string_view bytes, Now now);
+  void rescue(const Location& location, const RecordStart& start, Now now);
+
+  FlashTier& tier_;
+  std::atomic<std::uint32_t> steps_done_{0};
+
+  std::mutex mutex_;  // Guards the rest.
+  const DiskBuffer buffer_{FlashTier::kReadBufferBytes};
+  Walk rescue_;
+  std::uint64_t next_rescue_at_ = 0;  // A position of the log's end.
+  Walk purge_;
+  std::uint64_t rules_being_purged_ = 0;
+  std::optional<FlashTier::Oldest> listed_;  // For the rescue, unless that is over.
+};
+
+}  // namespace cuckood::store
