@@ -12,9 +12,24 @@ groups:
         expr: >-
           sum without (command, status) (rate(memcached_commands_total{command="get", status="hit"}[10m]))
           / (instance:cuckood_reads:rate10m > 1)
+      - record: job:cuckood_nodes:count
+        expr: count by (job) (cuckood_build_info)
+      # The extra nodes of a rolling update do not last long enough to count here.
+      - record: job:cuckood_nodes:min15m
+        expr: min_over_time(job:cuckood_nodes:count[15m])
 
+      # A node that has left the targets has no `up` at all. It is missed unless the job has as many
+      # nodes as before, since a pod that is replaced comes back under another address.
       - alert: CuckoodDown
-        expr: up == 0 and on (job, instance) last_over_time(cuckood_build_info[1d])
+        expr: >-
+          (
+            up == 0
+            or (
+              last_over_time(up[1d]) unless on (job, instance) up
+              unless on (job) job:cuckood_nodes:count >= max_over_time(job:cuckood_nodes:min15m[1d])
+            )
+          )
+          and on (job, instance) last_over_time(cuckood_build_info[1d])
         for: 1m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} does not answer."}

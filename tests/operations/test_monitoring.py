@@ -67,6 +67,7 @@ HEALTHY = {
 
 TROUBLES = [
     ("Down", {"up": "1+0x99 0+0x100", "cuckood_build_info": "1+0x99 stale"}),
+    ("Down", {"up": "1+0x99 stale", "cuckood_build_info": "1+0x99 stale"}),
     ("Restarting", {"memcached_uptime_seconds": "0+60x185" + " 0+60x4" * 3}),
     ("Slow", {BUCKET % "0.001": rising(950)}),
     ("HitRatioFell", {GETS % "miss": "0+100x160 17000+1000x39"}),
@@ -86,16 +87,23 @@ TROUBLES = [
 ]
 
 
-def assert_firing(alerts, series, folder):
-    """Has promtool check that these alerts, and no others, fire at the end of the series."""
+def assert_firing(alerts, series, folder, neighbours=()):
+    """Has promtool check that these alerts, and no others, fire at the end of the series.
 
-    def of_a_node(name):
+    Each of `neighbours` gives the minutes in which another node of the job is up.
+    """
+
+    def of_a_node(name, instance="node"):
         metric, _, labels = name.rstrip("}").partition("{")
-        return f'{metric}{{job="any",instance="node",{labels}}}'
+        return f'{metric}{{job="any",instance="{instance}",{labels}}}'
 
+    inputs = {of_a_node(name): values for name, values in series.items()}
+    for number, values in enumerate(neighbours):
+        for name in "up", "cuckood_build_info":
+            inputs[of_a_node(name, f"neighbour{number}")] = values
     case = {
         "interval": "1m",
-        "input_series": [{"series": of_a_node(name), "values": series[name]} for name in series],
+        "input_series": [{"series": name, "values": values} for name, values in inputs.items()],
         "promql_expr_test": [{
             "expr": 'count by (alertname) (ALERTS{alertstate="firing",instance="node"})',
             "eval_time": f"{MINUTES}m",
@@ -115,6 +123,16 @@ def test_a_healthy_node_raises_no_alert(tmp_path):
 @pytest.mark.parametrize("alert, changes", TROUBLES, ids=[alert for alert, _ in TROUBLES])
 def test_each_trouble_raises_its_alert_alone(alert, changes, tmp_path):
     assert_firing(["Cuckood" + alert], HEALTHY | changes, tmp_path)
+
+
+@pytest.mark.parametrize("alerts, neighbours", [
+    (["CuckoodDown"], [steady(1)]),
+    ([], [steady(1), "_x103 1+0x100"]),
+    ([], [steady(1), "_x95 1+0x110"]),
+], ids=["lost", "replaced", "replaced in advance"])
+def test_a_node_that_leaves_the_targets_is_missed_unless_replaced(alerts, neighbours, tmp_path):
+    leaving = {"up": "1+0x99 stale", "cuckood_build_info": "1+0x99 stale"}
+    assert_firing(alerts, leaving, tmp_path, neighbours)
 
 
 def test_a_memcached_in_trouble_raises_no_alert(tmp_path):
