@@ -20,7 +20,10 @@ void write_report(const std::string& path, const std::string& text,
                   std::ios::openmode mode = std::ios::trunc) {
   std::ofstream file;
   if (path != "-") file.open(path, mode);
-  if (!((path == "-" ? std::cout : file) << text << std::flush)) {
+  std::ostream& out = path == "-" ? std::cout : file;
+  out << text << std::flush;
+  if (path != "-") file.close();  // Some file systems report a full disk only now.
+  if (!out) {
     throw std::system_error{errno, std::generic_category(), "cannot write " + client::quote(path)};
   }
 }
@@ -66,5 +69,8 @@ ExitStatus run_program(int argc, const char* const* argv) {
 
 int main(int argc, char** argv) {
   std::ios::sync_with_stdio(false);  // A trace on standard input is otherwise read byte by byte.
-  return cuckood::bench::run_program(argc, argv);
+  const auto status = cuckood::bench::run_program(argc, argv);
+  if (std::cout.flush() || status == cuckood::bench::kBadUsage) return status;
+  std::cerr << "cuckoo-bench: cannot write to standard output\n";
+  return cuckood::bench::kFailed;
 }

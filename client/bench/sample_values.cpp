@@ -37,6 +37,7 @@ std::string_view SampleValues::read(const std::filesystem::path& file) {
     bytes_.append(piece.data(), input.gcount());
     if (bytes_.size() > kMaxBytes) throw std::runtime_error{"it is over 4 GiB; take a sample"};
   }
+  if (input.bad()) throw std::runtime_error{"it cannot be read to its end"};
   return std::string_view{bytes_}.substr(start);
 }
 

@@ -286,3 +286,11 @@ def test_an_outage_may_last_from_one_round_into_the_next():
                 report = json.loads(running.communicate(timeout=60)[0])
                 assert int(again.stats()["cmd_get"]) > 100
     assert report["cut_short"] is None and len(report["outages"]) == 1
+
+
+@pytest.mark.parametrize("words", [QUICK + " --requests 10", "--help"])
+def test_a_report_that_cannot_be_printed_is_a_failure(server, words):
+    with open("/dev/full", "w") as full:
+        command = [BIN / "cuckoo-bench", "-s", server.address, *words.split()]
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 3 and "standard output" in result.stderr
