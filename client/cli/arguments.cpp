@@ -135,7 +135,7 @@ struct Side {
 void describe_copy(CommandLine& line, Arguments& arguments, Side& source, Side& target) {
   line.subcommand("copy", "Copy the items of a running server to another");
   line.required("source", "SOURCE", "A memcached or cuckood", text_into(source.address));
-  line.required("target", "TARGET", "What it already has is kept", text_into(target.address));
+  line.required("target", "TARGET", "What clients wrote there is kept", text_into(target.address));
   line.option("--prefix", "TEXT", "Only keys that start so", prefix_into(arguments));
   line.option("--rate", "N", "At most this many items a second", [&arguments](Text text) {
     arguments.rate = client::parse_count(text, 1, kMaxLimit);

@@ -1,24 +1,21 @@
 // The commands that name keys.
-#include <fmt/format.h>
 #include <unistd.h>
 
 #include <array>
 #include <fstream>
 
+#include "client/cli/claims.hpp"
 #include "client/cli/commands.hpp"
-#include "client/library/connection.hpp"
-#include "client/terminal/json.hpp"
-#include "client/terminal/table.hpp"
+#include "client/cli/item_info.hpp"
+#include "client/cli/meta.hpp"
 
 namespace cuckood::cli {
 namespace {
 
 using client::escape;
-using client::field_of;
 using client::Outcome;
 using client::Reply;
 using client::Status;
-using client::to_number;
 using client::detail::Connection;
 
 // Stops just past the largest value, which the library then refuses.
@@ -58,6 +55,7 @@ std::optional<std::string> next_listed_key() {
   std::string line;
   for (int byte = 0; byte != EOF;) {
     byte = std::cin.get();
+    if (std::cin.bad()) throw std::invalid_argument{"cannot read the keys on standard input"};
     if (byte == 0) throw std::invalid_argument{"the list of keys is not text in UTF-8"};
     if (line.size() > kMaxLineBytes) throw std::invalid_argument{"a line is too long for a key"};
     if (byte != '\n' && byte != '\r' && byte != EOF) {
@@ -69,41 +67,6 @@ std::optional<std::string> next_listed_key() {
     line.clear();
   }
   return std::nullopt;
-}
-
-std::string describe_item(const std::string& key, std::string_view facts, std::string_view size,
-                          bool as_json) {
-  const auto number = [](std::string_view words, std::string_view start) {
-    return to_number<std::int64_t>(field_of(words, start)).value_or(0);
-  };
-  const std::int64_t seconds_left = number(facts, "exp=");
-  const std::string held = escape(field_of(facts, "held="));
-  const bool was_read = field_of(facts, "fetch=") == "yes";
-  if (as_json) {
-    return client::json_line(
-        {{"key", escape(key)},
-         {"value_bytes", number(size, "s")},
-         {"total_bytes", number(facts, "size=")},
-         {"flags", number(size, "f")},
-         {"ttl_seconds", seconds_left < 0 ? boost::json::value() : seconds_left},
-         {"idle_seconds", number(facts, "la=")},
-         {"was_read", was_read},
-         {"held", held.empty() ? "memory" : held}});
-  }
-  const auto time = [](std::int64_t seconds) {
-    return client::format_seconds(static_cast<double>(seconds));
-  };
-  return client::format_table(
-      {{"key", listed_form(key)},
-       {"size", fmt::format("{} bytes, {} with its key and header", number(size, "s"),
-                            number(facts, "size="))},
-       {"flags", std::to_string(number(size, "f"))},
-       {"expires", seconds_left < 0 ? "never" : "in " + time(seconds_left)},
-       {"last access", time(number(facts, "la=")) + " ago" + (was_read ? "" : "; never read")},
-       {"held", held == "disk" ? "on disk"
-                : held.empty() ? "in memory"
-                               : "in memory, " + held}},
-      2);
 }
 
 // Runs get, delete, touch or info on keys, many at a time. It keeps to the classic commands, which
@@ -144,6 +107,9 @@ class KeyRunner {
         settle(job, answer(job.key));
         server_.restart_timeout();
       }
+      claims_.give_back(server_);
+      find_those_in_extstore(described_, server_);
+      print_described();
       return Outcome{};
     });
     is_cut_off_ = !outcome;
@@ -164,13 +130,13 @@ class KeyRunner {
     const auto [word, base64] = client::MetaKey{job.key};
     const std::string& command = arguments_.command;
     if (command == "info") {
-      server_.queue("me ", word, base64, "\r\nmg ", word, base64, " s f u");
+      server_.queue(me_request(job.key), "\r\nmg ", word, base64, " s f t c u");
     } else if (command == "get") {
-      base64.empty() ? server_.queue("get ", word) : server_.queue("mg ", word, " b v");
+      base64.empty() ? server_.queue("get ", word) : server_.queue("mg ", word, " b v c");
     } else if (command == "delete") {
       server_.queue(base64.empty() ? "delete " : "md ", word, base64);
     } else {
-      server_.queue(base64.empty() ? "touch " : "mg ", word, base64.empty() ? " " : " b T",
+      server_.queue(base64.empty() ? "touch " : "mg ", word, base64.empty() ? " " : " b c T",
                     exptime_);
     }
     return true;
@@ -180,9 +146,10 @@ class KeyRunner {
   }
 
   Outcome answer(const std::string& key) {
-    if (arguments_.command == "info") return print_info(key);
+    if (arguments_.command == "info") return read_info(key);
     const Reply reply = server_.read();
     if (reply.kind == Reply::Kind::kEnd) return {Status::kNotFound};
+    if (!reply.line.starts_with("VALUE ")) claims_.note(key, reply);
     if (arguments_.command != "get") return client::outcome_of(reply);
     if (reply.kind != Reply::Kind::kValue) client::reject(reply);
     if (!is_bare_) std::cout << listed_form(key) << '\t';
@@ -193,18 +160,24 @@ class KeyRunner {
     return {};
   }
 
-  Outcome print_info(const std::string& key) {
+  Outcome read_info(const std::string& key) {
     const Reply first = server_.read();
     if (first.kind != Reply::Kind::kEnd && !first.line.starts_with("ME ")) client::reject(first);
-    // Without the key, which could look like a field.
-    const std::string facts{
-        first.line.substr(std::min(first.line.find(' ', 3), first.line.size()))};
-    const Reply size = server_.read();
-    if (facts.empty() || size.kind == Reply::Kind::kEnd) return {Status::kNotFound};
-    if (size.kind != Reply::Kind::kDone) client::reject(size);
-    if (std::exchange(has_printed_, true) && !arguments_.json) std::cout << '\n';
-    std::cout << describe_item(key, facts, size.line, arguments_.json);
+    const std::string me_line{first.line};
+    const Reply second = server_.read();
+    claims_.note(key, second);
+    if (first.kind == Reply::Kind::kEnd || second.kind == Reply::Kind::kEnd)
+      return {Status::kNotFound};
+    if (second.kind != Reply::Kind::kDone) client::reject(second);
+    described_.emplace_back(key, me_line, second.line);
     return {};
+  }
+
+  void print_described() {
+    for (const ItemInfo& item : std::exchange(described_, {})) {
+      if (std::exchange(has_printed_, true) && !arguments_.json) std::cout << '\n';
+      std::cout << (arguments_.json ? info_json(item) : info_text(item));
+    }
   }
 
   const Arguments& arguments_;
@@ -213,6 +186,8 @@ class KeyRunner {
   const bool is_bare_;
   Connection server_{node_.address, node_.timeout, node_.security};
   std::vector<Job> batch_;
+  Claims claims_;
+  std::vector<ItemInfo> described_;
   ExitStatus status_ = kDone;
   bool is_cut_off_ = false;
   bool has_printed_ = false;

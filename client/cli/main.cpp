@@ -16,8 +16,7 @@ ExitStatus run_command(const Arguments& arguments) {
 
 ExitStatus run_program(int argc, const char* const* argv) try {
   const std::optional<Arguments> arguments = parse_arguments(argc, argv);
-  if (!arguments) return kDone;
-  const ExitStatus status = run_command(*arguments);
+  const ExitStatus status = arguments ? run_command(*arguments) : kDone;
   return std::cout.flush() ? status : complain(kFailed, "cannot write to standard output");
 } catch (const std::exception& error) {
   return complain(kBadUsage, error.what());

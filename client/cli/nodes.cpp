@@ -94,6 +94,22 @@ client::Outcome ping(client::Client& server, const Node& node, bool alive_is_eno
   return {};
 }
 
+// A server in a container answers OK, but goes no higher than the container allows.
+client::Outcome resize(client::Client& server, const Node& node, std::uint32_t megabytes) {
+  if (auto asked = server.set_memory_limit(megabytes); !asked) return asked;
+  auto figures = server.stats();
+  if (!figures) return figures;
+  const auto limit = figure(*figures, "limit_maxbytes");
+  if (!limit) return {client::Status::kBadReply, "the server does not report its limit"};
+  std::cout << client::escape(node.address) << " has a limit of " << client::format_bytes(*limit)
+            << '\n';
+  const double wanted = megabytes * 0x1p20;
+  if (*limit >= wanted) return {};
+  return {client::Status::kServerError,
+          "the server keeps to less than the " + client::format_bytes(wanted) +
+              " that were asked for; raise its container's memory limit"};
+}
+
 client::Result<SizedCurve> ask_for_curve(client::Client& server) {
   const auto curve = server.curve();
   if (!curve) return {curve};
@@ -122,7 +138,7 @@ std::optional<ExitStatus> run_on_each_node(const Arguments& arguments) {
   return run_each(arguments, [&](Client& server, const Node& node) {
     if (command == "ping") return ping(server, node, arguments.alive_is_enough);
     if (command == "flush") return server.flush(arguments.delay);
-    return command == "resize" ? server.set_memory_limit(arguments.megabytes)
+    return command == "resize" ? resize(server, node, arguments.megabytes)
                                : server.delete_prefix(arguments.prefix);
   });
 }

@@ -180,10 +180,12 @@ ExitStatus run_record(const Arguments& arguments) {
   const auto dropped_in = [](const Statistics& figures) {
     return figure(figures, "log_worker_dropped").value_or(0);
   };
-  recorder.lost_lines +=
-      std::llround(std::max(dropped_in(*server.stats()) - dropped_in(*before), 0.0));
+  const auto after = server.stats();
+  recorder.lost_lines += std::llround(std::max(dropped_in(*after) - dropped_in(*before), 0.0));
   if (outcome || recorder.written != 0) sum_up(recorder);
-  return out.flush() ? status_of(outcome, node) : complain(kFailed, "cannot write the trace");
+  if (has_file) file.close();  // Some file systems report a full disk only now.
+  if (!out.flush()) return complain(kFailed, "cannot write the trace");
+  return outcome ? status_of(after, node) : status_of(outcome, node);
 }
 
 }  // namespace cuckood::cli

@@ -1,5 +1,5 @@
 // The calls of Client that are about the whole server.
-#include "client/library/connection.hpp"
+#include "client/library/key_dump.hpp"
 #include "client/library/text.hpp"
 
 namespace cuckood::client {
@@ -123,26 +123,16 @@ Result<std::vector<ConnectionInfo>> Client::clients() {
 }
 
 Outcome Client::for_each_key(const std::function<bool(const KeyInfo&)>& visit) {
-  bool has_begun = false;
-  const auto dump = [&](std::string_view classes) {
-    return connection_->attempt([&](Connection& server) {
-      server.dump(classes, [&](std::string_view line) {
-        has_begun = true;
-        return visit({percent_decode(field_of(line, "key=")),
-                      to_number<std::uint32_t>(field_of(line, "exp=")).value_or(0),
-                      to_number<std::uint64_t>(field_of(line, "size=")).value_or(0)});
-      });
-      return Outcome{};
-    });
+  const auto take = [&](std::string_view line) {
+    return visit({percent_decode(field_of(line, "key=")),
+                  to_number<std::uint32_t>(field_of(line, "exp=")).value_or(0),
+                  to_number<std::uint64_t>(field_of(line, "size=")).value_or(0)});
   };
-  // By "all", memcached misses items that move between its queues. But it refuses "hash" while its
-  // table grows, and old versions lack it.
-  Outcome outcome = dump("hash");
-  const bool was_refused =
-      outcome.status == Status::kServerError || outcome.status == Status::kBadReply;
-  if (!was_refused || has_begun) return outcome;
-  connection_->close();
-  return dump("all");
+  detail::KeyDump dump{*connection_};
+  return connection_->attempt([&](Connection& server) {
+    dump.run(take, server.timeout());
+    return Outcome{};
+  });
 }
 
 std::string_view WatchEvent::field(std::string_view name) const {

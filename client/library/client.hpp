@@ -202,12 +202,13 @@ class Client {
   Outcome flush(std::chrono::seconds delay = {});
   // Drops every item whose key starts so. In a large cache that needs a timeout of some seconds.
   Outcome delete_prefix(std::string_view prefix);
+  // A server in a container may keep to less. `limit_maxbytes` in stats() is the limit in force.
   Outcome set_memory_limit(std::uint32_t megabytes);
   Result<std::string> version();
   // `group` is empty, or a word such as "settings".
   Result<std::map<std::string, std::string>> stats(std::string_view group = {});
   // Calls `visit` for each key until it returns false. It must not use this client. Here the
-  // timeout applies to each key, not to the whole listing.
+  // timeout applies to each key, not to the whole listing. A listing that is cut short fails.
   Outcome for_each_key(const std::function<bool(const KeyInfo&)>& visit);
 
   Result<HitRatioCurve> curve();

@@ -86,17 +86,5 @@ std::map<std::string, std::string> Connection::stats(std::string_view group,
   return figures;
 }
 
-void Connection::dump(std::string_view classes,
-                      const std::function<bool(std::string_view)>& visit) {
-  queue("lru_crawler metadump ", classes);
-  Reply reply = read();
-  if (reply.line == "OK") reply = read();  // Older servers start with the first key.
-  for (; reply.kind != Reply::Kind::kEnd; reply = read()) {
-    if (!reply.line.starts_with("key=")) reject(reply);
-    if (!visit(reply.line)) return close();  // The only way to stop a listing.
-    restart_timeout();
-  }
-}
-
 }  // namespace detail
 }  // namespace cuckood::client

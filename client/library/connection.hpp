@@ -37,6 +37,7 @@ class Connection {
     return result;
   }
 
+  [[nodiscard]] std::chrono::milliseconds timeout() const { return timeout_; }
   void restart_timeout() { deadline_ = Clock::now() + timeout_; }
   void close();
 
@@ -53,9 +54,6 @@ class Connection {
 
   // The argument may be empty, and so may the group.
   std::map<std::string, std::string> stats(std::string_view group, std::string_view argument = {});
-  // Calls `visit` with each line of `lru_crawler metadump`, until it returns false. The timeout
-  // applies to each line.
-  void dump(std::string_view classes, const std::function<bool(std::string_view)>& visit);
 
  private:
   void connect();

@@ -1,5 +1,6 @@
 #include "client/library/socket.hpp"
 
+#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -33,8 +34,15 @@ short wait_for(int descriptor, short events, Clock::time_point deadline) {
   return 0;
 }
 
+// In the place of a closed standard output, it would send what the program prints to the server.
+Descriptor new_socket(int family) {
+  Descriptor socket{::socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  if (socket.get() < 0 || socket.get() > STDERR_FILENO) return socket;
+  return Descriptor{::fcntl(socket.get(), F_DUPFD_CLOEXEC, STDERR_FILENO + 1)};
+}
+
 Descriptor connect_to(const sockaddr* peer, socklen_t peer_bytes, Clock::time_point deadline) {
-  Descriptor socket{::socket(peer->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
+  Descriptor socket = new_socket(peer->sa_family);
   int error = socket.get() < 0 || ::connect(socket.get(), peer, peer_bytes) < 0 ? errno : 0;
   if (error == EINPROGRESS) {
     error = ETIMEDOUT;

@@ -5,6 +5,7 @@ import os
 import pty
 import re
 import select
+import socket
 import subprocess
 import termios
 from base64 import b64encode
@@ -13,8 +14,9 @@ from pathlib import Path
 
 import pytest
 
-from support.bulk import store_all, store_records
-from support.server import BIN, TIMEOUT_SECONDS, Server, free_port
+from support.bulk import set_request, store_all, store_records
+from support.flash import keys_of, store_unhurried
+from support.server import BIN, TIMEOUT_SECONDS, Server, free_port, memcached
 from support.waiting import comes_true
 
 EVERY_BYTE = bytes(range(256)) + b"\r\nEND\r\n"
@@ -156,6 +158,104 @@ def test_info_describes_an_item_without_reading_it(cli):
     assert re.search(rb"size +5 bytes.*never read\nheld +in memory\n", told, re.S)
     facts = json.loads(cli("info", "key", "--json").stdout)
     assert (facts["flags"], facts["was_read"]) == (7, False) and 3500 < facts["ttl_seconds"] <= 3600
+
+
+@pytest.mark.parametrize("start", [memcached, Server], ids=["memcached", "cuckood"])
+@pytest.mark.parametrize("key", [b"plain", b"two words"])
+def test_looking_at_a_stale_item_leaves_its_token_for_a_client(start, key):
+    with start() as server, server.connect() as wire:
+        wire.ask(b"ms %s 5 b F7 T3600\r\nvalue\r\n" % b64encode(key))
+        for command in ["get", key], ["touch", key, "1h"], ["info", key, "--json"]:
+            wire.ask(b"md %s b I\r\n" % b64encode(key))
+            result = cli_at(server.address, *command)
+            assert result.returncode == 0
+            assert wire.ask(b"mg %s b\r\n" % b64encode(key)) == b"HD X W\r\n", command
+    facts = json.loads(result.stdout)
+    assert (facts["value_bytes"], facts["flags"]) == (5, 7) and 3500 < facts["ttl_seconds"] <= 3600
+
+
+def test_info_names_a_base64_key_as_memcached_1_6_45_needs(impostor):
+    def answer(line):
+        if line.startswith(b"me"):
+            is_base64 = line.split()[2:3] == [b"b"] and len(line.split()) > 3
+            return b"ME YSBi exp=-1 la=0 size=70\r\n" if is_base64 else b"EN\r\n"
+        return b"HD s5 f0 t-1\r\n" if line.startswith(b"mg") else b"END\r\n"
+
+    assert json.loads(cli_at(impostor(answer), "info", "a b", "--json").stdout)["total_bytes"] == 70
+
+
+@pytest.mark.parametrize("start, options", [
+    (memcached, "-m 64 -o ext_page_size=8,ext_wbuf_size=2,ext_item_age=1,ext_path={}:64m"),
+    (Server, "-m 8 -o ext_path={}:64m"),
+], ids=["memcached", "cuckood"])
+def test_info_tells_an_item_on_disk_from_one_in_memory(start, options, tmp_path):
+    with start(*options.format(tmp_path / "disk").split()) as server, server.connect() as wire:
+        def info(key):
+            return json.loads(cli_at(server.address, "info", key, "--json").stdout)
+
+        if start is Server:
+            store_unhurried(wire, keys_of(b"k", 1000), 20_000)
+        else:
+            store_all(wire, b"k", range(100), 20_000)
+        assert comes_true(lambda: info("k0")["held"] == "disk", pause=0.2)
+        assert 20_000 == info("k0")["value_bytes"] < info("k0")["total_bytes"] < 20_100
+        wire.ask(set_request(b"small", b"v"))
+        assert info("small")["held"] == "memory"
+
+
+def test_keys_lists_a_memcached_with_no_crawler_and_leaves_it_so():
+    with memcached("-o", "no_modern") as server, server.connect() as wire:
+        store_all(wire, b"k", range(500), 5)
+        for options, count in ([], 500), (["--limit=3"], 3), ([], 500):
+            result = cli_at(server.address, "keys", *options)
+            assert (result.returncode, len(result.stdout.split())) == (0, count)
+        assert comes_true(lambda: wire.stats("settings")["lru_crawler"] == "no")
+
+
+@pytest.mark.parametrize("listed", [b"", b"key=a exp=-1 size=1\n"], ids=["at once", "midway"])
+@pytest.mark.parametrize("end", [
+    b"SERVER_ERROR the disk did not answer, so the dump is incomplete\r\n", b"ERROR\r\n", b""
+], ids=["disk", "error", "silence"])
+def test_keys_fails_if_the_dump_is_cut_short(impostor, listed, end):
+    address = impostor(lambda line: b"OK\r\n" + listed + end if b"hash" in line else b"END\r\n")
+    result = cli_at(address, "keys")
+    assert result.returncode == 3 and end.strip() in result.stderr
+
+
+def test_keys_fails_if_the_connection_is_lost_during_the_dump():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        command = [BIN / "cuckoo-cli", "-s", str(listener.getsockname()[1]), "keys"]
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as keys:
+            with listener.accept()[0] as peer:
+                peer.recv(100)
+                peer.sendall(b"OK\r\nkey=a exp=-1 size=1\nkey=cut")
+            assert (keys.stdout.read(), keys.wait(TIMEOUT_SECONDS)) == (b"a\n", 3)
+
+
+def test_keys_waits_for_the_one_listing_that_misses_nothing(impostor):
+    answers = iter([b"BUSY\r\n", b"OK\r\nERROR locked try again later\r\n", b"key=a\nEND\r\n"])
+    address = impostor(lambda line: next(answers) if b"hash" in line else b"END\r\n")
+    assert cli_at(address, "keys", "--timeout=20s").stdout == b"a\n"
+
+
+@pytest.mark.parametrize("size, status", [("200", 0), ("2g", 3)])
+def test_resize_reports_the_limit_in_force(impostor, size, status):
+    figures = b"STAT limit_maxbytes %d\r\nEND\r\n" % (200 << 20)
+    address = impostor(lambda line: figures if line.startswith(b"stats") else b"OK\r\n")
+    result = cli_at(address, "resize", size)
+    assert (result.returncode, result.stdout.decode()) == (
+        status, f"{address} has a limit of 200 MiB\n")
+
+
+@pytest.mark.parametrize("words, status", [
+    ("get big >/dev/full", 3), ("get big >&-", 3), ("keys >/dev/full", 3), ("--help >/dev/full", 3),
+    ("record --duration 10ms /dev/full", 3), ("delete </", 2), ("delete <&-", 2),
+])
+def test_input_or_output_that_fails_is_a_failure(server, wire, words, status):
+    wire.ask(set_request(b"big", b"delete big\r\n" * 10_000))
+    command = f"{BIN / 'cuckoo-cli'} -s {server.address} {words}"
+    assert subprocess.run(command, shell=True, capture_output=True).returncode == status
+    assert wire.ask(b"mg big\r\n") == b"HD\r\n"
 
 
 def test_commands_for_a_whole_server_take_several(cli, server):

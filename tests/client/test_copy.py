@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import signal
 import subprocess
 import time
@@ -11,10 +12,11 @@ from urllib.parse import unquote_to_bytes
 
 import pytest
 
-from support.bulk import set_request, store_all
+from support.bulk import count_stored, set_request, store_all
 from support.certificates import Authority
-from support.items import value_of
-from support.server import BIN, TIMEOUT_SECONDS, Server, memcached
+from support.flash import count_right, figure, keys_of, store_unhurried
+from support.items import seconds_left, value_of
+from support.server import BIN, IS_SANITIZED, TIMEOUT_SECONDS, Server, memcached
 from support.waiting import comes_true
 
 CLI = BIN / "cuckoo-cli"
@@ -202,3 +204,178 @@ def test_a_session_that_is_kept_alive_on_the_target_outlasts_the_sources(server,
             run.send_signal(signal.SIGINT)
             assert run.wait(TIMEOUT_SECONDS) == 0
     assert value_of(wire, b"session") == b"v"
+
+
+def test_a_second_run_updates_and_deletes_its_own_items_only(source, server, wire):
+    with source.connect() as old:
+        store_all(old, b"k", range(6), 10)
+        assert copy(source.address, server.address).returncode == 0
+        for key in b"k0", b"k1", b"new":
+            old.ask(set_request(key, b"changed"))
+        for request in b"delete k2", b"delete k3", b"touch k4 5000":
+            old.ask(request + b"\r\n")
+    for key in (theirs := [b"k1", b"k3", b"only-here"]):
+        wire.ask(set_request(key, b"mine"))
+
+    result = copy(source.address, server.address)
+    assert (result.returncode, result.stdout) == (
+        0, "copied 1, expired 0, too large 0, failed 0, already there 3, updated 1, deleted 1\n")
+    assert [value_of(wire, key) for key in theirs] == [b"mine"] * 3
+    assert_same(source, server, but=theirs)
+
+
+def test_an_update_changes_the_cas_that_a_client_holds(source, server, wire):
+    with source.connect() as old:
+        old.ask(set_request(b"k", b"first"))
+        copy(source.address, server.address)
+        cas = int(wire.ask(b"mg k c\r\n").removeprefix(b"HD c"))
+        old.ask(set_request(b"k", b"second"))
+        copy(source.address, server.address)
+    assert cas < 2**53 and wire.ask(b"ms k 1 C%d\r\nv\r\n" % cas) == b"EX\r\n"
+
+
+def test_a_copy_deletes_nothing_of_another_source_or_prefix(source, server, wire):
+    with Server() as other, other.connect() as second, source.connect() as first:
+        first.ask(set_request(b"a", b"first"))
+        for key in b"b", b"c":
+            second.ask(set_request(key, b"second"))
+        for arguments in [source.address], [other.address], [other.address, "--prefix=b"]:
+            assert copy(*arguments, server.address).returncode == 0
+    assert set(contents(server)[0]) == {b"a", b"b", b"c"}
+
+
+@pytest.mark.parametrize("option", ["-C", "-X"])
+def test_a_target_that_cannot_tell_earlier_copies_fails_if_any_differs(server, wire, option):
+    store_all(wire, b"k", range(3), 10)
+    with Server(option) as target:
+        assert [copy(server.address, target.address).returncode for _ in range(2)] == [0, 0]
+        wire.ask(set_request(b"k1", b"changed"))
+        result = copy(server.address, target.address)
+    assert result.returncode == 3 and "1 items in the target differ" in result.stderr
+
+
+def test_a_second_run_to_memcached_updates_or_fails(server, wire):
+    with memcached() as target, target.connect() as new:
+        wire.ask(set_request(b"k", b"first"))
+        assert copy(server.address, target.address).returncode == 0
+        wire.ask(set_request(b"k", b"second"))
+        knows_marks = new.ask(b"mg absent E1\r\n") == b"EN\r\n"
+        assert (copy(server.address, target.address).returncode, value_of(new, b"k")) == (
+            (0, b"second") if knows_marks else (3, b"first"))
+
+
+def test_a_touch_on_the_source_does_not_undo_a_delete_on_the_target(source, server, wire):
+    keys = b"copied", b"theirs", b"witness"
+    wire.ask(set_request(b"theirs", b"mine"))
+    with source.connect() as old:
+        for key in keys:
+            old.ask(set_request(key, b"old", 1000))
+        with in_background("copy", source.address, server.address, "--follow") as run:
+            assert any("first pass is done" in line for line in run.stderr)
+            for key in keys[:2]:
+                assert wire.ask(b"delete %s\r\n" % key) == b"DELETED\r\n"
+            for ttl in 5000, 9000:
+                for key in keys:
+                    old.ask(b"touch %s %d\r\n" % (key, ttl))
+                assert comes_true(lambda: seconds_left(wire, b"witness") > ttl - 1000)
+            run.send_signal(signal.SIGINT)
+            assert run.wait(TIMEOUT_SECONDS) == 0
+    assert set(contents(server)[0]) == {b"witness"}
+
+
+def test_stale_items_stay_behind_and_keep_their_token_for_a_client(source, server):
+    with source.connect() as old:
+        for key in b"stale", b"claimed":
+            old.ask(set_request(key, b"v") + b"md %s I q\r\n" % key)
+        old.ask(b"mg claimed\r\n")
+        old.ask(b"mg awaited N300\r\n")
+        assert copy(source.address, server.address).stdout.startswith("copied 0, expired 3,")
+        assert [old.ask(b"mg %s\r\n" % key) for key in (b"stale", b"claimed", b"awaited")] == [
+            b"HD X W\r\n", b"HD Z X\r\n", b"HD Z\r\n"]
+
+
+def test_a_memcached_with_no_crawler_is_copied_and_left_so(server):
+    with memcached("-o", "no_modern") as source, source.connect() as old:
+        store_all(old, b"k", range(3000), 10)
+        assert copy(source.address, server.address).stdout.startswith("copied 3000,")
+        assert comes_true(lambda: old.stats("settings")["lru_crawler"] == "no")
+
+
+def test_it_says_how_many_items_a_target_with_flash_dropped(server, wire, tmp_path):
+    store_all(wire, b"k", range(8000), 4000)
+    with Server("-m", "8", "-o", f"ext_path={tmp_path / 'flash'}:8m") as target:
+        result = copy(server.address, target.address)
+        with target.connect() as new:
+            missing = 8000 - count_stored(new, b"k", range(8000))
+    dropped = int(re.search(r"dropped by the target (\d+)", result.stdout)[1])
+    assert missing > 2000 and dropped == pytest.approx(missing, rel=0.05)
+    assert f"dropped {dropped} items" in result.stderr
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer must be the first library to be loaded")
+def test_it_waits_for_a_target_whose_disk_is_slow(server, wire, tmp_path):
+    store_all(wire, b"k", range(4000), 4000)
+    (fault := tmp_path / "fault").write_text("")
+    variables = {"LD_PRELOAD": str(BIN / "libfaulty_disk.so"), "DISK_FAULT_FILE": str(fault)}
+    options = "-m", "16", "-o", f"ext_path={tmp_path / 'flash'}:64m"
+    with Server(*options, environment=variables) as target:
+        fault.write_text("slow-writes")
+        assert copy(server.address, target.address).returncode == 0
+        fault.write_text("")
+        assert target.stats()["curr_items"] == "4000"
+
+
+class MockSource:
+    """Lists the keys a and b. It answers each read of b with the next of `answers`."""
+
+    def __init__(self, answers=(), end_of_dump=b"END\r\n", expiry=-1):
+        self.answers, self.end_of_dump, self.expiry = iter(answers), end_of_dump, expiry
+        self.counts = {b"time": 1000}
+
+    def __call__(self, line):
+        if line.startswith(b"stats"):
+            return b"".join(b"STAT %s %d\r\n" % each for each in self.counts.items()) + b"END\r\n"
+        if line.startswith(b"lru_crawler"):
+            return b"key=a exp=-1 cas=1\nkey=b exp=%d cas=1\n%s" % (self.expiry, self.end_of_dump)
+        answer = next(self.answers) if line.startswith(b"mg b") else "hit"
+        if answer not in ("hit", "miss"):
+            self.counts[answer] = self.counts.get(answer, 0) + 1
+        return b"VA 1 f0 t-1 c1\r\nv\r\n" if answer == "hit" else b"EN\r\n"
+
+
+LATE = b"get_aborted_extstore"
+
+
+@pytest.mark.parametrize("answers, expiry, status, counts", [
+    ([LATE, b"get_oom_extstore", "hit"], -1, 0, "copied 2, expired 0, too large 0, failed 0"),
+    (["miss"], -1, 0, "copied 1, expired 1, too large 0, failed 0"),
+    ([LATE, "miss"], -1, 0, "copied 1, expired 1, too large 0, failed 0"),
+    ([LATE], 999, 0, "copied 1, expired 1, too large 0, failed 0"),
+    ([LATE] * 1000, -1, 3, "copied 1, expired 0, too large 0, failed 1"),
+    ([b"extstore_io_errors"], -1, 3, "copied 1, expired 1, too large 0, failed 0"),
+], ids=["late", "deleted", "late and deleted", "expired", "unreadable", "disk error"])
+def test_a_miss_is_believed_only_if_the_disk_kept_up(impostor, server, answers, expiry, status,
+                                                     counts):
+    result = copy(impostor(MockSource(answers, expiry=expiry)), server.address, "--timeout=3s")
+    assert (result.returncode, result.stdout) == (status, counts + ", already there 0\n")
+
+
+def test_a_dump_that_is_cut_short_fails_the_copy(impostor, server):
+    error = "SERVER_ERROR the disk did not answer, so the dump is incomplete"
+    result = copy(impostor(MockSource(end_of_dump=error.encode() + b"\r\n")), server.address)
+    assert result.returncode == 3 and error in result.stderr and "not reached 2" in result.stdout
+
+
+def test_items_on_the_sources_disk_are_copied_and_updated_on_the_targets(tmp_path):
+    with (
+        Server("-m", "8", "-o", f"ext_path={tmp_path / 'old'}:64m") as source,
+        Server("-m", "16", "-o", f"ext_path={tmp_path / 'new'}:128m") as target,
+        source.connect() as old,
+    ):
+        for size in 4000, 4100:
+            store_unhurried(old, keys_of(b"k", 4000), size)
+            result = copy(source.address, target.address)
+            assert result.returncode == 0 and figure(old, "get_extstore") > 0
+        assert result.stdout.endswith("already there 0, updated 4000, deleted 0\n")
+        with target.connect() as new:
+            assert count_right(new, keys_of(b"k", 4000), 4100) == 4000
