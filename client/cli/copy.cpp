@@ -42,11 +42,12 @@ class Copier {
   bool sum_up() {
     progress_.clear();
     const ItemMover::Counts& counts = mover_.counts();
-    const std::uint64_t failed = count(State::kFailed);
-    const std::uint64_t due = count(State::kDue);
+    auto keys = keys_by_state();
+    const std::uint64_t failed = keys[State::kFailed];
+    const std::uint64_t due = keys[State::kDue];
     std::cout << fmt::format("copied {}, expired {}, too large {}, failed {}, already there {}",
-                             counts.copied, counts.expired, count(State::kTooLarge), failed,
-                             count(State::kTheirs) + count(State::kUnchanged));
+                             counts.copied, counts.expired, keys[State::kTooLarge], failed,
+                             keys[State::kTheirs] + keys[State::kUnchanged]);
     if (arguments_.follows || counts.updated + counts.deleted != 0)
       std::cout << fmt::format(", updated {}, deleted {}", counts.updated, counts.deleted);
     if (due != 0) std::cout << ", not reached " << due;
@@ -59,9 +60,10 @@ class Copier {
   using Clock = std::chrono::steady_clock;
   using State = CopiedKey::State;
 
-  [[nodiscard]] std::uint64_t count(State state) const {
-    return std::ranges::count(known_, state,
-                              [](const CopyEntry& entry) { return entry.second.state; });
+  [[nodiscard]] std::map<State, std::uint64_t> keys_by_state() const {
+    std::map<State, std::uint64_t> keys;
+    for (const auto& [key, known] : known_) ++keys[known.state];
+    return keys;
   }
 
   void say(const std::string& message) {
@@ -234,7 +236,7 @@ class Copier {
   }
 
   void announce_following() {
-    if (const std::uint64_t theirs = count(State::kTheirs); theirs != 0)
+    if (const std::uint64_t theirs = keys_by_state()[State::kTheirs]; theirs != 0)
       say(fmt::format("the target already had {} of the keys, whose changes are not followed",
                       theirs));
     say("the first pass is done; following changes until Ctrl-C");

@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "client/cli/meta.hpp"
 
 namespace cuckood::cli {
@@ -20,7 +18,7 @@ std::uint64_t hash_of_contents(const Reply& reply) {
 
 // An item that has been invalidated, or that only stands for one that a client is computing.
 bool is_stale_or_placeholder(const Reply& reply) {
-  return has_token(reply.line, "X") || (has_token(reply.line, "Z") && reply.data.empty());
+  return has_token(reply.line, "X") || (reply.data.empty() && has_token(reply.line, "Z"));
 }
 
 }  // namespace
@@ -88,7 +86,7 @@ void ItemMover::pass_on(CopyEntry& entry, const Reply& reply) {
   }
   const std::size_t bytes =
       entry.first.size() + reply.data.size() + kOverheadBytes + (flags != 0 ? 4 : 0);
-  if (static_cast<double>(bytes) > figure(target_.settings(), "item_size_max").value_or(HUGE_VAL))
+  if (static_cast<double>(bytes) > target_.largest_item_bytes())
     return withdraw(entry, cas, State::kTooLarge);
 
   const std::time_t now = std::time(nullptr);

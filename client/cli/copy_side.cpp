@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <thread>
 
 #include "client/cli/claims.hpp"
@@ -41,6 +42,7 @@ Statistics CopySide::stats(std::string_view group) {
 
 void CopySide::connect() {
   settings_ = stats("settings");
+  largest_item_bytes_ = figure(settings_, "item_size_max").value_or(HUGE_VAL);
   first_ = latest_ = stats();
   if (first_.contains("extstore_bytes_buffered"))
     write_buffer_bytes_ = figure(settings_, "ext_wbuf_size");

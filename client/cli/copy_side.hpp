@@ -47,7 +47,7 @@ class CopySide {
   [[nodiscard]] double growth_of(std::initializer_list<const char*> names);
 
   [[nodiscard]] const std::string& name() const { return name_; }
-  [[nodiscard]] const Statistics& settings() const { return settings_; }
+  [[nodiscard]] double largest_item_bytes() const { return largest_item_bytes_; }
   [[nodiscard]] bool has_setting(const std::string& name, std::string_view value) const;
   [[nodiscard]] bool was_empty() const { return figure(first_, "curr_items") == 0; }
 
@@ -60,6 +60,7 @@ class CopySide {
   client::detail::Connection server_;
   client::detail::KeyDump dump_{server_};
   Statistics settings_;
+  double largest_item_bytes_ = 0;
   std::optional<double> write_buffer_bytes_;  // If it is worth waiting for.
   Statistics first_;
   Statistics latest_;  // As of were_misses_real().
