@@ -61,6 +61,12 @@ groups:
         labels: {severity: info}
         annotations: {summary: "Twice the memory would add over 10 points to the hit ratio of {{ $labels.instance }}."}
 
+      - alert: CuckoodMemoryCeiling
+        expr: cuckood_memory_ceiling_binds == 1
+        for: 15m
+        labels: {severity: warning}
+        annotations: {summary: "The container of {{ $labels.instance }} holds its cache below -m."}
+
       - alert: CuckoodNearConnectionLimit
         expr: >-
           memcached_current_connections / memcached_max_connections > 0.8
