@@ -32,7 +32,8 @@ bool BackgroundCompression::step(Now now, bool is_in_a_hurry) {
   const auto start = std::chrono::steady_clock::now();
   if (is_in_a_hurry) pages_.hurry();
   const bool worked_on_pages = pages_.step(now);
-  if (!large_values_.step(now, is_in_a_hurry) && !worked_on_pages) return false; time.add(std::chrono::steady_clock::now() - start);
+  if (!large_values_.step(now, is_in_a_hurry) && !worked_on_pages) return false;
+  time.add(std::chrono::steady_clock::now() - start);
   pay_for_memory();
   return true;
 }

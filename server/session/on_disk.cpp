@@ -32,7 +32,8 @@ std::size_t most_bytes_to_recall(const protocol::Command& command) {
 store::Recall::Wanted KeyCommands::wanted_from_disk(const Command& command, const store::Key& key) {
   using enum protocol::Verb;
   const bool is_get = command.verb == kGet;
-  const bool is_add = command.verb == kStore && command.mode == protocol::Mode::kAdd && !command.cas;
+  const bool is_add =
+      command.verb == kStore && command.mode == protocol::Mode::kAdd && !command.cas;
   const bool changes_item =
       is_get ? command.has_ttl || command.creates : command.verb != kInspect && !is_add;
   return {key, most_bytes_to_recall(command), changes_item, is_get && command.counts_as_read};

@@ -42,11 +42,9 @@ static_assert(sizeof(Header) == 25);
 
 // In version 2 these follow the Header, each with its bytes, up to one whose id is 0.
 struct [[gnu::packed]] DictionaryHead {
-  // As the size of that last one. Then come a FlashTier::Closed, and FlashEntries up to one of
-  // zeroes.
-  static constexpr std::uint32_t kDiskFollows = 1;
-  // The same, with DeletedPrefixes between the two, up to one whose size is 0.
-  static constexpr std::uint32_t kDiskWithRulesFollows = 2;
+  // As the size of that last one. Then come a FlashTier::Closed, DeletedPrefixes up to one whose
+  // size is 0, and FlashEntries up to one of zeroes.
+  static constexpr std::uint32_t kDiskFollows = 2;
 
   std::uint8_t id = 0;
   std::uint32_t size = 0;

@@ -59,17 +59,18 @@ class Loader {
       expands_ ? own_dictionaries_.set(head.id, std::move(dictionary))
                : store_.restore_dictionary(head.id, std::move(dictionary));
     }
-    const bool has_rules = head.size == DictionaryHead::kDiskWithRulesFollows;
-    if (has_rules || head.size == DictionaryHead::kDiskFollows) read_disk_index(in, has_rules);
+    if (head.size == 0) return;
+    if (head.size != DictionaryHead::kDiskFollows) throw Unusable{"is damaged"};
+    read_disk_index(in);
   }
 
-  void read_disk_index(BlockReader& in, bool has_rules) {
+  void read_disk_index(BlockReader& in) {
     const auto closed = in.read_plain<FlashTier::Closed>();
     FlashTier* const tier = store_.flash();
     const bool is_usable =
         tier != nullptr && tier->reopen(closed, nearest_ticks(downtime_ms_), now_);
     loaded_.lost_disk = !is_usable;
-    for (DeletedPrefix rule; has_rules && (rule = in.read_plain<DeletedPrefix>()).size != 0;) {
+    for (DeletedPrefix rule; (rule = in.read_plain<DeletedPrefix>()).size != 0;) {
       if (rule.size > kMaxKeyBytes) throw Unusable{"is damaged"};
       std::string prefix(rule.size, '\0');
       in.read(prefix);

@@ -54,7 +54,7 @@ class Saver {
       out_.write_plain(DictionaryHead{id, static_cast<std::uint32_t>(bytes.size())});
       out_.write(bytes);
     }
-    out_.write_plain(DictionaryHead{.size = disk_ ? DictionaryHead::kDiskWithRulesFollows : 0});
+    out_.write_plain(DictionaryHead{.size = disk_ ? DictionaryHead::kDiskFollows : 0});
   }
 
   [[nodiscard]] Deadline deadline_of(Expiry expiry) const {

@@ -126,8 +126,8 @@ def test_defaults_are_the_official_images(image, use_as_a_cache):
         (["-m", "48"], "256m", 48),
         (["memcached", "-m", "48"], "256m", 48),
         (["-m 48", "--extended=modern", "-I 1m", "-c 1024", "-v", "-u 11211"], "256m", 48),
-        (["-v"], "256m", 191),
-        (["-m", "Auto"], "1g", 860),
+        (["-v"], "256m", 224),
+        (["-m", "Auto"], "1g", 944),
         ([], "0", 64),
     ],
 )
@@ -137,9 +137,10 @@ def test_memory_follows_the_arguments_and_else_the_limit(image, arguments, limit
         assert "warning" not in container.final_log()
 
 
-def test_memory_that_cannot_fit_gets_a_warning(image):
+def test_memory_that_cannot_fit_is_lowered(image):
     with Container(image, "-m", "256", options=LIMITED) as container, container.serving():
-        assert "can take 288 MB, but the cgroup allows 256 MB" in container.final_log()
+        assert 230 * MIB < int(stats_of(container)["limit_maxbytes"]) < 256 * MIB
+        assert "the container's limit of 256 MB has room for" in container.final_log()
 
 
 def test_threads_follow_the_cpu_quota(image):

@@ -1,6 +1,7 @@
 """Who does what: `watch`, `stats conns` and the log of commands that affect everyone."""
 
 import re
+import socket
 import time
 from contextlib import ExitStack
 
@@ -103,6 +104,16 @@ def test_watchers_are_limited_and_one_that_leaves_quietly_makes_room(server, wir
         watchers[0].close()
         assert comes_true(lambda: wire.stats()["log_watchers"] == "19")
         assert server.stop() == 0 and watchers[1].line() == b""
+
+
+def test_the_stream_goes_on_when_the_watcher_has_closed_its_sending_side(server, wire):
+    with watching(server, b"fetchers") as watcher:
+        watcher.socket.shutdown(socket.SHUT_WR)
+        for _ in range(3):
+            time.sleep(0.1)
+            assert wire.ask(b"get pear\r\n") == b"END\r\n"
+            assert next_event(watcher)["key"] == "pear"
+    assert comes_true(lambda: wire.ask(b"get pear\r\n") and wire.stats()["log_watchers"] == "0")
 
 
 def test_a_full_cache_that_may_not_evict_gives_little_to_watchers_and_counts():

@@ -102,6 +102,34 @@ TEST_F(ConnectionTest, BetweenRequestsItWaitsOnlyToRead) {
   EXPECT_THAT(connection.wants(), testing::FieldsAre(true, false, false, false));
 }
 
+TEST_F(ConnectionTest, ItsSocketBuffersCostItOnlyWhenTheyTakeMuchOfAFullContainer) {
+  CgroupMemory container{.limit = 16 * kMebibyte, .free_bytes = 10 * kMebibyte};
+  service.memory.stay_within([&] { return container; });
+  ASSERT_TRUE(service.memory.binds());
+  run(set_command("k", large) + "get k\r\n");
+  peer->undelivered = 100'000;
+  EXPECT_EQ(check_after(10), kReading);
+
+  container.socket_bytes = 5 * kMebibyte;
+  service.memory.follow();
+  connection.check(clock.read());
+  peer->undelivered -= 40'000;
+  clock.advance_seconds(1);
+  connection.check(clock.read());
+  EXPECT_EQ(connection.state(), kReading) << "its client is still reading";
+  EXPECT_EQ(check_after(1), kClosed);
+  EXPECT_EQ(total("stalled_kicks"), 1);
+}
+
+TEST_F(ConnectionTest, AWatcherWhoseInputHasEndedStaysUntilItIsFoundToHaveGone) {
+  peer->has_closed = true;
+  EXPECT_EQ(run("watch\r\n"), kParked);
+  EXPECT_EQ(check_after(1), kParked);
+  EXPECT_EQ(peer->probes, 1);
+  peer->has_reset = true;
+  EXPECT_EQ(check_after(1), kClosed);
+}
+
 TEST_F(ConnectionTest, ALongPipelineAsksForAnotherTurn) {
   peer->unread = repeated("mn\r\n", 1000);
   connection.take_turn();

@@ -235,6 +235,31 @@ TEST_F(FullSessionTest, AFlushMakesRoomAtOnce) {
             "OK\r\nSTORED\r\n");
 }
 
+TEST(Dates, GoOnPast2038InEveryCommand) {
+  store::ManualClock clock;
+  Service service{options_of({}), clock};
+  Conversation client{service};
+  const std::string date = std::to_string(clock.read().unix_seconds + 500'000'000);
+  for (const std::string& command :
+       {"set k 0 " + date + " 1\r\nx", "ms k 1 T" + date + "\r\nx", "touch k " + date,
+        "gat " + date + " k", "mg k T" + date, "md k I T" + date, "md k\r\nmg k N" + date}) {
+    client.say("set k 0 100 1\r\nx\r\n" + command + "\r\n");
+    EXPECT_TRUE(client.say("mg k t\r\n").starts_with("HD t500000000")) << command;
+  }
+  EXPECT_EQ(client.say("flush_all " + date + "\r\nme k\r\n").substr(0, 8), "OK\r\nME k");
+  EXPECT_EQ(client.say("set k 0 1800000000000 1\r\nx\r\nmg k\r\n"), "STORED\r\nHD\r\n");
+  EXPECT_EQ(client.say("touch k 4294967295\r\nmg k\r\n"), "TOUCHED\r\nEN\r\n") << "-1, unsigned";
+}
+
+TEST(MemoryLimits, CannotBeLoweredWhereFlushingIsRefused) {
+  store::ManualClock clock;
+  Service service{options_of({"-F"}), clock};
+  Conversation client{service};
+  EXPECT_TRUE(client.say("cache_memlimit 8\r\n").starts_with("MEMLIMIT_ADJUST_FAILED"));
+  EXPECT_EQ(service.store.limit_bytes(), 64 * kMebibyte);
+  EXPECT_EQ(client.say("cache_memlimit 65\r\n"), "OK\r\n");
+}
+
 TEST(PrefixDeletes, PastTheirLimitWaitAndEachGoesOnWithoutItsClient) {
   store::ManualClock clock;
   Service service{options_of({}), clock};

@@ -1,5 +1,6 @@
 """--compress, as clients and operators see it."""
 
+import random
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -134,6 +135,30 @@ def test_stats_and_metrics_show_the_gain_and_its_cost():
     assert all(float(stats[f"compress_{work}seconds"]) > 0 for work in ("", "expand_", "train_"))
     assert f"\ncuckood_compression_ratio {stats['compress_ratio']}\n" in metrics
     assert f"\ncuckood_compression_saved_bytes {stats['compress_saved_bytes']}\n" in metrics
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize(("fields", "rewrites"), [(10, 200_000), (1500, 2000)])
+def test_a_full_cache_that_may_not_evict_takes_every_rewrite(fields, rewrites):
+    def store(numbers, version):
+        requests = [set_request(b"%d" % n, record(0, (n + version) % 500, fields)) for n in numbers]
+        wire.send(b"".join(requests))
+        return [n for n in numbers if wire.line() == b"STORED\r\n"]
+
+    def is_full():
+        before = len(stored)
+        while len(added := store(range(len(stored), len(stored) + batch), 0)) == batch:
+            stored.extend(added)
+        return len(stored) == before and figure(wire, "compress_share") > 0.95
+
+    batch, stored = 5000 // fields, []
+    with Server("--compress", "-M", "-m", "16") as server, server.connect() as wire:
+        assert comes_true(is_full)
+        assert figure(wire, "compress_saved_bytes") > 8 << 20
+        dice = random.Random(1)
+        for _ in range(rewrites // batch):
+            numbers = dice.sample(stored, batch)
+            assert store(numbers, 500) == numbers
 
 
 def test_it_is_off_by_default(wire):

@@ -1,10 +1,12 @@
 """-o ext_path, as clients and operators see it, on real files."""
 
+import os
 import random
 import re
 import shutil
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from support.flash import (
     count_right, figure, keys_of, store_unhurried, value_for, wait_for_the_disk
 )
 from support.items import seconds_left, value_of
+from support.programs import output_of
 from support.records import record
 from support.server import BIN, CUCKOOD, IS_SANITIZED, Server, ServerFailed, free_port
 from support.waiting import comes_true
@@ -254,33 +257,110 @@ def test_the_log_warns_if_large_items_leave_no_room_for_the_index(start, largest
         assert int(wire.stats("settings")["ext_wbuf_size"]) == (16 if warns else 4) << 20
 
 
-def test_the_files_of_version_2_load_whole(tmp_path):
-    for name in "version-2-flash.snapshot", "version-2.flash":
+def test_the_files_that_release_0_2_wrote_load_whole(tmp_path):
+    for name in "version-1.flash.snapshot", "version-1.flash":
         shutil.copy(Path(__file__).with_name(name), tmp_path)
-    with Server("-e", str(tmp_path / "version-2-flash.snapshot"),
-                "-o", f"ext_path={tmp_path / 'version-2.flash'}:1m") as server:
+    with Server("-e", str(tmp_path / "version-1.flash.snapshot"),
+                "-o", f"ext_path={tmp_path / 'version-1.flash'}:1m") as server:
         with server.connect() as wire:
             assert wire.ask(b"mg small f c\r\n") == b"HD f7 c11\r\n"
             assert value_of(wire, b"small") == b"hello"
             assert value_of(wire, b"large") == value_for(b"large", 40_000)
             expires_at = time.time() + seconds_left(wire, b"large")
             assert expires_at == pytest.approx(2_140_000_000, abs=20)
-            assert figure(wire, "recache_from_extstore") == figure(wire, "curr_items") == 2
+            assert figure(wire, "recache_from_extstore") == 2
+            for key in b"stale", b"stale-in-ram":
+                assert wire.ask(b"mg %s v\r\n" % key) + wire.line() == b"VA 3 X W\r\nold\r\n"
+            assert wire.ask(b"mg placeholder s N300\r\n") == b"HD s0 W\r\n"
+            assert wire.ask(b"get gone:1 gone:2\r\n") == b"END\r\n"
+            assert value_of(wire, b"gone:again") == b"new"
+            assert figure(wire, "curr_items") == 6
 
 
 @pytest.mark.exhaustive
 def test_a_kill_at_any_point_around_a_restart_never_brings_an_old_value_back(start, tmp_path):
     dice = random.Random(1)
     warm = "-e", str(tmp_path / "snapshot")
-    for size in range(SIZE, SIZE + 10):
+    has_saved, counts_kept = False, []
+    # Every third stop is clean, so that warm starts are certain to be among them.
+    for size in range(SIZE, SIZE + 12):
         with start(*warm) as server, server.connect() as wire:
-            count_right(wire, KEYS[::7], size - 1)
+            counts_kept.append(count_right(wire, KEYS[::7], size - 1))
+            assert counts_kept[-1] == (len(KEYS[::7]) if has_saved else 0)
             store_unhurried(wire, KEYS, size)
-            server.tell_to_end()
-            time.sleep(dice.choice([0.002, 0.01, 0.05, 0.2]) * dice.random())
-            server.kill()
-        if dice.random() < 0.5:
+            if size % 3 != 0:
+                server.tell_to_end()
+                time.sleep(dice.choice([0.002, 0.01, 0.05, 0.2]) * dice.random())
+                server.kill()
+        if size % 3 == 1:
             start(*warm, awaits_service=False).kill()
+        has_saved = (tmp_path / "snapshot").exists()
+    assert len(KEYS[::7]) in counts_kept and 0 in counts_kept[1:]
+
+
+def test_many_clients_that_only_read_lose_nothing(start):
+    keys, size = keys_of(b"k", 60), 1_500_000
+
+    def read_all(number):
+        with server.connect() as reader:
+            for key in random.Random(number).sample(keys, 20):
+                count_right(reader, [key], size)
+
+    with start("-m", "48", "-I", "2m", size="256m") as server, server.connect() as wire:
+        store_unhurried(wire, keys, size)
+        with ThreadPoolExecutor(24) as threads:
+            list(threads.map(read_all, range(24)))
+        assert sum(count_right(wire, [key], size) for key in keys) == len(keys)
+
+
+def test_a_prefix_can_be_deleted_for_each_of_twenty_thousand_users(start):
+    keys = [b"user:%d:cart" % number for number in range(21_000)]
+    with start() as server, server.connect() as wire:
+        store_unhurried(wire, keys, 500)
+        wire.send(b"".join(b"delete_prefix user:%d: noreply\r\n" % n for n in range(19_900)))
+        for number in range(19_900, 20_000):
+            assert wire.ask(b"delete_prefix user:%d:\r\n" % number) == b"OK\r\n"
+        assert count_right(wire, keys[:20_000], 500) == 0
+        assert count_right(wire, keys[20_000:], 500) == 1000
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="sanitizers use memory of their own")
+@pytest.mark.parametrize("largest", ["1m", "32m"])
+def test_an_item_that_no_longer_fits_in_ram_is_given_up_once(start, tmp_path, largest):
+    warm = "-e", str(tmp_path / "snapshot"), "--eviction", "lru"
+    with start(*warm, "-m", "160", "-I", "32m", size="512m") as server, server.connect() as wire:
+        store_unhurried(wire, keys_of(b"huge", 6), 30_000_000)
+        store_unhurried(wire, keys_of(b"small", 20_000), 1000)
+    with start(*warm, "-m", "64", "-I", largest, size="512m") as server, server.connect() as wire:
+        for key in keys_of(b"huge", 6) * 2:
+            count_right(wire, [key], 30_000_000)
+        assert figure(wire, "get_extstore") <= 12
+        assert count_right(wire, keys_of(b"small", 20_000), 1000) == 20_000
+        assert server.memory_mib() <= 64 + 16
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="mounting needs root")
+class TestASmallFileSystem:
+    @pytest.fixture
+    def volume(self, tmp_path):
+        output_of("mount", "-t", "tmpfs", "-o", "size=64m", "volume", tmp_path)
+        yield tmp_path
+        output_of("umount", tmp_path)
+
+    def test_files_that_do_not_fit_together_are_refused_and_left_as_they_were(self, volume, start):
+        (volume / "flash").write_bytes(b"old")
+        with pytest.raises(ServerFailed, match="needs 70 MB with the files beside it"):
+            start("-o", f"ext_path={volume / 'second'}:35m", size="35m")
+        assert [(file.name, file.read_bytes()) for file in volume.iterdir()] == [("flash", b"old")]
+
+    def test_a_file_that_nearly_fits_gets_what_does_at_every_start(self, volume, start):
+        warm = "-e", str(volume / "snapshot"), "-m", "2", "-I", "100k"
+        with start(*warm, size="65m") as server, server.connect() as wire:
+            store_unhurried(wire, KEYS[:100], SIZE)
+            assert "has 63 MB, since its file system has no room for 65 MB" in server.log()
+        with start(*warm, size="65m") as server, server.connect() as wire:
+            assert count_right(wire, KEYS[:100], SIZE) == 100
+            assert "has 63 MB" in server.log() and "left out, since" not in server.log()
 
 
 @pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer must be the first library to be loaded")
@@ -319,8 +399,35 @@ class TestAFaultyDisk:
             assert figure(wire, "get_misses") == 0
             assert waiting.line() + waiting.line() == b"EN\r\nMN\r\n"
         fault.write_text("")
-        assert count_right(wire, KEYS[:2], SIZE) == 1
+        assert count_right(wire, KEYS[:2], SIZE) == 2
         assert "in time" in server.log()
+
+    def test_that_is_stuck_lets_no_old_value_outlive_its_change(self, wire, fault):
+        fault.write_text("stuck-reads")
+        wire.send(b"delete k0\r\nreplace k1 0 0 1\r\nx\r\nadd k2 0 0 1\r\nx\r\nget k3\r\n")
+        assert [wire.line() for _ in range(4)] == [
+            b"NOT_FOUND\r\n", b"NOT_STORED\r\n", b"NOT_STORED\r\n", b"END\r\n"]
+        fault.write_text("")
+        assert [count_right(wire, [key], SIZE) for key in KEYS[:4]] == [0, 0, 1, 1]
+
+    @pytest.mark.parametrize("dump", [b"lru_crawler metadump all", b"stats cachedump 1 0"])
+    def test_that_is_stuck_ends_a_dump_with_an_error(self, wire, fault, dump):
+        fault.write_text("stuck-reads")
+        wire.send(dump + b"\r\n")
+        while (line := wire.line()).startswith((b"OK", b"key=", b"ITEM ")):
+            pass
+        assert line == b"SERVER_ERROR the disk did not answer, so the dump is incomplete\r\n"
+
+    def test_that_is_too_slow_for_its_readers_loses_nothing(self, server, wire, fault):
+        def read(first):
+            with server.connect() as reader:
+                return count_right(reader, KEYS[first:first + 4], SIZE)
+
+        fault.write_text("slow-reads")
+        with ThreadPoolExecutor(30) as threads:
+            assert sum(threads.map(read, range(0, 120, 4))) < 120
+        fault.write_text("")
+        assert count_right(wire, KEYS, SIZE) == len(KEYS)
 
     def test_that_cannot_write_holds_up_no_writer(self, wire, fault):
         fault.write_text("stuck-writes")

@@ -2,6 +2,7 @@
 
 import shutil
 import signal
+import struct
 import subprocess
 import time
 from contextlib import suppress
@@ -77,6 +78,27 @@ def test_the_file_of_version_1_loads_whole(file):
         assert time.time() + seconds_left == pytest.approx(2_140_000_000, abs=20)
         assert comes_true(lambda: wire.ask(b"mg for-a-second\r\n") == b"EN\r\n")
         assert wire.stats()["curr_items"] == "6"
+
+
+def test_a_lifetime_neither_grows_nor_shrinks_over_many_restarts(file):
+    with start(file, "-m", "2") as server, server.connect() as wire:
+        earliest = time.time() + 1000
+        assert wire.ask(b"ms key 0 T1000\r\n\r\n") == b"HD\r\n"
+        latest = time.time() + 1000
+    for _ in range(24):
+        start(file, "-m", "2").stop()
+    # The file has the time that is left to the millisecond. See "Snapshot format" in the manual.
+    saved = file.read_bytes()
+    [saved_at_ms] = struct.unpack_from("<q", saved, 20)
+    [left_ms] = struct.unpack_from("<q", saved, saved.index(b"key") - 8)
+    assert earliest - 0.01 <= (saved_at_ms + left_ms) / 1000 <= latest + 0.26
+
+
+def test_a_placeholder_does_not_become_an_empty_value(file):
+    with start(file) as server, server.connect() as wire:
+        assert wire.ask(b"mg page N300\r\n") == b"HD W\r\n"
+    with start(file) as server, server.connect() as wire:
+        assert wire.ask(b"mg page s N300\r\n") == b"HD s0 W\r\n"
 
 
 def test_a_deleted_value_does_not_come_back_after_a_crash(file):

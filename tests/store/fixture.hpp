@@ -92,7 +92,7 @@ struct Cache {
       found = entry.found();
       found ? entry.count_read() : entry.count_miss();
       if (found && use) use(entry);
-    });
+    }, true);
     return found;
   }
 
@@ -117,7 +117,7 @@ struct Cache {
 
   // Like Store::access(), but it brings the item from disk first.
   template <class Use>
-  void access(std::string_view text, Use use) {
+  void access(std::string_view text, Use use, bool counts_as_read = false) {
     const Key key = store.key(text);
     for (bool is_on_disk = false;;) {
       const Now now = store.now();
@@ -126,7 +126,8 @@ struct Cache {
         if (!is_on_disk) use(entry);
       });
       if (!is_on_disk) return;
-      for (Recall recall{store, std::array{Recall::Wanted{key}}, {}, now}; !recall.is_over(now);)
+      const Recall::Wanted wanted{.key = key, .counts_as_read = counts_as_read};
+      for (Recall recall{store, {&wanted, 1}, {}, now}; !recall.is_over(now);)
         serve_disk();
     }
   }

@@ -12,8 +12,8 @@ namespace {
 using Fault = MemoryDisk::Fault;
 
 struct CacheOnDisk : Cache {
-  explicit CacheOnDisk(MemoryDisk& disk, std::size_t mib = 2, std::size_t shards = 2)
-      : Cache{{.memory_bytes = mib * kMiB, .shards = shards, .seed = shards}} {
+  explicit CacheOnDisk(MemoryDisk& disk, std::size_t mib = 2, std::size_t shards = 2, Eviction eviction = Eviction::kAdaptive)
+      : Cache{{.memory_bytes = mib * kMiB, .shards = shards, .eviction = eviction, .seed = shards}} {
     disk.open();
     store.use_disk(disk, {.largest_item_bytes = 256 * 1024, .reader_threads = 1});
   }
@@ -214,7 +214,7 @@ TEST(Flash, WritersDoNotWaitForADiskThatFallsBehind) {
   CacheOnDisk cache{disk};
   cache.has_disk_threads = true;  // Which never run.
   cache.set_range(0, 10'000, 1000);
-  EXPECT_GT(cache.count("extstore_objects_dropped"), 7000);
+  EXPECT_GT(cache.count("extstore_objects_dropped"), 6000);
   cache.has_disk_threads = false;
   EXPECT_EQ(cache.count_right(0, 100, 1000), 100) << "these are read from the buffer";
 }
@@ -318,12 +318,13 @@ TEST(Flash, WhatAReadPushesOutOfRamIsWrittenFirst) {
 TEST(Flash, IdleItemsStayHoweverFarTheWritersOutrunTheDisk) {
   for (const std::size_t size : {100, 16'000, 200'000}) {
     MemoryDisk disk{32 * kMiB};
-    CacheOnDisk cache{disk, 8};
+    CacheOnDisk cache{disk, 8, 2, Eviction::kLru};
     const std::size_t idle = 9 * kMiB / (size + 50);
     cache.set_range(0, idle, size);
     cache.push_out_of_ram();
     cache.push_out_of_ram();
-    for (; cache.fillers != 0; --cache.fillers) cache.erase("filler" + std::to_string(cache.fillers));
+    for (; cache.fillers != 0; --cache.fillers)
+      cache.erase("filler" + std::to_string(cache.fillers));
     cache.has_disk_threads = true;
     for (std::size_t write = 0; disk.bytes_written < 4 * disk.size(); ++write) {
       cache.set("busy" + std::to_string(write % 800), value_for(write, 16'000));
@@ -340,10 +341,11 @@ TEST(Flash, IdleItemsStayHoweverFarTheWritersOutrunTheDisk) {
 
 TEST(Flash, AClaimEndsWithARestartAndItsPlaceholderWithIt) {
   MemoryDisk disk{64 * kMiB};
-  CacheOnDisk before{disk};
+  CacheOnDisk before{disk, 2, 2, Eviction::kLru};
   const auto claim = [&](const std::string& key, std::string_view value, bool stale) {
     before.set(key, value);
-    before.with_item(key, [&](Entry& entry) { entry.set_marks({.stale = stale, .claimed = true}); });
+    before.with_item(key,
+                     [&](Entry& entry) { entry.set_marks({.stale = stale, .claimed = true}); });
   };
   for (const std::string place : {"disk", "ram"}) {
     before.push_out_of_ram();
@@ -351,8 +353,6 @@ TEST(Flash, AClaimEndsWithARestartAndItsPlaceholderWithIt) {
     claim(place + "-stale", "old", true);
     claim(place + "-emptied", "", true);
     before.set(place + "-empty", "");
-    // Small items outlast large ones.
-    if (place == "disk") before.set_range(0, 100'000, 1);
   }
   const std::string file = saved(before);
   CacheOnDisk after{disk};

@@ -89,6 +89,44 @@ TEST_F(MemoryTest, DeletedBytesAreReclaimedInTheBackground) {
   EXPECT_EQ(stats()["curr_items"], 10'000);
 }
 
+// Each page that it frees takes its place in the queue with it.
+TEST(Scan, DeletingByPrefixPassesEachPageOnlyAFewTimes) {
+  for (const std::size_t size : {100, 20'000}) {
+    Cache cache{{.memory_bytes = 64 * kMiB, .shards = 1}};
+    for (std::size_t number = 0; number < 24 * kMiB / size; ++number) {
+      // Two queues, of which one ends early and with doomed items.
+      const std::string key =
+          (number * size / 100'000 % 2 != 0 ? "doomed:" : "kept:") + key_for(number);
+      if (number * size < 8 * kMiB) cache.read(key);
+      cache.set(key, value_for(number, size));
+    }
+    const std::size_t pages = cache.stats().item_pages;
+    Scan scan = cache.store.scan();
+    while (!scan.done()) scan.erase_step(std::array<std::string, 1>{"doomed:"});
+    EXPECT_NEAR(static_cast<double>(cache.stats()["bytes"]), 14.0 * kMiB, 3.0 * kMiB);
+    EXPECT_LT(scan.pages_passed(), 4 * pages) << size;
+  }
+}
+
+TEST(Scan, ThatWritersOutrunIsWholeOrSaysSo) {
+  for (const bool moves_outrun_it : {false, true}) {
+    Cache cache{{.memory_bytes = 2 * kMiB, .shards = 1, .eviction = Eviction::kLru}};
+    const std::size_t kept = moves_outrun_it ? 200 : 10;
+    cache.set_range(0, kept, 1000);
+    cache.set_range(1000, 1100, 1000);
+    std::set<std::string> seen;
+    Scan scan = cache.store.scan();
+    for (std::size_t next = 2000; !scan.done(); next += 20) {
+      scan.step(1, cache.store.now(), [&](ItemView item) { seen.emplace(item.key()); });
+      for (std::size_t number = 0; number < kept; ++number) cache.read(key_for(number));
+      cache.set_range(next, next + 20, moves_outrun_it ? 20'000 : 2000);
+    }
+    EXPECT_EQ(scan.was_outrun(), moves_outrun_it);
+    for (std::size_t number = 0; number < kept && !moves_outrun_it; ++number)
+      EXPECT_TRUE(seen.contains(key_for(number)));
+  }
+}
+
 TEST_F(MemoryTest, AScanSeesEveryKeyThoughThePagesUnderItAreCompacted) {
   set_range(0, 20'000, 200);
   std::set<std::string> seen;
