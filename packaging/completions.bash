@@ -1,23 +1,27 @@
-# Completions for cuckoo-cli and cuckoo-bench. They are read from --help, so they cannot fall behind.
+# Completions for cuckoo-cli and cuckoo-bench, from the table that their --list-options prints.
+# manual.sh describes its columns.
 # shellcheck shell=bash
 
 _cuckoo_tool() {
-  local typed=${COMP_WORDS[COMP_CWORD]} help commands word command='' choices=''
-  help=$("${COMP_WORDS[0]}" --help)
-  commands=$(sed -nE '/^Subcommands:/,/^$/s/^  ([a-z-]+) .*/\1/p' <<<"$help")
-  for word in "${COMP_WORDS[@]:1:COMP_CWORD-1}"; do
-    if [[ -z $command && -n $word ]] && grep -qxFe "$word" <<<"$commands"; then command=$word; fi
-  done
-  if [[ $typed == -* ]]; then
-    [[ -z $command ]] || help+=$'\n'$("${COMP_WORDS[0]}" "$command" --help)
-    choices=$(sed -nE 's/^  (-[a-z],)?(--[a-z0-9-]+).*/\2/p' <<<"$help" | sort -u)
-  elif [[ -z $command ]]; then
-    choices=$commands
-  elif [[ $command == watch ]]; then
-    choices='fetchers mutations deletions evictions connevents'
-  elif [[ $command == stats ]]; then
-    choices='settings items slabs conns hotkeys curve prefixes extstore reset'
-  fi
+  local typed=${COMP_WORDS[COMP_CWORD]} choices
+  choices=$("${COMP_WORDS[0]}" --list-options | awk -F '\t' -v typed="${typed:0:1}" '
+    BEGIN { count = split(ARGV[1], before, " "); ARGC = 1 }
+    { kind[NR] = $1; owner[NR] = $2; names[NR] = $4 }
+    $1 == "command" { is_command[$2] = 1 }
+    END {
+      for (at = 1; at <= count && command == ""; at++)
+        if (tolower(before[at]) in is_command) command = tolower(before[at])
+      for (row = 1; row <= NR; row++) {
+        if (typed == "-") {
+          if (kind[row] != "option" || (owner[row] != "" && owner[row] != command)) continue
+          if (match(names[row], /--.*/)) print substr(names[row], RSTART)
+        } else if (kind[row] == "command" && command == "") {
+          print owner[row]
+        } else if (kind[row] == "word" && owner[row] == command) {
+          print names[row]
+        }
+      }
+    }' "${COMP_WORDS[*]:1:COMP_CWORD-1}")
   mapfile -t COMPREPLY < <(compgen -W "$choices" -- "$typed")
 }
 

@@ -1,20 +1,28 @@
 #!/bin/bash
-# manual.sh PROGRAM OUTPUT.gz writes a manual page from the program's own help.
+# manual.sh PROGRAM OUTPUT.gz writes a manual page from the table that `PROGRAM --list-options` prints.
+# Its columns, with tabs between them, are the kind of row, the command that it belongs to, its
+# section, its names, the name of its value, and its help. The kinds are program, command, option,
+# word (which completions offer after that command) and footer.
 set -euo pipefail
 program=$1
 
-# Each subcommand has options that the program's help leaves out.
-describe_subcommands() {
-  local subcommand
-  for subcommand in $("$program" --help | sed -n '/^Subcommands:/,/^$/s/^  \([a-z]*\).*/\1/p'); do
-    printf '[SUBCOMMANDS IN FULL]\n.SS %s\n.nf\n' "$subcommand"
-    "$program" "$subcommand" --help | sed -e '/^$/d' -e '/--help/d' -e 's/\\/\\e/g'
-    echo .fi
-  done
-}
-
-summary=$("$program" --help | sed -n '1s/\.$//p')
-help2man --no-info --name "${summary,}" --include <(
-  printf '[SEE ALSO]\ncuckood(1), cuckoo-cli(1), cuckoo-bench(1), /usr/share/doc/cuckood\n'
-  describe_subcommands
-) "$program" | gzip -9n >"$2"
+"$program" --list-options | sed -e 's/\\/\\e/g' -e 's/-/\\-/g' |
+  awk -F '\t' -v version="$("$program" --version)" '
+  $1 == "program" {
+    name = $4
+    printf ".TH %s 1 \"\" \"%s\"\n.SH NAME\n", toupper(name), version
+    printf "%s \\- %s%s\n", name, tolower(substr($6, 1, 1)), substr($6, 2, length($6) - 2)
+    printf ".SH SYNOPSIS\n.B %s\n%s\n", name, $5
+  }
+  $1 == "command" {
+    if (!commands++) print ".SH COMMANDS"
+    printf ".SS %s\n\\&%s\n", $2, $6
+  }
+  $1 == "option" {
+    if ($2 == "" && $3 != section) printf ".SH %s\n", toupper(section = $3)
+    gsub(/,/, ", ", $4)
+    printf ".TP\n\\fB%s\\fR%s\n\\&%s\n", $4, $5 == "" ? "" : " \\fI" $5 "\\fR", $6
+  }
+  $1 == "footer" { printf ".SH NOTES\n\\&%s\n", $6 }
+  END { print ".SH SEE ALSO\ncuckood(1), cuckoo\\-cli(1), cuckoo\\-bench(1), /usr/share/doc/cuckood" }
+' | gzip -9n >"$2"

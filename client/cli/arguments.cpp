@@ -90,6 +90,8 @@ void describe_server_commands(CommandLine& line, Arguments& arguments) {
             arguments.detailed);
   line.subcommand("stats", "Print the server's statistics");
   line.option("group", "NAME", "Such as settings", text_into(arguments.group));
+  line.suggest(
+      {"settings", "items", "slabs", "conns", "hotkeys", "curve", "prefixes", "extstore", "reset"});
   line.flag("--json", "As one JSON object", arguments.json);
   line.subcommand("curve", "Show the hit ratio that more or less memory would give");
   line.flag("--json", "As one JSON object", arguments.json);
@@ -117,6 +119,7 @@ void describe_streams(CommandLine& line, Arguments& arguments) {
   line.subcommand("watch", "Print what happens to keys and connections, as it happens");
   line.rest("kinds", "KIND...", "fetchers, mutations, deletions, evictions, connevents (all)",
             arguments.words);
+  line.suggest({"fetchers", "mutations", "deletions", "evictions", "connevents"});
   line.option("--prefix", "TEXT", "Leave out keys that do not start so", prefix_into(arguments));
   line.flag("--json", "As a JSON object for each", arguments.json);
   describe_end();

@@ -1,8 +1,12 @@
 #include "client/terminal/command_line.hpp"
 
+#include <fmt/format.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
+#include <map>
 
 #include "client/library/text.hpp"
 
@@ -26,10 +30,41 @@ struct CommandLine::State {
     return latest;
   }
 
+  // What --list-options prints. packaging/manual.sh describes it.
+  void print_table() const {
+    const std::vector<const CLI::App*> commands = program.get_subcommands({});
+    fmt::print("program\t\t\t{}\t[OPTIONS]{}\t{}\n", program.get_name(),
+               commands.empty() ? "" : " COMMAND [ARGUMENTS]", program.get_description());
+    print_options(program, "");
+    for (const CLI::App* command : commands) {
+      fmt::print("command\t{}\t\t\t\t{}\n", command->get_name(), command->get_description());
+      print_options(*command, command->get_name());
+    }
+    for (const auto& [command, words] : suggestions) {
+      for (const std::string& word : words) fmt::print("word\t{}\t\t{}\t\t\n", command, word);
+    }
+    std::string footer = program.get_footer();
+    std::ranges::replace(footer, '\n', ' ');
+    fmt::print("footer\t\t\t\t\t{}\n", footer);
+  }
+
+  void print_options(const CLI::App& app, const std::string& command) const {
+    const std::vector<const CLI::Option*> general = program.get_options();
+    for (const CLI::Option* option : app.get_options()) {
+      const bool is_general =
+          option == app.get_help_ptr() || std::ranges::count(general, option) != 0;
+      if (is_general && !command.empty()) continue;
+      fmt::print("option\t{}\t{}\t{}\t{}\t{}\n", command, option->get_group(),
+                 option->get_name(true, true), trim(option->get_option_text()),
+                 option->get_description());
+    }
+  }
+
   CLI::App program;
+  std::map<std::string, std::vector<std::string>> suggestions;  // By subcommand.
   CLI::App* current = &program;
   CLI::Option* latest = nullptr;
-  std::string section = "Options";
+  std::string section = program.get_help_ptr()->get_group();
 };
 
 CommandLine::CommandLine(const std::string& program, const std::string& description,
@@ -82,12 +117,23 @@ void CommandLine::fall_back_on(const std::string& variable) {
   if (option->get_option_text().empty()) option->option_text(" ");
 }
 
+void CommandLine::suggest(std::vector<std::string> words) {
+  state_->suggestions[state_->current->get_name()] = std::move(words);
+}
+
 bool CommandLine::parse(int argc, const char* const* argv) {
+  if (argc == 2 && argv[1] == std::string_view{"--list-options"}) {
+    state_->print_table();
+    return false;
+  }
   try {
     std::vector<std::string> last_first{std::reverse_iterator{argv + argc},
                                         std::reverse_iterator{argv + 1}};
-    // CLI11 would take "[a,b]" for a list. No argument can hold a NUL, and the readers drop it.
-    for (std::string& word : last_first) word.append(word.starts_with('[') ? 1 : 0, '\0');
+    // To CLI11, "[a,b]", "{}", "%%" and "++" are syntax. No argument can hold a NUL, and the
+    // readers drop it.
+    for (std::string& word : last_first) {
+      if (!word.empty() && word.find_last_of("]}%+") == word.size() - 1) word += '\0';
+    }
     state_->program.parse(last_first);
     return true;
   } catch (const CLI::Success& request) {

@@ -37,7 +37,11 @@ class CommandLine {
   // If the option or flag described last is not given, this environment variable stands for it.
   void fall_back_on(const std::string& variable);
 
-  // Returns false if it printed the help or the version. Throws std::invalid_argument.
+  // Completions offer these after the subcommand.
+  void suggest(std::vector<std::string> words);
+
+  // Returns false if it printed the help, the version or the options' table. Throws
+  // std::invalid_argument.
   [[nodiscard]] bool parse(int argc, const char* const* argv);
 
   // Whether an option of the program itself, not of a subcommand, was given.

@@ -264,6 +264,10 @@ std::string OptionSpec::variable() const {
 std::optional<GivenOptions> parse_command_line(std::vector<OptionSpec> specs,
                                                const Arguments& arguments) {
   std::erase_if(specs, std::mem_fn(&OptionSpec::is_within_o));
+  if (std::ranges::count(arguments, "--list-options") != 0) {
+    fmt::print("{}", option_table(specs));
+    return std::nullopt;
+  }
   GivenOptions given;
   for (const OptionSpec& spec : specs) {
     if (spec.rule == OptionSpec::kAddsToVariable) read_variable(spec, specs, given);

@@ -4,6 +4,8 @@
 
 namespace cuckood::server {
 
-[[nodiscard]] std::string help_for(std::vector<OptionSpec> specs);
+[[nodiscard]] std::string help_for(const std::vector<OptionSpec>& specs);
+// What --list-options prints. packaging/manual.sh describes it.
+[[nodiscard]] std::string option_table(const std::vector<OptionSpec>& specs);
 
 }  // namespace cuckood::server

@@ -116,7 +116,8 @@ def test_systemd_rates_the_unit_as_hardened(machine):
 
 @pytest.mark.parametrize(
     "program, option",
-    [("cuckood", r"\-\-max\-kicks"), ("cuckoo-cli", "--ttl"), ("cuckoo-bench", r"\-\-sweep")],
+    [("cuckood", r"\-\-max\-kicks"), ("cuckoo-cli", r"\-\-ttl"),
+     ("cuckoo-bench", r"\-\-sweep")],
 )
 def test_manual_lists_the_options(installed, program, option):
     with Container(installed, "zcat", f"/usr/share/man/man1/{program}.1.gz") as container:
