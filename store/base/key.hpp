@@ -5,6 +5,8 @@
 #include <string_view>
 
 #define XXH_INLINE_ALL
+// Read through memcpy. Inlined, xxHash's other ways can break strict aliasing.
+#define XXH_FORCE_MEMORY_ACCESS 0
 #include <xxhash.h>
 
 namespace cuckood::store {
