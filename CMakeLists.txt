@@ -18,6 +18,8 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers $<$<BOOL:${CUCKOOD_WERROR}>:-Werror>)
+# musl takes its threads' stack size from here, and would give them 128 KiB. glibc ignores it.
+add_link_options(LINKER:-z,stack-size=1048576)
 # Most of a file's build time goes on its headers, so builds that run only once compile each target
 # or group of layers as one file. A name in an anonymous namespace must be unique within that.
 if(CMAKE_UNITY_BUILD)

@@ -34,16 +34,25 @@ void fill_standard_streams() {
   }
 }
 
-void share_heaps_between_threads() { mallopt(M_ARENA_MAX, 2); }
+// Only glibc's allocator needs these. musl's has one heap, and returns large blocks at once.
+void share_heaps_between_threads([[maybe_unused]] int heaps) {
+#ifdef __GLIBC__
+  mallopt(M_ARENA_MAX, heaps);
+#endif
+}
 
-void return_large_blocks_when_freed() { mallopt(M_MMAP_THRESHOLD, 256 * 1024); }
+void return_large_blocks_when_freed() {
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, 256 * 1024);
+#endif
+}
 
 void fit_address_space_limit() {
   rlimit address_space{};
   getrlimit(RLIMIT_AS, &address_space);
   if (address_space.rlim_cur == RLIM_INFINITY) return;
   // Otherwise each thread gets 64 MiB for its heap and 8 MiB for its stack.
-  mallopt(M_ARENA_MAX, 1);
+  share_heaps_between_threads(1);
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, 1 << 20);

@@ -14,7 +14,7 @@ void fill_standard_streams();
 
 // By default each thread has a heap of its own, which keeps a few hundred kilobytes once it has
 // been used. Ordinary requests allocate too little for sharing to slow them.
-void share_heaps_between_threads();
+void share_heaps_between_threads(int heaps = 2);
 // By default, freeing one large block makes the allocator keep later ones of that size for good.
 void return_large_blocks_when_freed();
 

@@ -1,33 +1,35 @@
 #pragma once
 
-#include <semaphore.h>
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
+#include <cstdint>
 
 namespace cuckood::store {
 
 // Tells one background thread that there is work. Signalling never waits for that thread, and doing
 // it again before it has woken is a load.
+//
+// A futex, since musl can time a semaphore only by the wall clock, which may be set back.
 class Wakeup {
  public:
-  Wakeup() { sem_init(&semaphore_, 0, 0); }
-  ~Wakeup() { sem_destroy(&semaphore_); }
-
   void signal() {
-    if (!signalled_.load() && !signalled_.exchange(true)) sem_post(&semaphore_);
+    if (signalled_.load() == 0 && signalled_.exchange(1) == 0)
+      syscall(SYS_futex, &signalled_, FUTEX_WAKE_PRIVATE, 1);
   }
 
   void wait_for(std::chrono::milliseconds longest) {
-    const auto until = (std::chrono::steady_clock::now() + longest).time_since_epoch();
-    const auto seconds = std::chrono::floor<std::chrono::seconds>(until);
-    const timespec deadline{seconds.count(), std::chrono::nanoseconds{until - seconds}.count()};
-    if (sem_clockwait(&semaphore_, CLOCK_MONOTONIC, &deadline) == 0) signalled_ = false;
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(longest);
+    const timespec timeout{seconds.count(), std::chrono::nanoseconds{longest - seconds}.count()};
+    syscall(SYS_futex, &signalled_, FUTEX_WAIT_PRIVATE, 0, &timeout);
+    signalled_.exchange(0);  // Not a store, so that the signaller's writes are seen.
   }
 
  private:
-  std::atomic<bool> signalled_{false};
-  sem_t semaphore_;
+  std::atomic<std::uint32_t> signalled_{0};
 };
 
 }  // namespace cuckood::store
