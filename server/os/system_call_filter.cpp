@@ -93,7 +93,7 @@ void filter_system_calls(SystemNeeds needs) {
   }
 #ifdef CUCKOOD_SANITIZED
   // The leak check at exit traces our threads from a new process, and findings go to a file.
-  allow("clone getppid mkdir mkdirat open openat prctl prlimit64 ptrace wait4");
+  allow("clone getdents getppid mkdir mkdirat open openat prctl prlimit64 ptrace wait4");
 #endif
   check(seccomp_load(filter.get()));
 }
