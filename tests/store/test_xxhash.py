@@ -13,5 +13,6 @@ def test_xxhash_reads_through_memcpy_even_where_it_would_not_by_default():
         code = output_of("c++", "-std=c++20", "-E", "-P", "-D__ARM_ARCH=7", *source)
         return code.split("XXH_read64(")[1].split("}")[0]
 
-    assert "memcpy" not in reader_of("-DXXH_INLINE_ALL", "-include", "xxhash.h", "-xc++", "/dev/null")
+    alone = reader_of("-DXXH_INLINE_ALL", "-include", "xxhash.h", "-xc++", "/dev/null")
+    assert "memcpy" not in alone
     assert "memcpy" in reader_of(ROOT / "store/base/key.hpp")
