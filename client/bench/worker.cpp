@@ -133,7 +133,7 @@ Measurement Worker::run(Clock::time_point start, const std::atomic<bool>& stop) 
 
 void Worker::watch(std::size_t index, int change) {
   const Link& link = *links_[index];
-  epoll_event event{.events = link.awaits_room ? EPOLLIN | EPOLLOUT : EPOLLIN,
+  epoll_event event{.events = std::uint32_t{EPOLLIN} | (link.awaits_room ? EPOLLOUT : 0U),
                     .data = {.u64 = index}};
   checked(::epoll_ctl(epoll_.get(), change, link.socket.descriptor(), &event), "epoll_ctl");
 }

@@ -8,6 +8,7 @@
 #include <boost/beast/http/write.hpp>
 #include <deque>
 #include <list>
+#include <stop_token>
 #include <tuple>
 
 #include "server/net/acceptor.hpp"

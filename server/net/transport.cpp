@@ -23,10 +23,18 @@ std::size_t queued_bytes(int socket, unsigned long queue) {
   return ioctl(socket, queue, &bytes) == 0 ? bytes : 0;
 }
 
+// In musl, msghdr has padding members and an int for the count.
+msghdr message_of(std::span<iovec> pieces) {
+  msghdr message{};
+  message.msg_iov = pieces.data();
+  message.msg_iovlen = static_cast<decltype(message.msg_iovlen)>(pieces.size());
+  return message;
+}
+
 }  // namespace
 
 Transport::Moved SocketTransport::read(std::span<iovec> pieces) {
-  msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  msghdr message = message_of(pieces);
   const Moved moved =
       outcome_of(pieces.size() == 1 ? recv(socket_, pieces[0].iov_base, pieces[0].iov_len, 0)
                                     : recvmsg(socket_, &message, 0));
@@ -39,7 +47,7 @@ Transport::Moved SocketTransport::write(std::span<iovec> pieces) {
   if (pieces.size() == 1) {
     return outcome_of(send(socket_, pieces[0].iov_base, pieces[0].iov_len, MSG_NOSIGNAL));
   }
-  const msghdr message{.msg_iov = pieces.data(), .msg_iovlen = pieces.size()};
+  const msghdr message = message_of(pieces);
   return outcome_of(sendmsg(socket_, &message, MSG_NOSIGNAL));
 }
 

@@ -1,5 +1,6 @@
 #include "store/memory/page_pool.hpp"
 
+#include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>

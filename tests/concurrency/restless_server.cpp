@@ -66,7 +66,7 @@ void run(Options options) {
     store::FlashConfig config = service.options.flash_config();
     if (const char* bits = std::getenv("FINGERPRINT_BITS"))
       config.fingerprint_bits = std::stoi(bits);
-    service.store.use_disk(disk.emplace(service.options.flash->files), config);
+    service.store.use_disk(disk.emplace(service.options.flash->files, UINT64_MAX), config);
   }
   const char* const bug = std::getenv("PLANTED_BUG");
   const std::jthread disturber{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
