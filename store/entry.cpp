@@ -115,7 +115,7 @@ bool Entry::replace(Item& header, Value& value, const Fields& fields) {
 bool Entry::append(Item& header, Value& value, const Fields& fields, Placement place) {
   const bool frees_memory = header.is_compressed && found();
   // Without compression, such a rewrite would need no room. With it, the room soon comes back.
-  const bool may_borrow = found() && item_->is_compressed && value.size() <= item().value_size();
+  const bool may_borrow = found() && value.size() <= item().value_size();
   if (!frees_memory && !shard_.can_afford(place.queue, header, may_borrow)) return false;
   mark(header, place);
 

@@ -84,13 +84,14 @@ std::ptrdiff_t Store::pages_past_limit() const {
 }
 
 void Store::set_loading(Loading loading) {
-  const bool borrows = loading != Loading::kNothing && !shared_.config.evicts;
+  is_loading_ = loading != Loading::kNothing;
+  const bool borrows = is_loading_ && !shared_.config.evicts;
   shared_.pool.lend(borrows ? shared_.pool.reserve_pages() + PagePool::kOverdraftPages : 0);
   if (shared_.flash) {
     // The cushion too is won while the index may use its reserve.
-    while (loading == Loading::kNothing && (reclaimer_.restore_cushion(now()) || disk_step())) {
+    while (!is_loading_ && (reclaimer_.restore_cushion(now()) || disk_step())) {
     }
-    shared_.flash->use_index_reserve(loading != Loading::kNothing);
+    shared_.flash->use_index_reserve(is_loading_);
   }
   shared_.policy.favour_proven_items(loading == Loading::kProvenItems);
 }
@@ -101,18 +102,23 @@ void Store::make_room_without_evicting(Now now) {
   constexpr std::size_t kMostSteps = 256;
   const PagePool& pool = shared_.pool;
   reclaimer_.make_up_for(1, now);
-  for (std::size_t steps = 0; steps < kMostSteps; ++steps) {
-    if (!compression_ ||
-        2 * pool.spare_pages() >= -static_cast<std::ptrdiff_t>(pool.reserve_pages()) ||
-        !compression_->step(now, true)) {
-      return;
-    }
+  // A step would drop the dictionaries of items that are yet to be loaded.
+  if (!compression_ || is_loading_) return;
+  const auto half_of_loan = static_cast<std::ptrdiff_t>(pool.reserve_pages() / 2);
+  for (std::size_t steps = 0; steps < kMostSteps && pool.spare_pages() < -half_of_loan; ++steps) {
+    if (!compression_->step(now, true)) return;
   }
 }
 
 std::optional<PageId> Store::take_transfer_page(bool may_refuse) {
-  reclaimer_.make_up_for(1, clock_.read());
-  if (may_refuse && !shared_.config.evicts && shared_.pool.spare_pages() <= 0) return std::nullopt;
+  if (shared_.config.evicts || !may_refuse) {
+    reclaimer_.make_up_for(1, clock_.read());
+  } else {
+    make_room_without_evicting(clock_.read());
+    // The value may turn out to be such a rewrite.
+    const bool is_full = compression_ ? pages_past_limit() >= 0 : shared_.pool.spare_pages() <= 0;
+    if (is_full) return std::nullopt;
+  }
   shared_.pool.count_transfer(1);
   return shared_.pool.take();
 }

@@ -185,6 +185,7 @@ class Store {
   std::unique_ptr<BackgroundCompression> compression_;  // Null unless it compresses.
   std::unique_ptr<FlashReader> flash_reader_;           // Null unless there is a disk.
 
+  bool is_loading_ = false;
   std::mutex flush_mutex_;
   std::atomic<Expiry> flush_time_{Expiry::never()};  // Written under flush_mutex_.
 };

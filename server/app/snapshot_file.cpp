@@ -140,16 +140,18 @@ void SnapshotFile::load_and_remove(store::Store& store, MemoryLimit& memory) con
     return set_aside(loading_name_, fmt::format("cannot be read: {}", std::strerror(errno)));
   FileStream stream{std::move(file), "loading"};
   const auto read = [&](std::span<char> into) {
-    // A file in memory makes room as it is read.
-    if (stream.is_in_memory()) memory.follow();
-    memory.spend(into.size());
+    memory.spend(4 * into.size());  // Values may be expanded.
     try {
       return stream.read(into);
     } catch (const std::system_error& error) {
       throw snapshot::Unusable{"cannot be read: " + error.code().message()};
     }
   };
-  const snapshot::Loaded loaded = snapshot::load(store, read, loading_threads(store));
+  snapshot::Loaded loaded;
+  memory.while_loading(stream.bytes_in_memory(), [&] {
+    loaded = snapshot::load(store, read, loading_threads(store));
+    stream.finish_reading();
+  });
 
   if (loaded.fault) {
     set_aside(loading_name_, *loaded.fault);

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 #include <system_error>
@@ -36,6 +37,18 @@ void sync_to_disk(const Descriptor& file) { check_sync(fsync(file.get())); }
 
 FileStream::FileStream(Descriptor file, std::string_view doing)
     : file_{std::move(file)}, doing_{doing}, is_in_memory_{is_on_tmpfs(file_)} {}
+
+std::size_t FileStream::bytes_in_memory() const {
+  struct stat status{};
+  return is_in_memory_ && fstat(file_.get(), &status) == 0 ? status.st_size : 0;
+}
+
+void FileStream::finish_reading() {
+  moving_other_chunk_ = {};
+  unread_ = {};
+  std::string{}.swap(chunk_);
+  std::string{}.swap(other_chunk_);
+}
 
 void FileStream::finish_other_chunk() {
   if (moving_other_chunk_.valid()) moving_other_chunk_.get();
@@ -93,14 +106,15 @@ std::string FileStream::summary() const {
 
 std::size_t FileStream::advance(ssize_t result, bool is_reading) {
   moved_ += static_cast<off_t>(checked(result));
+  // Not at the start, in case the file is someone else's or is for a newer release.
+  if (is_reading && is_in_memory_ && moved_ > static_cast<off_t>(2 * kChunkBytes))
+    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, moved_);
   if (moved_ - uncached_ < 2 * kWindowBytes) return result;
   // The later window is on its way to the disk while the earlier one is waited for. An error is
   // reported only once, so it cannot be left for fsync().
   check_sync(sync_file_range(file_.get(), uncached_, 0, SYNC_FILE_RANGE_WRITE));
   check_sync(sync_file_range(file_.get(), uncached_, kWindowBytes, SYNC_FILE_RANGE_WAIT_AFTER));
   posix_fadvise(file_.get(), uncached_, kWindowBytes, POSIX_FADV_DONTNEED);
-  if (is_reading && is_in_memory_)
-    fallocate(file_.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, uncached_, kWindowBytes);
   uncached_ += kWindowBytes;
   if (Stopwatch::now() - logged_ >= kLogInterval) {
     logged_ = Stopwatch::now();

@@ -28,9 +28,13 @@ class FileStream {
   // Such a file has no other home than that cache. So reading it wipes what has been read.
   [[nodiscard]] bool is_in_memory() const { return is_in_memory_; }
 
+  [[nodiscard]] std::size_t bytes_in_memory() const;
+
   void write(std::string_view bytes);
   // Fills the buffer, unless the file ends.
   std::size_t read(std::span<char> into);
+  // Frees the buffers.
+  void finish_reading();
   void sync();
 
   [[nodiscard]] std::string summary() const;

@@ -47,6 +47,12 @@ void return_large_blocks_when_freed() {
 #endif
 }
 
+void return_free_heap() {
+#ifdef __GLIBC__
+  malloc_trim(0);
+#endif
+}
+
 void fit_address_space_limit() {
   rlimit address_space{};
   getrlimit(RLIMIT_AS, &address_space);

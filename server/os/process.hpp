@@ -17,6 +17,8 @@ void fill_standard_streams();
 void share_heaps_between_threads(int heaps = 2);
 // By default, freeing one large block makes the allocator keep later ones of that size for good.
 void return_large_blocks_when_freed();
+// It can take milliseconds.
+void return_free_heap();
 
 // Under `ulimit -v`, keeps threads from reserving far more address space than they use.
 void fit_address_space_limit();

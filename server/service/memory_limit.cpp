@@ -3,9 +3,12 @@
 #include <algorithm>
 
 #include "server/os/log.hpp"
+#include "server/os/process.hpp"
 
 namespace cuckood::server {
 namespace {
+
+constexpr std::size_t kFewConnections = 64;
 
 std::int64_t as_signed(std::size_t bytes) { return static_cast<std::int64_t>(bytes); }
 
@@ -23,8 +26,26 @@ std::chrono::milliseconds MemoryLimit::follow() {
   look();
   lock.unlock();
   if (is_short_) give_back(4 * kMebibyte);
+  trim_heap_after_a_crowd();
   return std::chrono::milliseconds{
       std::clamp<std::int64_t>(credit_ / kBytesPerMillisecond, 5, 250)};
+}
+
+// The heap keeps what connections have freed, and the container goes on being charged for it.
+void MemoryLimit::trim_heap_after_a_crowd() {
+  const std::size_t connections = clients_.size();
+  most_connections_ = std::max(most_connections_, connections);
+  if (!binds_ || most_connections_ < 2 * connections + kFewConnections) return;
+  most_connections_ = connections;
+  return_free_heap();
+}
+
+void MemoryLimit::plan_for_loading(std::size_t file_bytes) {
+  const std::scoped_lock lock{mutex_};
+  container_ = read_();
+  if (container_.limit)
+    planned_room_ = as_signed(store_.bytes_in_use() + file_bytes) + container_.free_bytes;
+  look();
 }
 
 void MemoryLimit::spend(std::size_t bytes) {
@@ -75,8 +96,11 @@ void MemoryLimit::look() {
   const std::size_t ceiling = *container_.limit;
   const std::size_t connections = clients_.size();
   const std::int64_t margin = as_signed(margin_within(ceiling, connections));
+  is_dire_ = container_.free_bytes < margin / 4;
+  const bool is_as_planned = planned_room_ && !is_dire_;
   // Pages of the store that have gone to swap seem free, but are not for it to fill again.
-  const std::int64_t room = std::min(in_store + container_.free_bytes, as_signed(ceiling));
+  const std::int64_t room = std::min(
+      is_as_planned ? *planned_room_ : in_store + container_.free_bytes, as_signed(ceiling));
   const std::size_t least = std::min(asked, least_memory_bytes(options_.shards));
   const auto fits = static_cast<std::size_t>(std::max(room - margin, as_signed(least)));
   // It goes up only by a clear step, so that it does not change at every look.
@@ -84,17 +108,17 @@ void MemoryLimit::look() {
   const bool stays = whole == store_.limit_bytes() + kMebibyte;
   set_limit(fits >= asked ? asked : stays ? store_.limit_bytes() : whole, asked);
 
-  const std::int64_t free_when_full = room - std::max(in_store, as_signed(store_.limit_bytes()));
-  credit_ = std::max(free_when_full - margin / 2, as_signed(kMebibyte / 2));
+  // A loader reports the store's growth too.
+  const std::int64_t growth =
+      is_as_planned ? 0 : std::max<std::int64_t>(as_signed(store_.limit_bytes()) - in_store, 0);
+  credit_ = std::max(container_.free_bytes - growth - margin / 2, as_signed(kMebibyte / 2));
   is_short_ = container_.free_bytes < margin / 2;
-  is_dire_ = container_.free_bytes < margin / 4;
   const bool has_nothing_to_give = is_short_ && (fits == least || !options_.evicts);
   const std::size_t in_sockets = binds_ ? container_.socket_bytes : 0;
   sockets_ = has_nothing_to_give || in_sockets > ceiling / 2 ? Sockets::kFarTooMuch
              : in_sockets > ceiling / 4                      ? Sockets::kTooMuch
                                                              : Sockets::kFine;
   // A few are always let in, so that an operator can see what is wrong.
-  constexpr std::size_t kFewConnections = 64;
   admits_connections_ = connections < kFewConnections ||
                         !(has_nothing_to_give || (binds_ && store_.limit_bytes() < ceiling / 4));
 }

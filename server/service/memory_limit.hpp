@@ -32,10 +32,20 @@ class MemoryLimit {
 
   // There is no ceiling until this is called, which must be while no other thread uses it.
   void stay_within(std::function<CgroupMemory()> read);
-  // Returns how soon it should be called again.
+  // For one thread. Returns how soon it should be called again.
   std::chrono::milliseconds follow();
   // For up to that many bytes that the container may now be charged for, outside the store.
   void spend(std::size_t bytes);
+
+  // Calls load(), which fills the store and frees `file_bytes` as it goes. Meanwhile the limit is
+  // what it will be afterwards, for as long as that is safe.
+  template <class Load>
+  void while_loading(std::size_t file_bytes, Load load) {
+    plan_for_loading(file_bytes);
+    load();
+    planned_room_.reset();
+    follow();
+  }
 
   // As cache_memlimit does. Returns false, and changes nothing, if the store cannot work with that.
   [[nodiscard]] bool ask_for(std::size_t bytes);
@@ -54,7 +64,9 @@ class MemoryLimit {
   [[nodiscard]] std::size_t margin_within(std::size_t ceiling, std::size_t connections) const;
   void set_limit(std::size_t bytes, std::size_t asked);
 
+  void plan_for_loading(std::size_t file_bytes);
   void give_back(std::size_t bytes);
+  void trim_heap_after_a_crowd();
 
   store::Store& store_;
   const Options& options_;
@@ -73,7 +85,9 @@ class MemoryLimit {
   std::function<CgroupMemory()> read_ = [] { return CgroupMemory{}; };
   CgroupMemory container_;
   std::optional<std::size_t> asked_;  // Nothing stands for `auto`.
+  std::optional<std::int64_t> planned_room_;
   std::optional<store::Tick> warned_at_;
+  std::size_t most_connections_ = 0;  // Since the heap was last trimmed. For follow() alone.
 };
 
 }  // namespace cuckood::server

@@ -25,10 +25,13 @@ Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
 bool Shard::can_afford(Queue queue, const Item& header, bool may_borrow) const {
   if (shared_.config.evicts) return true;
   const auto needed = static_cast<std::ptrdiff_t>(log.pages_needed(queue, header));
-  if (needed == 0 || pool().spare_pages() >= needed) return true;
+  // With compression, the pages of a large value may themselves be borrowed.
+  const bool compresses = shared_.config.compresses;
+  if ((needed == 0 && !(compresses && header.has_chain)) || pool().spare_pages() >= needed)
+    return true;
   constexpr std::size_t kPagesPastReserve = 32;
   const auto loan = static_cast<std::ptrdiff_t>(pool().reserve_pages() + kPagesPastReserve);
-  if (may_borrow && pool().spare_pages() + loan >= needed) return true;
+  if (compresses && may_borrow && pool().spare_pages() + loan >= needed) return true;
   // A few deletions free no whole page, but whoever made them expects room.
   const std::size_t dead_pages = pages_for(add_up(shared_.summaries, pool().stamp()).dead_bytes);
   const auto credit = static_cast<std::ptrdiff_t>(std::min(dead_pages, kMaxPagesAgainstDeadBytes));

@@ -53,7 +53,7 @@ def lower_by_steps(cgroup, goal_mib):
             cgroup.set_limit(min(step_mib, int(cgroup.limit_file.read_text()) / MIB))
             return step_mib == goal_mib
 
-    assert comes_true(is_reached, seconds=120)
+    assert comes_true(is_reached, seconds=60), f"it holds on to {cgroup.used_mib()} MiB"
 
 
 @pytest.mark.parametrize(("ceiling", "share", "features"),
@@ -96,7 +96,7 @@ def test_it_lives_through_floods_slow_readers_crowds_and_a_halved_limit(
             assert comes_true(lambda: serves(server))
 
         abuse()
-        assert limit_mib(server) >= min(ceiling * share, ceiling * 0.9 - 24) * 0.7
+        assert comes_true(lambda: limit_mib(server) >= min(ceiling * share, ceiling * 0.9 - 24))
         lower_by_steps(cgroup, ceiling / 2)
         abuse()
         assert limit_mib(server) < ceiling / 2

@@ -258,9 +258,9 @@ def test_the_log_warns_if_large_items_leave_no_room_for_the_index(start, largest
 
 
 def test_the_files_that_release_0_2_wrote_load_whole(tmp_path):
-    for name in "version-1.flash.snapshot", "version-1.flash":
+    for name in "version-2-flash.snapshot", "version-1.flash":
         shutil.copy(Path(__file__).with_name(name), tmp_path)
-    with Server("-e", str(tmp_path / "version-1.flash.snapshot"),
+    with Server("-e", str(tmp_path / "version-2-flash.snapshot"),
                 "-o", f"ext_path={tmp_path / 'version-1.flash'}:1m") as server:
         with server.connect() as wire:
             assert wire.ask(b"mg small f c\r\n") == b"HD f7 c11\r\n"
