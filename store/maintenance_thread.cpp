@@ -69,7 +69,13 @@ void stand_by_for_training(const std::stop_token& stop, Store& store, Trainer& t
 
 void write_to_disk(const std::stop_token& stop, Store& store) {
   start_as("disk-writer");
-  repeat(stop, store.flash()->log().has_work, 1h, [&] { return store.disk_write_step(); });
+  // Waiting for the disk frees the core often enough. On a busy machine, yielding too would cost a
+  // time slice for each write.
+  repeat(stop, store.flash()->log().has_work, 1h, [&] {
+    while (!stop.stop_requested() && store.disk_write_step()) {
+    }
+    return false;
+  });
 }
 
 void read_from_disk(const std::stop_token& stop, FlashReader& reader) {

@@ -5,6 +5,7 @@
 
 #include "store/base/config.hpp"
 #include "store/entry.hpp"
+#include "store/maintenance/page_reclaim.hpp"
 #include "store/maintenance/resizer.hpp"
 #include "store/prefix_deleter.hpp"
 #include "store/scan.hpp"
@@ -77,6 +78,9 @@ class Store {
     use(entry);
     if (entry.changed_shard_) resizer_.finish_write(shard, lock, pages_before, now);
   }
+
+  // A count that rises with the eviction that this thread has had to do for its writes.
+  [[nodiscard]] static std::uint64_t work_of_this_thread() { return items_judged_by_this_thread; }
 
   // Removes every item, in time that does not depend on their number, and cancels flush_at().
   void flush();

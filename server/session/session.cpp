@@ -11,12 +11,15 @@ using protocol::Verb;
 // About a tenth of a millisecond, which is as long as a busy connection makes each other one wait.
 constexpr std::size_t kCommandsPerTurn = 512;
 constexpr std::size_t kCommandsPerListingStep = 32;
+// Two pages of the smallest items. Moving them to a disk takes a millisecond or two.
+constexpr std::uint64_t kEvictionWorkPerTurn = 2048;
 
 }  // namespace
 
 Session::Progress Session::run(std::string_view input, store::Now now) {
   Output& output = workspace_.output;
   KeyCommands key_commands{service_, workspace_.counts, output, client_.socket(), now, recall_};
+  workspace_.work_at_end_of_turn = store::Store::work_of_this_thread() + kEvictionWorkPerTurn;
   std::size_t at = 0;
   for (std::size_t commands = 0; !ending_;) {
     if (login_.is_refusal_due(now)) login_.send_refusal(output);
@@ -28,7 +31,7 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
       recall_.reset();
       return {at, State::kNeedsInput};
     }
-    if (output.is_full() || commands >= kCommandsPerTurn) return {at, State::kHasMoreToDo};
+    if (is_turn_over() || commands >= kCommandsPerTurn) return {at, State::kHasMoreToDo};
 
     if (listing_) {
       if (!listing_->step(output, now)) listing_.reset();
@@ -131,7 +134,7 @@ std::size_t Session::run_batch(std::span<Request> batch, KeyCommands& key_comman
     if (!may_go_on && done < batch.size() && batch[done].command.verb == Verb::kDeletePrefix &&
         listing_ && listing_->is_a_quiet_deletion_under_way()) {
       listing_.reset();
-    } else if (!may_go_on || workspace_.output.is_full()) {
+    } else if (!may_go_on || is_turn_over()) {
       break;
     }
   }

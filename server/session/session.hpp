@@ -30,6 +30,7 @@ struct Workspace {
 
   ThreadCounts& counts;
   std::size_t commands_run = 0;
+  std::uint64_t work_at_end_of_turn = 0;  // In Store::work_of_this_thread().
   // Copying this takes a few vector moves. Assigning {} compiles to a slow string instruction.
   const protocol::Command blank{};
   std::array<Request, kBatchSize> batch;
@@ -96,6 +97,10 @@ class Session {
   void recall_for(std::span<const Request> requests, store::Now now);
   void recall(std::span<const store::Recall::Wanted> keys, store::Now now);
   [[nodiscard]] bool must_wait(store::Now now);
+  [[nodiscard]] bool is_turn_over() const {
+    return workspace_.output.is_full() ||
+           store::Store::work_of_this_thread() >= workspace_.work_at_end_of_turn;
+  }
   void execute_store(const Request& request, KeyCommands& key_commands);
 
   Service& service_;

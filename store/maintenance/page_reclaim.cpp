@@ -71,6 +71,7 @@ void move_to(Queue queue, Shard& shard, Slot slot, Now now) {
 
 // For the item at the head of a queue.
 void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, IfDiskIsBehind choice, Now now) {
+  ++items_judged_by_this_thread;
   Item& item = shard.log[slot.item()];
   if (has_expired(item, now)) return shard.expire(slot);
   const auto place = shard.policy.judge(plan, shard.resident(hash, item));
@@ -119,8 +120,9 @@ class Deadlines {
 
 void evict_oldest(ReclaimLock& lock, const Plan& plan, IfDiskIsBehind choice, Now now) {
   // Other workers reach any one shard within microseconds, and a whole page takes tens of them.
-  constexpr std::size_t kItemsPerSlice = 24;
+  // A slice should end while they are still spinning, and an item for the disk takes longer.
   Shard& shard = lock.shard;
+  const std::size_t items_per_slice = shard.flash() != nullptr ? 4 : 24;
   const PageId id = shard.log.oldest_page(plan.queue());
   if (id == kNoPage) return;
   shard.hide_from_evictors(plan.queue());
@@ -141,7 +143,7 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, IfDiskIsBehind choice, No
     const std::size_t slice_end = shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
       if (offset_of(item) < end) picked.add(item);
       met_large_value = shard.log[item].has_chain;
-      return !met_large_value && picked.size() < kItemsPerSlice;
+      return !met_large_value && picked.size() < items_per_slice;
     });
     lock.let_others_in([&] { picked.prefetch_first(); });
     if (!is_still_there()) return;

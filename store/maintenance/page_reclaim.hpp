@@ -9,6 +9,10 @@
 
 namespace cuckood::store {
 
+// How many items this thread has judged for eviction. Such work can make a write a thousand times
+// slower than usual.
+inline thread_local std::uint64_t items_judged_by_this_thread = 0;
+
 // Evicts from the head of the plan's queue, and moves the items that may stay. It stops after the
 // first large value. Being by far the most frequent, it lets others have the lock as it goes.
 void evict_oldest(ReclaimLock& lock, const Plan& plan, IfDiskIsBehind choice, Now now);
