@@ -18,6 +18,7 @@ endforeach()
 install(FILES debian/cuckood.service DESTINATION /lib/systemd/system ${debian_only})
 install(FILES debian/default RENAME cuckood DESTINATION /etc/default ${debian_only})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC ${debian_only})
+install(FILES ${PROJECT_SOURCE_DIR}/CHANGELOG.md TYPE DOC ${debian_only})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The cuckood maintainers <maintainers@cuckood.invalid>")
