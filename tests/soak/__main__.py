@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.compare.rig import CUCKOOD, Load, Rig
 from benchmarks.compare.rounds import with_steal
 from benchmarks.compare.workload import Sample
-from soak.drift import early_and_late, early_and_late_p99
+from soak.drift import apart_from_the_host, early_and_late
 from soak.joins import Joiner
 from support.records import record
 from support.server import BIN, IS_SANITIZED, Server
@@ -153,7 +153,8 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
         loads.append(load(PROBE))
         return Sample(loads[-1].p99_us)
 
-    p99_us = with_steal(probe)
+    with apart_from_the_host(server):
+        p99_us = with_steal(probe)
     with server.connect() as wire:
         assert comes_true(lambda: wire.stats()["curr_connections"] == "1")
         return Cycle(
@@ -173,7 +174,7 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
 
 def drift_verdicts(cycles: list[Cycle]) -> dict[str, bool]:
     early_mib, late_mib = early_and_late([cycle.resident_mib for cycle in cycles])
-    early_us, late_us = early_and_late_p99([cycle.p99_us for cycle in cycles])
+    early_us, late_us = early_and_late([cycle.p99_us.value for cycle in cycles])
     early_files, late_files = early_and_late([cycle.open_files for cycle in cycles])
     return {
         f"memory {early_mib:.1f} MiB early, {late_mib:.1f} MiB late":
