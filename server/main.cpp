@@ -147,6 +147,7 @@ void run(Options given) {
 
   service.memory.stay_within([&cgroup] { return cgroup.read(); });
   if (snapshot) snapshot->load_and_remove(service.store, service.memory);
+  service.memory.follow();
   announce(service, listeners);
   if (!metrics_listeners.empty()) {
     log(Level::kInfo, "serving /metrics and /healthz on {}",

@@ -23,6 +23,12 @@ DiskRequest::~DiskRequest() {
 
 bool DiskRequest::is_done() const { return job_->finished == job_->count; }
 
+bool DiskRequest::has_stalled(Now now) {
+  // It is asked several times a second. After a longer gap, the whole process has been paused.
+  if (now.tick > std::exchange(asked_at_, now.tick) + kTicksPerSecond) watched_since_ = now.tick;
+  return now.seconds_since(std::max(watched_since_, tier_.progress_at())) >= kPatienceSeconds;
+}
+
 std::unique_ptr<DiskRequest> FlashReader::request(std::size_t count, Read read, Done done,
                                                   Now now) {
   auto job = std::make_shared<DiskRequest::Job>();
@@ -105,8 +111,11 @@ void FlashReader::recall_small(const Found& found) {
 void FlashReader::recall_large(const Found& found, const DiskBuffer& buffer) {
   const auto& [location, start, key, counts_as_read] = found;
   const RecordHead& head = start.head;
-  // It was stored with more memory. RAM could not keep it until it had been sent.
-  if (pages_for(head.stored_size) > store_.limit_pages() * 2 / 3) return tier_.drop(location);
+  // RAM could not keep it until it had been sent. A limit that has been lowered may go up again.
+  if (pages_for(head.stored_size) > store_.limit_pages() * 2 / 3) {
+    if (store_.limit_bytes() > store_.config().memory_bytes / 4 * 3) tier_.drop(location);
+    return;
+  }
   // All the threads together must leave most of the memory to others.
   std::unique_lock one_at_a_time{huge_value_mutex_, std::defer_lock};
   if (pages_for(head.stored_size) * tier_.config().reader_threads > store_.limit_pages() / 4)

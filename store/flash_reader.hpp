@@ -29,14 +29,14 @@ class DiskRequest {
     return now.seconds_since(began_at_) >= kPatienceSeconds;
   }
   // It is late, and in all that time the disk has done nothing for anybody.
-  [[nodiscard]] bool has_stalled(Now now) const {
-    return is_late(now) && now.seconds_since(tier_.progress_at()) >= kPatienceSeconds;
-  }
+  [[nodiscard]] bool has_stalled(Now now);
 
  private:
   const FlashTier& tier_;
   const std::shared_ptr<Job> job_;
   const Tick began_at_;
+  Tick asked_at_ = began_at_;
+  Tick watched_since_ = began_at_;
 };
 
 // The queue of disk reads, and the work of the threads that serve it. Thread-safe.

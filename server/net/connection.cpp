@@ -145,9 +145,9 @@ std::size_t Connection::read(std::span<iovec> pieces) {
   counts_["bytes_read"] += moved.bytes;
   client_->traffic.bytes_read += moved.bytes;
   if (moved.is_over) has_input_ended_ = true;
-  // OpenSSL takes about this much for a handshake. And a socket that is read from grows.
-  constexpr std::size_t kHandshakeBytes = 64 * 1024;
-  spend(transport_->is_shaking_hands() ? kHandshakeBytes : moved.bytes);
+  // Even for one byte, OpenSSL may keep a buffer for a whole record, or more in a handshake.
+  const bool has_tls = client_->kind.encryption != Encryption::kNone;
+  spend(moved.bytes + (!has_tls ? 0 : transport_->is_shaking_hands() ? 64 * 1024 : 16 * 1024));
   poll_backoff_.note_read(moved.bytes != 0);
   return moved.bytes;
 }

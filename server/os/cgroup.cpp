@@ -92,7 +92,8 @@ struct Statistics {
 };
 
 // The plain figure of usage would not do. It includes the page cache, and huge pages of which only
-// a part is still in use.
+// a part is still in use. Version 1 cannot tell the kernel's own memory from its caches of files'
+// names, so that is left out.
 Statistics read_statistics(std::istream& file, bool is_version_1) {
   static const std::vector<std::string_view> held_in_version_1{"total_rss", "total_shmem"};
   static const std::vector<std::string_view> held_in_version_2{
@@ -133,7 +134,6 @@ MemoryCgroup::MemoryCgroup(const Path& root) {
     }
     if (level.limits.empty()) continue;
     level.statistics.open(directory / "memory.stat");
-    level.kernel_bytes.open(directory / "memory.kmem.usage_in_bytes");
     level.is_version_1 = paths_.back().filename() == "memory.limit_in_bytes";
     levels_.push_back(std::move(level));
   }
@@ -154,8 +154,8 @@ CgroupMemory MemoryCgroup::read() {
     tighten(limit, if_reachable(statistics.inherited_limit));
     if (!limit) continue;
     tighten(memory.limit, limit);
-    const std::uint64_t held = statistics.held_bytes + read_limit(level.kernel_bytes).value_or(0);
-    memory.free_bytes = std::min(memory.free_bytes, static_cast<std::int64_t>(*limit - held));
+    memory.free_bytes =
+        std::min(memory.free_bytes, static_cast<std::int64_t>(*limit - statistics.held_bytes));
   }
   return memory;
 }

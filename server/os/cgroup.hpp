@@ -34,7 +34,6 @@ class MemoryCgroup {
     std::vector<std::ifstream> limits;
     std::ifstream statistics;
     bool is_version_1 = false;
-    std::ifstream kernel_bytes;  // Version 1 leaves these out of its statistics.
   };
 
   std::vector<Level> levels_;  // The process's own is the last.

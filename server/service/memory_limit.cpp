@@ -9,15 +9,11 @@ namespace cuckood::server {
 namespace {
 
 constexpr std::size_t kFewConnections = 64;
+constexpr std::size_t kKernelBytesPerSocket = 6 * 1024;
 
 std::int64_t as_signed(std::size_t bytes) { return static_cast<std::int64_t>(bytes); }
 
 }  // namespace
-
-void MemoryLimit::stay_within(std::function<CgroupMemory()> read) {
-  read_ = std::move(read);
-  follow();
-}
 
 std::chrono::milliseconds MemoryLimit::follow() {
   // Another process of the container that grows no faster than this is made room for in time.
@@ -62,17 +58,17 @@ void MemoryLimit::give_back(std::size_t bytes) {
                           is_dire_ ? store::IfDiskIsBehind::kDrop : store::IfDiskIsBehind::kKeep);
 }
 
-std::size_t MemoryLimit::asked_within(const CgroupMemory& container) const {
-  return asked_.value_or(automatic_memory_bytes(container.own_limit));
+std::size_t MemoryLimit::asked() const {
+  return asked_.value_or(automatic_memory_bytes(own_limit_));
 }
 
-// For what can grow with no call of spend(): the store's overdraft, the code in the page cache, and
-// a partial request on each connection.
+// For what is not measured or not reported: the store's overdraft, the code in the page cache, and
+// in cgroup v1 the kernel's page tables and sockets.
 std::size_t MemoryLimit::margin_within(std::size_t ceiling, std::size_t connections) const {
   // With -M nothing can be taken back from items, so connections that are still to come count too.
   const std::size_t promised = options_.evicts ? 0 : options_.max_connections * kBytesPerConnection;
   return 6 * kMebibyte + std::min(ceiling / 64, 256 * kMebibyte) +
-         std::max(connections * kBytesPerConnection, std::min(promised, ceiling / 4));
+         std::max(connections * kKernelBytesPerSocket, std::min(promised, ceiling / 4));
 }
 
 void MemoryLimit::look() {
@@ -83,7 +79,8 @@ void MemoryLimit::look() {
     container_ = read_();
     if (std::abs(as_signed(store_.bytes_in_use()) - in_store) < as_signed(kMebibyte)) break;
   }
-  const std::size_t asked = asked_within(container_);
+  if (container_.own_limit) own_limit_ = container_.own_limit;
+  const std::size_t asked = this->asked();
   if (!container_.limit) {
     set_limit(asked, asked);
     credit_ = INT64_MAX;
@@ -115,10 +112,10 @@ void MemoryLimit::look() {
   is_short_ = container_.free_bytes < margin / 2;
   const bool has_nothing_to_give = is_short_ && (fits == least || !options_.evicts);
   const std::size_t in_sockets = binds_ ? container_.socket_bytes : 0;
-  sockets_ = has_nothing_to_give || in_sockets > ceiling / 2 ? Sockets::kFarTooMuch
-             : in_sockets > ceiling / 4                      ? Sockets::kTooMuch
+  sockets_ = has_nothing_to_give || in_sockets > ceiling / 4 ? Sockets::kFarTooMuch
+             : in_sockets > ceiling / 16                     ? Sockets::kTooMuch
                                                              : Sockets::kFine;
-  // A few are always let in, so that an operator can see what is wrong.
+  // So few cannot be what has taken the memory.
   admits_connections_ = connections < kFewConnections ||
                         !(has_nothing_to_give || (binds_ && store_.limit_bytes() < ceiling / 4));
 }
@@ -150,7 +147,7 @@ bool MemoryLimit::ask_for(std::size_t bytes) {
 
 std::size_t MemoryLimit::asked_bytes() const {
   const std::scoped_lock lock{mutex_};
-  return asked_within(container_);
+  return asked();
 }
 
 CgroupMemory MemoryLimit::last_reading() const {

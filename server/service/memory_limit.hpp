@@ -30,8 +30,8 @@ class MemoryLimit {
   MemoryLimit(store::Store& store, const Options& options, const Clients& clients)
       : store_{store}, options_{options}, clients_{clients}, asked_{options.fixed_memory_bytes} {}
 
-  // There is no ceiling until this is called, which must be while no other thread uses it.
-  void stay_within(std::function<CgroupMemory()> read);
+  // There is no ceiling until the next look after this. No other thread may be using it.
+  void stay_within(std::function<CgroupMemory()> read) { read_ = std::move(read); }
   // For one thread. Returns how soon it should be called again.
   std::chrono::milliseconds follow();
   // For up to that many bytes that the container may now be charged for, outside the store.
@@ -60,7 +60,7 @@ class MemoryLimit {
  private:
   // These need the lock.
   void look();
-  [[nodiscard]] std::size_t asked_within(const CgroupMemory& container) const;
+  [[nodiscard]] std::size_t asked() const;
   [[nodiscard]] std::size_t margin_within(std::size_t ceiling, std::size_t connections) const;
   void set_limit(std::size_t bytes, std::size_t asked);
 
@@ -85,6 +85,8 @@ class MemoryLimit {
   std::function<CgroupMemory()> read_ = [] { return CgroupMemory{}; };
   CgroupMemory container_;
   std::optional<std::size_t> asked_;  // Nothing stands for `auto`.
+  // The last that there was. A limit that is lifted must not shrink the cache.
+  std::optional<std::uint64_t> own_limit_;
   std::optional<std::int64_t> planned_room_;
   std::optional<store::Tick> warned_at_;
   std::size_t most_connections_ = 0;  // Since the heap was last trimmed. For follow() alone.

@@ -55,7 +55,8 @@ class KeyCommands {
   }
   // -I may be at most half of -m, but the container may have room for less than that.
   [[nodiscard]] bool has_room_for(std::size_t value_size) const {
-    return value_size <= store_.limit_bytes() / 2;
+    return value_size <=
+           std::min(store_.limit_bytes() / 2, store_.limit_pages() * store::kPageBytes);
   }
   // The pages that store() would need for the command, with the item as it is now.
   [[nodiscard]] std::size_t pages_to_store(const Command& command, const store::Key& key);

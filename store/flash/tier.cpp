@@ -41,11 +41,22 @@ std::size_t FlashTier::buffer_bytes() const {
 }
 
 // The rest is for the items that are used most, and for values on their way in or out.
-std::size_t FlashTier::most_pages_each() const {
+std::size_t FlashTier::pages_for_the_rest() const {
   const std::size_t all = pool_.limit_with_pages_aside();
-  const std::size_t rest = std::max(all / 5, 2 * pages_for(config_.largest_item_bytes));
+  return std::min(all, std::max(all / 5, 2 * pages_for(config_.largest_item_bytes)));
+}
+
+std::size_t FlashTier::most_pages_each() const {
   // A 24th more, for the pages' reserve.
-  return std::max<std::size_t>((all - std::min(all, rest)) * 25 / 24 / partitions_.size(), 1);
+  const std::size_t pages = (pool_.limit_with_pages_aside() - pages_for_the_rest()) * 25 / 24;
+  return std::max<std::size_t>(pages / partitions_.size(), 1);
+}
+
+// A lower limit may soon be over, and what leaves the index is lost. So RAM gives way first.
+std::size_t FlashTier::most_pages_kept_each() const {
+  const std::size_t all = pool_.limit_with_pages_aside();
+  const std::size_t pages = all - std::min(pages_for_the_rest() / 2, all / 4);
+  return std::max<std::size_t>(pages / partitions_.size(), 1);
 }
 
 Fingerprint FlashTier::fingerprint_of(std::string_view key) const {
@@ -375,14 +386,22 @@ bool FlashTier::sweep_step(Now now) {
   constexpr std::size_t kMostTicksPerRound = 60 * kTicksPerSecond;
   if (std::exchange(swept_at_, now.tick) != now.tick)
     sweep_steps_left_ = std::max(kLeastPagesPerTick, pool_.pages_aside() / kMostTicksPerRound);
-  const std::size_t most_pages = most_pages_each();
-  const bool must_shrink = pool_.pages_aside() > most_pages * partitions_.size();
-  if (!must_shrink && sweep_steps_left_ == 0) return false;
-  if (!must_shrink) --sweep_steps_left_;
+  if (shrink_step(now)) return true;
+  if (sweep_steps_left_ == 0) return false;
+  --sweep_steps_left_;
   Partition& partition = partitions_[partition_being_swept_];
   const std::scoped_lock lock{partition.mutex};
-  if (!partition.index.sweep_step(window(now), most_pages) || must_shrink)
+  if (!partition.index.sweep_step(window(now), SIZE_MAX))
     partition_being_swept_ = (partition_being_swept_ + 1) % partitions_.size();
+  return true;
+}
+
+bool FlashTier::shrink_step(Now now) {
+  const std::size_t most_pages = most_pages_kept_each();
+  if (pool_.pages_aside() <= most_pages * partitions_.size()) return false;
+  Partition& partition = partitions_[shrink_steps_++ % partitions_.size()];
+  const std::scoped_lock lock{partition.mutex};
+  partition.index.sweep_step(window(now), most_pages);
   return true;
 }
 

@@ -126,6 +126,9 @@ class FlashTier {
     is_flushing_ = false;
   }
 
+  // Gives up a page of an index that the limit has no room for. Returns false if it has room.
+  bool shrink_step(Now now);
+
   // Each is for one thread, and returns false if there was nothing to do.
   bool sweep_step(Now now);
   bool write_step(Now now);
@@ -200,7 +203,10 @@ class FlashTier {
   // Calls use(index, entry) under the lock, if that record is still indexed.
   template <class Use>
   bool with_entry(const Location& location, Use use);
-  [[nodiscard]] std::size_t most_pages_each() const;  // For the index of a partition.
+  // For the index of a partition: how far it may grow, and how much it may keep.
+  [[nodiscard]] std::size_t most_pages_each() const;
+  [[nodiscard]] std::size_t most_pages_kept_each() const;
+  [[nodiscard]] std::size_t pages_for_the_rest() const;
 
   [[nodiscard]] bool keep_old_copy(Fingerprint fingerprint, const Item& item, Now now,
                                    bool at_any_age);
@@ -228,6 +234,7 @@ class FlashTier {
   FailureRun failed_writes_;
   alignas(kCacheLineBytes) NamedCounts<kFlashStats, std::atomic<std::uint64_t>> counts_;
 
+  std::atomic<std::size_t> shrink_steps_{0};
   std::size_t partition_being_swept_ = 0;
   Tick swept_at_ = 0;
   std::size_t sweep_steps_left_ = 0;

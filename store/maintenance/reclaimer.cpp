@@ -156,12 +156,13 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
 
 void Reclaimer::give_back(std::size_t pages, IfDiskIsBehind choice, Now now) {
   PagePool& pool = shared_.pool;
-  for (std::size_t fruitless = 0; pages != 0 && pool.resident_pages() > pool.limit_pages();) {
+  for (std::size_t fruitless = 0; pages != 0 && pool.is_holding_too_much();) {
     if (pool.return_free_page_to_system()) {
       --pages;
       fruitless = 0;
       continue;
     }
+    if (shared_.flash && shared_.flash->shrink_step(now)) continue;
     const auto outcome = step({.haste = static_cast<unsigned>(fruitless / kStepsPerBar),
                                .sample_size = kWriterSampleSize,
                                .if_disk_is_behind = choice},

@@ -59,6 +59,7 @@ class PagePool {
   [[nodiscard]] std::size_t pages_aside() const { return pages_aside_; }
   [[nodiscard]] std::size_t limit_bytes() const { return limit_bytes_; }
   [[nodiscard]] std::size_t largest_limit_bytes() const { return largest_limit_bytes_; }
+  [[nodiscard]] bool is_holding_too_much() const { return resident_pages_ > limit_pages_; }
   // Its resident pages, aside or not, and what it pays for outside.
   [[nodiscard]] std::size_t bytes_in_use() const;
   [[nodiscard]] std::size_t limit_pages() const {

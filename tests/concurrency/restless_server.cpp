@@ -68,6 +68,15 @@ void run(Options options) {
       config.fingerprint_bits = std::stoi(bits);
     service.store.use_disk(disk.emplace(service.options.flash->files, UINT64_MAX), config);
   }
+  // A container in which another process takes a few megabytes every other tick.
+  if (std::getenv("SQUEEZED") != nullptr) {
+    service.memory.stay_within([&] {
+      const std::int64_t room = clock.read().tick % 2 == 0 ? 9 << 20 : 32 << 20;
+      return CgroupMemory{
+          .limit = 32 << 20,
+          .free_bytes = room - static_cast<std::int64_t>(service.store.bytes_in_use())};
+    });
+  }
   const char* const bug = std::getenv("PLANTED_BUG");
   const std::jthread disturber{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
   const store::MaintenanceThread maintenance{service.store};

@@ -56,6 +56,14 @@ def test_with_eviction_a_key_may_vanish_but_never_goes_back(rule):
     assert violations(recorder), "no key under test was evicted"
 
 
+def test_in_a_container_that_comes_and_goes_short_of_memory_no_key_goes_back():
+    with restless_server("-m", "8", SQUEEZED="yes") as server:
+        recorder = Recorder(server, groups=10, ballast_bytes=400_000)
+        record_through_many_rebuilds(server, recorder)
+        assert "has room for 2 MB of cache" in server.log()
+    assert violations(recorder, may_vanish=True) == []
+
+
 def test_with_compression_every_key_is_linearizable_through_retraining_and_restarts(tmp_path):
     options = "--compress", "-M", "-m", "128", "-e", str(tmp_path / "snapshot")
     recorder = Recorder(None, groups=10, ballast_bytes=200_000)

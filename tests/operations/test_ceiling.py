@@ -9,6 +9,7 @@ import os
 import resource
 import socket
 import subprocess
+import sys
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -124,7 +125,7 @@ def test_it_holds_what_fits_and_says_so(megabytes):
 def test_a_charts_limit_has_room_for_all_of_its_cache(megabytes):
     options = f"-m {megabytes}", "-I 5m", "-c 16384", "-t 2"
     with Cgroup(1.2 * megabytes) as cgroup, cgroup.server(*options) as server:
-        flood(server, 2 * megabytes)
+        flood(server, 2 * megabytes, "-c", "100")
         assert limit_mib(server) == megabytes
         assert server.stats()["memory_ceiling_binds"] == "0" and "warning" not in server.log()
 
@@ -144,6 +145,19 @@ def test_auto_follows_the_cgroups_own_limit_both_ways_whatever_the_connection_li
         assert limit_mib(server) == 104
         cgroup.set_limit(256)
         assert comes_true(lambda: limit_mib(server) == 224)
+        cgroup.set_limit(1 << 30)
+        assert comes_true(lambda: server.stats()["memory_ceiling_bytes"] != str(256 * MIB))
+        assert limit_mib(server) == 224
+
+
+def test_what_the_kernel_caches_takes_nothing_from_items(tmp_path):
+    look_up = f"import os\nfor n in range(200_000): os.path.exists(f'{tmp_path}/{{n}}')"
+    with Cgroup(128) as cgroup, cgroup.server("-m", "auto") as server:
+        output_of(*cgroup.command(sys.executable, "-c", look_up))
+        output_of(*cgroup.command("dd", "if=/dev/zero", f"of={tmp_path}/file", "bs=1M", "count=60",
+                                  "conv=fsync"))
+        flood(server, 200)
+        assert limit_mib(server) == 104
 
 
 def test_an_inherited_limit_is_a_ceiling_and_never_a_size():

@@ -105,12 +105,13 @@ TEST_F(ConnectionTest, BetweenRequestsItWaitsOnlyToRead) {
 TEST_F(ConnectionTest, ItsSocketBuffersCostItOnlyWhenTheyTakeMuchOfAFullContainer) {
   CgroupMemory container{.limit = 16 * kMebibyte, .free_bytes = 10 * kMebibyte};
   service.memory.stay_within([&] { return container; });
+  service.memory.follow();
   ASSERT_TRUE(service.memory.binds());
   run(set_command("k", large) + "get k\r\n");
   peer->undelivered = 100'000;
   EXPECT_EQ(check_after(10), kReading);
 
-  container.socket_bytes = 5 * kMebibyte;
+  container.socket_bytes = 2 * kMebibyte;
   service.memory.follow();
   connection.check(clock.read());
   peer->undelivered -= 40'000;

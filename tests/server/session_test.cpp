@@ -235,6 +235,18 @@ TEST_F(FullSessionTest, AFlushMakesRoomAtOnce) {
             "OK\r\nSTORED\r\n");
 }
 
+TEST(Turns, EndEarlyWhenTheirWritesHaveHadToEvictManyItems) {
+  store::ManualClock clock;
+  Service service{options_of({"-m", "4"}), clock};
+  Conversation client{service};
+  for (std::size_t number = 0; number < 200'000; ++number)
+    client.say(set_command(std::to_string(number), "v"));
+  for (std::size_t number = 0; number < 20; ++number)
+    client.held += set_command("large" + std::to_string(number), std::string(20'000, 'v'));
+  EXPECT_LT(client.take_turn().size(), repeated("STORED\r\n", 10).size());
+  EXPECT_EQ(client.state, Session::State::kHasMoreToDo);
+}
+
 TEST(Dates, GoOnPast2038InEveryCommand) {
   store::ManualClock clock;
   Service service{options_of({}), clock};

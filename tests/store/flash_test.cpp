@@ -12,8 +12,10 @@ namespace {
 using Fault = MemoryDisk::Fault;
 
 struct CacheOnDisk : Cache {
-  explicit CacheOnDisk(MemoryDisk& disk, std::size_t mib = 2, std::size_t shards = 2, Eviction eviction = Eviction::kAdaptive)
-      : Cache{{.memory_bytes = mib * kMiB, .shards = shards, .eviction = eviction, .seed = shards}} {
+  explicit CacheOnDisk(MemoryDisk& disk, std::size_t mib = 2, std::size_t shards = 2,
+                       Eviction eviction = Eviction::kAdaptive)
+      : Cache{
+            {.memory_bytes = mib * kMiB, .shards = shards, .eviction = eviction, .seed = shards}} {
     disk.open();
     store.use_disk(disk, {.largest_item_bytes = 256 * 1024, .reader_threads = 1});
   }
@@ -158,6 +160,23 @@ TEST(Flash, TheIndexIsPaidFromTheLimitAndFollowsItDown) {
   EXPECT_LT(cache.count_right(300'000, 310'000, 8), 200) << "the oldest go here too";
 }
 
+TEST(Flash, ALowerLimitTakesFromRamBeforeTheIndexAndCanBeMetAtOnce) {
+  MemoryDisk disk{64 * kMiB};
+  Cache cache{{.memory_bytes = 32 * kMiB, .shards = 2}};
+  cache.store.use_disk(disk, {.largest_item_bytes = 4 * kMiB, .reader_threads = 1});
+  const auto count_all = [&] {
+    return cache.stats()["curr_items"] + cache.stats().items_only_on_disk;
+  };
+  cache.set_range(0, 400'000, 60);
+  ASSERT_TRUE(cache.store.set_memory_limit(18 * kMiB));
+  cache.finish_maintenance();
+  EXPECT_GT(count_all(), 380'000);
+
+  ASSERT_TRUE(cache.store.set_memory_limit(4 * kMiB));
+  cache.store.give_memory_back(SIZE_MAX, IfDiskIsBehind::kDrop);
+  EXPECT_LE(cache.store.bytes_in_use(), 4 * kMiB);
+}
+
 TEST(Flash, TinyItemsDoNotMakeTheIndexOutgrowTheLimitOrGetLost) {
   constexpr std::size_t kItems = 2'400'000;
   MemoryDisk disk{160 * kMiB};
@@ -278,11 +297,19 @@ TEST_F(LateReads, ForAChangeAreAwaitedWhileTheDiskMakesProgress) {
 TEST_F(LateReads, OnADiskThatIsStuckEraseOnlyWhatWasToBeChanged) {
   for (const bool changes_item : {false, true}) {
     const auto recall = ask(changes_item);
-    cache.clock.advance_seconds(2);
-    EXPECT_TRUE(recall->is_over(cache.store.now()));
+    for (const bool is_over : {false, true}) {
+      cache.clock.advance_seconds(1);
+      EXPECT_EQ(recall->is_over(cache.store.now()), is_over);
+    }
     EXPECT_TRUE(is_a_miss(*recall, changes_item));
     EXPECT_NE(cache.store.flash()->locate(key.text, cache.store.now()).has_value(), changes_item);
   }
+}
+
+TEST_F(LateReads, AfterAPauseOfTheWholeProcessAreNoStall) {
+  const auto recall = ask(true);
+  cache.clock.advance_seconds(60);
+  EXPECT_FALSE(recall->is_over(cache.store.now()));
 }
 
 TEST_F(LateReads, CutAScanShortOnlyIfTheDiskIsStuck) {
@@ -290,8 +317,10 @@ TEST_F(LateReads, CutAScanShortOnlyIfTheDiskIsStuck) {
   EXPECT_TRUE(scan.must_wait(30, {}, cache.store.now()));
   keep_the_disk_busy(60);
   EXPECT_TRUE(scan.must_wait(30, {}, cache.store.now()));
-  cache.clock.advance_seconds(2);
-  EXPECT_FALSE(scan.must_wait(30, {}, cache.store.now()));
+  for (const bool must_wait : {true, false}) {
+    cache.clock.advance_seconds(1);
+    EXPECT_EQ(scan.must_wait(30, {}, cache.store.now()), must_wait);
+  }
   EXPECT_TRUE(scan.take(cache.store.now()).empty());
   EXPECT_TRUE(scan.has_stalled());
 }

@@ -115,6 +115,8 @@ class ModelCheck {
       model_.erase(key);
     } else if (dice < 90'010 && doomed_.empty()) {
       delete_prefix(key.substr(0, 5 + below(2)));
+    } else if (dice < 90'030 && shape_.may_lose_items) {
+      squeeze();
     } else if (dice < 99'700) {
       cache_.store.maintenance_step();
       if (dice % 16 == 0) cache_.store.training_step();
@@ -128,6 +130,14 @@ class ModelCheck {
       cache_.store.flush();
       model_.clear();
     }
+  }
+
+  // As a container does for a moment.
+  void squeeze() {
+    const std::size_t usual = cache_.store.config().memory_bytes;
+    ASSERT_TRUE(cache_.store.set_memory_limit(usual - below(usual / 8)));
+    cache_.store.give_memory_back(SIZE_MAX, IfDiskIsBehind::kKeep);
+    ASSERT_TRUE(cache_.store.set_memory_limit(usual));
   }
 
   // Meanwhile other keys are used, so that the doomed items are moved, compressed and evicted.
@@ -289,6 +299,17 @@ TEST_P(ModelTest, WithALargeDiskItIsAMapThoughMostItemsAreNotInRam) {
                     .disk_bytes = 128 * kMiB}};
   check.run(50'000);
   EXPECT_GT(check.disk().reads, 5000);
+}
+
+TEST_P(ModelTest, WithAHalfEmptyDiskThatWrapsItIsStillAMap) {
+  const std::uint64_t seed = GetParam();
+  ModelCheck check{{.memory_bytes = 2 * kMiB, .shards = 1 + seed % 3, .seed = seed},
+                   {.keys = 4000,
+                    .largest_value = 2 * kPageBytes,
+                    .may_lose_items = false,
+                    .disk_bytes = 12 * kMiB}};
+  check.run(65'000);
+  EXPECT_GT(check.disk().bytes_written, 2 * check.disk().size());
 }
 
 TEST_P(ModelTest, NoOldValueComesBackFromADiskThatWrapsOrWhoseFingerprintsCollide) {

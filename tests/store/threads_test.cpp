@@ -165,6 +165,10 @@ class ThreadsAndValues : public testing::TestWithParam<bool> {
       if (step % 200 == 0) cache.clock.advance_ticks(1);
       if (step % 1000 == 0) cache.stats();
       if (step == 6000 && thread == 0) cache.store.flush();
+      if (step % 500 == 0 && thread == 0) {
+        ASSERT_TRUE(cache.store.set_memory_limit(step % 1000 == 0 ? 6 * kMiB : 11 * kMiB / 2));
+      }
+      if (step % 100 == 0) cache.store.give_memory_back(4, IfDiskIsBehind::kKeep);
       // The background threads give way to these, so they need pauses to get on.
       if (GetParam() && (step % 20 == 0 || step > 12'000))
         std::this_thread::sleep_for(std::chrono::milliseconds{1});
