@@ -286,6 +286,15 @@ bool FlashIndex::sweep_step(const FlashWindow& window, std::size_t most_pages) {
   return next_to_sweep_ != 0;
 }
 
+void FlashIndex::drop_a_page(const FlashWindow& window) {
+  if (parts_.size() < 2) return;
+  const std::size_t part = next_to_sweep_++ % (parts_.size() - 1);
+  for (FlashEntry& entry : entries_of(part + 1)) {
+    if (entry.is_used()) evict(part + 1, entry, window);
+  }
+  merge_with_next(part, window);
+}
+
 void FlashIndex::clear() {
   for (const Part& part : parts_) pool_.release_aside(part.page);
   parts_.clear();

@@ -45,6 +45,9 @@ class FlashIndex {
   // there are too many. Returns false once it has been through all the pages.
   bool sweep_step(const FlashWindow& window, std::size_t most_pages);
 
+  // Gives up a page with all its entries, which is a hundred times as quick as keeping the newest.
+  void drop_a_page(const FlashWindow& window);
+
   // Calls visit(const FlashEntry&) for the page that has `from`. Returns where its part ends.
   template <class Visit>
   Fingerprint for_each_near(Fingerprint from, Visit visit) const {
@@ -56,6 +59,7 @@ class FlashIndex {
     return end_of(part);
   }
 
+  [[nodiscard]] std::size_t pages() const { return parts_.size(); }
   [[nodiscard]] Totals& totals() { return totals_; }
 
  private:

@@ -396,12 +396,16 @@ bool FlashTier::sweep_step(Now now) {
   return true;
 }
 
-bool FlashTier::shrink_step(Now now) {
+bool FlashTier::shrink_step(Now now, bool is_in_a_hurry) {
   const std::size_t most_pages = most_pages_kept_each();
   if (pool_.pages_aside() <= most_pages * partitions_.size()) return false;
   Partition& partition = partitions_[shrink_steps_++ % partitions_.size()];
   const std::scoped_lock lock{partition.mutex};
-  partition.index.sweep_step(window(now), most_pages);
+  if (!is_in_a_hurry) {
+    partition.index.sweep_step(window(now), most_pages);
+  } else if (partition.index.pages() > most_pages) {
+    partition.index.drop_a_page(window(now));
+  }
   return true;
 }
 

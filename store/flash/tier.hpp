@@ -127,7 +127,7 @@ class FlashTier {
   }
 
   // Gives up a page of an index that the limit has no room for. Returns false if it has room.
-  bool shrink_step(Now now);
+  bool shrink_step(Now now, bool is_in_a_hurry = false);
 
   // Each is for one thread, and returns false if there was nothing to do.
   bool sweep_step(Now now);

@@ -162,7 +162,7 @@ void Reclaimer::give_back(std::size_t pages, IfDiskIsBehind choice, Now now) {
       fruitless = 0;
       continue;
     }
-    if (shared_.flash && shared_.flash->shrink_step(now)) continue;
+    if (shared_.flash && shared_.flash->shrink_step(now, true)) continue;
     const auto outcome = step({.haste = static_cast<unsigned>(fruitless / kStepsPerBar),
                                .sample_size = kWriterSampleSize,
                                .if_disk_is_behind = choice},

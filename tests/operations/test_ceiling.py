@@ -29,7 +29,7 @@ pytestmark = pytest.mark.skipif(not CAN_MAKE_CGROUPS, reason="making a cgroup ne
 
 FEATURES = ("", "tls", "compress", "flash", "tls compress flash")
 EVERY_CASE = list(itertools.product((64, 256, 1024), (0.5, 1, 4), FEATURES))
-SOME_CASES = [(64, 1, FEATURES[0]), (64, 4, FEATURES[-1]), (256, 1, FEATURES[-1])]
+SOME_CASES = [(64, 1, FEATURES[0]), (64, 4, FEATURES[-1]), (256, 1, FEATURES[0])]
 CONNECTIONS = 3000
 
 

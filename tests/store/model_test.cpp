@@ -324,7 +324,7 @@ TEST_P(ModelTest, NoOldValueComesBackFromADiskThatWrapsOrWhoseFingerprintsCollid
                     .may_lose_items = true,
                     .disk_bytes = 3 * kMiB,
                     .fingerprint_bits = seed % 2 == 0 ? 9 : FlashConfig::kFingerprintBits}};
-  check.run(50'000);
+  check.run(60'000);
   EXPECT_GT(check.disk().reads, 500);
   EXPECT_GT(check.disk().bytes_written, 5 * check.disk().size());
 }
