@@ -15,7 +15,6 @@
 #include "server/os/process.hpp"
 #include "server/os/system_call_filter.hpp"
 #include "server/security/tls_context.hpp"
-#include "store/maintenance_thread.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -67,13 +66,11 @@ void warn_of_tls_mistakes(const Service& service) {
 
 void use_disk(store::Store& store, DiskFiles& disk, const Options& options) {
   store.use_disk(disk, options.flash_config());
-  store.flash()->least_item_bytes = options.flash->least_item_bytes;
-  if (const std::size_t room = store.flash()->most_index_bytes(); room < options.memory_bytes / 4) {
+  if (const auto sizes = store.disk_sizes(); sizes->most_index_bytes < options.memory_bytes / 4) {
     log(Level::kWarning,
         "-m {} with items up to {} KB leaves room to index only about {} items on disk; raise -m "
         "or lower -I",
-        options.memory_bytes / kMebibyte, options.max_item_bytes / 1024,
-        room / sizeof(store::FlashEntry));
+        options.memory_bytes / kMebibyte, options.max_item_bytes / 1024, sizes->most_items);
   }
 }
 
@@ -162,7 +159,7 @@ void run(Options given) {
   if (pid_file) pid_file->write_own_pid();
   if (options.drops_privileges)
     filter_system_calls({.creates_files = snapshot.has_value(), .logs_to_syslog = is_daemon});
-  store::MaintenanceThread maintenance{service.store};
+  store::BackgroundThreads maintenance{service.store.jobs()};
   serve(service, std::move(listeners), std::move(metrics_listeners), cgroup.limit_files());
   if (!options.unix_socket.empty()) unlink(options.unix_socket.c_str());
   maintenance.stop();

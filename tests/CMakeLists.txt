@@ -24,6 +24,7 @@ add_subdirectory(concurrency)
 add_subdirectory(operations)
 add_subdirectory(security)
 add_subdirectory(server)
+add_subdirectory(simulation)
 add_subdirectory(store)
 
 if(CUCKOOD_BUILD_CLIENT)

@@ -7,9 +7,9 @@ from pathlib import Path
 
 # A folder may include those before it in its own list. So no includes can form a cycle.
 LAYERS = {
-    "store": ["store/base", "store/memory", "store/compression", "store/item", "store/index",
-              "store/policy", "store/flash", "store/shard", "store/maintenance", "store",
-              "store/snapshot"],
+    "store": ["store/base", "store/memory", "store/codec", "store/index", "store/item",
+              "store/eviction", "store/shard", "store/reclaim", "store/engine", "store/values",
+              "store/scan", "store/snapshot", "store/compression", "store/flash", "store"],
     "protocol": ["protocol/tls", "protocol/model", "protocol/text", "protocol/binary", "protocol"],
     "server": ["server/os", "server/config", "server/security", "server/stats", "server/service",
                "server/report", "server/session", "server/net", "server/app", "server"],
@@ -17,9 +17,11 @@ LAYERS = {
 }
 # What it may include from other lists. The rest of store/ is private.
 FOREIGN = {
-    "server": ["store/base", "store", "store/snapshot", *LAYERS["protocol"]],
+    "server": ["store/base", "store", *LAYERS["protocol"]],
     "client": LAYERS["protocol"],
 }
+# Only the store's root may include these, so that each can be taken out alone.
+FEATURES = ["store/compression", "store/flash"]
 
 
 def mistakes(root: Path) -> Iterator[str]:
@@ -30,6 +32,8 @@ def mistakes(root: Path) -> Iterator[str]:
                 yield f"{source}: {folder}/ has no place in tests/layers.py"
                 continue
             allowed = layers[:layers.index(folder) + 1] + FOREIGN.get(top, [])
+            if folder != "store":
+                allowed = [each for each in allowed if each == folder or each not in FEATURES]
             for bracket, name in re.findall(r'^\s*#\s*include\s*(["<])(.+?)[">]',
                                             path.read_text(), re.MULTILINE):
                 is_ours = bracket == '"' or (root / name).is_file()

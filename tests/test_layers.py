@@ -23,6 +23,12 @@ def test_the_server_sees_only_the_public_side_of_the_store(tmp_path):
         "server/net/b.cpp: server/net/ may not include store/item/item.hpp"]
 
 
+def test_one_feature_may_not_know_another(tmp_path):
+    sources = {name: '"store/compression/a.hpp"' for name in ["store/b.cpp", "store/flash/b.cpp"]}
+    assert planted(tmp_path, sources) == [
+        "store/flash/b.cpp: store/flash/ may not include store/compression/a.hpp"]
+
+
 def test_a_new_folder_must_be_given_a_place(tmp_path):
     [mistake] = planted(tmp_path, {"store/new/a.hpp": "<string>"})
     assert "store/new/ has no place" in mistake

@@ -15,7 +15,7 @@
 #include "server/os/log.hpp"
 #include "server/os/process.hpp"
 #include "server/os/start_error.hpp"
-#include "store/snapshot/snapshot.hpp"
+#include "store/store.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -149,7 +149,7 @@ void SnapshotFile::load_and_remove(store::Store& store, MemoryLimit& memory) con
   };
   snapshot::Loaded loaded;
   memory.while_loading(stream.bytes_in_memory(), [&] {
-    loaded = snapshot::load(store, read, loading_threads(store));
+    loaded = store.load(read, loading_threads(store));
     stream.finish_reading();
   });
 
@@ -179,9 +179,9 @@ void SnapshotFile::save(store::Store& store) const try {
   lock(saving_name_);
   log(Level::kInfo, "saving the snapshot {}", path_);
   FileStream stream{create_draft(), "saving"};
-  const std::size_t items = snapshot::save(
-      store, [&](std::string_view bytes) { stream.write(bytes); },
-      stream.is_in_memory() ? snapshot::Items::kFreed : snapshot::Items::kKept);
+  const std::size_t items =
+      store.save([&](std::string_view bytes) { stream.write(bytes); },
+                 stream.is_in_memory() ? snapshot::Items::kFreed : snapshot::Items::kKept);
   stream.sync();
   move(saving_name_, name_);
   log(Level::kInfo, "saved {} items as {}", items, stream.summary());

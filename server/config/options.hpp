@@ -183,7 +183,7 @@ struct Options : LogOptions {
   }
   // Needs `flash`.
   [[nodiscard]] store::FlashConfig flash_config() const {
-    return {flash->write_buffer_bytes, max_item_bytes, flash->threads};
+    return {flash->write_buffer_bytes, max_item_bytes, flash->threads, flash->least_item_bytes};
   }
 
  private:

@@ -80,7 +80,7 @@ Connection::Wants Connection::wants() const {
   const bool polls = state_ == State::kReading && poll_backoff_.should_poll();
   Wants wants{.writable = state_ == State::kSending || state_ == State::kPacing,
               .another_turn = state_ == State::kRunning || polls,
-              .checks = is_transferring() || transport_->is_shaking_hands() ||
+              .checks = is_transferring() || has_probed_ || transport_->is_shaking_hands() ||
                         session_.login().is_needed()};
   if ((state_ == State::kReading && !polls) || state_ == State::kLingering ||
       (state_ == State::kParked && session_.is_watching() && !has_input_ended_) ||
@@ -113,7 +113,8 @@ void Connection::take_turn() {
 
 void Connection::check(store::Now now) {
   step_and_advance([&] {
-    if (state_ == State::kParked) session_.check(now, input_.size() + transport_->unread_bytes());
+    if (state_ == State::kParked && session_.is_receiving_value())
+      session_.incoming()->note_bytes_ready(input_.size() + transport_->unread_bytes());
     if (is_transferring()) check_transfer(now);
     if (has_probed_ && transport_->has_gone()) state_ = State::kClosed;
     if (state_ != State::kClosed) check_socket_buffers(now);
@@ -184,7 +185,7 @@ std::size_t Connection::read_size() const {
 // Reads into the worker's buffer, after the `held` bytes that are there, and returns how many.
 std::size_t Connection::read_requests(std::size_t held) {
   IncomingValue* incoming = session_.incoming();
-  if (incoming != nullptr && held == 0 && !incoming->must_wait()) return read_value(*incoming);
+  if (incoming != nullptr && held == 0 && !incoming->waits_for_room()) return read_value(*incoming);
 
   const std::size_t most = read_size();
   const std::size_t size = read(buffers_.input.data() + held, most > held ? most - held : 1);
@@ -231,7 +232,8 @@ void Connection::serve() {
   // While transfer memory is tight, replies are made only as fast as the socket takes them.
   Output& output = buffers_.workspace.output;
   output.set_frugal(service_.transfers.is_tight());
-  const auto [consumed, outcome] = session_.run({buffer, size}, now);
+  const auto [consumed, outcome, wake_at] = session_.run({buffer, size}, now);
+  wake_at_ = wake_at;
   const bool has_more = outcome == Session::State::kNeedsInput && holds_more;
   session_state_ = has_more ? Session::State::kHasMoreToDo : outcome;
   moved_since_mark_ += consumed;
@@ -291,6 +293,7 @@ void Connection::drop(ThreadCounts::Name reason, std::string_view why) {
 }
 
 bool Connection::is_transferring() const {
+  if (state_ == State::kParked) return holds_pages();
   return (state_ != State::kReading && state_ != State::kRunning) || session_.is_receiving_value();
 }
 
@@ -310,13 +313,11 @@ bool Connection::has_stalled(store::Now now) {
 
 void Connection::check_transfer(store::Now now) {
   if (!has_stalled(now)) return;
-  const bool holds_pages =
-      reply_holds_pages() || input_.uses_pages() || session_.is_receiving_value();
   if (state_ == State::kLingering) {
     state_ = State::kClosed;
   } else if (input_.size() >= kMaxHeldInputBytes) {
     drop("stalled_kicks", "sent too much without reading");
-  } else if (holds_pages && service_.transfers.is_tight()) {
+  } else if (holds_pages() && service_.transfers.is_tight()) {
     drop("stalled_kicks", "stalled while holding memory that others need");
   }
 }
@@ -362,7 +363,8 @@ void Connection::check_time_limits(store::Now now) {
              now.seconds_since(*stranger_since + 1) >= options.login_seconds) {
     return drop("login_kicks", "did not log in in time");
   }
-  if (options.idle_seconds != 0 && !is_transferring() && silent_seconds >= options.idle_seconds)
+  const bool is_idle = state_ != State::kParked && !is_transferring();
+  if (options.idle_seconds != 0 && is_idle && silent_seconds >= options.idle_seconds)
     drop("idle_kicks", "was idle");
 }
 

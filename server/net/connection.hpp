@@ -44,7 +44,7 @@ class Connection {
     bool readable = false;
     bool writable = false;
     bool another_turn = false;
-    bool checks = false;  // Call check() several times a second.
+    bool checks = false;  // It has time limits running, so call check() several times a second.
   };
 
   Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr<Client> client,
@@ -54,6 +54,8 @@ class Connection {
   [[nodiscard]] int socket() const { return client_->socket(); }
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] Wants wants() const;
+  // It wants a turn at that tick, even if it has not been woken.
+  [[nodiscard]] store::Tick wake_at() const { return wake_at_; }
 
   // Only these two change the state, and an exception in them closes the connection.
   // A turn does no harm when what was wanted has not come.
@@ -88,6 +90,9 @@ class Connection {
   [[nodiscard]] bool reply_holds_pages() const {
     return sender_.uses_pages() || session_.reply_holds_pages();
   }
+  [[nodiscard]] bool holds_pages() const {
+    return reply_holds_pages() || input_.uses_pages() || session_.is_receiving_value();
+  }
   [[nodiscard]] bool is_transferring() const;
   [[nodiscard]] bool has_stalled(store::Now now);
 
@@ -101,6 +106,7 @@ class Connection {
   Sender sender_;
   State state_ = State::kReading;
   Session::State session_state_ = Session::State::kNeedsInput;  // What follows kSending.
+  store::Tick wake_at_ = store::kNeverTick;
   bool is_draining_ = false;
   bool has_input_ended_ = false;
   bool has_probed_ = false;

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "server/session/session.hpp"
-#include "store/page_buffer.hpp"
+#include "store/store.hpp"
 
 namespace cuckood::server {
 

@@ -34,6 +34,7 @@ struct WatchedConnection {
   void close() {
     if (watcher.is_open()) watcher.release();
     connection.reset();
+    alarm.reset();
   }
 
   Watcher watcher;
@@ -42,6 +43,8 @@ struct WatchedConnection {
   bool awaits_writable = false;
   bool awaits_turn = false;
   bool awaits_check = false;
+  std::unique_ptr<asio::steady_timer> alarm;
+  store::Tick alarm_at = store::kNeverTick;
 };
 using WatchedPointer = std::shared_ptr<WatchedConnection>;
 
@@ -156,6 +159,20 @@ class Workers::Worker {
     if (wants.another_turn && !watched->awaits_turn)
       asio::post(io_, turn_after(watched, &WatchedConnection::awaits_turn));
     if (wants.checks && !watched->awaits_check) check_later(watched);
+    // An earlier alarm is left as it is, since a turn does no harm.
+    if (watched->connection->wake_at() < watched->alarm_at) set_alarm(watched);
+  }
+
+  void set_alarm(const WatchedPointer& watched) {
+    const store::Tick due = watched->alarm_at = watched->connection->wake_at();
+    const store::Tick ticks = due - std::min(due, service_.clock.read().tick);
+    const std::chrono::milliseconds delay{ticks * store::kMillisecondsPerTick};
+    watched->alarm = std::make_unique<asio::steady_timer>(io_, delay);
+    watched->alarm->async_wait([this, watched](boost::system::error_code is_replaced) {
+      if (is_replaced) return;
+      watched->alarm_at = store::kNeverTick;
+      give_turn(watched);
+    });
   }
 
   // The timer runs only while some connection wants it, so an idle worker sleeps.
@@ -165,7 +182,6 @@ class Workers::Worker {
     if (to_check_.size() > 1) return;
     check_timer_.expires_after(kCheckInterval);
     check_timer_.async_wait([this](auto) {
-      service_.transfers.reconsider();
       const store::Now now = service_.clock.read();
       for (const WatchedPointer& due : std::exchange(to_check_, {})) {
         due->awaits_check = false;

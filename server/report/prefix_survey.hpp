@@ -3,7 +3,7 @@
 #include <map>
 
 #include "server/report/stats.hpp"
-#include "store/item_sample.hpp"
+#include "store/store.hpp"
 
 namespace cuckood::server {
 

@@ -112,7 +112,7 @@ void add_general(StatList& list, const Service& service, const store::Stats& sto
   both_tiers["curr_items"] += store.items_only_on_disk;
   list.add_all(both_tiers);
   add_ceiling(list, service.memory);
-  if (store.flash) list.add_all(*store.flash);
+  for (const auto& [stat, count] : store.optional) list.add(stat.name, count, stat.metric);
   add_compression(list, store);
   const double load = static_cast<double>(store["curr_items"]) /
                       static_cast<double>(std::max<std::uint64_t>(store["cuckoo_slots"], 1));
@@ -133,9 +133,9 @@ void add_settings(StatList& list, const Service& service) {
   list.add("verbosity", verbosity());
   list.add("detail_enabled", service.detail.is_on ? "yes" : "no");
   for (const auto& [name, value] : service.options.settings()) list.add(name, value);
-  if (service.store.flash() != nullptr && service.options.flash) {
-    list.add("ext_item_size", service.store.flash()->least_item_bytes.get());
-    list.add("ext_wbuf_size", service.store.flash()->write_buffer_bytes());
+  if (const auto disk = service.store.disk_sizes(); disk && service.options.flash) {
+    list.add("ext_item_size", disk->least_item_bytes);
+    list.add("ext_wbuf_size", disk->write_buffer_bytes);
     for (const auto& [name, value] : service.options.flash->settings()) list.add(name, value);
   }
   if (!service.options.tls) return;
@@ -197,9 +197,9 @@ void add_slabs(StatList& list, const Service& service, const store::Stats& store
 
 // memcached lists the pages of its file. The log is given as one.
 void add_extstore(StatList& list, const store::Stats& store) {
-  if (!store.flash) return;
-  list.add("0:version", (*store.flash)["extstore_page_allocs"]);
-  list.add("0:bytes", (*store.flash)["extstore_bytes_used"]);
+  if (store.optional_count("extstore_limit_maxbytes") == 0) return;
+  list.add("0:version", store.optional_count("extstore_page_allocs"));
+  list.add("0:bytes", store.optional_count("extstore_bytes_used"));
   list.add("0:bucket", std::uint64_t{0});
   list.add("0:free_bucket", std::uint64_t{0});
 }
@@ -210,7 +210,7 @@ void add_curve(StatList& list, Service& service, store::Now now) {
       R"(memory_percent="200")", R"(memory_percent="400")"};
   const store::CurveReading curve = service.store.curve(now);
   list.add("curve_status", curve.has_enough_samples ? "ok" : "too_few_samples");
-  list.add("curve_scope", service.store.flash() != nullptr ? "ram_only" : "all");
+  list.add("curve_scope", service.store.disk_sizes() ? "ram_only" : "all");
   list.add("curve_reads", curve.reads);
   list.add("curve_samples", curve.sampled_reads,
            {"cuckood_curve_samples", "Sampled reads behind the predicted hit ratios."});

@@ -55,7 +55,7 @@ void MemoryLimit::spend(std::size_t bytes) {
 
 void MemoryLimit::give_back(std::size_t bytes) {
   store_.give_memory_back(store::pages_for(bytes),
-                          is_dire_ ? store::IfDiskIsBehind::kDrop : store::IfDiskIsBehind::kKeep);
+                          is_dire_ ? store::IfTierIsBehind::kDrop : store::IfTierIsBehind::kKeep);
 }
 
 std::size_t MemoryLimit::asked() const {

@@ -43,6 +43,7 @@ struct Service {
   store::KeySample read_keys;  // The mark is for a hit.
   // Each `stats prefixes` takes memory and time, so only so many run at once.
   std::counting_semaphore<> survey_turns{2};
+  store::Signal survey_ended;
   AuditLog audit;
   std::atomic<bool> is_accepting{true};
   std::function<void()> request_shutdown;  // Set before serving starts.

@@ -19,6 +19,7 @@ TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pag
   place_in_line_ = budget.waiting_.insert(budget.waiting_.end(), this);
   number_ = ++budget.last_number_;
   budget.has_waiting_ = true;
+  budget.grant_waiting();
 }
 
 TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pages)
@@ -41,6 +42,7 @@ bool TransferBudget::Reservation::must_wait() {
   if (!budget_.is_exhausted()) return false;
   const std::scoped_lock lock{budget_.mutex_};
   budget_.paused_.insert(this);
+  budget_.grant_waiting();
   return true;
 }
 
@@ -71,6 +73,8 @@ bool TransferBudget::try_grant(Reservation& reservation) {
 
 // In strict order, a newcomer would wait for everyone ahead of it to stall and be dropped.
 void TransferBudget::grant_waiting() {
+  // First, so that no page is missed.
+  if (!waiting_.empty() || !paused_.empty()) store_.wake_when_there_is_room(&reconsider_);
   while (!waiting_.empty()) {
     Reservation& next = *(is_newests_turn_ ? waiting_.back() : waiting_.front());
     if (!try_grant(next)) break;
@@ -88,12 +92,7 @@ void TransferBudget::grant_waiting() {
     next.wake_();
   }
   if (has_waiting_ && waiting_.empty()) has_waiting_ = false;
-}
-
-void TransferBudget::reconsider() {
-  const std::scoped_lock lock{mutex_};
-  grant_waiting();
-  if (is_exhausted()) return;
+  if (paused_.empty() || is_exhausted()) return;
   for (const Reservation* paused : std::exchange(paused_, {})) paused->wake_();
 }
 

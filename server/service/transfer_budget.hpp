@@ -12,9 +12,7 @@
 
 namespace cuckood::server {
 
-// Asks for a waiting session to be given a turn. It may be called from any thread, at any time, and
-// even after the connection has closed.
-using Waker = std::function<void()>;
+using store::Waker;
 
 // Bytes on their way in or out live in the store's pages, and push items out. This keeps them to
 // half of the memory limit: past that, large values wait their turn and stalled transfers are
@@ -30,6 +28,7 @@ class TransferBudget {
   //
   // Slow clients can hold all of that room for a long time. So there is a quarter as much again,
   // the fast lane, which goes to the newest that hurries. Whoever dawdles there is to be dropped.
+  // Without it, a few slow uploads keep every other large value waiting until one of them ends.
   class Reservation {
    public:
     // `wake` must not use the budget.
@@ -63,14 +62,12 @@ class TransferBudget {
   };
 
   explicit TransferBudget(store::Store& store) : store_{store} {}
+  ~TransferBudget() { store_.wake_when_there_is_room(nullptr); }
 
   // Connections should take no more pages than they must.
   [[nodiscard]] bool is_tight() const;
   // Even what was reserved must wait, and a connection that needs more pages is dropped.
   [[nodiscard]] bool is_exhausted() const;
-
-  // To be called now and then while a reservation waits, since pages also come free elsewhere.
-  void reconsider();
 
  private:
   [[nodiscard]] std::size_t share() const { return store_.limit_pages() / 2; }
@@ -81,8 +78,13 @@ class TransferBudget {
   [[nodiscard]] std::size_t fast_lane_pages() const { return share() / 4; }
 
   store::Store& store_;
+  // Pages also come free without any reservation's ending.
+  const Waker reconsider_ = [this] {
+    const std::scoped_lock lock{mutex_};
+    grant_waiting();
+  };
   std::atomic<bool> has_waiting_{false};
-  mutable std::mutex mutex_;  // Guards the rest.
+  mutable std::mutex mutex_;  // Guards the rest. It lies inside all of the store's locks.
   std::size_t reserved_pages_ = 0;
   std::size_t fast_pages_ = 0;  // Besides those.
   std::list<Reservation*> waiting_;

@@ -13,6 +13,37 @@ using protocol::Verb;
 // Whoever follows either must know that many items have gone.
 constexpr protocol::WatchKinds kAnyChanges = protocol::kMutations | protocol::kDeletions;
 
+// It may have to wait before it can start.
+class AwaitedDeletion final : public Pending {
+ public:
+  AwaitedDeletion(store::PrefixDeleter& deleter, const protocol::Command& command,
+                  const Waker& wake)
+      : deleter_{deleter},
+        listener_{deleter.progress, wake},
+        command_{command},
+        prefix_{command.key} {}
+
+  store::Wait wait(store::Now /*now*/) override {
+    if (!number_) number_ = deleter_.start(prefix_);
+    return number_ && deleter_.is_done(*number_) ? std::nullopt : store::kUntilWoken;
+  }
+  bool step(Turn& turn) override {
+    turn.output.reply(command_, {});
+    return false;
+  }
+  // Deletions end in order, and one pass may do both.
+  [[nodiscard]] bool is_covered_by(const protocol::Command& next) const override {
+    return number_ && command_.quiet && next.verb == Verb::kDeletePrefix;
+  }
+
+ private:
+  store::PrefixDeleter& deleter_;
+  const store::Signal::Listener listener_;
+  const protocol::Command command_;
+  const std::string prefix_;
+  std::optional<std::uint64_t> number_ = deleter_.start(prefix_);
+};
+
 Status reload(Credentials& credentials) {
   if (!credentials.has_files()) return Status::kNothingToReload;
   return credentials.reload() ? Status::kOk : Status::kReloadFailed;
@@ -56,7 +87,8 @@ AdminCommands::Outcome AdminCommands::flush(const Command& command) {
 
 AdminCommands::Outcome AdminCommands::delete_prefix(const Command& command) {
   if (!service_.options.allows_flush) return answer(command, Status::kPrefixDeleteDisabled);
-  auto deletion = delete_by_prefix(service_, command, wake_);
+  auto deletion =
+      std::make_unique<AwaitedDeletion>(service_.store.prefix_deleter(), command, wake_);
   ++counts_["cmd_delete_prefix"];
   service_.audit.record("delete_prefix", in_quotes(command.key), client_, now_);
   service_.watchers.report(kAnyChanges, [&](Cursor& out) {
@@ -79,7 +111,7 @@ AdminCommands::Outcome AdminCommands::stats(const Command& command) {
   if (command.key == "conns") return {list_connections(service_, command)};
   if (command.key == "prefixes") {
     if (!service_.options.allows_dumps) return answer(command, Status::kPrefixesDisabled);
-    return {list_prefixes(service_, command)};
+    return {list_prefixes(service_, command, wake_)};
   }
   if (command.key == "reset") {
     service_.counts.reset();
@@ -118,7 +150,7 @@ AdminCommands::Outcome AdminCommands::dump(const Command& command) {
   const Status status = may_dump(command.mode, service_.options, output_);
   if (status != Status::kOk) return answer(command, status);
   output_.extend_to(protocol::write_listing_start(output_.end(), command));
-  return {list_items(service_, command)};
+  return {list_items(service_, command, wake_)};
 }
 
 AdminCommands::Outcome AdminCommands::shut_down(const Command& command) {
@@ -143,9 +175,7 @@ AdminCommands::Outcome AdminCommands::run(const Command& command) {
     case Verb::kShutdown: return shut_down(command);
     case Verb::kReload: return answer(command, reload(service_.credentials));
     case Verb::kVerbosity: set_verbosity(command.amount); break;
-    case Verb::kDiskItemSize:
-      if (auto* tier = service_.store.flash()) tier->least_item_bytes = command.amount;
-      break;
+    case Verb::kDiskItemSize: service_.store.set_least_item_bytes_on_disk(command.amount); break;
     default: break;  // The rest are only a reply.
   }
   // clang-format on

@@ -8,7 +8,7 @@ namespace cuckood::server {
 class AdminCommands {
  public:
   struct Outcome {
-    std::unique_ptr<Listing> rest_of_reply;
+    std::unique_ptr<Pending> rest;
     bool closes = false;
   };
 

@@ -27,38 +27,44 @@ void IncomingValue::note_bytes_ready(std::size_t bytes) {
     reservation_->hurry();
 }
 
-bool IncomingValue::prepare(std::size_t input_bytes, store::Now now) {
-  if (!command_.joins() || is_refused_ || input_bytes < bytes_left_ ||
-      !service_.options.compresses) {
-    return false;
-  }
-  if (!joined_to_)
-    joined_to_ = std::make_unique<store::LargeValueExpander>(service_.store, key(), now);
-  return joined_to_->step(now);
+store::Wait IncomingValue::wait(store::Now now) {
+  if (waits_for_room()) return store::kUntilWoken;
+  return fetching_ ? fetching_->wait(now) : std::nullopt;
 }
 
-std::size_t IncomingValue::feed(std::string_view input, KeyCommands& key_commands, Output& output) {
-  input = input.substr(0, bytes_left_);
+bool IncomingValue::prepare_to_join(const Turn& turn) {
+  if (!command_.joins() || is_refused_ || turn.input.size() < bytes_left_) return false;
+  if (!joined_to_)
+    joined_to_ = std::make_unique<store::ValueUnpacker>(service_.store, key(), turn.now);
+  return joined_to_->step(turn.now);
+}
+
+void IncomingValue::take_input(Turn& turn) {
+  const std::string_view input = turn.input.substr(0, bytes_left_);
+  turn.input.remove_prefix(input.size());
   const std::string_view more_value = input.substr(0, value_left());
   terminator_ += input.substr(more_value.size());
   bytes_left_ -= input.size();
+  if (is_refused_ || whole_ || value_.try_append(more_value)) return;
+  is_refused_ = true;
+  value_.clear();
+  reservation_.reset();
+  turn.keys.refuse_value(command_, key(), protocol::Status::kOutOfMemory);
+}
 
-  if (!is_refused_ && !whole_ && !value_.try_append(more_value)) {
-    is_refused_ = true;
-    value_.clear();
-    reservation_.reset();
-    key_commands.refuse_value(command_, key(), protocol::Status::kOutOfMemory);
-  }
-  if (is_done() && !is_refused_) {
-    if (command_.is_terminator(terminator_)) {
-      if (!whole_) whole_ = value_.take_value();
-      key_commands.store(command_, key(), std::move(*whole_),
-                         reservation_ ? reservation_->pages() : 0);
-    } else {
-      output.reply(command_, {protocol::Status::kBadDataChunk});
-    }
-  }
-  return input.size();
+bool IncomingValue::step(Turn& turn) {
+  constexpr std::size_t kCommandsPerPageUnpacked = 96;
+  if (prepare_to_join(turn)) return turn.commands += kCommandsPerPageUnpacked, true;
+  take_input(turn);
+  if (needs_input() || is_refused_) return needs_input();
+  if (!command_.is_terminator(terminator_))
+    return turn.output.reply(command_, {protocol::Status::kBadDataChunk}), false;
+
+  if (!whole_) whole_ = value_.take_value();
+  turn.keys.store(command_, key(), std::move(*whole_), reservation_ ? reservation_->pages() : 0);
+  if (!turn.keys.take_needs_fetch()) return turn.keys.fetcher.note_command_done(), false;
+  fetching_ = turn.keys.fetcher.fetch(std::array{Fetcher::wanted_by(command_, key())}, turn.now);
+  return true;
 }
 
 }  // namespace cuckood::server

@@ -5,19 +5,25 @@
 #include <string>
 
 #include "server/session/key_commands.hpp"
-#include "store/large_value_expander.hpp"
 
 namespace cuckood::server {
 
 // A store command whose value is arriving. The value goes straight into pages, which the item then
 // takes over. Until all of it is here, nobody can see it.
-class IncomingValue {
+class IncomingValue final : public Pending {
  public:
   // It needs that many pages.
   IncomingValue(Service& service, const protocol::Command& command, std::size_t pages,
                 const Waker& wake);
 
-  [[nodiscard]] bool must_wait() { return reservation_ && reservation_->must_wait(); }
+  store::Wait wait(store::Now now) override;
+  // Takes what is its own from the input. With the last of it, the command is run.
+  bool step(Turn& turn) override;
+  // A binary value may be empty, and so have come already.
+  [[nodiscard]] bool needs_input() const override { return bytes_left_ != 0; }
+  IncomingValue* as_incoming_value() override { return this; }
+
+  [[nodiscard]] bool waits_for_room() { return reservation_ && reservation_->must_wait(); }
   // To be called regularly while it waits, with how many of its client's bytes could be read.
   void note_bytes_ready(std::size_t bytes);
   [[nodiscard]] bool holds_up_fast_lane() const {
@@ -26,23 +32,9 @@ class IncomingValue {
   [[nodiscard]] bool is_large() const {
     return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
   }
-  [[nodiscard]] store::Key key() const { return service_.store.key(key_); }
-  [[nodiscard]] store::Recall::Wanted wanted_from_disk() const {
-    return KeyCommands::wanted_from_disk(command_, key());
-  }
-  [[nodiscard]] bool is_done() const { return bytes_left_ == 0; }
-
-  // To be called before feed() with that much input. Returns true if it did some tens of
-  // microseconds of work that the command needs first, and must be called again.
-  [[nodiscard]] bool prepare(std::size_t input_bytes, store::Now now);
-
-  // Takes what is its own from the front of `input`, and returns how much. With the last of it, the
-  // command is run. If that needs the disk, call this again afterwards.
-  std::size_t feed(std::string_view input, KeyCommands& key_commands, Output& output);
-
   // Takes part of the value with no copy. It calls fill(room, is_the_rest) once, which writes to
   // the pieces of `room` in order and returns how much. There may be no room. The last byte is
-  // always left for feed(), and `is_the_rest` says that nothing else is.
+  // always left for step(), and `is_the_rest` says that nothing else is.
   template <class Fill>
   void receive(Fill fill) {
     const std::size_t wanted = is_refused_ ? 0 : std::max<std::size_t>(value_left(), 1) - 1;
@@ -52,6 +44,10 @@ class IncomingValue {
   }
 
  private:
+  [[nodiscard]] store::Key key() const { return service_.store.key(key_); }
+  // Returns true if it did some tens of microseconds of work that a join needs first.
+  [[nodiscard]] bool prepare_to_join(const Turn& turn);
+  void take_input(Turn& turn);
   [[nodiscard]] std::size_t value_left() const {
     return bytes_left_ - std::min(bytes_left_, command_.terminator_size());
   }
@@ -67,7 +63,8 @@ class IncomingValue {
   std::optional<TransferBudget::Reservation> reservation_;
   store::PageBuffer value_;
   std::optional<store::Value> whole_;  // Taken from value_.
-  std::unique_ptr<store::LargeValueExpander> joined_to_;
+  std::unique_ptr<store::ValueUnpacker> joined_to_;
+  std::unique_ptr<Pending> fetching_;
 };
 
 }  // namespace cuckood::server

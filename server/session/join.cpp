@@ -1,7 +1,6 @@
 // append and prepend, the commands that build a value of any size from an old one.
 
 #include "server/session/key_commands.hpp"
-#include "store/value_joiner.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -18,16 +17,17 @@ ValueJoiner::End end_for(const protocol::Command& command) {
 
 }  // namespace
 
-std::size_t KeyCommands::pages_to_store(const Command& command, const store::Key& key) {
+std::optional<std::size_t> KeyCommands::pages_to_store(const Command& command,
+                                                       const store::Key& key) {
   std::size_t pages = store::pages_for(command.data_size);
   if (!command.joins()) return pages;
-  store_.access(key, now_, [&](store::Entry& entry) {
+  const bool is_here = with_item(command, key, false, [&](store::Entry& entry) {
     if (!entry.found()) return;
     const store::ItemView item = entry.item();
     if (!fits(key.text.size(), item.value_size() + command.data_size, item.flags())) return;
     pages = std::max(pages, ValueJoiner::pages_needed(item, end_for(command), command.data_size));
   });
-  return pages;
+  return is_here ? std::optional{pages} : std::nullopt;
 }
 
 protocol::Status KeyCommands::join(const Command& command, const store::Key& key,

@@ -2,9 +2,9 @@
 
 #include "protocol/model/command.hpp"
 #include "server/service/service.hpp"
-#include "server/session/expanded_reply.hpp"
+#include "server/session/fetcher.hpp"
+#include "server/session/slow_reply.hpp"
 #include "server/session/witness.hpp"
-#include "store/recall.hpp"
 
 namespace cuckood::server {
 
@@ -15,31 +15,20 @@ class KeyCommands {
   using Command = protocol::Command;
 
   KeyCommands(Service& service, ThreadCounts& counts, Output& output, int socket, store::Now now,
-              const std::unique_ptr<store::Recall>& last_recall)
-      : store_{service.store},
+              Fetcher& of_session)
+      : fetcher{of_session},
+        store_{service.store},
         transfers_{service.transfers},
         options_{service.options},
         counts_{counts},
         output_{output},
         witness_{service, counts, socket, now},
-        now_{now},
-        last_recall_{last_recall} {}
+        now_{now} {}
 
-  // If so, the last command did nothing, and must be run again once its item has been recalled.
-  [[nodiscard]] bool take_needs_disk() { return std::exchange(needs_disk_, false); }
-  // Finds that out ahead of a command.
-  [[nodiscard]] bool is_in_reach(const Command& command, const store::Key& key) {
-    return with_item(command, key, false, [](store::Entry&) {});
-  }
-  [[nodiscard]] static bool needs_old_item(const Command& command) {
-    return command.verb != protocol::Verb::kStore || command.mode != protocol::Mode::kSet ||
-           command.cas;
-  }
-  [[nodiscard]] static store::Recall::Wanted wanted_from_disk(const Command& command,
-                                                              const store::Key& key);
-
-  // If it returns a listing, that must write the rest of the reply.
-  [[nodiscard]] std::unique_ptr<Listing> get(const Command& command, const store::Key& key);
+  // If so, the last command did nothing, and must be run again once its item has been fetched.
+  [[nodiscard]] bool take_needs_fetch() { return std::exchange(needs_fetch_, false); }
+  Fetcher& fetcher;
+  [[nodiscard]] std::unique_ptr<Pending> get(const Command& command, const store::Key& key);
   // `reserved_pages` is what the caller has of the TransferBudget.
   void store(const Command& command, const store::Key& key, store::Value&& value,
              std::size_t reserved_pages = 0);
@@ -58,12 +47,13 @@ class KeyCommands {
     return value_size <=
            std::min(store_.limit_bytes() / 2, store_.limit_pages() * store::kPageBytes);
   }
-  // The pages that store() would need for the command, with the item as it is now.
-  [[nodiscard]] std::size_t pages_to_store(const Command& command, const store::Key& key);
+  // The pages that store() would need for the command, with the item as it is now. Nothing if that
+  // must first be fetched.
+  [[nodiscard]] std::optional<std::size_t> pages_to_store(const Command& command,
+                                                          const store::Key& key);
   // Answers a store whose value is too large, or has no room.
   void refuse_value(const Command& command, const store::Key& key, protocol::Status why);
 
-  [[nodiscard]] store::Now now() const { return now_; }
   [[nodiscard]] store::Expiry expiry_of(protocol::Exptime exptime) const;
 
  private:
@@ -72,20 +62,17 @@ class KeyCommands {
   using Result = protocol::Result;
   using Status = protocol::Status;
 
-  // Calls use(store::Entry&) and returns true, unless the item must first come from disk.
+  // Calls use(store::Entry&) and returns true, unless the item must first be fetched.
   template <class Use>
   [[nodiscard]] bool with_item(const Command& command, const store::Key& key, bool may_store,
                                Use use) {
     const auto use_if_here = [&](store::Entry& entry) {
-      needs_disk_ = entry.may_be_on_disk() && !does_without_value(command, key, entry);
-      if (!needs_disk_) use(entry);
+      needs_fetch_ = entry.may_be_elsewhere() && !fetcher.settle(command, key, entry, now_);
+      if (!needs_fetch_) use(entry);
     };
     may_store ? store_.write(key, now_, use_if_here) : store_.access(key, now_, use_if_here);
-    return !needs_disk_;
+    return !needs_fetch_;
   }
-  // For an item on disk. The last recall may have brought its head, or have given up.
-  [[nodiscard]] bool does_without_value(const Command& command, const store::Key& key,
-                                        store::Entry& entry);
 
   [[nodiscard]] bool cas_differs(const Command& command, const store::Entry& entry) const {
     return command.cas && (!options_.uses_cas || *command.cas != entry.item().cas());
@@ -122,10 +109,8 @@ class KeyCommands {
   Output& output_;
   Witness witness_;
   const store::Now now_;
-  const std::unique_ptr<store::Recall>& last_recall_;
-  bool needs_disk_ = false;
-  std::unique_ptr<store::HollowItem> hollow_;     // The last one adopted.
-  std::unique_ptr<ExpandedReply> rest_of_reply_;  // Only during get().
+  bool needs_fetch_ = false;
+  std::unique_ptr<SlowReply> rest_of_reply_;  // Only during get().
 };
 
 }  // namespace cuckood::server

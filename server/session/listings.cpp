@@ -3,44 +3,45 @@
 #include <fmt/format.h>
 
 #include "server/report/prefix_survey.hpp"
-#include "store/disk_scan.hpp"
 
 namespace cuckood::server {
 namespace {
 
-class ItemListing final : public Listing {
+class ItemListing final : public Pending {
  public:
-  ItemListing(Service& service, const protocol::Command& command)
-      : scan_{service.store.scan()},
-        disk_scan_{service.store},
+  ItemListing(Service& service, const protocol::Command& command, const Waker& wake)
+      : scans_{service.store.key_scans(wake)},
         command_{command},
         items_left_{command.amount},
         shows_cas_{service.options.uses_cas} {}
 
-  bool must_wait(const Waker& wake, store::Now now) override {
-    return scan_.done() && items_left_ != 0 && disk_scan_.must_wait(items_in_step(), wake, now);
+  store::Wait wait(store::Now now) override {
+    return is_over() ? std::nullopt : scans_.front()->wait(items_in_step(), now);
   }
 
-  bool step(Output& output, store::Now now) override {
-    if (scan_.was_outrun() || disk_scan_.has_stalled()) {
+  bool step(Turn& turn) override {
+    Output& output = turn.output;
+    if (state_ == State::kOutrun || state_ == State::kStalled) {
       using enum protocol::Status;
-      output.reply(command_, {scan_.was_outrun() ? kDumpOutrun : kDumpWithoutDisk});
+      output.reply(command_, {state_ == State::kOutrun ? kDumpOutrun : kDumpWithoutDisk});
       return false;
     }
-    if ((scan_.done() && disk_scan_.done()) || items_left_ == 0) {
+    if (is_over()) {
       output.extend_to(protocol::write_listing_end(output.end(), command_));
       return false;
     }
-    if (scan_.done()) {
-      for (const auto& [key, facts] : disk_scan_.take(now)) write(output, key, facts, now);
-    } else {
-      scan_.step(items_in_step(), now,
-                 [&](store::ItemView item) { write(output, item.key(), item.facts(), now); });
-    }
+    state_ = scans_.front()->list(items_in_step(), turn.now, [&](auto key, const auto& facts) {
+      write(output, key, facts, turn.now);
+    });
+    if (state_ == State::kDone) scans_.erase(scans_.begin());
+    if (state_ > State::kDone) scans_.clear();
     return true;
   }
 
  private:
+  using State = store::KeyScan::State;
+
+  [[nodiscard]] bool is_over() const { return scans_.empty() || items_left_ == 0; }
   [[nodiscard]] std::size_t items_in_step() const {
     return std::min(Output::kSpareBytes / protocol::kMaxListingLineBytes, items_left_);
   }
@@ -60,19 +61,20 @@ class ItemListing final : public Listing {
     --items_left_;
   }
 
-  store::Scan scan_;
-  store::DiskScan disk_scan_;
+  std::vector<std::unique_ptr<store::KeyScan>> scans_;
+  State state_ = State::kGoingOn;
   const protocol::Command command_;
   std::size_t items_left_;
   const bool shows_cas_;
 };
 
-class ConnectionListing final : public Listing {
+class ConnectionListing final : public Pending {
  public:
   ConnectionListing(Service& service, const protocol::Command& command)
       : clients_{service.clients}, command_{command} {}
 
-  bool step(Output& output, store::Now now) override {
+  bool step(Turn& turn) override {
+    Output& output = turn.output;
     const auto client = clients_.next_after(last_socket_);
     if (!client) {
       output.extend_to(protocol::write_listing_end(output.end(), command_));
@@ -88,7 +90,7 @@ class ConnectionListing final : public Listing {
     write("addr", client->address);
     if (!client->listen_address.empty()) write("listen_addr", client->listen_address);
     write("state", kStates[static_cast<std::size_t>(client->activity)]);
-    write("secs_since_last_cmd", std::to_string(now.seconds_since(client->last_active)));
+    write("secs_since_last_cmd", std::to_string(turn.now.seconds_since(client->last_active)));
     if (client->listen_address.empty()) return true;
     write("requests", std::to_string(client->traffic.requests));
     write("bytes_read", std::to_string(client->traffic.bytes_read));
@@ -103,22 +105,26 @@ class ConnectionListing final : public Listing {
   int last_socket_ = -1;
 };
 
-class PrefixListing final : public Listing {
+class PrefixListing final : public Pending {
  public:
-  PrefixListing(Service& service, const protocol::Command& command)
-      : service_{service}, command_{command}, under_{command.words} {}
+  PrefixListing(Service& service, const protocol::Command& command, const Waker& wake)
+      : service_{service},
+        command_{command},
+        under_{command.words},
+        listener_{service.survey_ended, wake} {}
   ~PrefixListing() override { end_survey(); }
 
-  // A session that waits is woken several times a second anyway.
-  bool must_wait(const Waker& /*wake*/, store::Now /*now*/) override {
-    if (survey_ || !unsent_.empty()) return false;
-    if (service_.survey_turns.try_acquire()) survey_.emplace(service_, under_);
-    return !survey_;
+  store::Wait wait(store::Now /*now*/) override {
+    if (survey_ || !unsent_.empty()) return {};
+    if (!service_.survey_turns.try_acquire()) return store::kUntilWoken;
+    survey_.emplace(service_, under_);
+    return {};
   }
 
-  bool step(Output& output, store::Now now) override {
+  bool step(Turn& turn) override {
+    Output& output = turn.output;
     if (survey_) {
-      survey_->step(now);
+      survey_->step(turn.now);
       if (!survey_->done()) return true;
       unsent_ = survey_->report();
       std::ranges::reverse(unsent_);
@@ -133,23 +139,27 @@ class PrefixListing final : public Listing {
 
  private:
   void end_survey() {
-    if (survey_) service_.survey_turns.release();
+    if (!survey_) return;
     survey_.reset();
+    service_.survey_turns.release();
+    service_.survey_ended.notify();
   }
 
   Service& service_;
   const protocol::Command command_;
   const std::string under_;
+  const store::Signal::Listener listener_;
   std::optional<PrefixSurvey> survey_;
   StatList unsent_;  // Last first.
 };
 
-class DetailListing final : public Listing {
+class DetailListing final : public Pending {
  public:
   DetailListing(Service& service, const protocol::Command& command)
       : detail_{service.detail}, command_{command} {}
 
-  bool step(Output& output, store::Now /*now*/) override {
+  bool step(Turn& turn) override {
+    Output& output = turn.output;
     std::string lines;
     while (lines.size() < Output::kSpareBytes / 2) {
       const auto counts = detail_.next(place_);
@@ -169,15 +179,16 @@ class DetailListing final : public Listing {
   Detail::Place place_;
 };
 
-class EventListing final : public Listing {
+class EventListing final : public Pending {
  public:
   explicit EventListing(std::unique_ptr<Watchers::Watcher> watcher)
       : watcher_{std::move(watcher)} {}
 
-  bool must_wait(const Waker& /*wake*/, store::Now /*now*/) override {
-    return watcher_->must_wait();
+  store::Wait wait(store::Now /*now*/) override {
+    return watcher_->must_wait() ? store::kUntilWoken : std::nullopt;
   }
-  bool step(Output& output, store::Now /*now*/) override {
+  bool step(Turn& turn) override {
+    Output& output = turn.output;
     output.extend_to(std::ranges::copy(watcher_->take(Output::kSpareBytes), output.end()).out);
     return true;
   }
@@ -187,58 +198,25 @@ class EventListing final : public Listing {
   const std::unique_ptr<Watchers::Watcher> watcher_;
 };
 
-class AwaitedDeletion final : public Listing {
- public:
-  AwaitedDeletion(Service& service, const protocol::Command& command, const Waker& wake)
-      : deleter_{service.store.prefix_deleter()},
-        ticket_{deleter_.start(command.key, wake)},
-        command_{command},
-        prefix_{command.key} {}
-
-  bool must_wait(const Waker& wake, store::Now /*now*/) override {
-    if (!ticket_) ticket_ = deleter_.start(prefix_, wake);
-    return !ticket_ || !ticket_->is_done();
-  }
-  bool step(Output& output, store::Now /*now*/) override {
-    output.reply(command_, {});
-    return false;
-  }
-
-  [[nodiscard]] bool is_a_quiet_deletion_under_way() const override {
-    return ticket_ && command_.quiet;
-  }
-
- private:
-  store::PrefixDeleter& deleter_;
-  std::unique_ptr<store::PrefixDeleter::Ticket> ticket_;
-  const protocol::Command command_;
-  const std::string prefix_;
-};
-
 }  // namespace
 
-std::unique_ptr<Listing> list_prefixes(Service& service, const protocol::Command& command) {
-  return std::make_unique<PrefixListing>(service, command);
+Listing list_prefixes(Service& service, const protocol::Command& command, const Waker& wake) {
+  return std::make_unique<PrefixListing>(service, command, wake);
 }
 
-std::unique_ptr<Listing> list_detail(Service& service, const protocol::Command& command) {
+Listing list_detail(Service& service, const protocol::Command& command) {
   return std::make_unique<DetailListing>(service, command);
 }
 
-std::unique_ptr<Listing> list_events(std::unique_ptr<Watchers::Watcher> watcher) {
+Listing list_events(std::unique_ptr<Watchers::Watcher> watcher) {
   return std::make_unique<EventListing>(std::move(watcher));
 }
 
-std::unique_ptr<Listing> delete_by_prefix(Service& service, const protocol::Command& command,
-                                          const Waker& wake) {
-  return std::make_unique<AwaitedDeletion>(service, command, wake);
+Listing list_items(Service& service, const protocol::Command& command, const Waker& wake) {
+  return std::make_unique<ItemListing>(service, command, wake);
 }
 
-std::unique_ptr<Listing> list_items(Service& service, const protocol::Command& command) {
-  return std::make_unique<ItemListing>(service, command);
-}
-
-std::unique_ptr<Listing> list_connections(Service& service, const protocol::Command& command) {
+Listing list_connections(Service& service, const protocol::Command& command) {
   return std::make_unique<ConnectionListing>(service, command);
 }
 

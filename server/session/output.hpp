@@ -5,7 +5,7 @@
 
 #include "protocol/listing.hpp"
 #include "protocol/reply.hpp"
-#include "store/item_view.hpp"
+#include "store/store.hpp"
 
 namespace cuckood::server {
 

@@ -63,8 +63,8 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
     if (result.won_claim) entry.set_marks({fetched, stale, true});
   }
   if (command.counts_as_read) {
-    const bool is_from_disk = last_recall_ && (last_recall_->take(key) || entry.is_hollow());
-    is_from_disk ? entry.count_read_from_disk() : entry.count_read();
+    fetcher.take(key) || entry.has_stand_in() ? entry.count_first_read_in_ram()
+                                              : entry.count_read();
   }
   if (!created && !only_touches(command))
     witness_.note_read(key.text, Witness::Read::kFound, result.size);
@@ -78,8 +78,8 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
     output_.reply(command, result);
     return 0;
   }
-  if (item.is_in_blocks()) [[unlikely]] {
-    rest_of_reply_ = std::make_unique<ExpandedReply>(store_, output_, command, result, item);
+  if (item.is_slow_to_read()) [[unlikely]] {
+    rest_of_reply_ = std::make_unique<SlowReply>(store_, output_, command, result, item);
   } else {
     output_.reply_with_value(command, result, item);
   }
@@ -88,7 +88,7 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
 
 // Flattened, as the compiler otherwise leaves the lookup and the reply as calls on the hottest
 // path.
-[[gnu::flatten]] std::unique_ptr<Listing> KeyCommands::get(const Command& command,
+[[gnu::flatten]] std::unique_ptr<Pending> KeyCommands::get(const Command& command,
                                                            const store::Key& key) {
   const auto answer = [&](store::Entry& entry) -> std::size_t {
     if (entry.found()) return answer_hit(command, key, entry, false);
@@ -112,7 +112,7 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
   if (!with_item(command, key, command.creates, run)) return nullptr;
   count_use(key, value_bytes);
   if (!rest_of_reply_) return nullptr;
-  rest_of_reply_->begin();
+  rest_of_reply_->value.begin();
   return std::move(rest_of_reply_);
 }
 
@@ -126,8 +126,8 @@ void KeyCommands::inspect(const Command& command, const store::Key& key) {
               .cas = cas_of(entry),
               .size = item.total_size(),
               .seconds_left = entry.item().expiry().seconds_left(now_).value_or(-1)};
-    result.is_on_disk = entry.is_hollow();
-    result.is_compressed = !entry.is_hollow() && item.encoding().is_compressed();
+    result.is_on_disk = entry.has_stand_in();
+    result.is_compressed = !entry.has_stand_in() && item.encoding().is_compressed();
   };
   if (!with_item(command, key, false, describe)) return;
   ++counts_["cmd_meta"];

@@ -1,82 +1,91 @@
 #include "server/session/session.hpp"
 
+#include <algorithm>
+
 #include "server/session/admin.hpp"
 
 namespace cuckood::server {
 namespace {
 
-using protocol::Status;
-using protocol::Verb;
-
 // About a tenth of a millisecond, which is as long as a busy connection makes each other one wait.
 constexpr std::size_t kCommandsPerTurn = 512;
-constexpr std::size_t kCommandsPerListingStep = 32;
+constexpr std::size_t kCommandsPerStep = 32;
 // Two pages of the smallest items. Moving them to a disk takes a millisecond or two.
 constexpr std::uint64_t kEvictionWorkPerTurn = 2048;
 
+std::size_t block_size(const protocol::Command& command) {
+  return command.data_size + command.terminator_size();
+}
+
+// For a request that starts at that offset. Returns false if it should be parsed again when more of
+// it has come.
+bool take_data(Request& request, std::string_view input, std::size_t start) {
+  const protocol::Command& command = request.command;
+  const bool is_here = input.size() - request.end >= block_size(command);
+  const bool is_store = command.verb == protocol::Verb::kStore;
+  if (is_store && is_here && command.data_size < store::kPageBytes) {
+    request.data = input.substr(request.end, block_size(command));
+    request.end += request.data.size();
+    return true;
+  }
+  request.data_is_to_come = true;
+  return !is_store || is_here ||
+         request.end - start + block_size(command) > Session::kMaxPartialRequestBytes;
+}
+
 }  // namespace
+
+using protocol::Status;
+using protocol::Verb;
 
 Session::Progress Session::run(std::string_view input, store::Now now) {
   Output& output = workspace_.output;
-  KeyCommands key_commands{service_, workspace_.counts, output, client_.socket(), now, recall_};
+  KeyCommands keys{service_, workspace_.counts, output, client_.socket(), now, fetcher_};
   workspace_.work_at_end_of_turn = store::Store::work_of_this_thread() + kEvictionWorkPerTurn;
-  std::size_t at = 0;
-  for (std::size_t commands = 0; !ending_;) {
-    if (login_.is_refusal_due(now)) login_.send_refusal(output);
-    if (is_watching()) at = input.size();
-    if (must_wait(now)) return {at, State::kWaiting};
-    // A binary value may be empty, and so have come already.
-    const bool can_go_on = listing_ || (incoming_ && incoming_->is_done());
-    if (at == input.size() && !can_go_on) {
-      recall_.reset();
-      return {at, State::kNeedsInput};
+  Turn turn{input, keys, output, now};
+  const auto consumed = [&] { return input.size() - turn.input.size(); };
+  while (!ending_) {
+    if (pending_) {
+      if (pending_->is_endless()) turn.input = {};
+      if (const store::Wait until = pending_->wait(now))
+        return {consumed(), State::kWaiting, *until};
     }
-    if (is_turn_over() || commands >= kCommandsPerTurn) return {at, State::kHasMoreToDo};
+    if (turn.input.empty() && (!pending_ || pending_->needs_input())) {
+      fetcher_.clear();
+      return {consumed(), State::kNeedsInput};
+    }
+    if (is_turn_over() || turn.commands >= kCommandsPerTurn)
+      return {consumed(), State::kHasMoreToDo};
 
-    if (listing_) {
-      if (!listing_->step(output, now)) listing_.reset();
-      commands += kCommandsPerListingStep;
+    if (pending_) {
+      if (!pending_->step(turn)) pending_.reset();
+      turn.commands += kCommandsPerStep;
     } else if (bytes_to_skip_ != 0) {
-      const std::size_t skipped = std::min(bytes_to_skip_, input.size() - at);
+      const std::size_t skipped = std::min(bytes_to_skip_, turn.input.size());
       bytes_to_skip_ -= skipped;
-      at += skipped;
-    } else if (incoming_ && incoming_->prepare(input.size() - at, now)) {
-      commands += kCommandsPerTurn / 4;
-    } else if (incoming_) {
-      at += incoming_->feed(input.substr(at), key_commands, output);
-      if (key_commands.take_needs_disk()) {
-        recall(std::array{incoming_->wanted_from_disk()}, now);
-      } else if (incoming_->is_done()) {
-        incoming_.reset();
-        fruitless_recalls_ = 0;
-      }
-    } else if (login_.is_needed()) {
-      protocol::Command command;
-      const std::size_t length = parser_.parse_before_login(input.substr(at), command);
-      if (length == 0) return {at, State::kNeedsInput};
-      at += length;
-      execute_keyless(command, now);
-      // One request a turn, so that a stranger who does not read leaves only one reply to hold.
-      commands = kCommandsPerTurn;
-    } else {
-      const std::span<Request> batch = parse_batch(input, at, key_commands);
-      if (batch.empty()) return {at, State::kNeedsInput};
-      const std::size_t done = run_batch(batch, key_commands);
-      if (done == 0) continue;
-      at = batch[done - 1].end;
-      parser_ = batch[done - 1].parser_after;
-      commands += done;
-      workspace_.commands_run += done;
+      turn.input.remove_prefix(skipped);
+    } else if (!(login_.is_needed() ? run_before_login(turn) : run_batch(turn))) {
+      return {consumed(), State::kNeedsInput};
     }
   }
-  return {at, *ending_};
+  return {consumed(), *ending_};
 }
 
-std::span<Request> Session::parse_batch(std::string_view input, std::size_t at,
-                                        KeyCommands& key_commands) {
+bool Session::run_before_login(Turn& turn) {
+  protocol::Command command;
+  const std::size_t length = parser_.parse_before_login(turn.input, command);
+  if (length == 0) return false;
+  turn.input.remove_prefix(length);
+  execute_keyless(command, turn);
+  // One request a turn, so that a stranger who does not read leaves only one reply to hold.
+  turn.commands = kCommandsPerTurn;
+  return true;
+}
+
+std::span<Request> Session::parse_batch(std::string_view input) {
   protocol::Parser parser = parser_;
   std::size_t size = 0;
-  while (size < Workspace::kBatchSize && at < input.size()) {
+  for (std::size_t at = 0; size < Workspace::kBatchSize && at < input.size();) {
     Request& request = workspace_.batch[size];
     protocol::Command& command = request.command = workspace_.blank;
     const std::size_t length =
@@ -85,7 +94,7 @@ std::span<Request> Session::parse_batch(std::string_view input, std::size_t at,
     request.data_is_to_come = false;
     if (length == 0) break;
     if (command.has_key()) request.key = service_.store.key(command.key);
-    if (command.has_data && !take_data(request, input, at, key_commands)) break;
+    if (command.has_data && !take_data(request, input, at)) break;
     request.parser_after = parser;
     at = request.end;
     ++size;
@@ -94,127 +103,100 @@ std::span<Request> Session::parse_batch(std::string_view input, std::size_t at,
   return {workspace_.batch.data(), size};
 }
 
-// Returns false if the request should be parsed again when more of it has come.
-bool Session::take_data(Request& request, std::string_view input, std::size_t start,
-                        KeyCommands& key_commands) {
-  protocol::Command& command = request.command;
-  const std::size_t block_size = command.data_size + command.terminator_size();
-  const bool is_here = input.size() - request.end >= block_size;
-  const bool is_store = command.verb == Verb::kStore;
-  // Joining even one byte to a large value must wait for room, as a large value does.
-  if (is_store && is_here && command.data_size < store::kPageBytes &&
-      (!command.joins() ||
-       key_commands.pages_to_store(command, request.key) <= TransferBudget::kUnreservedPages)) {
-    request.data = input.substr(request.end, block_size);
-    request.end += block_size;
-    return true;
-  }
-  request.data_is_to_come = true;
-  return !is_store || is_here || request.end - start + block_size > kMaxPartialRequestBytes;
-}
-
-std::size_t Session::run_batch(std::span<Request> batch, KeyCommands& key_commands) {
+bool Session::run_batch(Turn& turn) {
+  const std::span<Request> batch = parse_batch(turn.input);
+  if (batch.empty()) return false;
   store::Prefetcher prefetcher{service_.store};
   for (Request& request : batch) {
     if (request.command.has_key())
       prefetcher.add(request.key, request.command.verb == Verb::kStore);
   }
   prefetcher.start();
+
   std::size_t done = 0;
-  for (const Request& request : batch) {
+  bool needs_fetch = false;
+  for (Request& request : batch) {
     prefetcher.advance();
-    const bool may_go_on = execute(request, key_commands);
-    if (key_commands.take_needs_disk()) [[unlikely]] {
-      if (done != 0) fruitless_recalls_ = 0;
-      recall_for(batch.subspan(done), key_commands.now());
-      return done;
-    }
-    ++done;
-    // Deletions end in order, so the next one's wait serves both, and one pass may do both.
-    if (!may_go_on && done < batch.size() && batch[done].command.verb == Verb::kDeletePrefix &&
-        listing_ && listing_->is_a_quiet_deletion_under_way()) {
-      listing_.reset();
-    } else if (!may_go_on || is_turn_over()) {
+    execute(request, turn);
+    needs_fetch = turn.keys.take_needs_fetch();
+    if (needs_fetch || ++done == batch.size()) break;
+    if (pending_ && pending_->is_covered_by(batch[done].command)) {
+      pending_.reset();
+    } else if (pending_ || ending_ || login_.is_needed() || is_turn_over()) {
       break;
     }
   }
-  fruitless_recalls_ = 0;
-  return done;
+  if (done != 0) {
+    fetcher_.note_command_done();
+    turn.input.remove_prefix(batch[done - 1].end);
+    parser_ = batch[done - 1].parser_after;
+    turn.commands += done;
+    workspace_.commands_run += done;
+  }
+  if (needs_fetch) fetch_for(batch.subspan(done), turn.now);
+  return true;
 }
 
-// The reads of a batch go out together.
-void Session::recall_for(std::span<const Request> requests, store::Now now) {
-  std::array<store::Recall::Wanted, Workspace::kBatchSize> keys;
+// The fetches of a batch go out together.
+void Session::fetch_for(std::span<const Request> requests, store::Now now) {
+  std::array<store::Wanted, Workspace::kBatchSize> keys;
   std::size_t count = 0;
   for (const Request& request : requests) {
-    if (request.command.has_key() && KeyCommands::needs_old_item(request.command))
-      keys[count++] = KeyCommands::wanted_from_disk(request.command, request.key);
+    if (request.command.has_key() && Fetcher::needs_old_item(request.command))
+      keys[count++] = Fetcher::wanted_by(request.command, request.key);
   }
-  recall({keys.data(), count}, now);
+  pending_ = fetcher_.fetch({keys.data(), count}, now);
 }
 
-void Session::recall(std::span<const store::Recall::Wanted> keys, store::Now now) {
-  // In a RAM that is far too small, an item may be evicted each time before its command has run.
-  constexpr unsigned kMostRecalls = 100;
-  store::Recall::Wanted again = keys.front();
-  again.counts_as_read = false;  // That has been counted.
-  if (fruitless_recalls_++ != 0) keys = {&again, 1};
-  recall_ = std::make_unique<store::Recall>(service_.store, keys, wake_, now);
-  if (fruitless_recalls_ > kMostRecalls) recall_->give_up();
-}
-
-bool Session::must_wait(store::Now now) {
-  return login_.owes_refusal() || (incoming_ && incoming_->must_wait()) ||
-         (recall_ && !recall_->is_over(now)) || (listing_ && listing_->must_wait(wake_, now));
-}
-
-bool Session::execute(const Request& request, KeyCommands& key_commands) {
+void Session::execute(Request& request, Turn& turn) {
   const protocol::Command& command = request.command;
   // clang-format off
   switch (command.verb) {
-    case Verb::kGet: listing_ = key_commands.get(command, request.key); return !listing_;
-    case Verb::kStore: execute_store(request, key_commands); return true;
-    case Verb::kDelete: key_commands.erase(command, request.key); return true;
-    case Verb::kArithmetic: key_commands.arithmetic(command, request.key); return true;
-    case Verb::kInspect: key_commands.inspect(command, request.key); return true;
-    default: return execute_keyless(command, key_commands.now());
+    case Verb::kGet: pending_ = turn.keys.get(command, request.key); break;
+    case Verb::kStore: execute_store(request, turn); break;
+    case Verb::kDelete: turn.keys.erase(command, request.key); break;
+    case Verb::kArithmetic: turn.keys.arithmetic(command, request.key); break;
+    case Verb::kInspect: turn.keys.inspect(command, request.key); break;
+    default: execute_keyless(command, turn);
   }
   // clang-format on
 }
 
-bool Session::execute_keyless(const protocol::Command& command, store::Now now) {
-  if (command.has_data) bytes_to_skip_ = command.data_size + command.terminator_size();
+void Session::execute_keyless(const protocol::Command& command, Turn& turn) {
+  if (command.has_data) bytes_to_skip_ = block_size(command);
   if (command.verb == Verb::kLogin || command.verb == Verb::kListMechanisms) {
-    login_.run(command, service_, workspace_.counts, workspace_.output, now);
+    pending_ = login_.run(command, service_, workspace_.counts, turn);
     if (command.verb == Verb::kLogin && service_.options.needs_login())
       client_.set_user(login_.is_needed() ? "" : command.key);
-    return !login_.is_needed();
+    return;
   }
-  auto outcome =
-      AdminCommands{service_, client_, wake_, workspace_.counts, workspace_.output, now}.run(
-          command);
-  listing_ = std::move(outcome.rest_of_reply);
-  if (outcome.closes) ending_ = command.closes ? State::kBroken : State::kQuit;
-  return !listing_ && !ending_;
+  AdminCommands admin{service_, client_, wake_, workspace_.counts, turn.output, turn.now};
+  auto [rest, closes] = admin.run(command);
+  pending_ = std::move(rest);
+  if (closes) ending_ = command.closes ? State::kBroken : State::kQuit;
 }
 
-void Session::execute_store(const Request& request, KeyCommands& key_commands) {
+void Session::execute_store(Request& request, Turn& turn) {
   const protocol::Command& command = request.command;
-  const bool fits = key_commands.fits(command.key.size(), command.data_size, command.flags);
-  if (!fits || (request.data_is_to_come && !key_commands.has_room_for(command.data_size))) {
-    if (request.data_is_to_come) bytes_to_skip_ = command.data_size + command.terminator_size();
-    key_commands.refuse_value(command, request.key,
-                              fits ? Status::kOutOfMemory : Status::kTooLarge);
-  } else if (request.data_is_to_come) {
-    // The room that a join needs depends on the item.
-    if (command.joins() && !key_commands.is_in_reach(command, request.key)) return;
-    const std::size_t pages = key_commands.pages_to_store(command, request.key);
-    incoming_ = std::make_unique<IncomingValue>(service_, command, pages, wake_);
-  } else if (command.is_terminator(request.data.substr(command.data_size))) {
-    key_commands.store(command, request.key, request.data.substr(0, command.data_size));
-  } else {
-    workspace_.output.reply(command, {Status::kBadDataChunk});
+  KeyCommands& keys = turn.keys;
+  const bool fits = keys.fits(command.key.size(), command.data_size, command.flags);
+  if (!fits || (request.data_is_to_come && !keys.has_room_for(command.data_size))) {
+    if (request.data_is_to_come) bytes_to_skip_ = block_size(command);
+    return keys.refuse_value(command, request.key, fits ? Status::kOutOfMemory : Status::kTooLarge);
   }
+  if (request.data_is_to_come || command.joins()) {
+    const auto pages = keys.pages_to_store(command, request.key);
+    if (!pages) return;
+    // Joining even one byte to a large value must wait for room, as a large value does.
+    if (request.data_is_to_come || *pages > TransferBudget::kUnreservedPages) {
+      if (!request.data_is_to_come) request.end -= request.data.size();
+      pending_ = std::make_unique<IncomingValue>(service_, command, *pages, wake_);
+      return;
+    }
+  }
+  if (!command.is_terminator(request.data.substr(command.data_size)))
+    return turn.output.reply(command, {Status::kBadDataChunk});
+  keys.store(command, request.key, request.data.substr(0, command.data_size));
 }
 
 }  // namespace cuckood::server

@@ -6,9 +6,7 @@
 
 #include "protocol/parser.hpp"
 #include "server/session/incoming_value.hpp"
-#include "server/session/listings.hpp"
 #include "server/session/login.hpp"
-#include "store/prefetcher.hpp"
 
 namespace cuckood::server {
 
@@ -17,7 +15,7 @@ struct Request {
   protocol::Command command;
   store::Key key;
   std::string_view data;          // The data block, if it came with the command.
-  bool data_is_to_come = false;   // Such a request is the last of its batch.
+  bool data_is_to_come = false;   // No request after it is run in its batch.
   std::size_t end = 0;            // Where parsing goes on after it,
   protocol::Parser parser_after;  // and how.
 };
@@ -48,13 +46,14 @@ class Session {
   enum class State : std::uint8_t {
     kNeedsInput,
     kHasMoreToDo,  // Its turn is over: the output is full, or others have waited long enough.
-    kWaiting,  // For something other than its client. The Waker is called when that may have come.
+    kWaiting,      // For something other than its client, as a store::Wait says.
     kQuit,
     kBroken,  // The client is out of step, or is no client.
   };
   struct Progress {
     std::size_t consumed;
     State state;
+    store::Tick wake_at = store::kNeverTick;  // While it waits.
   };
 
   Session(Service& service, Workspace& workspace, Client& client, Waker wake)
@@ -68,40 +67,31 @@ class Session {
   // Takes one turn. What it does not consume must start the input of the next.
   [[nodiscard]] Progress run(std::string_view input, store::Now now);
 
-  // To be called several times a second while it waits, with how many bytes could be given to it.
-  void check(store::Now now, std::size_t bytes_ready) {
-    if (incoming_) incoming_->note_bytes_ready(bytes_ready);
-    // The last two give up on a disk that is stuck.
-    if (login_.is_refusal_due(now) || recall_ || listing_) wake_();
-  }
-
-  [[nodiscard]] bool is_receiving_value() const { return incoming_ != nullptr; }
-  [[nodiscard]] bool reply_holds_pages() const { return listing_ && listing_->holds_pages(); }
+  [[nodiscard]] bool reply_holds_pages() const { return pending_ && pending_->holds_pages(); }
   // If so, it takes and ignores input even while it waits, so that the client's leaving is noticed.
-  [[nodiscard]] bool is_watching() const { return listing_ && listing_->is_endless(); }
+  [[nodiscard]] bool is_watching() const { return pending_ && pending_->is_endless(); }
+  [[nodiscard]] bool is_receiving_value() const { return incoming() != nullptr; }
   [[nodiscard]] Login& login() { return login_; }
   [[nodiscard]] const Login& login() const { return login_; }
   // The value that is arriving, or null.
-  [[nodiscard]] IncomingValue* incoming() const { return incoming_.get(); }
+  [[nodiscard]] IncomingValue* incoming() const {
+    return pending_ ? pending_->as_incoming_value() : nullptr;
+  }
 
  private:
-  [[nodiscard]] std::span<Request> parse_batch(std::string_view input, std::size_t at,
-                                               KeyCommands& key_commands);
-  [[nodiscard]] static bool take_data(Request& request, std::string_view input, std::size_t start,
-                                      KeyCommands& key_commands);
-  // Returns how many of the requests were run.
-  [[nodiscard]] std::size_t run_batch(std::span<Request> batch, KeyCommands& key_commands);
-  // Returns whether the batch may go on.
-  [[nodiscard]] bool execute(const Request& request, KeyCommands& key_commands);
-  bool execute_keyless(const protocol::Command& command, store::Now now);
-  void recall_for(std::span<const Request> requests, store::Now now);
-  void recall(std::span<const store::Recall::Wanted> keys, store::Now now);
-  [[nodiscard]] bool must_wait(store::Now now);
+  // These return false if they need more input to do anything.
+  [[nodiscard]] bool run_before_login(Turn& turn);
+  [[nodiscard]] bool run_batch(Turn& turn);
+  // It takes no lock.
+  [[nodiscard]] std::span<Request> parse_batch(std::string_view input);
+  void execute(Request& request, Turn& turn);
+  void execute_store(Request& request, Turn& turn);
+  void execute_keyless(const protocol::Command& command, Turn& turn);
+  void fetch_for(std::span<const Request> requests, store::Now now);
   [[nodiscard]] bool is_turn_over() const {
     return workspace_.output.is_full() ||
            store::Store::work_of_this_thread() >= workspace_.work_at_end_of_turn;
   }
-  void execute_store(const Request& request, KeyCommands& key_commands);
 
   Service& service_;
   Workspace& workspace_;
@@ -110,10 +100,8 @@ class Session {
   protocol::Parser parser_;
   Login login_;
   std::size_t bytes_to_skip_ = 0;
-  std::unique_ptr<IncomingValue> incoming_;
-  std::unique_ptr<Listing> listing_;
-  std::unique_ptr<store::Recall> recall_;  // The last one, until the client has been answered.
-  unsigned fruitless_recalls_ = 0;
+  Fetcher fetcher_{service_.store, wake_};
+  std::unique_ptr<Pending> pending_;
   std::optional<State> ending_;
 };
 

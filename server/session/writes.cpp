@@ -41,7 +41,7 @@ protocol::Status KeyCommands::replace(const Command& command, store::Entry& entr
       return status;
     }
     if (differs) return Status::kExists;
-  } else if (command.mode == Mode::kAdd ? entry.found() || entry.may_be_on_disk()
+  } else if (command.mode == Mode::kAdd ? entry.found() || entry.may_be_elsewhere()
                                         : command.mode == Mode::kReplace && !entry.found()) {
     return Status::kNotStored;
   }
@@ -62,8 +62,8 @@ void KeyCommands::store(const Command& command, const store::Key& key, store::Va
   };
   if (command.joins()) {
     result.status = join(command, key, value, reserved_pages, result);
-    if (needs_disk_) return;
-  } else if (!needs_old_item(command)) {
+    if (needs_fetch_) return;
+  } else if (!Fetcher::needs_old_item(command)) {
     store_.write(key, now_, run);
   } else if (!with_item(command, key, true, run)) {
     return;

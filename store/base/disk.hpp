@@ -36,7 +36,16 @@ struct FlashConfig {
   std::size_t write_buffer_bytes = 0;  // 0 lets the store choose.
   std::size_t largest_item_bytes = 1 << 20;
   std::size_t reader_threads = 4;
+  std::size_t least_item_bytes = 0;              // Only larger items go to disk.
   unsigned fingerprint_bits = kFingerprintBits;  // Tests use fewer, to make keys collide.
+};
+
+// Those that are in force.
+struct DiskSizes {
+  std::size_t least_item_bytes;
+  std::size_t write_buffer_bytes;
+  std::size_t most_index_bytes;
+  std::size_t most_items;
 };
 
 }  // namespace cuckood::store

@@ -10,15 +10,15 @@
 
 namespace cuckood::store {
 
-// Tells one background thread that there is work. Signalling never waits for that thread, and doing
-// it again before it has woken is a load.
+// Tells background threads that there is work. Signalling never waits for them, and doing it again
+// before one has woken is a load.
 //
 // A futex, since musl can time a semaphore only by the wall clock, which may be set back.
 class Wakeup {
  public:
-  void signal() {
+  void signal(int threads = 1) {
     if (signalled_.load() == 0 && signalled_.exchange(1) == 0)
-      syscall(SYS_futex, &signalled_, FUTEX_WAKE_PRIVATE, 1);
+      syscall(SYS_futex, &signalled_, FUTEX_WAKE_PRIVATE, threads);
   }
 
   void wait_for(std::chrono::milliseconds longest) {

@@ -20,7 +20,7 @@ void DeletedPrefixes::begin(const std::string& prefix) {
 
 void DeletedPrefixes::charge(std::ptrdiff_t bytes) {
   bytes_ += bytes;
-  pool_.add_outside_bytes(bytes);
+  pool_.add_outside_bytes(PagePool::Outside::kOther, bytes);
 }
 
 void DeletedPrefixes::finish(const std::string& prefix, std::uint64_t position) {

@@ -3,12 +3,16 @@
 #include <array>
 #include <memory>
 
+#include "store/engine/entry.hpp"
 #include "store/flash/tier.hpp"
 
 namespace cuckood::store {
 
 // An item on disk, with all but its value's bytes. It is laid out as one in RAM whose value has
 // been compressed to nothing, so that the same code can describe it.
+//
+// Deleting or listing large values needs it: each would otherwise be read whole, and push others
+// out of RAM.
 class HollowItem {
  public:
   HollowItem(const FlashTier& tier, const FlashTier::Location& place, const RecordStart& record)
@@ -20,6 +24,14 @@ class HollowItem {
   }
 
   [[nodiscard]] Item& item() { return *reinterpret_cast<Item*>(bytes_.data()); }
+
+  // Has the entry use it, and returns true, if it is still the key's.
+  [[nodiscard]] bool stand_in(Entry& entry, std::string_view key, FlashTier& tier, Now now) {
+    const bool is_current = item().key() == key && !Expiry{item().expiry}.has_passed(now) &&
+                            tier.is_current(location, key);
+    if (is_current) entry.use_stand_in(item());
+    return is_current;
+  }
 
   const FlashTier::Location location;
 

@@ -38,6 +38,10 @@ class FlashIndex {
   // way it cuts them up. While this is set, insert() uses that reserve rather than lose an entry.
   bool uses_reserve = false;
   void erase(FlashEntry& entry);
+  // The same, but a live item that goes with it is counted.
+  void evict(FlashEntry& entry, const FlashWindow& window) {
+    evict(part_of(entry.fingerprint), entry, window);
+  }
   void set_in_ram(FlashEntry& entry, bool is_in_ram);
   void clear();
 

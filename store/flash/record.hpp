@@ -4,9 +4,10 @@
 #include <optional>
 
 #include "store/base/key.hpp"
-#include "store/compression/encoding.hpp"
+#include "store/codec/encoding.hpp"
 #include "store/flash/entry.hpp"
 #include "store/item/item.hpp"
+#include "store/memory/chain.hpp"
 
 namespace cuckood::store {
 
@@ -53,18 +54,11 @@ struct [[gnu::packed]] RecordHead {
 static_assert(sizeof(RecordHead) == 38);
 
 // A value's checksum runs through each page's worth of it in turn.
-class ValueChecksum {
- public:
-  explicit ValueChecksum(std::uint64_t seed) : sum_{seed} {}
-
-  void add(std::string_view page) {
-    if (!page.empty()) sum_ = hash_of(page, sum_);
-  }
-  [[nodiscard]] std::uint32_t result() const { return static_cast<std::uint32_t>(sum_); }
-
- private:
-  std::uint64_t sum_;
-};
+[[nodiscard]] inline std::uint32_t checksum_of(const Chain& chain, std::string_view tail,
+                                               std::uint64_t sum) {
+  chain.for_each_piece([&](std::string_view page) { return sum = hash_of(page, sum), true; });
+  return static_cast<std::uint32_t>(tail.empty() ? sum : hash_of(tail, sum));
+}
 
 // The start of a record that has been read and found sound.
 struct RecordStart {

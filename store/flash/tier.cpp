@@ -20,12 +20,14 @@ std::size_t choose_buffer_bytes(const FlashConfig& config, std::size_t memory, s
 
 FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Clock& clock,
                      std::uint64_t seed)
-    : disk_{disk},
+    : deleted_prefixes{pool},
+      least_item_bytes{config.least_item_bytes},
+      disk_{disk},
       config_{config},
       pool_{pool},
       clock_{clock},
       log_{disk, choose_buffer_bytes(config, pool.limit_bytes(), disk.size())},
-      seed_{seed} {
+      seed_of_run_{seed} {
   const std::size_t count =
       std::bit_floor(std::clamp<std::size_t>(pool.limit_bytes() / (4 * kMebi), 1, 256));
   partition_shift_ = FlashConfig::kFingerprintBits - std::countr_zero(count);
@@ -75,16 +77,22 @@ FlashTier::Location FlashTier::location_of(const FlashEntry& entry,
 }
 
 template <class Use>
-bool FlashTier::with_entry(const Location& location, Use use) {
-  Partition& partition = partition_of(location.fingerprint);
+bool FlashTier::with_entry(Fingerprint fingerprint, Use use) {
+  Partition& partition = partition_of(fingerprint);
   const std::scoped_lock lock{partition.mutex};
-  FlashEntry* entry = partition.index.find(location.fingerprint);
-  if (entry == nullptr ||
-      entry->place() != (location.position / log_.unit() & FlashEntry::kPlaceMask)) {
-    return false;
-  }
-  use(partition.index, *entry);
-  return true;
+  FlashEntry* entry = partition.index.find(fingerprint);
+  if (entry != nullptr) use(partition.index, *entry);
+  return entry != nullptr;
+}
+
+template <class Use>
+bool FlashTier::with_entry(const Location& location, Use use) {
+  bool is_same = false;
+  with_entry(location.fingerprint, [&](FlashIndex& index, FlashEntry& entry) {
+    is_same = entry.place() == (location.position / log_.unit() & FlashEntry::kPlaceMask);
+    if (is_same) use(index, entry);
+  });
+  return is_same;
 }
 
 Expiry FlashTier::expiry_of(const RecordHead& head) const {
@@ -150,10 +158,7 @@ std::optional<FlashEntry> FlashTier::append(const ItemLog& log, ItemRef ref, Now
                   .key_size = item.key_size,
                   .marks = static_cast<std::uint8_t>(marks)};
   // The head's checksum covers this one, so it alone needs the position, and the log's lock.
-  ValueChecksum sum{seed_};
-  chain.for_each_piece([&](std::string_view page) { return sum.add(page), true; });
-  sum.add(tail);
-  head.value_checksum = sum.result();
+  head.value_checksum = checksum_of(chain, tail, seed_);
 
   const std::size_t size = head.value_offset() + head.stored_size;
   const auto position = log_.append(size, [&](std::uint64_t at, auto add) {
@@ -175,46 +180,43 @@ std::optional<FlashEntry> FlashTier::append(const ItemLog& log, ItemRef ref, Now
   return entry;
 }
 
-FlashTier::Put FlashTier::put(const ItemLog& log, ItemRef ref, Now now) {
+LowerTier::Put FlashTier::put(const ItemLog& log, ItemRef ref, IfTierIsBehind choice, Now now) {
+  using Put = LowerTier::Put;
   const Item& item = log[ref];
-  if (has_failed_ || Expiry{item.expiry}.has_passed(now)) return Put::kNever;
+  if (has_failed_ || Expiry{item.expiry}.has_passed(now)) return Put::kRefused;
   const Fingerprint fingerprint = fingerprint_of(item.key());
-  if (keep_old_copy(fingerprint, item, now, false)) return Put::kOnDisk;
+  if (keep_old_copy(fingerprint, item, now, false)) return Put::kTaken;
 
   const bool is_wanted = log.plain_bytes(item) > least_item_bytes;
   const bool fits = RecordStart::kMostBytes + log.stored_size(item) <= log_.largest_record_bytes();
   std::optional<FlashEntry> entry = is_wanted && fits ? append(log, ref, now) : std::nullopt;
   if (!entry) {
-    if (keep_old_copy(fingerprint, item, now, true)) return Put::kOnDisk;
-    if (is_wanted && !fits) count_dropped();
-    return is_wanted && fits ? Put::kLater : Put::kNever;
+    if (keep_old_copy(fingerprint, item, now, true)) return Put::kTaken;
+    if (is_wanted && fits && choice == IfTierIsBehind::kKeep) return Put::kLater;
+    if (is_wanted) ++counts_["extstore_objects_dropped"];
+    return Put::kRefused;
   }
   entry->fingerprint = fingerprint & FlashEntry::kFingerprintMask;
   Partition& partition = partition_of(fingerprint);
   const std::scoped_lock lock{partition.mutex};
-  if (is_flushing_ || has_failed_) return Put::kNever;
+  if (is_flushing_ || has_failed_) return Put::kRefused;
   partition.index.insert(*entry, window(now), most_pages_each());
-  return Put::kOnDisk;
+  return Put::kTaken;
 }
 
 void FlashTier::forget(std::string_view key) {
-  const Fingerprint fingerprint = fingerprint_of(key);
-  Partition& partition = partition_of(fingerprint);
-  const std::scoped_lock lock{partition.mutex};
-  if (FlashEntry* entry = partition.index.find(fingerprint)) partition.index.erase(*entry);
+  with_entry(fingerprint_of(key), [](FlashIndex& index, FlashEntry& entry) { index.erase(entry); });
 }
 
 std::optional<FlashTier::Location> FlashTier::locate(std::string_view key, Now now) {
-  const Fingerprint fingerprint = fingerprint_of(key);
-  Partition& partition = partition_of(fingerprint);
-  const std::scoped_lock lock{partition.mutex};
-  FlashEntry* entry = partition.index.find(fingerprint);
-  if (entry == nullptr) return std::nullopt;
-  const FlashWindow log = window(now);
-  if (!log.is_dead(*entry)) return location_of(*entry, log);
-  // Or it could seem alive again later, after this miss.
-  partition.index.erase(*entry);
-  return std::nullopt;
+  std::optional<Location> location;
+  with_entry(fingerprint_of(key), [&](FlashIndex& index, FlashEntry& entry) {
+    const FlashWindow log = window(now);
+    // Or it could seem alive again later, after this miss.
+    if (log.is_dead(entry)) return index.evict(entry, log);
+    location = location_of(entry, log);
+  });
+  return location;
 }
 
 std::optional<std::string_view> FlashTier::read(const Location& location, std::size_t offset,
@@ -253,9 +255,10 @@ std::optional<std::string_view> FlashTier::read_more(const Location& location,
   return read(location, head.value_offset() + offset, head.stored_size - offset, buffer, now);
 }
 
-bool FlashTier::confirm(const Location& location, const RecordHead& head, ValueChecksum sum,
-                        Now now) {
-  if (sum.result() != head.value_checksum) return note_damage(location, now), false;
+bool FlashTier::confirm(const Location& location, const RecordHead& head, const Chain& chain,
+                        std::string_view tail, Now now) {
+  if (checksum_of(chain, tail, seed_) != head.value_checksum)
+    return note_damage(location, now), false;
   failed_reads_.end();
   ++counts_["extstore_objects_read"];
   counts_["extstore_bytes_read"] += head.value_offset() + head.stored_size;
@@ -263,7 +266,7 @@ bool FlashTier::confirm(const Location& location, const RecordHead& head, ValueC
 }
 
 bool FlashTier::drop_if_deleted(const Location& location, std::string_view key) {
-  if (!deleted_prefixes_.covers(key, location.position)) return false;
+  if (!deleted_prefixes.covers(key, location.position)) return false;
   erase(location);
   return true;
 }
@@ -292,8 +295,8 @@ bool FlashTier::is_current(const Location& location, std::string_view key) {
   return !drop_if_deleted(location, key) && is_indexed(location);
 }
 
-void FlashTier::note_fetched(const Location& location) {
-  with_entry(location, [](FlashIndex&, FlashEntry& entry) { entry.fetched = true; });
+void FlashTier::note_fetched(std::string_view key) {
+  with_entry(fingerprint_of(key), [](FlashIndex&, FlashEntry& entry) { entry.fetched = true; });
 }
 
 bool FlashTier::claim(const Location& location, std::string_view key) {
@@ -330,12 +333,12 @@ void FlashTier::note_failure(FailureRun& run, Now now, std::uint32_t weight) {
 }
 
 void FlashTier::clear() {
-  const std::uint64_t finished = deleted_prefixes_.finished();
+  const std::uint64_t finished = deleted_prefixes.finished();
   for (Partition& partition : partitions_) {
     const std::scoped_lock lock{partition.mutex};
     partition.index.clear();
   }
-  deleted_prefixes_.forget_finished(finished);
+  deleted_prefixes.forget_finished(finished);
 }
 
 std::optional<Fingerprint> FlashTier::list(Fingerprint from, std::size_t most, Now now,
@@ -417,53 +420,6 @@ bool FlashTier::write_step(Now now) {
     note_failure(failed_writes_, now);
   }
   return is_written.has_value();
-}
-
-std::optional<FlashTier::Closed> FlashTier::close(std::uint64_t nonce, Now now) {
-  const std::uint64_t token = XXH3_64bits_withSeed(&nonce, sizeof nonce, seed_at(log_.head()));
-  if (has_failed_ || !log_.write_all() || !disk_.seal(token)) return std::nullopt;
-  return Closed{token, seed_, log_.head(), time_at(now.tick)};
-}
-
-bool FlashTier::reopen(const Closed& closed, std::uint64_t ticks_closed, Now now) {
-  // A record has 32 bits for a time, and a lifetime takes up to 31.
-  constexpr FlashTime kLatestStart = FlashTime{1} << 31;
-  const FlashTime time = closed.time + ticks_closed;
-  if (time >= kLatestStart || !disk_.was_sealed_with(closed.token)) return false;
-  seed_ = closed.seed;
-  log_.resume_at(resumed_at_ = closed.head);
-  time_offset_ = std::max<FlashTime>(time, now.tick) - now.tick;
-  return true;
-}
-
-// Entries are saved a partition after another, so most partitions are laid out only once.
-std::size_t FlashTier::restore(const std::function<FlashEntry()>& next, Now now) {
-  const std::size_t most = std::max(8 * kMebi, pool_.limit_bytes() / 128) / sizeof(FlashEntry);
-  const auto number_of = [&](const FlashEntry& entry) -> Fingerprint {
-    return entry.fingerprint >> partition_shift_;
-  };
-  std::vector<FlashEntry> batch;
-  batch.reserve(most);
-  const auto insert_batch = [&] {
-    std::ranges::sort(batch, {},
-                      [](const FlashEntry& each) { return Fingerprint{each.fingerprint}; });
-    for (std::span rest{batch}; !rest.empty();) {
-      const Fingerprint number = number_of(rest.front());
-      const auto end = std::ranges::upper_bound(rest, number, {}, number_of);
-      partitions_[number].index.insert_all({rest.begin(), end}, window(now), most_pages_each());
-      rest = {end, rest.end()};
-    }
-    batch.clear();
-  };
-  std::size_t expired = 0;
-  Fingerprint highest_number = 0;
-  for (FlashEntry entry; (entry = next()).is_used();) {
-    if (batch.size() == most || number_of(entry) > highest_number) insert_batch();
-    highest_number = std::max(highest_number, number_of(entry));
-    window(now).is_dead(entry) ? void(++expired) : batch.push_back(entry);
-  }
-  insert_batch();
-  return expired;
 }
 
 void FlashTier::use_index_reserve(bool uses) {

@@ -9,7 +9,7 @@
 #include "store/flash/index.hpp"
 #include "store/flash/log.hpp"
 #include "store/flash/record.hpp"
-#include "store/item/item_log.hpp"
+#include "store/shard/hooks.hpp"
 
 namespace cuckood::store {
 
@@ -19,8 +19,8 @@ namespace cuckood::store {
 // what has been read is used only if claim() allows it; both under the lock of the key's shard.
 // Keys with one fingerprint share an entry, so they evict each other and nothing worse.
 //
-// Its locks lie inside a shard's. Only the calls that take a DiskBuffer, write_step() and close()
-// wait for the disk.
+// Its locks lie inside a shard's. Only the calls that take a DiskBuffer, and write_step(), wait
+// for the disk.
 class FlashTier {
  public:
   static constexpr std::size_t kReadBufferBytes = 132 * 1024;
@@ -32,21 +32,11 @@ class FlashTier {
     bool fetched;
     bool is_in_ram;
   };
-  // What a later run needs, besides the entries.
-  struct [[gnu::packed]] Closed {
-    std::uint64_t token;
-    std::uint64_t seed;
-    std::uint64_t head;
-    FlashTime time;
-  };
-
   FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Clock& clock,
             std::uint64_t seed);
 
-  // For an item that is to leave RAM. With kLater, the disk wants it but has yet to catch up.
-  enum class Put : std::uint8_t { kOnDisk, kNever, kLater };
-  [[nodiscard]] Put put(const ItemLog& log, ItemRef ref, Now now);
-  void count_dropped() { ++counts_["extstore_objects_dropped"]; }
+  // For an item that is to leave RAM.
+  [[nodiscard]] LowerTier::Put put(const ItemLog& log, ItemRef ref, IfTierIsBehind choice, Now now);
   [[nodiscard]] bool is_backed_up() const { return !has_failed_ && log_.is_backed_up(); }
   [[nodiscard]] bool has_failed() const { return has_failed_; }
   void forget(std::string_view key);
@@ -67,15 +57,14 @@ class FlashTier {
                                                           const RecordHead& head,
                                                           std::size_t offset,
                                                           const DiskBuffer& buffer, Now now);
-  [[nodiscard]] ValueChecksum start_checksum() const { return ValueChecksum{seed_}; }
   // Drops the entry if the checksum is wrong.
-  [[nodiscard]] bool confirm(const Location& location, const RecordHead& head, ValueChecksum sum,
-                             Now now);
+  [[nodiscard]] bool confirm(const Location& location, const RecordHead& head, const Chain& chain,
+                             std::string_view tail, Now now);
   // Whether the record is still the key's present value. If so it is taken to be in RAM too.
   [[nodiscard]] bool claim(const Location& location, std::string_view key);
   // The same, for a record that stays only on disk.
   [[nodiscard]] bool is_current(const Location& location, std::string_view key);
-  void note_fetched(const Location& location);
+  void note_fetched(std::string_view key);
   // Drops the record, and returns true, if its key's prefix has been deleted since it was written.
   bool drop_if_deleted(const Location& location, std::string_view key);
   // For a record that is not the key's, or has expired.
@@ -117,14 +106,12 @@ class FlashTier {
   [[nodiscard]] Oldest list_oldest(std::uint64_t from, std::uint64_t to, Now now);
   [[nodiscard]] Location location_of(const FlashEntry& entry, const FlashWindow& window) const;
 
-  // Calls flush_ram(). Nothing that was stored before it ends stays on disk.
-  template <class FlushRam>
-  void flush_with(FlushRam flush_ram) {
+  // It is empty from the first until the second, while RAM is flushed.
+  void begin_flush() {
     is_flushing_ = true;
     clear();
-    flush_ram();
-    is_flushing_ = false;
   }
+  void end_flush() { is_flushing_ = false; }
 
   // Gives up a page of an index that the limit has no room for. Returns false if it has room.
   bool shrink_step(Now now, bool is_in_a_hurry = false);
@@ -133,27 +120,11 @@ class FlashTier {
   bool sweep_step(Now now);
   bool write_step(Now now);
 
-  // These five are for when no other thread uses it. close() gives nothing if the disk failed.
-  [[nodiscard]] std::optional<Closed> close(std::uint64_t nonce, Now now);
-  template <class Visit>
-  void for_each_entry(Now now, Visit visit) {
-    for (std::optional<Fingerprint> from = 0; from;) {
-      from = visit_page(*from, now, [&](const FlashEntry& entry, const FlashWindow&) {
-        if (!entry.is_in_ram) visit(entry);
-      });
-    }
-  }
-  // Returns false if the disk is not the one that was closed.
-  [[nodiscard]] bool reopen(const Closed& closed, std::uint64_t ticks_closed, Now now);
-  // Takes entries from next() up to an unused one, and returns how many had expired.
-  [[nodiscard]] std::size_t restore(const std::function<FlashEntry()>& next, Now now);
   // For while the items of RAM are loaded, of which a few more may go to disk than before.
   void use_index_reserve(bool uses);
 
-  [[nodiscard]] DeletedPrefixes& deleted_prefixes() { return deleted_prefixes_; }
+  DeletedPrefixes deleted_prefixes;
   [[nodiscard]] FlashLog& log() { return log_; }
-  // Records that are written from now on are at this position or later.
-  [[nodiscard]] std::uint64_t head() const { return log_.head(); }
 
   // Only larger items are kept.
   Relaxed<std::size_t> least_item_bytes;
@@ -171,6 +142,8 @@ class FlashTier {
   void reset_counts();
 
  private:
+  friend class SavedIndex;
+
   // Fingerprints do not follow the shards, which may be different after a restart.
   struct alignas(kCacheLineBytes) Partition {
     Partition(PagePool& pool, Fingerprint first, Fingerprint end) : index{pool, first, end} {}
@@ -200,7 +173,10 @@ class FlashTier {
     return next <= FlashEntry::kFingerprintMask ? std::optional{next} : std::nullopt;
   }
   [[nodiscard]] std::size_t bytes_to_list() const { return pool_.limit_bytes() / 512; }
-  // Calls use(index, entry) under the lock, if that record is still indexed.
+  // These call use(index, entry) under the lock, if there is an entry, and return whether there is.
+  // For the second it must be that very record's.
+  template <class Use>
+  bool with_entry(Fingerprint fingerprint, Use use);
   template <class Use>
   bool with_entry(const Location& location, Use use);
   // For the index of a partition: how far it may grow, and how much it may keep.
@@ -220,8 +196,8 @@ class FlashTier {
   PagePool& pool_;
   const Clock& clock_;
   FlashLog log_;
-  DeletedPrefixes deleted_prefixes_{pool_};
-  std::uint64_t seed_;
+  const std::uint64_t seed_of_run_;
+  std::uint64_t seed_ = seed_of_run_;  // That of the run which began the log.
   FlashTime time_offset_ = 0;
   std::uint64_t resumed_at_ = 0;  // Records before this position are of earlier runs.
   std::deque<Partition> partitions_;

@@ -24,7 +24,7 @@ std::pair<FlashCounts, std::uint64_t> FlashTier::stats() {
       sum["recache_from_extstore"] + sum["miss_from_extstore"] + sum["extstore_heads_read"];
   sum["extstore_bytes_buffered"] = log_.unwritten_bytes();
   sum["extstore_memory_pressure"] = sum["extstore_bytes_buffered"] * 100 / log_.buffer_bytes();
-  sum["extstore_deleted_prefixes"] = deleted_prefixes_.size();
+  sum["extstore_deleted_prefixes"] = deleted_prefixes.size();
   sum["extstore_failed"] = has_failed_ ? 1 : 0;
   sum["extstore_memory_bytes"] = buffer_bytes() + pool_.pages_aside() * kPageBytes;
   sum["extstore_limit_maxbytes"] = log_.capacity();

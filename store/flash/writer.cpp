@@ -34,7 +34,7 @@ bool DiskWriter::clean(Now now) {
   if (is_rescuing) {
     tier_.log().keep_from(walk.from);
   } else if (walk.is_over()) {
-    tier_.deleted_prefixes().forget_finished(rules_being_purged_);
+    tier_.deleted_prefixes.forget_finished(rules_being_purged_);
   }
   return true;
 }
@@ -51,7 +51,7 @@ void DiskWriter::begin_rescue_if_due() {
     return head - std::min(head, log.capacity() / 10 * tenths_of_a_lap);
   };
   // Not at once, since an overwritten record is in the index, and readable, a little longer.
-  if (behind_head(11) != 0) tier_.deleted_prefixes().forget_up_to(behind_head(11));
+  if (behind_head(11) != 0) tier_.deleted_prefixes.forget_up_to(behind_head(11));
   if (tier_.stats().first["extstore_bytes_used"] * 100 >= log.capacity() * kMostLivePercent)
     return log.keep_from(behind_head(8));
   rescue_ = {0, behind_head(8)};
@@ -59,8 +59,8 @@ void DiskWriter::begin_rescue_if_due() {
 }
 
 void DiskWriter::begin_purge_if_due() {
-  if (!purge_.is_over() || !tier_.deleted_prefixes().are_many()) return;
-  const std::uint64_t finished = tier_.deleted_prefixes().finished();
+  if (!purge_.is_over() || !tier_.deleted_prefixes.are_many()) return;
+  const std::uint64_t finished = tier_.deleted_prefixes.finished();
   if (std::exchange(rules_being_purged_, finished) != finished)
     purge_ = {0, tier_.log().head() + 1};
 }

@@ -6,7 +6,7 @@
 
 #include "store/base/expiry.hpp"
 #include "store/base/key.hpp"
-#include "store/compression/codec.hpp"
+#include "store/codec/codec.hpp"
 #include "store/memory/page.hpp"
 
 namespace cuckood::store {

@@ -34,12 +34,12 @@ PageId ItemLog::open_page(Place place) {
   page.begin = page.end = 0;
   page.spilled_item = kNoItem;
   page.chain_pages = 0;
-  page.is_worth_compressing = false;
+  page.is_worth_recoding = false;
   page.is_being_evicted = false;
   if (place.before == kNoPage) {
     page.written_at = page.opened_at;
     into.pages.push_back(pool_.records(), id);
-    if (into.next_to_compress == kNoPage) into.next_to_compress = id;
+    if (into.next_to_recode == kNoPage) into.next_to_recode = id;
   } else {
     page.written_at = pool_[place.before].written_at;
     into.pages.insert_before(pool_.records(), place.before, id);
@@ -54,7 +54,7 @@ ItemRef ItemLog::allocate(Place place, const Item& header) {
   Page& page = pool_[id];
   if (place.before == kNoPage) {
     page.written_at = pool_.stamp();
-    if (header.is_small_and_plain()) page.is_worth_compressing = true;
+    if (header.is_small_and_plain()) page.is_worth_recoding = true;
   } else {
     page.written_at = pool_[place.before].written_at;
   }
@@ -154,26 +154,26 @@ ItemRef ItemLog::repack_as(Encoding encoding, std::string_view stored, ItemRef r
   return copy;
 }
 
-PageId ItemLog::next_page_to_compress(Queue queue) {
+PageId ItemLog::next_page_to_recode(Queue queue) {
   Lane& lane = lanes_[queue];
-  const PageId page = lane.next_to_compress;
+  const PageId page = lane.next_to_recode;
   if (page == kNoPage || page == lane.open) return kNoPage;
-  lane.next_to_compress = pool_[page].next;
+  lane.next_to_recode = pool_[page].next;
   return page;
 }
 
-bool ItemLog::has_pages_to_compress() const {
+bool ItemLog::has_pages_to_recode() const {
   return std::ranges::any_of(lanes_, [](const Lane& lane) {
-    return lane.next_to_compress != kNoPage && lane.next_to_compress != lane.open;
+    return lane.next_to_recode != kNoPage && lane.next_to_recode != lane.open;
   });
 }
 
-void ItemLog::compress_from_the_start() {
-  for (Lane& lane : lanes_) lane.next_to_compress = lane.pages.first;
+void ItemLog::recode_from_the_start() {
+  for (Lane& lane : lanes_) lane.next_to_recode = lane.pages.first;
 }
 
-void ItemLog::compress_from_the_end() {
-  for (Lane& lane : lanes_) lane.next_to_compress = lane.open;
+void ItemLog::recode_from_the_end() {
+  for (Lane& lane : lanes_) lane.next_to_recode = lane.open;
 }
 
 Chain ItemLog::take_chain(const Item& item) {
@@ -224,7 +224,7 @@ void ItemLog::unlink(PageId id) {
   Lane& lane = lanes_[page.queue];
   close(id);
   lane.pages.remove(pool_.records(), id);
-  if (lane.next_to_compress == id) lane.next_to_compress = page.next;
+  if (lane.next_to_recode == id) lane.next_to_recode = page.next;
 }
 
 void ItemLog::give_up(PageId id) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "store/base/prefetch.hpp"
-#include "store/compression/dictionaries.hpp"
+#include "store/codec/dictionaries.hpp"
 #include "store/item/item.hpp"
 #include "store/item/sweep_schedule.hpp"
 #include "store/memory/chain.hpp"
@@ -110,14 +110,14 @@ class ItemLog {
   void close(PageId page);
   void close_last_page(Queue queue) { lanes_[queue].open = kNoPage; }
 
-  // Compression goes along each queue, behind the writers. This returns the next page that is no
+  // A Recoder goes along each queue, behind the writers. This returns the next page that is no
   // longer being written, or kNoPage.
-  [[nodiscard]] PageId next_page_to_compress(Queue queue);
-  [[nodiscard]] bool has_pages_to_compress() const;
-  void compress_from_the_start();
-  void compress_from_the_end();
+  [[nodiscard]] PageId next_page_to_recode(Queue queue);
+  [[nodiscard]] bool has_pages_to_recode() const;
+  void recode_from_the_start();
+  void recode_from_the_end();
 
-  // Compression repacks a page: it moves every item with bytes in it to pages just before it, so
+  // A Recoder repacks a page: it moves every item with bytes in it to pages just before it, so
   // that the items keep their age. Pages that follow each other fill the same new ones. This starts
   // on a page, and returns the last one filled if that had to be left with room in it.
   [[nodiscard]] std::optional<PageId> begin_repacking(PageId page);
@@ -175,7 +175,7 @@ class ItemLog {
     PageList pages;
     PageId open = kNoPage;
     PageId open_for_repacking = kNoPage;
-    PageId next_to_compress = kNoPage;
+    PageId next_to_recode = kNoPage;
     std::size_t chain_pages = 0;
   };
   struct Place {

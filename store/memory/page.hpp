@@ -47,7 +47,7 @@ struct alignas(kCacheLineBytes) Page {
   std::uint16_t begin = 0;  // No live item starts before this offset,
   std::uint16_t end = 0;    // and none at or after this one.
   Queue queue = Queue::kTrial;
-  bool is_worth_compressing = false;  // It has plain values that have not been tried.
+  bool is_worth_recoding = false;  // It has plain values that have not been tried.
   // Eviction has reached it. Compacting it would give its oldest items a new life.
   Relaxed<bool> is_being_evicted;
 

@@ -92,20 +92,14 @@ bool PagePool::set_limit(std::size_t limit_bytes) {
   return true;
 }
 
-void PagePool::set_outside_bytes(Outside use, std::size_t bytes) {
+void PagePool::add_outside_bytes(Outside use, std::ptrdiff_t bytes) {
   const std::scoped_lock lock{advice_mutex_};
-  outside_bytes_[static_cast<std::size_t>(use)] = bytes;
-  count_limit_pages();
-}
-
-void PagePool::add_outside_bytes(std::ptrdiff_t bytes) {
-  const std::scoped_lock lock{advice_mutex_};
-  outside_bytes_[static_cast<std::size_t>(Outside::kOther)] += bytes;
+  outside_bytes_[static_cast<std::size_t>(use)] += bytes;
   count_limit_pages();
 }
 
 std::size_t PagePool::outside_bytes_paid_for() const {
-  return std::min(outside_bytes_[0] + outside_bytes_[1] + outside_bytes_[2], limit_bytes_ / 2);
+  return std::min(outside_bytes_[0] + outside_bytes_[1], limit_bytes_ / 2);
 }
 
 std::size_t PagePool::bytes_in_use() const {
@@ -116,9 +110,11 @@ std::size_t PagePool::bytes_in_use() const {
 
 void PagePool::count_limit_pages() {
   const std::size_t pages = (limit_bytes_ - outside_bytes_paid_for()) / (kPageBytes + sizeof(Page));
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   if (pages + kOverdraftPages < limit_pages_) is_coming_down_ = true;
   limit_pages_ = pages;
+  lock.unlock();
+  announce_room();
 }
 
 // We give back scattered pages, and the kernel would fill those holes in again to make huge pages.
@@ -180,10 +176,12 @@ void PagePool::release(PageList pages) {
     ASAN_POISON_MEMORY_REGION(bytes(rest.first), kPageBytes);
   }
 #endif
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
   used_pages_ -= pages.size;
   if (is_coming_down_ && used_pages_ <= limit_pages_) is_coming_down_ = false;
   free_.append(records_, pages);
+  lock.unlock();
+  announce_room();
 }
 
 bool PagePool::fault_in_ahead() {

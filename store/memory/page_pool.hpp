@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "store/base/spin_mutex.hpp"
+#include "store/base/wait.hpp"
 #include "store/base/wakeup.hpp"
 #include "store/memory/page.hpp"
 #include "store/memory/page_list.hpp"
@@ -44,10 +45,8 @@ class PagePool {
   // Returns false, and changes nothing, if the machine does not have that much.
   [[nodiscard]] bool set_limit(std::size_t limit_bytes);
   // Memory outside the pool that the limit pays for too. It leaves fewer pages.
-  enum class Outside : std::uint8_t { kCompression, kFlash, kOther };
-  void set_outside_bytes(Outside use, std::size_t bytes);
-  // For kOther, which has several users.
-  void add_outside_bytes(std::ptrdiff_t bytes);
+  enum class Outside : std::uint8_t { kBuffers, kOther };
+  void add_outside_bytes(Outside use, std::ptrdiff_t bytes);
   [[nodiscard]] std::size_t outside_bytes(Outside use) const {
     return outside_bytes_[static_cast<std::size_t>(use)];
   }
@@ -88,9 +87,17 @@ class PagePool {
   [[nodiscard]] PageId known_pages() const { return known_pages_.load(std::memory_order_acquire); }
   // The number of pages handed out, which orders writes across shards.
   [[nodiscard]] Stamp stamp() const { return stamp_; }
+  // Has that many seem to have been handed out. No other thread may be using the pool.
+  void skip_stamps(Stamp count) { stamp_ += count; }
 
   [[nodiscard]] std::size_t transfer_pages() const { return transfer_pages_; }
-  void count_transfer(std::ptrdiff_t pages) { transfer_pages_ += pages; }
+  void count_transfer(std::ptrdiff_t pages) {
+    transfer_pages_ += pages;
+    if (pages < 0) announce_room();
+  }
+  // Calls that once, when a page is next released or leaves a transfer, or the limit is moved. Null
+  // calls it off.
+  void wake_when_there_is_room(const Waker* wake) { awaits_room_ = wake; }
 
   // Background steps. Each returns whether it did anything. The first is for one thread only.
   bool fault_in_ahead();
@@ -100,7 +107,10 @@ class PagePool {
   [[nodiscard]] Wakeup& growth() { return growth_; }
 
  private:
-  friend struct Internals;
+  void announce_room() {
+    if (awaits_room_ == nullptr) return;
+    if (const Waker* wake = awaits_room_.exchange(nullptr)) (*wake)();
+  }
 
   [[nodiscard]] std::size_t less_aside(std::size_t pages) const {
     const std::size_t aside = pages_aside_.load(std::memory_order_relaxed);
@@ -118,7 +128,8 @@ class PagePool {
   void* mapping_ = nullptr;
   std::size_t mapping_bytes_ = 0;
   Relaxed<std::size_t> limit_bytes_;
-  std::array<Relaxed<std::size_t>, 3> outside_bytes_;
+  std::array<Relaxed<std::size_t>, 2> outside_bytes_;
+  std::atomic<const Waker*> awaits_room_{nullptr};
   std::atomic<std::size_t> pages_aside_{0};
   Relaxed<std::size_t> limit_pages_;
   Relaxed<bool> keeps_reserve_;

@@ -4,7 +4,7 @@
 
 namespace cuckood::store {
 
-// The store's statistics. A shard counts an event where it happens, and Store::stats() adds the
+// The store's statistics. A shard counts an event where it happens, and Engine::stats() adds the
 // shards up and measures the rest.
 inline constexpr auto kStoreStats = [] {
   const auto memory = [](std::string_view labels) {

@@ -25,13 +25,13 @@ Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
 bool Shard::can_afford(Queue queue, const Item& header, bool may_borrow) const {
   if (shared_.config.evicts) return true;
   const auto needed = static_cast<std::ptrdiff_t>(log.pages_needed(queue, header));
-  // With compression, the pages of a large value may themselves be borrowed.
-  const bool compresses = shared_.config.compresses;
-  if ((needed == 0 && !(compresses && header.has_chain)) || pool().spare_pages() >= needed)
+  // With a recoder, the pages of a large value may themselves be borrowed.
+  const bool recodes = shared_.recoder != nullptr;
+  if ((needed == 0 && !(recodes && header.has_chain)) || pool().spare_pages() >= needed)
     return true;
   constexpr std::size_t kPagesPastReserve = 32;
   const auto loan = static_cast<std::ptrdiff_t>(pool().reserve_pages() + kPagesPastReserve);
-  if (compresses && may_borrow && pool().spare_pages() + loan >= needed) return true;
+  if (recodes && may_borrow && pool().spare_pages() + loan >= needed) return true;
   // A few deletions free no whole page, but whoever made them expects room.
   const std::size_t dead_pages = pages_for(add_up(shared_.summaries, pool().stamp()).dead_bytes);
   const auto credit = static_cast<std::ptrdiff_t>(std::min(dead_pages, kMaxPagesAgainstDeadBytes));
@@ -65,7 +65,7 @@ void Shard::evict_neighbour(Hash hash, Now now) {
     }
     return true;
   });
-  evict(victim, IfDiskIsBehind::kDrop, now);
+  evict(victim, IfTierIsBehind::kDrop, now);
 }
 
 Plan Shard::own_plan() const {
@@ -109,27 +109,13 @@ bool Shard::is_crowded() {
          shared_.config.evicts && !may_grow();
 }
 
-void Shard::note_large_value(Hash hash, const Item& item, Now now) {
-  if (!shared_.config.compresses) return;
-  auto& values = large_values_to_compress;
-  const std::size_t most_live = pool().limit_pages() / shared_.config.shards;
-  if (values.size() > 2 * most_live) {
-    // A page that has been used again is no longer that value's.
-    std::erase_if(values, [this](const LargeValue& value) {
-      return pool()[value.chain].opened_at != value.chain_opened_at;
-    });
-    while (values.size() > most_live) values.pop_front();
-  }
-  values.push_back({hash, item.chain(), item.tail_size, now.tick, pool()[item.chain()].opened_at});
-}
-
 void Shard::remove(Slot slot) {
   log.kill(slot.item());
   index.erase(slot);
 }
 
 void Shard::erase(Slot slot) {
-  forget_copy_on_disk(log[slot.item()].key());
+  forget_copy_in_tier(log[slot.item()].key());
   remove(slot);
 }
 
@@ -140,13 +126,12 @@ void Shard::count_eviction(const Item& item) {
   if (!Expiry{item.expiry}.is_never()) ++evictions.with_expiry;
 }
 
-bool Shard::evict(Slot slot, IfDiskIsBehind choice, Now now) {
-  using enum FlashTier::Put;
+bool Shard::evict(Slot slot, IfTierIsBehind choice, Now now) {
+  using enum LowerTier::Put;
   const Item& item = log[slot.item()];
-  const FlashTier::Put put = shared_.flash ? shared_.flash->put(log, slot.item(), now) : kNever;
-  if (put == kLater && choice == IfDiskIsBehind::kKeep) return false;
-  if (put == kLater) shared_.flash->count_dropped();
-  const bool is_on_disk = put == kOnDisk;
+  const auto put = tier() != nullptr ? tier()->put(log, slot.item(), choice, now) : kRefused;
+  if (put == kLater) return false;
+  const bool is_on_disk = put == kTaken;
   if (EvictionListener* listener = shared_.eviction_listener) [[unlikely]] {
     listener->note_eviction(
         {item.key(), log.value_size(item), item.expiry, item.accessed_at, item.fetched, is_on_disk},
@@ -162,7 +147,7 @@ bool Shard::evict(Slot slot, IfDiskIsBehind choice, Now now) {
 }
 
 void Shard::lost(ItemRef item) {
-  forget_copy_on_disk(log[item].key());
+  forget_copy_in_tier(log[item].key());
   count_eviction(log[item]);
   log.kill(item);
 }
@@ -177,7 +162,6 @@ void Shard::flush() {
   index.clear();
   policy.flush();
   log.flush();
-  large_values_to_compress.clear();
   slots_worth_outgrowing_ = 0;
   summarised_changes_ = kUnsummarised;
   shared_.wakeup.signal();
@@ -199,24 +183,6 @@ void Shard::hide_from_evictors(Queue queue) {
   summarised_changes_ = kUnsummarised;
 }
 
-void Shard::announce_compression_work() {
-  ShardSummary& summary = shared_.summaries[number_];
-  const Tick oldest =
-      large_values_to_compress.empty() ? kNeverTick : large_values_to_compress.front().stored_at;
-  if (summary.oldest_large_value != oldest) summary.oldest_large_value = oldest;
-  if (const bool has_pages = log.has_pages_to_compress();
-      has_pages != summary.has_pages_to_compress) {
-    summary.has_pages_to_compress = has_pages;
-  }
-  // Waking the thread costs a writer as much as ten writes. It also looks by itself now and then.
-  constexpr Stamp kPagesPerWakeup = 16;
-  if (summary.has_pages_to_compress &&
-      pool().stamp() >= shared_.compression_woken_at + kPagesPerWakeup) {
-    shared_.compression_woken_at = pool().stamp();
-    shared_.wakeup.signal();
-  }
-}
-
 void Shard::settle() {
   if (index.is_oversized() && !index.is_rebuilding()) {
     index.begin_rebuild(Rebuild::kShrink);
@@ -234,7 +200,7 @@ void Shard::settle() {
     }
   }
 
-  if (shared_.config.compresses) announce_compression_work();
+  if (shared_.recoder != nullptr) shared_.recoder->note_change(number_, log);
 
   const auto [fewer_dead, more_dead] = std::minmax({log.dead_bytes(), summary.dead_bytes.get()});
   if (log.changes() == summarised_changes_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;

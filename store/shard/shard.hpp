@@ -6,14 +6,13 @@
 #include <vector>
 
 #include "store/base/config.hpp"
-#include "store/base/eviction_listener.hpp"
 #include "store/base/key_sample.hpp"
 #include "store/base/spin_mutex.hpp"
-#include "store/flash/writer.hpp"
+#include "store/eviction/shard_policy.hpp"
 #include "store/index/cuckoo_index.hpp"
 #include "store/item/item_log.hpp"
-#include "store/policy/shard_policy.hpp"
 #include "store/shard/counts.hpp"
+#include "store/shard/hooks.hpp"
 #include "store/shard/summaries.hpp"
 
 namespace cuckood::store {
@@ -29,19 +28,21 @@ struct SharedState {
   Wakeup wakeup;
   PagePool pool;
   Dictionaries dictionaries;
-  std::unique_ptr<FlashTier> flash;         // Null unless there is a disk,
-  std::unique_ptr<DiskWriter> disk_writer;  // and so is this.
+  LowerTier* tier = nullptr;
+  Recoder* recoder = nullptr;
+  Relaxed<double> gain = 1;  // How many times more the memory holds for being recoded.
   ShardSummaries summaries;
   Policy policy{config, wakeup};
   SweepSchedule sweeps{pool};
   std::atomic<bool> has_table_work{false};  // Set after any summary's.
-  Relaxed<Stamp> compression_woken_at;
   KeySample evicted_keys;
   std::atomic<EvictionListener*> eviction_listener{nullptr};
-};
 
-// What becomes of an item that is to be evicted, when the disk cannot take it yet.
-enum class IfDiskIsBehind : std::uint8_t { kKeep, kDrop };
+  // For when the room for items may have changed.
+  void resize_policy() {
+    policy.resize(static_cast<double>(pool.limit_pages() * kPageBytes) * gain);
+  }
+};
 
 // A share of the keys: their index, their items and their policy, kept in step under one lock.
 // A thread holds one shard's lock at a time. Everything here needs it, except the prefetches.
@@ -51,15 +52,6 @@ class Shard final : private CuckooIndex::Items {
     std::uint64_t with_expiry = 0;
     Tick last_at = 0;
     std::uint32_t last_idle_seconds = 0;  // Since that item had last been read or written.
-  };
-
-  // A large value that has been stored, and may still be there.
-  struct LargeValue {
-    Hash hash;
-    PageId chain;
-    std::uint16_t tail_size;
-    Tick stored_at;
-    Stamp chain_opened_at;
   };
 
   Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed);
@@ -73,8 +65,6 @@ class Shard final : private CuckooIndex::Items {
   StoreCounts counts;
   Evictions evictions;
   alignas(kCacheLineBytes) ItemLog log;
-  std::deque<LargeValue>
-      large_values_to_compress;  // Oldest first. At most twice as many as could fit.
 
   [[nodiscard]] Slot find(const Key& key) {
     return index.find(key.hash, key.hint,
@@ -100,18 +90,19 @@ class Shard final : private CuckooIndex::Items {
   // Returns no slot if neither is allowed.
   [[nodiscard]] Slot link(Hash hash, ItemRef item, Now now);
 
-  void note_large_value(Hash hash, const Item& item, Now now);
-
-  [[nodiscard]] FlashTier* flash() const { return shared_.flash.get(); }
+  void note_large_value(Hash hash, const Item& item, Now now) const {
+    if (shared_.recoder != nullptr) shared_.recoder->note_large_value(number_, hash, item, now);
+  }
+  [[nodiscard]] LowerTier* tier() const { return shared_.tier; }
   // For any change to a key, however small.
-  void forget_copy_on_disk(std::string_view key) const {
-    if (shared_.flash) [[unlikely]]
-      shared_.flash->forget(key);
+  void forget_copy_in_tier(std::string_view key) const {
+    if (shared_.tier != nullptr) [[unlikely]]
+      shared_.tier->forget(key);
   }
 
   void erase(Slot slot);
-  // To the disk, if there is one. Returns false if the item is left where it is.
-  bool evict(Slot slot, IfDiskIsBehind choice, Now now);
+  // To the lower tier, if there is one. Returns false if the item is left where it is.
+  bool evict(Slot slot, IfTierIsBehind choice, Now now);
   void expire(Slot slot);
   void flush();
 
@@ -146,7 +137,6 @@ class Shard final : private CuckooIndex::Items {
  private:
   void remove(Slot slot);
   void lost(ItemRef item) override;
-  void announce_compression_work();
   void count_eviction(const Item& item);
   void evict_neighbour(Hash hash, Now now);
   [[nodiscard]] bool growth_pays() const;

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
+#include "store/eviction/rule.hpp"
 #include "store/memory/page_pool.hpp"
-#include "store/policy/rule.hpp"
 
 namespace cuckood::store {
 
@@ -19,8 +19,6 @@ struct alignas(kCacheLineBytes) ShardSummary {
   Relaxed<std::size_t> dead_bytes;
   Relaxed<bool> has_flushed_pages;
   Relaxed<bool> has_table_work;
-  Relaxed<bool> has_pages_to_compress;
-  Relaxed<Tick> oldest_large_value = kNeverTick;  // When it was stored, if it is still to compress.
 };
 
 // All the summaries, added up.

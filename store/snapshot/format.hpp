@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <stdexcept>
@@ -13,11 +14,8 @@ namespace cuckood::store::snapshot {
 static_assert(std::endian::native == std::endian::little, "these structs are written as they lie");
 
 inline constexpr std::string_view kMagic = "cuckood snap";
-// A store with no compressed item and no disk is saved as version 1, so that an older release can
-// load it.
-inline constexpr std::uint32_t kPlainVersion = 1;
-inline constexpr std::uint32_t kExtendedVersion = 2;
-inline constexpr std::uint32_t kNewestVersion = kExtendedVersion;
+inline constexpr std::uint32_t kExtendedVersion = 2;  // The first with compression and a disk.
+inline constexpr std::uint32_t kNewestVersion = 2;    // The one that is written.
 inline constexpr std::size_t kMaxBlockBytes = 256 * 1024;
 
 // What is wrong with a snapshot, as words that follow its name.
@@ -42,14 +40,25 @@ static_assert(sizeof(Header) == 25);
 
 // In version 2 these follow the Header, each with its bytes, up to one whose id is 0.
 struct [[gnu::packed]] DictionaryHead {
-  // As the size of that last one. Then come a FlashTier::Closed, DeletedPrefixes up to one whose
-  // size is 0, and FlashEntries up to one of zeroes.
+  // As the size of that last one. Then come a ClosedDisk, DeletedPrefixes up to one whose size is
+  // 0, and DiskEntries up to one of zeroes.
   static constexpr std::uint32_t kDiskFollows = 2;
 
   std::uint8_t id = 0;
   std::uint32_t size = 0;
 };
 static_assert(sizeof(DictionaryHead) == 5);
+
+// What a later run needs of a disk, besides its index.
+struct [[gnu::packed]] ClosedDisk {
+  std::uint64_t token;
+  std::uint64_t seed;
+  std::uint64_t head;
+  std::uint64_t time;
+};
+static_assert(sizeof(ClosedDisk) == 32);
+
+using DiskEntry = std::array<char, 12>;  // Only the tier knows what is in it.
 
 // Followed by the prefix. Records with it that lie before the position are dead.
 struct [[gnu::packed]] DeletedPrefix {

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "store/page_buffer.hpp"
 #include "store/snapshot/restorer.hpp"
 #include "store/snapshot/snapshot.hpp"
+#include "store/values/page_buffer.hpp"
 
 namespace cuckood::store::snapshot {
 namespace {
@@ -17,11 +17,11 @@ std::int64_t checked_time(std::int64_t time) {
 
 class Loader {
  public:
-  Loader(Store& store, std::size_t threads)
-      : store_{store}, now_{store.now()}, restorer_{store, now_, threads} {}
+  Loader(Engine& engine, SavedTier* tier, std::size_t threads)
+      : engine_{engine}, tier_{tier}, now_{engine.now()}, restorer_{engine, now_, threads} {}
 
   Loaded load(const Source& source) {
-    const Reclaimer::MayWaitForDisk so_that_what_does_not_fit_goes_there;
+    const Reclaimer::MayWaitForTier so_that_what_does_not_fit_goes_there;
     try {
       BlockReader in{source};
       begin(in.read_plain<Header>());
@@ -33,20 +33,20 @@ class Loader {
       loaded_.fault = "is damaged";
     }
     restorer_.finish();
-    store_.set_loading(Store::Loading::kNothing);
-    store_.reset_counts();
+    engine_.set_loading(Engine::Loading::kNothing);
+    engine_.reset_counts();
     return loaded_;
   }
 
  private:
   void begin(const Header& header) {
-    store_.skip_cas_past(header.highest_cas);
+    engine_.skip_cas_past(header.highest_cas);
     // A clock that has gone back says nothing about how long we were down.
-    const std::int64_t now_ms = store_.clock().unix_ms_at(now_.tick);
+    const std::int64_t now_ms = engine_.clock().unix_ms_at(now_.tick);
     downtime_ms_ = std::max(now_ms - checked_time(header.saved_at_unix_ms), std::int64_t{0});
     const Expiry flush = expiry_of(header.flush);
     is_flushed_ = flush.has_passed(now_);
-    if (!is_flushed_ && !flush.is_never()) store_.flush_at(flush);
+    if (!is_flushed_ && !flush.is_never()) engine_.flush_at(flush);
   }
 
   void read_dictionaries(BlockReader& in) {
@@ -55,38 +55,35 @@ class Loader {
       if (head.size > Dictionary::kMaxBytes) throw Unusable{"is damaged"};
       std::string bytes(head.size, '\0');
       in.read(bytes);
-      auto dictionary = std::make_unique<Dictionary>(std::move(bytes));
-      expands_ ? own_dictionaries_.set(head.id, std::move(dictionary))
-               : store_.restore_dictionary(head.id, std::move(dictionary));
+      dictionaries_.set(head.id, std::make_unique<Dictionary>(std::move(bytes)));
     }
+    engine_.set_loading(Engine::Loading::kNewItems);  // Which has the limit pay for them.
     if (head.size == 0) return;
     if (head.size != DictionaryHead::kDiskFollows) throw Unusable{"is damaged"};
     read_disk_index(in);
   }
 
   void read_disk_index(BlockReader& in) {
-    const auto closed = in.read_plain<FlashTier::Closed>();
-    FlashTier* const tier = store_.flash();
+    const auto closed = in.read_plain<ClosedDisk>();
     const bool is_usable =
-        tier != nullptr && tier->reopen(closed, nearest_ticks(downtime_ms_), now_);
+        tier_ != nullptr && tier_->reopen(closed, nearest_ticks(downtime_ms_), now_);
     loaded_.lost_disk = !is_usable;
     for (DeletedPrefix rule; (rule = in.read_plain<DeletedPrefix>()).size != 0;) {
       if (rule.size > kMaxKeyBytes) throw Unusable{"is damaged"};
       std::string prefix(rule.size, '\0');
       in.read(prefix);
-      if (!is_usable) continue;
-      tier->deleted_prefixes().begin(prefix);
-      tier->deleted_prefixes().finish(prefix, rule.position);
+      if (is_usable) tier_->restore_rule(prefix, rule.position);
     }
-    const auto next = [&] {
-      const auto entry = in.read_plain<FlashEntry>();
-      if (is_usable && entry.is_used()) ++loaded_.read;
+    const auto next = [&]() -> std::optional<DiskEntry> {
+      const auto entry = in.read_plain<DiskEntry>();
+      if (entry == DiskEntry{}) return std::nullopt;
+      if (is_usable) ++loaded_.read;
       return entry;
     };
     if (is_usable && !is_flushed_) {
-      loaded_.expired = tier->restore(next, now_);
+      loaded_.expired = tier_->restore(next, now_);
     } else {
-      while (next().is_used()) loaded_.expired = loaded_.read;
+      while (next()) loaded_.expired = loaded_.read;
     }
   }
 
@@ -94,10 +91,9 @@ class Loader {
     if (in.version() < kExtendedVersion || (record.marks & Record::kCompressed) == 0) return {};
     const Encoding encoding{in.read_plain<std::uint32_t>()};
     const DictionaryId id = encoding.dictionary();
-    const Dictionaries& dictionaries = expands_ ? own_dictionaries_ : store_.dictionaries();
     if (encoding.bits() != Encoding{encoding.plain_size(), id}.bits() ||
         encoding.plain_size() <= record.value_size + sizeof encoding ||
-        (id != kNoDictionary && dictionaries[id] == nullptr)) {
+        (id != kNoDictionary && dictionaries_[id] == nullptr)) {
       throw Unusable{"is damaged"};
     }
     return encoding;
@@ -126,7 +122,7 @@ class Loader {
     const SavedBytes saved = in.version() >= kExtendedVersion ? in.read_plain<SavedBytes>() : 0;
     const bool is_proven = group.is_proven != 0;
     restorer_.finish();
-    store_.set_loading(is_proven ? Store::Loading::kProvenItems : Store::Loading::kNewItems);
+    engine_.set_loading(is_proven ? Engine::Loading::kProvenItems : Engine::Loading::kNewItems);
     const std::uint64_t needed =
         group.bytes - (expands_ ? 0 : saved) + group.items * kOverheadBytes;
     const std::uint64_t granted = is_proven ? std::min(needed, main_room_) : 0;
@@ -169,17 +165,17 @@ class Loader {
   void expand_small_value(SavedItem& item) {
     const Encoding encoding = std::exchange(item.encoding, {});
     expanded_.resize(encoding.plain_size());
-    own_dictionaries_.expand({small_value_}, encoding.dictionary(), expanded_);
+    dictionaries_.expand({small_value_}, encoding.dictionary(), expanded_);
     small_value_.swap(expanded_);
   }
 
   // It joins no batch, since its pages would take room from stored items while it waited.
   void load_large_value(BlockReader& in, SavedItem& item, bool is_wanted) {
     restorer_.finish();
-    PageBuffer buffer{store_};
+    PageBuffer buffer{engine_};
     const std::size_t plain_size =
         std::max<std::size_t>(item.record.value_size, item.encoding.plain_size());
-    is_wanted = is_wanted && plain_size <= store_.limit_bytes() / 2;
+    is_wanted = is_wanted && plain_size <= engine_.limit_bytes() / 2;
     for (std::size_t left = item.record.value_size; left != 0;) {
       const std::string_view some = in.read_some(left);
       is_wanted = is_wanted && buffer.try_append(some);
@@ -187,26 +183,27 @@ class Loader {
     }
     if (!is_wanted) return;
     Value value = buffer.take_value();
-    PageBuffer plain{store_};
+    PageBuffer plain{engine_};
     if (expands_ && std::exchange(item.encoding, {}).is_compressed()) {
       if (!plain.try_reserve(plain_size)) return;
-      value.blocks(own_dictionaries_, plain_size).for_each_block([&](std::string_view block) {
-        plain.append(block);
-      });
+      BlockExpander blocks{dictionaries_, value.chain, value.tail, plain_size};
+      blocks.for_each_block([&](std::string_view block) { plain.append(block); });
       value = plain.take_value();
     }
-    restorer_.store_now(item, store_.key(key_), std::move(value));
+    restorer_.store_now(item, engine_.key(key_), std::move(value));
   }
 
-  Store& store_;
+  Engine& engine_;
+  SavedTier* const tier_;
   const Now now_;
-  const bool expands_ = !store_.config().compresses;
+  const bool expands_ = engine_.shared().recoder == nullptr;
   Dictionaries own_dictionaries_;  // For that.
+  Dictionaries& dictionaries_ = expands_ ? own_dictionaries_ : engine_.shared().dictionaries;
   std::string expanded_;
   std::int64_t downtime_ms_ = 0;
   bool is_flushed_ = false;
   std::uint64_t main_room_ = static_cast<std::uint64_t>(
-      static_cast<double>(store_.config().memory_bytes) * (1 - kS3FifoRule.new_share));
+      static_cast<double>(engine_.config().memory_bytes) * (1 - kS3FifoRule.new_share));
   std::string key_;
   std::string small_value_;
   Restorer restorer_;
@@ -215,9 +212,9 @@ class Loader {
 
 }  // namespace
 
-Loaded load(Store& store, const Source& source, std::size_t threads) {
+Loaded load(Engine& engine, SavedTier* tier, const Source& source, std::size_t threads) {
   // The others would not wait for a disk.
-  return Loader{store, store.flash() != nullptr ? 1 : threads}.load(source);
+  return Loader{engine, tier, tier != nullptr ? 1 : threads}.load(source);
 }
 
 }  // namespace cuckood::store::snapshot

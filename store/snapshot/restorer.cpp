@@ -1,6 +1,6 @@
 #include "store/snapshot/restorer.hpp"
 
-#include "store/prefetcher.hpp"
+#include "store/engine/prefetcher.hpp"
 
 namespace cuckood::store::snapshot {
 namespace {
@@ -10,12 +10,12 @@ constexpr std::size_t kBytesPerPart = 512 << 10;
 
 }  // namespace
 
-Restorer::Restorer(Store& store, Now now, std::size_t threads)
-    : store_{store}, now_{now}, filling_(threads), storing_(threads) {}
+Restorer::Restorer(Engine& engine, Now now, std::size_t threads)
+    : engine_{engine}, now_{now}, filling_(threads), storing_(threads) {}
 
 void Restorer::add(const SavedItem& item, std::string_view key, std::string_view value) {
-  const Hash hash = store_.key(key).hash;
-  Part& part = filling_[shard_of(hash, store_.config().shards) % filling_.size()];
+  const Hash hash = engine_.key(key).hash;
+  Part& part = filling_[shard_of(hash, engine_.config().shards) % filling_.size()];
   part.items.push_back({item, hash, value.size()});
   part.bytes.append(key).append(value);
   if (filling_.size() == 1) {
@@ -50,7 +50,7 @@ void Restorer::store_and_clear(Part& part) const {
   for (std::span<const Pending> left = part.items; !left.empty();) {
     const auto group = left.first(std::min(left.size(), Prefetcher::kMaxKeys));
     left = left.subspan(group.size());
-    Prefetcher prefetcher{store_};
+    Prefetcher prefetcher{engine_};
     std::array<Key, Prefetcher::kMaxKeys> keys;
     for (std::size_t i = 0; i < group.size(); ++i) {
       keys[i].hash = group[i].hash;
@@ -71,8 +71,8 @@ void Restorer::store_and_clear(Part& part) const {
 
 void Restorer::store_now(const SavedItem& item, const Key& key, Value value) const {
   const Record& record = item.record;
-  value.set_encoding(item.encoding);
-  store_.write(key, now_, [&](Entry& entry) {
+  value.encoding = item.encoding;
+  engine_.write(key, now_, [&](Entry& entry) {
     if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
     entry.set_cas(record.cas);
     entry.set_marks({.fetched = (record.marks & Record::kFetched) != 0,

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "store/engine/engine.hpp"
 #include "store/snapshot/format.hpp"
-#include "store/store.hpp"
 
 namespace cuckood::store::snapshot {
 
@@ -21,7 +21,7 @@ struct SavedItem {
 // of the shards, and they store one batch while the caller reads the next.
 class Restorer {
  public:
-  Restorer(Store& store, Now now, std::size_t threads);
+  Restorer(Engine& engine, Now now, std::size_t threads);
 
   // For a value of less than a page.
   void add(const SavedItem& item, std::string_view key, std::string_view value);
@@ -46,7 +46,7 @@ class Restorer {
   void start_storing();
   void wait();
 
-  Store& store_;
+  Engine& engine_;
   const Now now_;
   std::vector<Part> filling_;
   std::size_t filled_bytes_ = 0;

@@ -9,7 +9,7 @@
 #include "server/app/serve.hpp"
 #include "server/net/listen.hpp"
 #include "server/os/log.hpp"
-#include "store/maintenance_thread.hpp"
+#include "store/engine/background_threads.hpp"
 #include "tests/store/fixture.hpp"
 #include "tests/store/internals.hpp"
 
@@ -79,7 +79,7 @@ void run(Options options) {
   }
   const char* const bug = std::getenv("PLANTED_BUG");
   const std::jthread disturber{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
-  const store::MaintenanceThread maintenance{service.store};
+  const store::BackgroundThreads maintenance{service.store.jobs()};
   serve(service, listen_on_tcp(service.options.listen, service.options.backlog));
 }
 

@@ -16,5 +16,5 @@ endfunction()
 
 add_fuzzer(reply fuzzed_bench Threads::Threads)
 add_fuzzer(session cuckood_server_session fuzzed_bench)
-add_fuzzer(snapshot cuckood_store_snapshot)
+add_fuzzer(snapshot cuckood_store)
 add_fuzzer(trace fuzzed_bench)

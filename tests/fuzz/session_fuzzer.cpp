@@ -98,8 +98,10 @@ class Caller {
       if (!conversation_) connect(bytes[at]);
       size = std::max(packet_bytes_, at > 300 ? at / 4 : 0);
       std::string replies = conversation_->say(bytes.substr(at, size));
-      while (service_.store.disk_step() || service_.store.prefix_deleter().step())
+      while (disk_step(service_.store) || (conversation_->state == Session::State::kWaiting &&
+                                           service_.store.maintenance_step())) {
         replies += conversation_->say("");
+      }
       require_whole(replies);
       if (conversation_->is_over()) return conversation_.reset();
       require(conversation_->state == Session::State::kWaiting ||

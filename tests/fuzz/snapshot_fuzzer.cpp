@@ -20,8 +20,7 @@ enum Setting : std::uint8_t {
 constexpr std::size_t kPaddingBytes = 3 * store::kPageBytes;
 
 std::string in_blocks(std::string_view contents, std::size_t settings) {
-  const std::uint32_t version =
-      (settings & kVersion2) != 0 ? snapshot::kExtendedVersion : snapshot::kPlainVersion;
+  const std::uint32_t version = (settings & kVersion2) != 0 ? snapshot::kExtendedVersion : 1;
   std::string file;
   snapshot::BlockWriter writer{[&](std::string_view more) { file += more; }, version};
   writer.write(contents);
@@ -46,14 +45,14 @@ void test_one(std::string_view input) {
   store::Config config = small_store((settings & kNoEviction) == 0);
   config.compresses = (settings & kCompresses) != 0;
   store::Cache first{config};
-  const snapshot::Loaded loaded = snapshot::load(first.store, source_of(file));
+  const snapshot::Loaded loaded = first.store.load(source_of(file));
   require(first.stats()["curr_items"] + loaded.expired <= loaded.read, "no item is made up");
 
   std::string saved;
-  const std::size_t items = snapshot::save(first.store, [&](auto more) { saved += more; });
+  const std::size_t items = first.store.save([&](auto more) { saved += more; });
   config.evicts = true;
   store::Cache second{config};
-  const snapshot::Loaded reloaded = snapshot::load(second.store, source_of(saved));
+  const snapshot::Loaded reloaded = second.store.load(source_of(saved));
   require(!reloaded.fault && reloaded.read == items, "what is saved can be loaded");
   require_no_lost_pages(first.store);
 }

@@ -175,11 +175,9 @@ TEST_F(ConnectionTest, AValueThatWasPausedForLackOfMemoryIsWokenToo) {
   store::PageBuffer hog{service.store};
   while (!service.transfers.is_exhausted()) hog.append(large);
   EXPECT_EQ(run(request.substr(100'000)), kParked);
-  service.transfers.reconsider();
   EXPECT_EQ(wakes, 0);
 
   hog.clear();
-  service.transfers.reconsider();
   EXPECT_EQ(wakes, 1);
   EXPECT_EQ(run(), kReading);
   EXPECT_EQ(peer->received, "STORED\r\n");

@@ -305,7 +305,7 @@ TEST(PrefixDeletes, ThatAskForNoReplyShareAPass) {
                        "delete_prefix a: noreply\r\ndelete_prefix a:1 noreply\r\n"
                        "delete_prefix b: noreply\r\nget a:1 ab b:1\r\n"),
             repeated("STORED\r\n", 3));
-  EXPECT_EQ(service.store.prefix_deleter().in_progress(), 3);
+  EXPECT_EQ(service.store.stats(clock.read())["prefix_deletes_active"], 3);
   finish_maintenance(service.store);
   EXPECT_EQ(client.say(""), value_reply("ab", "v") + "END\r\n");
 }

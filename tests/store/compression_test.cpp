@@ -262,7 +262,7 @@ TEST(Compression, AScanSeesEveryKeyThoughThePagesUnderItAreRepacked) {
       cache.set(key_for(cache.written), record_for(cache.written, kRecordBytes));
     std::set<std::string> seen;
     const std::size_t compressed_before = cache.stats()["compress_items"];
-    for (Scan scan = cache.store.scan(); !scan.done();) {
+    for (Scan scan = Internals::scan(cache.store); !scan.done();) {
       scan.step(20, cache.store.now(), [&](ItemView item) { seen.emplace(item.key()); });
       for (std::size_t step = 0; step < steps_between; ++step) cache.store.maintenance_step();
     }

@@ -7,8 +7,6 @@
 #include <thread>
 
 #include "store/base/random.hpp"
-#include "store/page_buffer.hpp"
-#include "store/recall.hpp"
 #include "tests/store/internals.hpp"
 
 namespace cuckood::store {
@@ -88,11 +86,14 @@ struct Cache {
   // Returns whether it hit.
   bool read(std::string_view key, const std::function<void(const Entry&)>& use = {}) {
     bool found = false;
-    access(key, [&](Entry& entry) {
-      found = entry.found();
-      found ? entry.count_read() : entry.count_miss();
-      if (found && use) use(entry);
-    }, true);
+    access(
+        key,
+        [&](Entry& entry) {
+          found = entry.found();
+          found ? entry.count_read() : entry.count_miss();
+          if (found && use) use(entry);
+        },
+        true);
     return found;
   }
 
@@ -122,19 +123,19 @@ struct Cache {
     for (bool is_on_disk = false;;) {
       const Now now = store.now();
       store.access(key, now, [&](Entry& entry) {
-        is_on_disk = entry.may_be_on_disk();
+        is_on_disk = entry.may_be_elsewhere();
         if (!is_on_disk) use(entry);
       });
       if (!is_on_disk) return;
-      const Recall::Wanted wanted{.key = key, .counts_as_read = counts_as_read};
-      for (Recall recall{store, {&wanted, 1}, {}, now}; !recall.is_over(now);)
+      const Wanted wanted{.key = key, .counts_as_read = counts_as_read};
+      for (const auto fetch = store.fetch({&wanted, 1}, [] {}, now); fetch->wait(now);)
         serve_disk();
     }
   }
 
   void serve_disk() {
     if (has_disk_threads) return std::this_thread::yield();
-    while (store.disk_step()) {
+    while (disk_step(store)) {
     }
   }
 

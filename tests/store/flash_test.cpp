@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "store/disk_scan.hpp"
+#include "store/flash/tier.hpp"
 #include "tests/store/memory_disk.hpp"
 #include "tests/store/snapshots.hpp"
 
@@ -20,7 +20,12 @@ struct CacheOnDisk : Cache {
     store.use_disk(disk, {.largest_item_bytes = 256 * 1024, .reader_threads = 1});
   }
 
-  std::uint64_t count(FlashCounts::Name name) { return (*stats().flash)[name]; }
+  std::uint64_t count(FlashCounts::Name name) {
+    return stats().optional_count(kFlashStats[name.row].name);
+  }
+  std::unique_ptr<Fetch> fetch(Wanted wanted) {
+    return store.fetch({&wanted, 1}, [] {}, store.now());
+  }
 
   // Afterwards the items that were there are on the disk itself, and not in its buffer.
   void push_out_of_ram() {
@@ -171,7 +176,7 @@ TEST(Flash, ALowerLimitTakesFromRamBeforeTheIndexAndCanBeMetAtOnce) {
   EXPECT_GE(cache.stats().items_only_on_disk, on_disk);
 
   ASSERT_TRUE(cache.store.set_memory_limit(4 * kMiB));
-  cache.store.give_memory_back(SIZE_MAX, IfDiskIsBehind::kDrop);
+  cache.store.give_memory_back(SIZE_MAX, IfTierIsBehind::kDrop);
   EXPECT_LE(Internals::pool(cache.store).pages_aside() * kPageBytes, 2 * kMiB);
   EXPECT_LE(cache.store.bytes_in_use(), 4 * kMiB + cache.stats()["hash_bytes"]);
 }
@@ -244,30 +249,30 @@ class LateReads : public testing::Test {
     cache.push_out_of_ram();
   }
 
-  [[nodiscard]] std::unique_ptr<Recall> ask(bool changes_item) {
-    const Recall::Wanted wanted{.key = key, .changes_item = changes_item};
-    return std::make_unique<Recall>(cache.store, std::span{&wanted, 1}, nullptr, cache.store.now());
+  [[nodiscard]] std::unique_ptr<Fetch> ask(bool changes_item) {
+    return cache.fetch({.key = key, .changes_item = changes_item});
   }
 
   // The disk does one read in each second, but for somebody else.
   void keep_the_disk_busy(std::size_t seconds) {
     for (; seconds != 0; --seconds) {
       cache.clock.advance_seconds(1);
-      cache.store.flash()->note_progress();
+      tier.catch_up(cache.store.now());
     }
   }
 
-  bool is_a_miss(Recall& recall, bool changes_item) {
+  bool is_a_miss(Fetch& recall, bool changes_item) {
     bool misses = false;
     const Now now = cache.store.now();
     cache.store.access(key, now, [&](Entry& entry) {
-      misses = recall.settle_for_a_miss(entry, key, changes_item, now);
+      misses = recall.settle(entry, {.key = key, .changes_item = changes_item}, now);
     });
     return misses;
   }
 
   MemoryDisk disk{64 * kMiB};
   CacheOnDisk cache{disk};
+  LowerTier& tier = *Internals::shared(cache.store).tier;
   const Key key = cache.store.key("key:7");
 };
 
@@ -275,9 +280,9 @@ TEST_F(LateReads, AreMissesThatEraseNothingAndAreNoSignOfFailure) {
   for (std::size_t count = 1; count <= 20; ++count) {
     const auto recall = ask(false);
     keep_the_disk_busy(1);
-    EXPECT_FALSE(recall->is_over(cache.store.now()));
+    EXPECT_TRUE(recall->wait(cache.store.now()));
     keep_the_disk_busy(1);
-    EXPECT_TRUE(recall->is_over(cache.store.now()));
+    EXPECT_FALSE(recall->wait(cache.store.now()));
     EXPECT_TRUE(is_a_miss(*recall, false));
     EXPECT_EQ(cache.count("get_aborted_extstore"), count);
   }
@@ -287,9 +292,9 @@ TEST_F(LateReads, AreMissesThatEraseNothingAndAreNoSignOfFailure) {
 TEST_F(LateReads, ForAChangeAreAwaitedWhileTheDiskMakesProgress) {
   const auto recall = ask(true);
   keep_the_disk_busy(60);
-  EXPECT_FALSE(recall->is_over(cache.store.now()));
+  EXPECT_TRUE(recall->wait(cache.store.now()));
   cache.serve_disk();
-  EXPECT_TRUE(recall->is_over(cache.store.now()));
+  EXPECT_FALSE(recall->wait(cache.store.now()));
   EXPECT_FALSE(is_a_miss(*recall, true));
 }
 
@@ -298,30 +303,29 @@ TEST_F(LateReads, OnADiskThatIsStuckEraseOnlyWhatWasToBeChanged) {
     const auto recall = ask(changes_item);
     for (const bool is_over : {false, true}) {
       cache.clock.advance_seconds(1);
-      EXPECT_EQ(recall->is_over(cache.store.now()), is_over);
+      EXPECT_EQ(!recall->wait(cache.store.now()), is_over);
     }
     EXPECT_TRUE(is_a_miss(*recall, changes_item));
-    EXPECT_NE(cache.store.flash()->locate(key.text, cache.store.now()).has_value(), changes_item);
+    EXPECT_NE(tier.may_hold(key.text, cache.store.now()), changes_item);
   }
 }
 
 TEST_F(LateReads, AfterAPauseOfTheWholeProcessAreNoStall) {
   const auto recall = ask(true);
   cache.clock.advance_seconds(60);
-  EXPECT_FALSE(recall->is_over(cache.store.now()));
+  EXPECT_TRUE(recall->wait(cache.store.now()));
 }
 
 TEST_F(LateReads, CutAScanShortOnlyIfTheDiskIsStuck) {
-  DiskScan scan{cache.store};
-  EXPECT_TRUE(scan.must_wait(30, {}, cache.store.now()));
+  const auto scan = std::move(cache.store.key_scans([] {}).back());
+  EXPECT_TRUE(scan->wait(30, cache.store.now()));
   keep_the_disk_busy(60);
-  EXPECT_TRUE(scan.must_wait(30, {}, cache.store.now()));
+  EXPECT_TRUE(scan->wait(30, cache.store.now()));
   for (const bool must_wait : {true, false}) {
     cache.clock.advance_seconds(1);
-    EXPECT_EQ(scan.must_wait(30, {}, cache.store.now()), must_wait);
+    EXPECT_EQ(scan->wait(30, cache.store.now()).has_value(), must_wait);
   }
-  EXPECT_TRUE(scan.take(cache.store.now()).empty());
-  EXPECT_TRUE(scan.has_stalled());
+  EXPECT_EQ(scan->list(30, cache.store.now(), {}), KeyScan::State::kStalled);
 }
 
 // The disk's thread never runs, as on a disk that is far slower than the readers.
@@ -332,10 +336,10 @@ TEST(Flash, WhatAReadPushesOutOfRamIsWrittenFirst) {
   cache.set_range(0, kItems, 200'000);
   std::vector<std::string> keys;
   for (std::size_t number = 0; number < kItems; ++number) keys.push_back(key_for(number));
-  const DiskBuffer buffer{FlashTier::kReadBufferBytes};
-  FlashReader reader{cache.store, *cache.store.flash()};
   for (const std::string& key : keys) {
-    EXPECT_EQ(reader.recall(key, SIZE_MAX, true, buffer), nullptr);
+    const auto fetch = cache.fetch({cache.store.key(key)});
+    step_job(cache.store, "disk-reader");
+    EXPECT_FALSE(fetch->wait(cache.store.now()));
     while (cache.store.maintenance_step()) {
     }
   }
@@ -356,7 +360,7 @@ TEST(Flash, IdleItemsStayHoweverFarTheWritersOutrunTheDisk) {
     cache.has_disk_threads = true;
     for (std::size_t write = 0; disk.bytes_written < 4 * disk.size(); ++write) {
       cache.set("busy" + std::to_string(write % 800), value_for(write, 16'000));
-      if (write % 50 == 0) cache.store.disk_step();
+      if (write % 50 == 0) disk_step(cache.store);
     }
     cache.has_disk_threads = false;
     EXPECT_GT(cache.count("extstore_objects_dropped"), 0) << "the disk kept up";
@@ -455,8 +459,7 @@ TEST(Flash, AGoodReadOfOnlyAHeadShowsThatTheDiskWorks) {
 
   disk.read_fault = Fault::kNone;
   const std::string key = key_for(500);
-  const Recall::Wanted head{cache.store.key(key), 0};
-  const Recall recall{cache.store, {&head, 1}, {}, cache.store.now()};
+  const auto head = cache.fetch({cache.store.key(key), 0});
   cache.serve_disk();
   ASSERT_EQ(cache.count("extstore_heads_read"), 1);
   disk.read_fault = Fault::kError;
@@ -471,7 +474,7 @@ TEST(Flash, RulesForDeletedPrefixesNeitherPileUpNorLetAnItemBack) {
   cache.set_range(10'000, 10'000 + 2 * kUsers, 1000);
   cache.push_out_of_ram();
   for (std::size_t user = 10'000; user < 10'000 + kUsers; ++user) {
-    ASSERT_TRUE(cache.store.prefix_deleter().start(key_for(user), {}));
+    ASSERT_TRUE(cache.store.prefix_deleter().start(key_for(user)));
     if (user % 50 == 0) cache.finish_maintenance();
   }
   cache.finish_maintenance();
@@ -489,13 +492,12 @@ TEST(Flash, ScansListEveryKeyThoughItemsComeIntoRamMeanwhile) {
   cache.clock.advance_ticks(1);
   const Now now = cache.store.now();
   std::multiset<std::string> keys;
-  DiskScan on_disk{cache.store};
-  for (Scan scan = cache.store.scan(); !scan.done();)
-    scan.step(100, now, [&](ItemView item) { keys.emplace(item.key()); });
-  cache.count_range(2000, 2100);
-  while (!on_disk.done()) {
-    while (on_disk.must_wait(30, {}, now)) cache.serve_disk();
-    for (const auto& [key, facts] : on_disk.take(now)) keys.insert(key);
+  const auto list = [&](std::string_view key, const ItemFacts&) { keys.emplace(key); };
+  for (const auto& scan : cache.store.key_scans([] {})) {
+    do {
+      while (scan->wait(30, now)) cache.serve_disk();
+    } while (scan->list(30, now, list) == KeyScan::State::kGoingOn);
+    cache.count_range(2000, 2100);
   }
   EXPECT_LT(keys.size(), 12'400) << "few are listed twice";
   EXPECT_EQ(std::set(keys.begin(), keys.end()).size(), 11'999);
@@ -529,7 +531,7 @@ TEST(Flash, TheIndexLosesLittleBeforeItIsFullAndNothingAtARestart) {
   std::size_t items = 0;
   for (; before.count("extstore_objects_evicted") < 1000; items += 1000)
     before.set_range(items, items + 1000, 8);
-  const std::size_t slots = before.store.flash()->most_index_bytes() / sizeof(FlashEntry);
+  const std::size_t slots = before.store.disk_sizes()->most_items;
   EXPECT_GT(before.stats().items_only_on_disk, slots * 80 / 100);
   before.set_range(items, 2 * items, 8);
 

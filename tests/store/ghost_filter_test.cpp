@@ -1,8 +1,8 @@
-#include "store/policy/ghost_filter.hpp"
+#include "store/eviction/ghost_filter.hpp"
 
 #include <gtest/gtest.h>
 
-#include "store/policy/ghosts.hpp"
+#include "store/eviction/ghosts.hpp"
 #include "tests/store/fixture.hpp"
 
 namespace cuckood::store {

@@ -87,7 +87,7 @@ TEST(Stamps, TheOldestItemsGoFirstAfterFourBillionPages) {
   ASSERT_EQ(cache.count_range(0, 2000), 2000);
 
   // With 32 bits, what was written last would now look as if it came from the future.
-  Internals::skip_stamps(cache.store, (Stamp{1} << 32) - 1000);
+  Internals::pool(cache.store).skip_stamps((Stamp{1} << 32) - 1000);
   cache.set_range(200'000, 215'000, 1000);
   EXPECT_LT(cache.count_range(0, 2000), 200);
   EXPECT_GT(cache.count_range(200'000, 215'000), 14'000);

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "store/prefetcher.hpp"
+#include "store/engine/prefetcher.hpp"
 #include "tests/store/fixture.hpp"
 #include "tests/store/geometry.hpp"
 

@@ -2,14 +2,15 @@
 
 #include "store/store.hpp"
 
-// The private side of a store, and its background work started and finished by hand.
+// The inner side of a store, and its background work started and finished by hand.
 
 namespace cuckood::store {
 
 struct Internals {
-  static Shard& shard(const Store& store, std::size_t number) { return *store.shards_[number]; }
-  static PagePool& pool(Store& store) { return store.shared_.pool; }
-  static void skip_stamps(Store& store, Stamp count) { store.shared_.pool.stamp_ += count; }
+  static Shard& shard(Engine& engine, std::size_t number) { return *engine.shards()[number]; }
+  static SharedState& shared(Engine& engine) { return engine.shared(); }
+  static PagePool& pool(Engine& engine) { return engine.shared().pool; }
+  static Scan scan(Engine& engine) { return Scan{engine.shards()}; }
 };
 
 inline void begin_rebuild(Shard& shard, Rebuild kind) {
@@ -18,8 +19,19 @@ inline void begin_rebuild(Shard& shard, Rebuild kind) {
   shard.settle();
 }
 
-inline void finish_maintenance(Store& store) {
-  while (store.maintenance_step() || store.training_step() || store.disk_step()) {
+// Returns false if there is no such job, or it had nothing to do.
+inline bool step_job(Engine& engine, std::string_view name) {
+  const auto job = std::ranges::find(engine.jobs(), name, &Job::name);
+  return job != engine.jobs().end() && job->step();
+}
+
+inline bool disk_step(Engine& engine) {
+  const bool has_written = step_job(engine, "disk-writer");
+  return step_job(engine, "disk-reader") || has_written;
+}
+
+inline void finish_maintenance(Engine& engine) {
+  while (engine.maintenance_step() || step_job(engine, "training") || disk_step(engine)) {
   }
 }
 

@@ -46,7 +46,7 @@ TEST_F(MemoryTest, AValueBeingSentOutlivesItsItem) {
   set("pear", value_for(2, 2 * kPageBytes));
   set_range(0, 400, 100'000);
 
-  EXPECT_EQ(being_sent->whole(store.dictionaries()), value_for(1, 2 * kPageBytes));
+  EXPECT_EQ(being_sent->whole(Internals::shared(store).dictionaries), value_for(1, 2 * kPageBytes));
   EXPECT_EQ(stats()["transfer_bytes"], 2 * kPageBytes);
   being_sent.reset();
   EXPECT_EQ(stats()["transfer_bytes"], 0);
@@ -101,7 +101,7 @@ TEST(Scan, DeletingByPrefixPassesEachPageOnlyAFewTimes) {
       cache.set(key, value_for(number, size));
     }
     const std::size_t pages = cache.stats().item_pages;
-    Scan scan = cache.store.scan();
+    Scan scan = Internals::scan(cache.store);
     while (!scan.done()) scan.erase_step(std::array<std::string, 1>{"doomed:"});
     EXPECT_NEAR(static_cast<double>(cache.stats()["bytes"]), 14.0 * kMiB, 3.0 * kMiB);
     EXPECT_LT(scan.pages_passed(), 4 * pages) << size;
@@ -115,13 +115,14 @@ TEST(Scan, ThatWritersOutrunIsWholeOrSaysSo) {
     cache.set_range(0, kept, 1000);
     cache.set_range(1000, 1100, 1000);
     std::set<std::string> seen;
-    Scan scan = cache.store.scan();
+    Scan scan = Internals::scan(cache.store);
+    KeyScan::State state{};
     for (std::size_t next = 2000; !scan.done(); next += 20) {
-      scan.step(1, cache.store.now(), [&](ItemView item) { seen.emplace(item.key()); });
+      state = scan.list(1, cache.store.now(), [&](auto key, const auto&) { seen.emplace(key); });
       for (std::size_t number = 0; number < kept; ++number) cache.read(key_for(number));
       cache.set_range(next, next + 20, moves_outrun_it ? 20'000 : 2000);
     }
-    EXPECT_EQ(scan.was_outrun(), moves_outrun_it);
+    EXPECT_EQ(state == KeyScan::State::kOutrun, moves_outrun_it);
     for (std::size_t number = 0; number < kept && !moves_outrun_it; ++number)
       EXPECT_TRUE(seen.contains(key_for(number)));
   }
@@ -130,7 +131,7 @@ TEST(Scan, ThatWritersOutrunIsWholeOrSaysSo) {
 TEST_F(MemoryTest, AScanSeesEveryKeyThoughThePagesUnderItAreCompacted) {
   set_range(0, 20'000, 200);
   std::set<std::string> seen;
-  Scan scan = store.scan();
+  Scan scan = Internals::scan(store);
   const auto step = [&] {
     scan.step(10, store.now(), [&](ItemView item) { seen.emplace(item.key()); });
   };

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "client/traffic/workloads.hpp"
-#include "store/policy/simulator.hpp"
+#include "store/eviction/simulator.hpp"
 #include "tests/store/store_target.hpp"
 
 namespace cuckood::store {

@@ -164,7 +164,7 @@ TEST_F(PolicyTest, AListingSeesEveryItemThatStaysWhileItemsChangeQueues) {
   set_range(1000, 1200, 10'000);
   std::set<std::string, std::less<>> seen;
   std::size_t next = 10'000;
-  for (Scan scan = store.scan(); !scan.done(); next += 100) {
+  for (Scan scan = Internals::scan(store); !scan.done(); next += 100) {
     scan.step(20, store.now(), [&](ItemView item) { seen.emplace(item.key()); });
     set_range(1000, 1100, 10'000);
     read_range(1100, 1200, 10'000);

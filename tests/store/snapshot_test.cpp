@@ -155,7 +155,7 @@ TEST(Snapshot, FreeingTheItemsAsTheyAreSavedKeepsBothTogetherWithinTheLimit) {
     most_held = std::max(most_held,
                          bytes.size() + Internals::pool(full.store).resident_pages() * kPageBytes);
   };
-  EXPECT_EQ(snapshot::save(full.store, sink, snapshot::Items::kFreed), items);
+  EXPECT_EQ(full.store.save(sink, snapshot::Items::kFreed), items);
   EXPECT_LT(most_held, kLimit + 2 * kMiB);
 
   Cache roomy;

@@ -9,7 +9,7 @@ namespace cuckood::store {
 
 inline std::string saved(Cache& cache) {
   std::string bytes;
-  snapshot::save(cache.store, [&](std::string_view more) { bytes += more; });
+  cache.store.save([&](std::string_view more) { bytes += more; });
   return bytes;
 }
 
@@ -19,7 +19,7 @@ inline snapshot::Loaded load(Cache& cache, std::string_view bytes, std::size_t t
     bytes.remove_prefix(size);
     return size;
   };
-  return snapshot::load(cache.store, read, threads);
+  return cache.store.load(read, threads);
 }
 
 }  // namespace cuckood::store

@@ -4,8 +4,8 @@
 #include <thread>
 #include <vector>
 
-#include "store/maintenance_thread.hpp"
-#include "store/prefetcher.hpp"
+#include "store/engine/background_threads.hpp"
+#include "store/engine/prefetcher.hpp"
 #include "tests/store/fixture.hpp"
 #include "tests/store/memory_disk.hpp"
 #include "tests/store/snapshots.hpp"
@@ -18,7 +18,7 @@ constexpr std::size_t kThreads = 4;
 // Runs work(thread number) in several threads, while tables are rebuilt again and again.
 template <class Work>
 void race(Cache& cache, Work work) {
-  const MaintenanceThread maintenance{cache.store};
+  const BackgroundThreads maintenance{cache.store.jobs()};
   const std::jthread rebuilder{[&](const std::stop_token& stop) {
     for (std::size_t turn = 0; !stop.stop_requested(); ++turn) {
       cache.begin_rebuild(turn % cache.store.config().shards, Rebuild::kReseed);
@@ -124,7 +124,7 @@ TEST(Threads, NoReplacedDeletedOrFlushedValueComesBackFromDisk) {
       }
     }
   });
-  EXPECT_GT((*cache.stats().flash)["recache_from_extstore"], 500);
+  EXPECT_GT(cache.stats().optional_count("recache_from_extstore"), 500);
 }
 
 // Runs once with compression off, and once with it on.
@@ -143,7 +143,7 @@ class ThreadsAndValues : public testing::TestWithParam<bool> {
       compressed_reads += entry.item().encoding().is_compressed() ? 1 : 0;
     });
     if (!held) return;
-    const std::string value = held->whole(cache.store.dictionaries());
+    const std::string value = held->whole(Internals::shared(cache.store).dictionaries);
     ASSERT_TRUE(value == value_of(version, value.size())) << key << " is torn";
   }
 
@@ -168,12 +168,12 @@ class ThreadsAndValues : public testing::TestWithParam<bool> {
       if (step % 500 == 0 && thread == 0) {
         ASSERT_TRUE(cache.store.set_memory_limit(step % 1000 == 0 ? 6 * kMiB : 11 * kMiB / 2));
       }
-      if (step % 100 == 0) cache.store.give_memory_back(4, IfDiskIsBehind::kKeep);
+      if (step % 100 == 0) cache.store.give_memory_back(4, IfTierIsBehind::kKeep);
       // The background threads give way to these, so they need pauses to get on.
       if (GetParam() && (step % 20 == 0 || step > 12'000))
         std::this_thread::sleep_for(std::chrono::milliseconds{1});
       if (step % 4 != 0) continue;
-      if (!scan || scan->done()) scan.emplace(cache.store.scan());
+      if (!scan || scan->done()) scan.emplace(Internals::scan(cache.store));
       const Now now = cache.store.now();
       scan->step(4, now, [&](ItemView item) {
         ++scanned;

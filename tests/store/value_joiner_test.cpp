@@ -1,4 +1,4 @@
-#include "store/value_joiner.hpp"
+#include "store/values/value_joiner.hpp"
 
 #include <gtest/gtest.h>
 

@@ -18,7 +18,8 @@ from pathlib import Path
 
 from benchmarks.compare.compression import Values
 from benchmarks.compare.report import Report
-from benchmarks.compare.rig import CUCKOOD, MEMCACHED, PLAIN, POGOCACHE, Rig, load_core, server_core
+from benchmarks.compare.rig import (CUCKOOD, MEMCACHED, PLAIN, POGOCACHE, RELEASED, Rig, load_core,
+                                    server_core)
 from benchmarks.compare.rounds import compare
 from benchmarks.compare.suites import all_suites, select
 from support.server import BIN
@@ -58,10 +59,11 @@ def make_parser() -> argparse.ArgumentParser:
         ("--cuckood", str(BIN / "cuckood"), "the server to measure (the release build)"),
         ("--memcached", "memcached", "a memcached (the one on PATH)"),
         ("--pogocache", None, "a Pogocache (left out)"),
+        ("--released", None, "an earlier cuckood, to find what has become slower (left out)"),
         ("--cuckoo-bench", str(BIN / "cuckoo-bench"), "the load generator (the release build)"),
     ]:
         add(option, type=program, default=default, metavar="PATH", help=meaning)
-    add("--alone", action="store_true", help="measure only cuckood, as when tuning it")
+    add("--alone", action="store_true", help="leave out memcached and Pogocache, as when tuning")
     add(
         "--trace",
         type=traces_at,
@@ -104,7 +106,7 @@ def main() -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
 
     workloads = [workload for suite in suites for workload in suite.workloads]
-    programs = {CUCKOOD: options.cuckood}
+    programs = {CUCKOOD: options.cuckood, RELEASED: options.released}
     if any(PLAIN in workload.peers for workload in workloads):
         programs[PLAIN] = options.cuckood
     if not options.alone:

@@ -17,6 +17,8 @@ MEMCACHED = "memcached"
 POGOCACHE = "Pogocache"
 # The same program as CUCKOOD, started without the setup's `features`.
 PLAIN = "plain cuckood"
+# An earlier release, which is a peer in every workload.
+RELEASED = "released cuckood"
 MAX_CONNECTIONS = 12_000
 LOAD_TIMEOUT_SECONDS = 1800
 STEAL_COLUMN = 8
@@ -74,7 +76,7 @@ class Rig:
         if self.name == MEMCACHED:
             options += " -u root" + (" -L -R 1000 -o hash_algorithm=xxh3" if setup.tuned else "")
         command = [*(pinned_to(server_core()) if setup.is_pinned else []), str(self.program)]
-        features = setup.features if self.name == CUCKOOD else ()
+        features = setup.features if self.name in (CUCKOOD, RELEASED) else ()
         arguments = [*options.split(), *setup.more, *features]
         server = Server(*arguments, command=command, listen=(listen, "127.0.0.1"))
         try:

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from itertools import groupby
 
-from benchmarks.compare.rig import CUCKOOD, Rig, awake, stolen_seconds
+from benchmarks.compare.rig import CUCKOOD, RELEASED, Rig, awake, stolen_seconds
 from benchmarks.compare.workload import P99, Outcome, Sample, Workload
 from support.server import Server
 
@@ -63,7 +63,7 @@ class Bench:
 
 def take_rounds(bench: Bench, workload: Workload, rigs: Sequence[Rig], rounds: int) -> Outcome:
     outcome = Outcome(workload)
-    rigs = [rig for rig in rigs if rig.name in (CUCKOOD, *workload.peers)]
+    rigs = [rig for rig in rigs if rig.name in (CUCKOOD, RELEASED, *workload.peers)]
     for number in range(rounds if workload.timed else 1):
         # Each round starts with another server, so that none always follows the same one.
         first = number % len(rigs)

@@ -4,7 +4,7 @@ import statistics
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from benchmarks.compare.rig import CUCKOOD, MEMCACHED, POGOCACHE, Rig, Setup
+from benchmarks.compare.rig import CUCKOOD, MEMCACHED, POGOCACHE, RELEASED, Rig, Setup
 from support.server import Server
 
 # In place of a peer's name: the same server under the workload's plain counterpart.
@@ -102,7 +102,7 @@ class Outcome:
         """cuckood against each of the others, pairing the samples of the same round."""
         own = self.samples.get(CUCKOOD, {})
         pairs = {BASELINE: self.ratios_to_baseline(CUCKOOD)}
-        for peer in self.workload.peers:
+        for peer in (*self.workload.peers, RELEASED):
             theirs = self.samples.get(peer, {}).items()
             pairs[peer] = [own[n].value / s.value for n, s in theirs if n in own and s.value]
         return [self._judge(against, ratios) for against, ratios in pairs.items() if ratios]

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "store/prefetcher.hpp"
+#include "store/store.hpp"
 
 // Measurements of the store in process. Each prints a Markdown table.
 

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "server/session/output.hpp"
+
+namespace cuckood::server {
+
+class IncomingValue;
+class KeyCommands;
+
+// What a session works with in one turn.
+struct Turn {
+  std::string_view input;  // What is left of it.
+  KeyCommands& keys;
+  Output& output;
+  const store::Now now;
+  std::size_t commands = 0;  // The work so far, as a number of ordinary commands.
+};
+
+// The rest of a command that could not be finished at once: it is long, or needs more input, or
+// must wait for something. A session has at most one, and runs no other command until it is over.
+class Pending {
+ public:
+  virtual ~Pending() = default;
+  // To be asked before each step.
+  [[nodiscard]] virtual store::Wait wait(store::Now /*now*/) { return {}; }
+  // Writes at most Output::kSpareBytes. Returns false once it is over.
+  [[nodiscard]] virtual bool step(Turn& turn) = 0;
+
+  [[nodiscard]] virtual bool needs_input() const { return false; }
+  [[nodiscard]] virtual bool holds_pages() const { return false; }
+  // If so, it lasts as long as the connection, and further input means nothing.
+  [[nodiscard]] virtual bool is_endless() const { return false; }
+  // If so, it can be dropped, since that command's own wait will cover it.
+  [[nodiscard]] virtual bool is_covered_by(const protocol::Command& /*next*/) const {
+    return false;
+  }
+  [[nodiscard]] virtual IncomingValue* as_incoming_value() { return nullptr; }
+};
+
+}  // namespace cuckood::server

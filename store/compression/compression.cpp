@@ -1,0 +1,145 @@
+#include "store/compression/compression.hpp"
+
+#include <algorithm>
+
+namespace cuckood::store {
+
+Compression::Compression(Engine& engine) : engine_{engine} {
+  pay_for_memory();
+  shared_.recoder = this;
+  engine.add(*this);
+  const auto train = [this] {
+    if (!learner_.trainer().train()) return false;
+    shared_.wakeup.signal();
+    return true;
+  };
+  // Not at SCHED_IDLE: on busy cores there would be no dictionary for minutes, and meanwhile items
+  // would be evicted that could have fitted.
+  engine.add(Job{"training", learner_.trainer().has_work, train, SCHED_BATCH});
+}
+
+void Compression::note_large_value(std::size_t shard, Hash hash, const Item& item, Now now) {
+  const PagePool& pool = shared_.pool;
+  auto& values = backlogs_[shard].large_values;
+  const std::size_t most_live = pool.limit_pages() / backlogs_.size();
+  if (values.size() > 2 * most_live) {
+    // A page that has been used again is no longer that value's.
+    std::erase_if(values, [&](const Backlog::LargeValue& value) {
+      return pool[value.chain].opened_at != value.chain_opened_at;
+    });
+    while (values.size() > most_live) values.pop_front();
+  }
+  values.push_back({hash, item.chain(), item.tail_size, now.tick, pool[item.chain()].opened_at});
+}
+
+void Compression::note_change(std::size_t shard, const ItemLog& log) {
+  auto& [values, oldest, has_pages] = backlogs_[shard];
+  if (log.pages() == 0) values.clear();
+  if (const Tick tick = values.empty() ? kNeverTick : values.front().stored_at; tick != oldest)
+    oldest = tick;
+  if (const bool has = log.has_pages_to_recode(); has != has_pages) has_pages = has;
+  // Waking the thread costs a writer as much as ten writes. It also looks by itself now and then.
+  constexpr Stamp kPagesPerWakeup = 16;
+  if (has_pages && shared_.pool.stamp() >= woken_at_ + kPagesPerWakeup) {
+    woken_at_ = shared_.pool.stamp();
+    shared_.wakeup.signal();
+  }
+}
+
+void Compression::set_loading(bool is_loading) {
+  is_loading_ = is_loading;
+  pay_for_memory();
+}
+
+bool Compression::compress_some(Now now, bool is_in_a_hurry) {
+  const std::scoped_lock lock{mutex_};
+  const std::uint64_t edges = flush_edges_;
+  if (edges % 2 != 0) return false;
+  // Nothing that was learnt before a flush is used for later values.
+  if (std::exchange(flush_edges_seen_, edges) != edges) {
+    pages_.abandon_page();
+    pages_.retire(kNoDictionary);
+    learner_.forget();
+    next_stocktaking_ = 0;
+  }
+  if (!pages_.is_amid_page()) {
+    learner_.review(now);
+    if (now.tick >= next_stocktaking_) take_stock(now);
+  }
+
+  const auto start = std::chrono::steady_clock::now();
+  if (is_in_a_hurry) pages_.hurry();
+  const bool worked_on_pages = pages_.step(now);
+  if (!large_values_.step(now, is_in_a_hurry) && !worked_on_pages) return false;
+  time_.add(std::chrono::steady_clock::now() - start);
+  pay_for_memory();
+  return true;
+}
+
+void Compression::pay_for_memory() {
+  constexpr std::size_t kTotalsBytes = kDictionaryIds * sizeof(std::size_t);
+  most_working_bytes_ =
+      std::max(most_working_bytes_,
+               learner_.memory_bytes() + pages_.memory_bytes() + large_values_.memory_bytes());
+  const std::size_t bytes = most_working_bytes_ + shared_.dictionaries.memory_bytes() +
+                            (shared_.config.readers + 1) * bytes_to_expand() +
+                            backlogs_.size() * kTotalsBytes;
+  if (bytes == paid_bytes_) return;
+  shared_.pool.add_outside_bytes(PagePool::Outside::kBuffers,
+                                 static_cast<std::ptrdiff_t>(bytes - paid_bytes_));
+  paid_bytes_ = bytes;
+}
+
+void Compression::take_stock(Now now) {
+  next_stocktaking_ = now.tick + 1;
+  const CompressedTotals totals = engine_.compressed_totals();
+  drop_or_retire_dictionaries(totals.items_by_dictionary);
+  pay_for_memory();
+  // The room that is still free will probably go the same way.
+  shared_.gain = 1 + static_cast<double>(totals.plain_bytes - totals.stored_bytes) /
+                         static_cast<double>(std::max<std::size_t>(totals.bytes_of_all_items, 1));
+  shared_.resize_policy();
+}
+
+// Only a step makes an item name a dictionary, so one that has no items gets none.
+void Compression::drop_or_retire_dictionaries(const std::vector<std::size_t>& items_by_dictionary) {
+  DictionaryId least_used = kNoDictionary;
+  for (DictionaryId id = kDictionaryIds - 1; id != kNoDictionary; --id) {
+    if (shared_.dictionaries[id] == nullptr || id == learner_.dictionary()) continue;
+    if (items_by_dictionary[id] == 0) {
+      shared_.dictionaries.set(id, nullptr);
+      if (pages_.retiring() == id) pages_.retire(kNoDictionary);
+    } else if (least_used == kNoDictionary ||
+               items_by_dictionary[id] < items_by_dictionary[least_used]) {
+      least_used = id;
+    }
+  }
+  // Or a few items that are never evicted could end all learning.
+  if (!learner_.has_room_for_dictionary() && pages_.retiring() == kNoDictionary)
+    pages_.retire(least_used);
+}
+
+void Compression::add_to(Stats& stats) {
+  const CompressedTotals totals = engine_.compressed_totals();
+  stats["compress_items"] = totals.items;
+  stats["compress_saved_bytes"] = totals.plain_bytes - totals.stored_bytes;
+  stats["compress_memory_bytes"] = paid_bytes_;
+  stats["compress_dictionaries"] = shared_.dictionaries.size();
+  stats["compress_trainings"] = learner_.trainer().trainings;
+  if (totals.items != 0) {
+    stats.compression_ratio =
+        static_cast<double>(totals.plain_bytes) / static_cast<double>(totals.stored_bytes);
+  }
+  stats.seconds_compressing = time_.seconds();
+  stats.seconds_expanding = shared_.dictionaries.expanding.seconds();
+  stats.seconds_training = learner_.trainer().time.seconds();
+}
+
+void Compression::reset_counts() {
+  time_.reset();
+  learner_.trainer().time.reset();
+  learner_.trainer().trainings = 0;
+  shared_.dictionaries.expanding.reset();
+}
+
+}  // namespace cuckood::store

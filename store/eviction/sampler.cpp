@@ -1,0 +1,44 @@
+#include "store/eviction/sampler.hpp"
+
+#include <cmath>
+#include <mutex>
+
+namespace cuckood::store {
+namespace {
+
+constexpr std::size_t kEventsPerWakeup = 512;
+
+}  // namespace
+
+void Sampler::start(double cache_bytes) {
+  const std::scoped_lock lock{mutex_};
+  ring_.resize(kMaxEvents);
+  chances_per_byte_ = std::llround(0x1p32 * kItemsThatFit / cache_bytes);
+}
+
+void Sampler::stop() {
+  const std::scoped_lock lock{mutex_};
+  chances_per_byte_ = 0;
+  taken_ = added_;
+}
+
+void Sampler::add(const Event& event) {
+  std::unique_lock lock{mutex_};
+  if (chances_per_byte_ == 0) return;
+  if (event.bytes != 0 && !has_picked(event.hash))
+    picked_[event.hash % picked_.size()] = fingerprint_of(event.hash);
+  const std::size_t waiting = added_ - taken_;
+  if (waiting < kMaxEvents) ring_[added_++ % kMaxEvents] = event;
+  lock.unlock();
+  if (waiting >= kEventsPerWakeup) reader_.signal();
+}
+
+std::span<Event> Sampler::take(Batch& batch, std::size_t least) {
+  const std::scoped_lock lock{mutex_};
+  if (added_ - taken_ < least) return {};
+  const std::span events{batch.data(), std::min(added_ - taken_, batch.size())};
+  for (Event& event : events) event = ring_[taken_++ % kMaxEvents];
+  return events;
+}
+
+}  // namespace cuckood::store

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "store/base/relaxed.hpp"
+#include "store/base/sizes.hpp"
+#include "store/base/spin_mutex.hpp"
+#include "store/base/wakeup.hpp"
+#include "store/eviction/event.hpp"
+
+namespace cuckood::store {
+
+// Picks the items that the shadows follow, and carries their events over from the workers.
+//
+// An item is picked by its key's hash, with a chance in proportion to its size. So about the same
+// number fit in a cache whatever their sizes, and large items are seen even among far more small
+// ones. Thread-safe.
+class Sampler {
+ public:
+  static constexpr double kItemsThatFit = 2000;
+  static constexpr std::size_t kMaxEvents = 4096;  // More are dropped.
+  static constexpr std::size_t kBatchEvents = 32;
+  using Batch = std::array<Event, kBatchEvents>;
+
+  // The part of the cache, and the number of items, that a sampled item stands for.
+  [[nodiscard]] static double share_of(std::size_t bytes, double cache_bytes) {
+    return std::max(static_cast<double>(bytes) / cache_bytes, 1 / kItemsThatFit);
+  }
+  [[nodiscard]] static double items_behind(std::size_t bytes, double cache_bytes) {
+    return share_of(bytes, cache_bytes) * cache_bytes / static_cast<double>(bytes);
+  }
+
+  // Whether a sampler for a cache of that size would pick it. A larger cache's picks are among a
+  // smaller one's.
+  [[nodiscard]] static bool would_pick(Hash hash, std::size_t bytes, double cache_bytes) {
+    return draw_of(hash) * cache_bytes < 0x1p32 * kItemsThatFit * static_cast<double>(bytes);
+  }
+
+  // It picks nothing until start(). `reader` is signalled when events are piling up.
+  explicit Sampler(Wakeup& reader) : reader_{reader} {}
+  void start(double cache_bytes);
+  // Also drops the events that are waiting.
+  void stop();
+
+  [[nodiscard]] bool picks(Hash hash, std::size_t bytes) const {
+    return draw_of(hash) < bytes * chances_per_byte_;
+  }
+  // For events that have no size. It forgets keys that have long been idle.
+  [[nodiscard]] bool has_picked(Hash hash) const {
+    return picked_[hash % picked_.size()] == fingerprint_of(hash);
+  }
+
+  void add(const Event& event);
+  // Moves the oldest events into the batch, if there are at least `least`, and returns them.
+  [[nodiscard]] std::span<Event> take(Batch& batch, std::size_t least);
+
+ private:
+  [[nodiscard]] static std::uint32_t draw_of(Hash hash) {
+    return static_cast<std::uint32_t>(hash >> 16);
+  }
+  [[nodiscard]] static std::uint16_t fingerprint_of(Hash hash) {
+    return static_cast<std::uint16_t>(hash >> 14 | 1);
+  }
+
+  Wakeup& reader_;
+  Relaxed<std::uint64_t> chances_per_byte_;  // Out of 2^32.
+
+  alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards writes to everything.
+  std::vector<Event> ring_;
+  std::size_t added_ = 0;
+  std::size_t taken_ = 0;
+  alignas(kCacheLineBytes) std::array<Relaxed<std::uint16_t>, 1 << 15> picked_;
+};
+
+}  // namespace cuckood::store

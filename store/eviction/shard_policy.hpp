@@ -1,0 +1,148 @@
+#pragma once
+
+#include "store/eviction/ghosts.hpp"
+#include "store/eviction/policy.hpp"
+#include "store/item/item.hpp"
+
+namespace cuckood::store {
+
+// A stored item, as the policy sees it.
+struct Resident {
+  Hash hash;
+  Item& item;
+  std::size_t bytes;  // All that it takes, wherever that lies.
+};
+
+[[nodiscard]] inline Standing standing_of(Resident resident) {
+  return {resident.item.frequency, resident.item.rewritten, resident.bytes};
+}
+
+inline void mark(Item& item, Placement place) {
+  static_assert(Item::kMaxFrequency == Standing::kMostReads);
+  item.frequency = place.reads & Item::kMaxFrequency;
+  item.rewritten = place.rewritten;
+}
+
+// The policy's side of one shard. It is told what happens to the shard's keys, and says where items
+// go and which may stay. Guarded by the shard's lock, except for prefetch().
+class ShardPolicy {
+ public:
+  // Every read writes to `reads`, so it should share a cache line with the lock.
+  ShardPolicy(Policy& policy, PagePool& pool, ReadTally& reads)
+      : ghosts{pool}, policy_{policy}, pool_{pool}, reads_{reads} {}
+
+  Ghosts ghosts;
+
+  void note_read(Resident read) {
+    Item& item = read.item;
+    if (++reads_.hits == kMostReadsTallied) hand_over_tally();
+    if (item.frequency == 0 && !item.fetched) note_first_read(read.bytes);
+    // A hot item's header is left unwritten, so that cores can share its cache line.
+    if (item.frequency < Item::kMaxFrequency) ++item.frequency;
+    if (is_sampled(read)) hand_over_read(read);
+  }
+  void note_miss(Hash hash);
+  void note_touch(Resident touched) {
+    if (is_sampled(touched)) hand_over(Event::Kind::kTouch, touched);
+  }
+  void note_erase(Resident erased) {
+    if (is_sampled(erased)) hand_over(Event::Kind::kErase, erased);
+  }
+  // For a key whose size is not known.
+  void note_erase(Hash hash) { hand_over_if_known(Event::Kind::kErase, hash); }
+  void hand_over_tally();
+
+  // A write: ask where the item goes, store it with that placement's marks, and note it.
+  [[nodiscard]] Arrival arrival_of(Hash hash) {
+    std::uint16_t& miss = recent_misses_[hash % kRecentMisses];
+    const bool follows_miss = miss == miss_fingerprint(hash);
+    if (follows_miss) miss = 0;
+    return {follows_miss, ghosts.recall(hash)};
+  }
+  [[nodiscard]] Placement place_new(Arrival arrival) const {
+    return store::place_new(policy_.rule(), arrival);
+  }
+  [[nodiscard]] Placement place_rewritten(const Item& old, Queue queue) const {
+    return store::place_rewritten(policy_.rule(), queue, old.frequency);
+  }
+  // For an overwrite in place.
+  [[nodiscard]] Placement keep_in_place(const Item& old, PageId page) const {
+    const auto is_renewed = [&] {
+      const Stamp age = age_of(pool_[page].written_at, pool_.stamp());
+      return rewrite_renews(static_cast<double>(age) / static_cast<double>(pool_.limit_pages()));
+    };
+    return {.reads = reads_after_rewrite(policy_.rule(), old.frequency),
+            .rewritten = old.rewritten || is_renewed()};
+  }
+  void note_new(Resident stored, Arrival arrival) {
+    tally_.new_items += stored.bytes;
+    tally_.magnitudes += stored.bytes * History::magnitude_of(stored.bytes);
+    if (arrival.follows_miss) tally_.refills += stored.bytes;
+    if (arrival.follows_miss && arrival.is_ghost) tally_.returns += stored.bytes;
+    report_if_due();
+    if (is_sampled(stored)) hand_over_new(stored, arrival);
+  }
+  // A larger cache might have had room for it.
+  void note_refused(Resident refused, Arrival arrival) {
+    if (is_sampled(refused)) hand_over_new(refused, arrival);
+  }
+  void note_rewrite(Resident stored, bool is_same_size) {
+    if (is_sampled(stored)) {
+      hand_over(Event::Kind::kBlindWrite, stored);
+    } else if (!is_same_size) {
+      note_erase(stored.hash);  // It may have shrunk out of the sample.
+    }
+  }
+
+  // To be called before a run of calls to judge(), with the shard's number of items.
+  void prepare_to_evict(std::size_t items) {
+    if (policy_.needs_ghosts()) ghosts.fit(items);
+  }
+  // For an item at the head of the plan's queue. Nothing means that it is to be evicted.
+  [[nodiscard]] std::optional<Placement> judge(const Plan& plan, Resident oldest) {
+    if (const auto place = plan.judge(standing_of(oldest))) return place;
+    if (plan.leaves_ghosts()) ghosts.remember(oldest.hash);
+    tally_.evictions += oldest.bytes;
+    report_if_due();
+    return std::nullopt;
+  }
+  // When one of a few items has to go, it is the least by this measure.
+  [[nodiscard]] static std::pair<unsigned, Tick> worth(const Item& item) {
+    return {+item.frequency, +item.accessed_at};
+  }
+
+  void flush();
+
+ private:
+  static constexpr std::size_t kRecentMisses = 512;
+  static constexpr std::uint16_t kMostReadsTallied = 4096;
+
+  [[nodiscard]] static std::uint16_t miss_fingerprint(Hash hash) {
+    return static_cast<std::uint16_t>(hash >> 16 | 1);
+  }
+
+  void note_first_read(std::size_t bytes);
+  [[nodiscard]] bool is_sampled(Resident resident) const {
+    return policy_.sampler().picks(resident.hash, resident.bytes);
+  }
+  void hand_over(Event event);
+  void hand_over(Event::Kind kind, Resident resident, bool is_new_item = false);
+  void hand_over_new(Resident stored, Arrival arrival);
+  void hand_over_read(Resident read);
+  void hand_over_if_known(Event::Kind kind, Hash hash);
+  void report_if_due() {
+    if (tally_.new_items + tally_.first_reads + tally_.evictions >= kPageBytes) report();
+  }
+  void report();
+
+  Policy& policy_;
+  const PagePool& pool_;
+  ReadTally& reads_;
+  alignas(kCacheLineBytes) Tally tally_;
+  Hash last_read_ = 0;  // If a read was the last event to be handed over.
+  unsigned repeats_ = 0;
+  // Fingerprints, by hash. A miss that is pushed out makes its refill look blind, which is safe.
+  alignas(kCacheLineBytes) std::array<std::uint16_t, kRecentMisses> recent_misses_{};
+};
+
+}  // namespace cuckood::store

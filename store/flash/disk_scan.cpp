@@ -1,0 +1,42 @@
+#include "store/flash/disk_scan.hpp"
+
+namespace cuckood::store {
+
+Wait DiskScan::wait(std::size_t most_items, Now now) {
+  if (!request_) {
+    FlashTier& tier = reader_.tier;
+    batch_ = std::make_shared<Batch>();
+    next_ = tier.list(*next_, most_items, now, batch_->locations);
+    batch_->found = std::vector<std::optional<HollowItem>>(batch_->locations.size());
+    const auto read = [&tier, batch = batch_, now](std::size_t number, const DiskBuffer& buffer) {
+      const FlashTier::Location& location = batch->locations[number];
+      if (const auto start = tier.read_start(location, 0, buffer, now))
+        batch->found[number].emplace(tier, location, *start);
+    };
+    request_.emplace(reader_, batch_->found.size(), read, wake_, now);
+  }
+  if (request_->is_done() || request_->has_stalled(now)) return {};
+  return request_->next_look(now);
+}
+
+KeyScan::State DiskScan::list(std::size_t /*most_items*/, Now now, const List& list_item) {
+  if (!request_->is_done()) return State::kStalled;
+  request_.reset();
+  Engine& engine = reader_.engine;
+  for (std::optional<HollowItem>& hollow : batch_->found) {
+    if (!hollow) continue;
+    const std::string_view key = hollow->item().key();
+    engine.access(engine.key(key), now, [&](Entry& entry) {
+      if (entry.found()
+              ? entry.is_in_ram_since(began_at_)
+              : !hollow->stand_in(entry, key, reader_.tier, now) && !entry.may_be_elsewhere()) {
+        return;
+      }
+      const ItemFacts facts = ItemView{engine.shards().front()->log, hollow->item()}.facts();
+      if (!facts.expiry.has_passed(now)) list_item(key, facts);
+    });
+  }
+  return next_ ? State::kGoingOn : State::kDone;
+}
+
+}  // namespace cuckood::store

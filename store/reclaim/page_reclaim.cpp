@@ -1,0 +1,225 @@
+#include "store/reclaim/page_reclaim.hpp"
+
+#include <algorithm>
+#include <array>
+
+namespace cuckood::store {
+namespace {
+
+// Items picked from one page. They are listed before any is touched, because the page goes back to
+// the pool with the last of them.
+class PickedItems {
+ public:
+  explicit PickedItems(Shard& shard) : shard_{shard} {}
+
+  void add(ItemRef item) { picks_[size_++] = {item, shard_.hash(item)}; }
+  void add_all_with_bytes_in(PageId id) {
+    const Page& page = shard_.pool()[id];
+    if (page.spilled_item != kNoItem) add(page.spilled_item);
+    shard_.log.for_each_item(id, page.begin, [&](ItemRef item) { return add(item), true; });
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+
+  // Needs no lock.
+  void prefetch_first() { prefetch_up_to(kLead); }
+
+  // For when the lock has been away, but the page is still the same.
+  void forget_dead() {
+    const auto is_dead = [this](const Pick& pick) { return shard_.log[pick.item].dead; };
+    size_ = std::remove_if(picks_.begin(), picks_.begin() + size_, is_dead) - picks_.begin();
+  }
+
+  // Calls handle(Slot, Hash) for each item, with its buckets prefetched a few items ahead.
+  template <class Handle>
+  void for_each(Handle handle) {
+    for (std::size_t i = 0; i < size_; ++i) {
+      prefetch_up_to(i + kLead);
+      handle(shard_.slot_of(picks_[i].hash, picks_[i].item), picks_[i].hash);
+    }
+  }
+
+ private:
+  // With a whole slice prefetched at once, a profile shows the loads missing all the same.
+  static constexpr std::size_t kLead = 8;
+
+  void prefetch_up_to(std::size_t count) {
+    for (; prefetched_ < std::min(count, size_); ++prefetched_) {
+      const Hash hash = picks_[prefetched_].hash;
+      for (const Bucket* bucket : shard_.index.likely_buckets(hash)) __builtin_prefetch(bucket);
+      shard_.policy.ghosts.prefetch(hash);
+    }
+  }
+
+  struct Pick {
+    ItemRef item;
+    Hash hash;
+  };
+
+  Shard& shard_;
+  std::size_t size_ = 0;
+  std::size_t prefetched_ = 0;
+  std::array<Pick, kMaxItemsPerPage + 1> picks_;  // One more may have spilled into the page.
+};
+
+bool has_expired(const Item& item, Now now) { return Expiry{item.expiry}.has_passed(now); }
+
+void move_to(Queue queue, Shard& shard, Slot slot, Now now) {
+  shard.counts["bytes_moved"] += shard.log[slot.item()].size();
+  slot.point_to(shard.log.move(slot.item(), queue, now));
+}
+
+// For the item at the head of a queue.
+void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, IfTierIsBehind choice, Now now) {
+  ++items_judged_by_this_thread;
+  Item& item = shard.log[slot.item()];
+  if (has_expired(item, now)) return shard.expire(slot);
+  const auto place = shard.policy.judge(plan, shard.resident(hash, item));
+  if (!place) {
+    if (!shard.evict(slot, choice, now)) move_to(plan.queue(), shard, slot, now);
+    return;
+  }
+  if (place->queue == Queue::kMain && plan.queue() != Queue::kMain) ++shard.counts["promotions"];
+  mark(item, *place);
+  move_to(place->queue, shard, slot, now);
+}
+
+// The expiry times in a page, for choosing when a sweep would next be worth its cost.
+class Deadlines {
+ public:
+  void add(Tick due, std::size_t bytes) {
+    if (due == kNeverTick) return;
+    deadlines_[size_++] = {due, static_cast<std::uint32_t>(std::min(bytes, kPageBytes))};
+  }
+
+  // When a sixteenth of a page will have expired, or else all that ever will.
+  [[nodiscard]] Tick next_sweep() {
+    // A heap, since only the first few are needed in order, and the shard is locked.
+    const auto is_later = [](Deadline a, Deadline b) { return a.due > b.due; };
+    std::make_heap(deadlines_.begin(), deadlines_.begin() + size_, is_later);
+    Tick due = kNeverTick;
+    for (std::size_t bytes = 0; size_ != 0 && bytes < kPageBytes / 16; --size_) {
+      due = deadlines_.front().due;
+      bytes += deadlines_.front().bytes;
+      std::pop_heap(deadlines_.begin(), deadlines_.begin() + size_, is_later);
+    }
+    return due;
+  }
+
+ private:
+  struct Deadline {
+    Tick due;
+    std::uint32_t bytes;
+  };
+
+  std::size_t size_ = 0;
+  std::array<Deadline, kMaxItemsPerPage> deadlines_;
+};
+
+}  // namespace
+
+void evict_oldest(ReclaimLock& lock, const Plan& plan, IfTierIsBehind choice, Now now) {
+  // Other workers reach any one shard within microseconds, and a whole page takes tens of them.
+  // A slice should end while they are still spinning, and an item for the disk takes longer.
+  Shard& shard = lock.shard;
+  const std::size_t items_per_slice = shard.tier() != nullptr ? 4 : 24;
+  const PageId id = shard.log.oldest_page(plan.queue());
+  if (id == kNoPage) return;
+  shard.hide_from_evictors(plan.queue());
+  shard.policy.prepare_to_evict(shard.index.size());
+
+  Page& page = shard.pool()[id];
+  page.is_being_evicted = true;
+  if (page.next != kNoPage && shard.pool()[page.next].spilled_item != kNoItem) {
+    shard.pool()[page.next].is_being_evicted = true;
+  }
+  const auto is_still_there = [&, stamp = page.opened_at] {
+    return shard.log.holds(id) && page.opened_at == stamp;
+  };
+  // If the page is still open, items that deserve to stay may come round to it again.
+  const std::size_t end = page.end;
+  for (bool met_large_value = false; !met_large_value && is_still_there() && page.begin < end;) {
+    PickedItems picked{shard};
+    const std::size_t slice_end = shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
+      if (offset_of(item) < end) picked.add(item);
+      met_large_value = shard.log[item].has_chain;
+      return !met_large_value && picked.size() < items_per_slice;
+    });
+    lock.let_others_in([&] { picked.prefetch_first(); });
+    if (!is_still_there()) return;
+    picked.forget_dead();
+    page.begin = std::max(page.begin, static_cast<std::uint16_t>(std::min(slice_end, end)));
+    picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, choice, now); });
+  }
+}
+
+void evict_out_of_turn(Shard& shard, PageId id, const Plan& plan, IfTierIsBehind choice, Now now) {
+  shard.policy.prepare_to_evict(shard.index.size());
+  shard.log.close(id);
+  PickedItems picked{shard};
+  picked.add_all_with_bytes_in(id);
+  picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, choice, now); });
+}
+
+void compact(Shard& shard, PageId id, Now now) {
+  const Queue queue = shard.pool()[id].queue;
+  shard.log.close(id);
+  PickedItems picked{shard};
+  picked.add_all_with_bytes_in(id);
+  picked.for_each([&](Slot slot, Hash) {
+    if (has_expired(shard.log[slot.item()], now)) return shard.expire(slot);
+    move_to(queue, shard, slot, now);
+  });
+}
+
+void repack(Shard& shard, PageId id, Now now, const FindRecoded& find_recoded) {
+  const std::optional<PageId> half_filled = shard.log.begin_repacking(id);
+  PickedItems picked{shard};
+  picked.add_all_with_bytes_in(id);
+  picked.for_each([&](Slot slot, Hash) {
+    const ItemRef ref = slot.item();
+    if (has_expired(shard.log[ref], now)) return shard.expire(slot);
+    const std::optional<Recoded> recoded = find_recoded(ref);
+    slot.point_to(recoded ? shard.log.repack_as(recoded->encoding, recoded->bytes, ref, id, now)
+                          : shard.log.repack(ref, id, now));
+  });
+  // Nothing else would ever fill its room.
+  if (half_filled && shard.log.holds(*half_filled) &&
+      !shard.pool()[*half_filled].is_being_evicted) {
+    compact(shard, *half_filled, now);
+  }
+}
+
+void erase_by_prefix(Shard& shard, PageId id, std::size_t from,
+                     std::span<const std::string> prefixes) {
+  PickedItems doomed{shard};
+  shard.log.for_each_item(id, from, [&](ItemRef ref) {
+    const std::string_view key = shard.log[ref].key();
+    const auto after = std::ranges::upper_bound(prefixes, key, std::less<std::string_view>{});
+    if (after != prefixes.begin() && key.starts_with(after[-1])) doomed.add(ref);
+    return true;
+  });
+  shard.counts["prefix_deleted_items"] += doomed.size();
+  doomed.for_each([&](Slot slot, Hash hash) {
+    shard.policy.note_erase(shard.resident(hash, shard.log[slot.item()]));
+    shard.erase(slot);
+  });
+}
+
+void sweep(Shard& shard, PageId id, Now now) {
+  PickedItems expired{shard};
+  Deadlines deadlines;
+  shard.log.for_each_item(id, shard.pool()[id].begin, [&](ItemRef ref) {
+    const Item& item = shard.log[ref];
+    if (has_expired(item, now)) {
+      expired.add(ref);
+    } else {
+      deadlines.add(Expiry{item.expiry}.due_tick(now), item.has_chain ? kPageBytes : item.size());
+    }
+    return true;
+  });
+  shard.log.reschedule_sweep(id, deadlines.next_sweep());
+  expired.for_each([&](Slot slot, Hash) { shard.expire(slot); });
+}
+
+}  // namespace cuckood::store

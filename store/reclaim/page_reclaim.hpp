@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+
+#include "store/reclaim/reclaim_lock.hpp"
+
+// The ways to get memory back from a page of items. Each handles one page at most, under
+// the shard's lock, and most remove the expired items that it meets.
+
+namespace cuckood::store {
+
+// How many items this thread has judged for eviction. Such work can make a write a thousand times
+// slower than usual.
+inline thread_local std::uint64_t items_judged_by_this_thread = 0;
+
+// Evicts from the head of the plan's queue, and moves the items that may stay. It stops after the
+// first large value. Being by far the most frequent, it lets others have the lock as it goes.
+void evict_oldest(ReclaimLock& lock, const Plan& plan, IfTierIsBehind choice, Now now);
+
+// The same for all of any page in the plan's queue.
+void evict_out_of_turn(Shard& shard, PageId page, const Plan& plan, IfTierIsBehind choice, Now now);
+
+// Frees a page by moving its live items to the end of their queue.
+void compact(Shard& shard, PageId page, Now now);
+
+// Frees a page by moving its live items to where it was, some of them in a form that is smaller.
+struct Recoded {
+  Encoding encoding;
+  std::string_view bytes;
+};
+using FindRecoded = std::function<std::optional<Recoded>(ItemRef)>;
+void repack(Shard& shard, PageId page, Now now, const FindRecoded& find_recoded);
+
+// Of the items that start at or after that offset, it erases those with any of the prefixes. Those
+// are in order, and none starts with another.
+void erase_by_prefix(Shard& shard, PageId page, std::size_t from,
+                     std::span<const std::string> prefixes);
+
+// Leaves live items where they are, and decides when to look at the page again.
+void sweep(Shard& shard, PageId page, Now now);
+
+}  // namespace cuckood::store
