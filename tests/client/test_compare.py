@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from xml.etree import ElementTree
 
 import pytest
 
@@ -72,4 +71,4 @@ def test_trace_is_compared_with_memcached_and_reported(tmp_path):
     samples = json.loads((tmp_path / "results.json").read_text())["workloads"]["trace-tiny"]
     assert [each[0]["value"] for each in samples["samples"].values()] == [0.5, 0.5]
     assert "**1.00×** memcached" in (tmp_path / "results.md").read_text()
-    assert "the trace tiny" in ElementTree.parse(tmp_path / "misses.svg").getroot().itertext()
+    assert "the trace tiny" in (tmp_path / "results.md").read_text()

@@ -1,4 +1,4 @@
-"""Measures cuckood beside memcached and Pogocache, and writes tables, JSON and plots.
+"""Measures cuckood beside memcached and Pogocache, and writes tables and JSON.
 
 Each server has one worker and is pinned to one core; cuckoo-bench runs on another. The exit
 status is 1 if a measurement failed. A missed target shows in the table and is not a failure.
@@ -118,7 +118,7 @@ def main() -> int:
         report.outcomes[outcome.workload.name] = outcome
         report.write(options.out)  # After each, so that an interrupted run leaves its results.
     print(report.markdown())
-    print(f"Tables, JSON and plots are in {options.out}", file=sys.stderr)
+    print(f"Tables and JSON are in {options.out}", file=sys.stderr)
     return 1 if any(outcome.errors for outcome in report.outcomes.values()) else 0
 
 

@@ -1,4 +1,4 @@
-"""The outcomes as Markdown, JSON and plots."""
+"""The outcomes as Markdown and JSON."""
 
 import json
 import os
@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from benchmarks.compare.plot import bar_plot
 from benchmarks.compare.suites import Suite
 from benchmarks.compare.workload import BASELINE, Outcome, Ratio
 
@@ -77,13 +76,6 @@ class Report:
     rounds: int
     outcomes: dict[str, Outcome] = field(default_factory=dict)
 
-    def _measured_suites(self) -> list[tuple[Suite, list[Outcome]]]:
-        pairs = [
-            (suite, [self.outcomes[w.name] for w in suite.workloads if w.name in self.outcomes])
-            for suite in self.suites
-        ]
-        return [(suite, outcomes) for suite, outcomes in pairs if outcomes]
-
     def markdown(self) -> str:
         servers = ", ".join(f"{name} {version}" for name, version in self.versions.items())
         lines = [
@@ -92,7 +84,10 @@ class Report:
             f"of {self.rounds} alternating rounds, and a ratio is the median of the rounds' ratios,"
             " with the least and the most. Counts are measured once.",
         ]
-        for suite, outcomes in self._measured_suites():
+        for suite in self.suites:
+            outcomes = [self.outcomes[w.name] for w in suite.workloads if w.name in self.outcomes]
+            if not outcomes:
+                continue
             names = [n for n in self.versions if any(figure_cell(each, n) for each in outcomes)]
             headings = ["workload", *names, "cuckood's ratio", "targets"]
             lines += ["", f"## {suite.title}", "", suite.method, ""]
@@ -127,5 +122,3 @@ class Report:
     def write(self, folder: Path) -> None:
         (folder / "results.md").write_text(self.markdown(), "utf-8")
         (folder / "results.json").write_text(self.json(), "utf-8")
-        for suite, outcomes in self._measured_suites():
-            (folder / f"{suite.name}.svg").write_text(bar_plot(suite.title, outcomes), "utf-8")
