@@ -101,11 +101,7 @@ std::optional<std::size_t> parse_sasl_token(std::string_view input, Command& com
 
 std::size_t parse_binary(std::string_view input, Command& command) {
   command.dialect = Dialect::kBinary;
-  if (input.front() != kBinaryRequestMagic) {
-    command.verb = Verb::kIgnore;
-    command.closes = true;
-    return input.size();
-  }
+  if (input.front() != kBinaryRequestMagic) return hang_up(input, command);
   if (input.size() < sizeof(BinaryHeader)) return 0;
   BinaryHeader header;
   std::memcpy(&header, input.data(), sizeof header);

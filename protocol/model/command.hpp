@@ -160,6 +160,13 @@ struct Command {
   }
 };
 
+// Takes all of the input, for a connection that is to be closed with no reply.
+inline std::size_t hang_up(std::string_view input, Command& command) {
+  command.verb = Verb::kIgnore;
+  command.closes = true;
+  return input.size();
+}
+
 // Room for a key that was sent in base64.
 using KeyBuffer = std::array<char, kMaxKeyBytes>;
 

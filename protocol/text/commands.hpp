@@ -14,13 +14,6 @@ bool parse_classic(std::string_view name, Words words, Command& command);
 bool parse_meta(std::string_view name, Words words, Command& command, KeyBuffer& key);
 bool parse_admin(std::string_view name, Words words, Command& command);
 
-// Takes all of the input, for a connection that is to be closed with no reply.
-inline std::size_t hang_up(std::string_view input, Command& command) {
-  command.verb = Verb::kIgnore;
-  command.closes = true;
-  return input.size();
-}
-
 // Dates go on past 2038, where memcached's end. Those of 32 bits from 2097 on are negative numbers,
 // which libmemcached writes as unsigned.
 [[nodiscard]] constexpr Exptime as_meant(Exptime exptime) {

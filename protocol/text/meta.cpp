@@ -128,8 +128,7 @@ class FlagReader {
 
 // In these commands a CAS of 0 asks for no comparison.
 void drop_unused_cas(Command& command) {
-  const bool joins = command.mode == Mode::kAppend || command.mode == Mode::kPrepend;
-  const bool zero_is_no_check = joins || command.verb == Verb::kArithmetic;
+  const bool zero_is_no_check = command.joins() || command.verb == Verb::kArithmetic;
   if (command.mode == Mode::kAdd || (zero_is_no_check && command.cas == 0)) command.cas.reset();
 }
 
