@@ -282,7 +282,7 @@ std::optional<GivenOptions> parse_command_line(std::vector<OptionSpec> specs,
     if (!given.values.contains(name)) read_variable(spec, specs, given);
     if (spec.kind == OptionSpec::kList) given.values[name] = split_lists(given.values[name], ",");
   }
-  for (std::string setting : given.values["-o"]) {
+  for (std::string& setting : given.values["-o"]) {
     if (lowered(setting) == "no_drop_privileges") setting = "drop_privileges=no";
     const std::size_t equals = std::min(setting.find('='), setting.size());
     given.values["-o " + lowered(setting.substr(0, equals))].push_back(

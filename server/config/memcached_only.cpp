@@ -48,7 +48,6 @@ void Options::read_memcached_only_options() {
 
   for (const std::string& setting : extended) {
     const std::string name = lowered(setting.substr(0, setting.find('=')));
-    if (name == "no_drop_privileges") continue;
     if (defines(*this, "-o " + name) || (tls && defines(*tls, "-o " + name))) continue;
     if (!tls && name.starts_with("ssl_"))
       throw StartError{fmt::format("-o {} needs -Z", in_quotes(name))};
