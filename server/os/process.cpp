@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdio>
 #include <cstring>
 
 #include "protocol/text/words.hpp"
-#include "server/os/descriptor.hpp"
 #include "server/os/log.hpp"
 #include "server/os/start_error.hpp"
 
@@ -113,22 +113,21 @@ void daemonize(bool keeps_log) {
 }
 
 PidFile::PidFile(std::string path)
-    : path_{std::move(path)}, file_{std::fopen(path_.c_str(), "ae"), std::fclose} {
-  if (!file_)
+    : path_{std::move(path)}, file_{open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)} {
+  if (file_.get() < 0)
     log(Level::kWarning, "cannot write the pid file {:?}: {}", path_, std::strerror(errno));
 }
 
 // Until it has our id, it may be a running server's.
 PidFile::~PidFile() {
   struct stat status{};
-  if (has_our_id_ || (file_ && fstat(fileno(file_.get()), &status) == 0 && status.st_size == 0))
+  if (has_our_id_ || (fstat(file_.get(), &status) == 0 && status.st_size == 0))
     unlink(path_.c_str());
 }
 
 void PidFile::write_own_pid() {
-  if (!file_ || ftruncate(fileno(file_.get()), 0) != 0) return;
-  std::fputs(fmt::format("{}\n", getpid()).c_str(), file_.get());
-  file_.reset();
+  if (ftruncate(file_.get(), 0) != 0) return;
+  dprintf(file_.get(), "%d\n", getpid());
   has_our_id_ = true;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <cstdio>
-#include <memory>
 #include <string>
+
+#include "server/os/descriptor.hpp"
 
 // What the server asks of the operating system for the process as a whole. Failures are
 // StartErrors.
@@ -45,7 +45,7 @@ class PidFile {
 
  private:
   std::string path_;
-  std::unique_ptr<std::FILE, int (*)(std::FILE*)> file_;
+  Descriptor file_;
   bool has_our_id_ = false;
 };
 
