@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "store/base/clock.hpp"
 #include "store/base/wakeup.hpp"
 #include "store/engine/stats.hpp"
 

@@ -96,7 +96,7 @@ void Model::judge_store(const Request& request, const Reply& reply, Key& key) {
   } else if (reply.kind == Reply::Kind::kOk) {
     if (kind == kAdd) note_missing(name, key);
     require(key.item || kind == kSet || kind == kAdd, "{} came back for a write", name);
-    require(kind != kCas || key.item->cas == request.number, "{} took a wrong CAS", name);
+    if (kind == kCas) judge_facts(name, {.cas = request.number}, key);
     if (!joins) return write(key, request.value, request.flags, after(request.seconds));
     const Item& old = *key.item;
     write(key, kind == kAppend ? old.value + request.value : request.value + old.value, old.flags,
