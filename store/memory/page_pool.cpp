@@ -103,7 +103,8 @@ std::size_t PagePool::outside_bytes_paid_for() const {
 }
 
 std::size_t PagePool::bytes_in_use() const {
-  const std::size_t faulted = has_holes_ ? 0 : std::min(faulted_pages_.get(), limit_pages_.get());
+  const std::size_t faulted =
+      has_holes_ ? 0 : std::min(round_up(faulted_pages_, kPagesPerHugePage), limit_pages_.get());
   return std::max(resident_pages_.get(), faulted) * (kPageBytes + sizeof(Page)) +
          outside_bytes_paid_for();
 }
@@ -186,22 +187,39 @@ void PagePool::release(PageList pages) {
 
 bool PagePool::fault_in_ahead() {
   constexpr std::size_t kLeadPages = 2 * kPagesPerHugePage;
+  // The thread may be kept from its core for seconds, and go on when the container has shrunk. So
+  // it commits itself to little. A whole huge page comes with the first step only if it fits.
+  constexpr std::size_t kStepPages = 4;
   const std::size_t known = known_pages();
   const std::size_t start =
       std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
-  if (known == 0 || has_holes_ || start >= std::min<std::size_t>(known + kLeadPages, limit_pages_))
-    return false;
-  madvise(bytes(static_cast<PageId>(start)), kHugePageBytes, MADV_POPULATE_WRITE);
-  faulted_pages_ = start + kPagesPerHugePage;
+  const std::size_t end = std::min<std::size_t>(known + kLeadPages, limit_pages_);
+  if (known == 0 || has_holes_ || start >= round_up(end, kPagesPerHugePage)) return false;
+  madvise(bytes(static_cast<PageId>(start)), kStepPages * kPageBytes, MADV_POPULATE_WRITE);
+  faulted_pages_ = start + kStepPages;
   return true;
+}
+
+void PagePool::return_to_system(std::size_t first, std::size_t count) const {
+  // The first splits a huge page. Otherwise the container is charged for all of it until memory
+  // runs out.
+  for (const int advice : {MADV_COLD, MADV_DONTNEED})
+    madvise(bytes(static_cast<PageId>(first)), count * kPageBytes, advice);
+}
+
+void PagePool::stop_growing_ahead() {
+  const std::scoped_lock advising{advice_mutex_};
+  advise_huge_pages(true);
+  const std::scoped_lock lock{mutex_};  // Or a writer could take a page that is about to be wiped.
+  const std::size_t first = round_up(known_pages(), pages_per_system_page_);
+  const std::size_t end = round_up(std::max(first, faulted_pages_.get()), kPagesPerHugePage);
+  return_to_system(first, end - first);
+  faulted_pages_ = 0;
 }
 
 bool PagePool::return_free_page_to_system() {
   const std::scoped_lock one_at_a_time{returning_mutex_};
-  if (!has_holes_) {
-    const std::scoped_lock advising{advice_mutex_};
-    advise_huge_pages(true);
-  }
+  if (!has_holes_) stop_growing_ahead();
   std::unique_lock lock{mutex_};
   if (free_.empty()) return false;
   const PageId page = free_.pop_front(records_);
@@ -219,10 +237,7 @@ bool PagePool::return_free_page_to_system() {
       returning.push_back(records_, neighbour);
     }
     lock.unlock();
-    // The first splits a huge page. Otherwise the container is charged for all of it until memory
-    // runs out.
-    for (const int advice : {MADV_COLD, MADV_DONTNEED})
-      madvise(bytes(first), pages_per_system_page_ * kPageBytes, advice);
+    return_to_system(first, pages_per_system_page_);
     lock.lock();
   }
   records_[page].is_returned = true;

@@ -119,6 +119,9 @@ class PagePool {
   [[nodiscard]] std::size_t outside_bytes_paid_for() const;
   void count_limit_pages();
   void advise_huge_pages(bool has_holes);
+  // Also gives back what was faulted in ahead.
+  void stop_growing_ahead();
+  void return_to_system(std::size_t first, std::size_t count) const;
 
   char* bytes_ = nullptr;
   Page* records_ = nullptr;

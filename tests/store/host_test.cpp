@@ -17,6 +17,26 @@ void let_free_memory_go(Cache& cache) {
   cache.finish_maintenance();
 }
 
+TEST(Host, WhatWasFaultedInAheadGoesBackWhenTheLimitIsLowered) {
+  PagePool pool{64 * kMiB, Config{}.system_page_bytes};
+  const auto resident_bytes = [&] {
+    std::vector<unsigned char> is_resident(64 * kMiB / Config{}.system_page_bytes);
+    EXPECT_EQ(mincore(pool.bytes(0), 64 * kMiB, is_resident.data()), 0);
+    return std::ranges::count(is_resident, 1) * Config{}.system_page_bytes;
+  };
+  std::vector<PageId> pages;
+  while (pages.size() < 9 * kMiB / kPageBytes) pages.push_back(pool.take());
+  while (pool.fault_in_ahead()) continue;
+  ASSERT_GE(resident_bytes(), 2 * kMiB);
+
+  ASSERT_TRUE(pool.set_limit(4 * kMiB));
+  for (const PageId page : pages) pool.release(page);
+  while (pool.return_free_page_to_system()) continue;
+
+  EXPECT_FALSE(pool.fault_in_ahead());
+  EXPECT_EQ(resident_bytes(), 0);
+}
+
 class SystemPageTest : public testing::TestWithParam<std::size_t> {};
 
 // A kernel with larger pages than this one's would wipe all of any that is partly given back.
