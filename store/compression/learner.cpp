@@ -17,8 +17,6 @@ constexpr std::size_t kCacheBytesPerDictionary = 16 * (Dictionary::kMaxBytes * 3
 constexpr std::size_t kDictionariesPastLimit = 2;  // Until old ones have been retired.
 
 // In samples' worth of values.
-constexpr std::size_t kTrainingCost = 16;
-constexpr std::size_t kMostCredit = 4 * kTrainingCost;
 constexpr std::size_t kFirstPause = 8;
 constexpr std::size_t kLongestPause = 128;
 constexpr std::size_t kScoresPerSample = 4;
@@ -52,8 +50,7 @@ Learner::Learner(Dictionaries& dictionaries, std::size_t cache_bytes)
       sample_bytes_{
           std::clamp(cache_bytes / kCacheBytesPerByte, kLeastSampleBytes, kMostSampleBytes)},
       most_dictionaries_{
-          std::clamp<std::size_t>(cache_bytes / kCacheBytesPerDictionary, 4, kDictionaryIds - 8)},
-      credit_{kMostCredit * sample_bytes_} {}
+          std::clamp<std::size_t>(cache_bytes / kCacheBytesPerDictionary, 4, kDictionaryIds - 8)} {}
 
 Learner::Compressed Learner::compress(std::string_view value) {
   const std::string_view bytes = compressor_.compress(value);
@@ -76,18 +73,8 @@ Learner::Compressed Learner::compress_and_learn(std::string_view value) {
   return compressed;
 }
 
-void Learner::pass_over(std::size_t bytes) {
-  credit_ = std::min(credit_ + bytes, kMostCredit * sample_bytes_);
-  bytes_since_training_ += bytes;
-}
-
-// One that is not urgent leaves the means for one that is.
-bool Learner::try_to_pay_for_training(bool is_urgent) {
-  const std::size_t cost = kTrainingCost * sample_bytes_;
-  const std::size_t most = most_dictionaries_ + (is_urgent ? kDictionariesPastLimit : 0);
-  if (credit_ < (is_urgent ? 1 : 2) * cost || dictionaries_.size() >= most) return false;
-  credit_ -= cost;
-  return true;
+bool Learner::may_train(bool is_urgent) const {
+  return dictionaries_.size() < most_dictionaries_ + (is_urgent ? kDictionariesPastLimit : 0);
 }
 
 void Learner::start_sampling(std::size_t stride) {
@@ -141,15 +128,14 @@ void Learner::judge(Score recent) {
   if (!usual_) usual_ = recent;
   if (phase_ == Phase::kTraining) return;
   // What is compressed badly stays so, and it is better to leave it until there is a dictionary.
-  if (recent.stored_share() > usual_->stored_share() * kUselessRatio &&
-      try_to_pay_for_training(true)) {
+  if (recent.stored_share() > usual_->stored_share() * kUselessRatio && may_train(true)) {
     is_waiting_ = true;
     return start_sampling(1);
   }
   const bool has_changed =
       factor_between(recent.stored_share(), usual_->stored_share()) > kChangedRatio ||
       factor_between(recent.mean_size(), usual_->mean_size()) > kChangedSize;
-  if (has_changed && phase_ == Phase::kWatching && try_to_pay_for_training(false)) {
+  if (has_changed && phase_ == Phase::kWatching && may_train(false)) {
     usual_ = recent;
     start_sampling(2);
   }
@@ -164,7 +150,7 @@ void Learner::review(Now now) {
 
   // A sample from a longer time catches shapes that come in turns.
   if (phase_ == Phase::kWatching && bytes_since_training_ >= bytes_between_trainings_ &&
-      try_to_pay_for_training(false)) {
+      may_train(false)) {
     start_sampling(4);
   }
 

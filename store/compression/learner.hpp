@@ -22,7 +22,7 @@ class Learner {
   [[nodiscard]] Compressed compress_and_learn(std::string_view value);
   [[nodiscard]] Compressed compress(std::string_view value);
   // For values that it is not shown.
-  void pass_over(std::size_t bytes);
+  void pass_over(std::size_t bytes) { bytes_since_training_ += bytes; }
   // Acts on what it has seen. The dictionary changes only in these two.
   void review(Now now);
   // Keeps nothing that came from the values so far.
@@ -61,7 +61,7 @@ class Learner {
   void start_trial();
   void end_trial();
   void judge(Score recent);
-  [[nodiscard]] bool try_to_pay_for_training(bool is_urgent);
+  [[nodiscard]] bool may_train(bool is_urgent) const;
 
   Dictionaries& dictionaries_;
   const std::size_t sample_bytes_;  // The unit of all the amounts below.
@@ -86,7 +86,6 @@ class Learner {
   Score present_on_trial_;
   Score candidate_on_trial_;
 
-  std::size_t credit_;  // Values earn it and trainings spend it, which bounds their share of time.
   std::size_t bytes_between_trainings_ = 0;
   std::size_t bytes_since_training_ = 0;
 };
