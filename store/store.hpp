@@ -27,7 +27,7 @@ class Store final : public Engine {
   // For entries that may be elsewhere. `wake` is never called once the result has gone.
   [[nodiscard]] std::unique_ptr<Fetch> fetch(std::span<const Wanted> keys, const Waker& wake,
                                              Now now);
-  // Run in order, they list every item that stays stored meanwhile, and a few twice.
+  // Run in order, they list every item that stays unchanged meanwhile, and a few twice.
   [[nodiscard]] std::vector<std::unique_ptr<KeyScan>> key_scans(const Waker& wake);
   [[nodiscard]] PrefixDeleter& prefix_deleter() { return prefix_deleter_; }
 

@@ -141,8 +141,8 @@ void FlashIndex::insert_all(std::span<FlashEntry> entries, const FlashWindow& wi
   if (totals_.entries != 0) {
     with_earlier.reserve(totals_.entries + entries.size());
     with_earlier.assign(entries.begin(), entries.end());
-    for (Fingerprint from = first_; from != end_;)
-      from = for_each_near(from, [&](const FlashEntry& entry) { with_earlier.push_back(entry); });
+    const auto add = [&](const FlashEntry& entry) { with_earlier.push_back(entry); };
+    for (Fingerprint from = first_; from != end_;) from = for_each_near(from, window, add);
     std::ranges::sort(entries = with_earlier, {}, fingerprint_of);
   }
   entries = {entries.begin(), std::ranges::unique(entries, {}, fingerprint_of).begin()};

@@ -52,11 +52,13 @@ class FlashIndex {
   // Gives up a page with all its entries, which is a hundred times as quick as keeping the newest.
   void drop_a_page(const FlashWindow& window);
 
-  // Calls visit(const FlashEntry&) for the page that has `from`. Returns where its part ends.
+  // Removes the dead entries of the page that has `from`, and calls visit(const FlashEntry&) with
+  // the rest. Returns where its part ends.
   template <class Visit>
-  Fingerprint for_each_near(Fingerprint from, Visit visit) const {
+  Fingerprint for_each_near(Fingerprint from, const FlashWindow& window, Visit visit) {
     if (parts_.empty()) return end_;
     const std::size_t part = part_of(from);
+    remove_dead(part, window);
     for (const FlashEntry& entry : entries_of(part)) {
       if (entry.is_used()) visit(entry);
     }

@@ -167,8 +167,8 @@ class FlashTier {
     Partition& partition = partition_of(from);
     const std::scoped_lock lock{partition.mutex};
     const FlashWindow log = window(now);
-    const Fingerprint next = partition.index.for_each_near(from, [&](const FlashEntry& entry) {
-      if (entry.fingerprint >= from && !log.is_dead(entry)) visit(entry, log);
+    const Fingerprint next = partition.index.for_each_near(from, log, [&](const FlashEntry& entry) {
+      if (entry.fingerprint >= from) visit(entry, log);
     });
     return next <= FlashEntry::kFingerprintMask ? std::optional{next} : std::nullopt;
   }

@@ -147,7 +147,10 @@ std::string Model::judge(const Request& request, const Reply& reply) {
     require(!reply.number || reply.number == sum, "{} has the wrong number", name);
     write(key, std::to_string(sum), key.item->flags, key.item->expires_at);
   }
-  if (kind == kTouch || kind == kGetAndTouch) key.item->expires_at = after(request.seconds);
+  if (kind == kTouch || kind == kGetAndTouch) {
+    key.item->expires_at = after(request.seconds);
+    key.changed_at = ++changes_;  // An item on disk is written again, so a dump may miss it.
+  }
   judge_facts(name, reply, key);
   return reply.has_value ? key.item->value : "";
 }

@@ -62,9 +62,15 @@ void Node::start() {
   });
 }
 
+// One that is only stuck is given up in the end, though none of its reads has failed.
+void Node::note_whether_disk_is_given_up(const store::Stats& stats) {
+  if (stats.optional_count("extstore_failed") != 0) disk_->has_had_faults = true;
+}
+
 void Node::count_losses() {
   const store::Stats stats = store().stats(store().now());
   losses_ += losses_in(stats);
+  note_whether_disk_is_given_up(stats);
   late_reads_ += stats.optional_count("get_aborted_extstore");
   world_.seen["evictions"] += stats["evictions"];
   world_.seen["table resizes"] += stats["cuckoo_resizes"];
@@ -77,12 +83,12 @@ void Node::count_losses() {
 void Node::restart(bool is_killed) {
   ++world_.seen[is_killed ? "kills" : "warm restarts"];
   process_->connections.clear();
-  count_losses();
   std::string snapshot;
   if (!is_killed) {
     const auto items = world_.pick({store::snapshot::Items::kKept, store::snapshot::Items::kFreed});
     store().save([&](std::string_view more) { snapshot += more; }, items);
   }
+  count_losses();
   process_.reset();
   model.finish_all_deleting();
   world_.tick += static_cast<store::Tick>(world_.some(40));
@@ -258,6 +264,7 @@ void Node::audit_at_rest() {
           "the limit does not hold");
   require(model.unfounded_refusals <= late_reads_ + stats.optional_count("get_aborted_extstore"),
           "an add was refused, though the key had no item");
+  note_whether_disk_is_given_up(stats);
   // Keys with one fingerprint evict each other, and a faulty disk loses many items at a time.
   if (disk_ && (disk_->has_had_faults || fingerprint_bits_ != store::FlashConfig::kFingerprintBits))
     return;

@@ -65,6 +65,7 @@ class Node {
   void start();
   void restart(bool is_killed);
   void load(std::string_view snapshot);
+  void note_whether_disk_is_given_up(const store::Stats& stats);
   void count_losses();
 
   World& world_;

@@ -89,7 +89,7 @@ TEST(FlashIndex, EveryEntryCanBeFoundThroughSplitsMergesAndMovedBoundaries) {
     }
     std::size_t entries = 0;
     for (Fingerprint from = 0; from != kEnd;) {
-      from = index.for_each_near(from, [&](const FlashEntry& entry) {
+      from = index.for_each_near(from, window, [&](const FlashEntry& entry) {
         ++entries;
         ASSERT_EQ(index.find(entry.fingerprint), &entry);
         ASSERT_EQ(entry.place(), place_of[entry.fingerprint]);
