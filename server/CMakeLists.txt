@@ -27,7 +27,7 @@ add_layer(server/session cuckood_server_report)
 
 set(unit net)
 add_layer(server/net cuckood_server_session)
-add_layer(server/app cuckood_server_net )
+add_layer(server/app cuckood_server_net)
 
 add_executable(cuckood main.cpp)
 target_link_libraries(cuckood PRIVATE cuckood_server_app)

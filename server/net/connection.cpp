@@ -164,9 +164,21 @@ void Connection::count_sent(Transport::Moved moved) {
   moved_since_mark_ += moved.bytes;
   undelivered_bytes_ = kUnknown;
   if (moved.is_over) state_ = State::kClosed;
+  if (sender_.has_unsent()) note_short_write();
   spend(moved.bytes);
   if (service_.memory.sockets() == MemoryLimit::Sockets::kFarTooMuch && state_ != State::kClosed)
     check_socket_buffers(service_.clock.read());
+}
+
+// Sending in parts costs 9% with values of 1 MB, so it is only for clients that may not read.
+void Connection::note_short_write() {
+  constexpr std::uint64_t kMoreThanSocketsHold = 1 << 20;
+  if (is_proven_reader_ || client_->traffic.bytes_written < kMoreThanSocketsHold ||
+      service_.memory.binds()) {
+    return;
+  }
+  is_proven_reader_ = true;
+  transport_->allow_more_unsent();
 }
 
 void Connection::spend(std::size_t bytes) {

@@ -84,6 +84,7 @@ class Connection {
   [[nodiscard]] std::size_t read_size() const;
   [[nodiscard]] std::size_t read_value(IncomingValue& incoming);
   void count_sent(Transport::Moved moved);
+  void note_short_write();
   void spend(std::size_t bytes);
   void drop(ThreadCounts::Name reason, std::string_view why);
   [[nodiscard]] bool may_hold_more_input() const;
@@ -110,6 +111,7 @@ class Connection {
   bool is_draining_ = false;
   bool has_input_ended_ = false;
   bool has_probed_ = false;
+  bool is_proven_reader_ = false;
 
   PollBackoff poll_backoff_;
   const char* reason_for_closing_ = "normal";  // As watchers are told it.

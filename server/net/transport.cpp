@@ -62,6 +62,11 @@ void SocketTransport::acknowledge_input() {
   setsockopt(socket_, IPPROTO_TCP, TCP_QUICKACK, &once, sizeof once);
 }
 
+void SocketTransport::allow_more_unsent() {
+  const int most_unsent_bytes = 1 << 20;
+  setsockopt(socket_, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &most_unsent_bytes, sizeof most_unsent_bytes);
+}
+
 void SocketTransport::end_writing() { shutdown(socket_, SHUT_WR); }
 
 void SocketTransport::discard_on_closing() {

@@ -28,6 +28,8 @@ class Transport {
   // To be called before waiting for input. If input has come since the last write, no reply has
   // acknowledged it, and a client that uses Nagle's algorithm would hold the rest back for 40 ms.
   virtual void acknowledge_input() = 0;
+  // Lets the kernel hold a whole large reply, which it otherwise takes in parts.
+  virtual void allow_more_unsent() {}
   // What is read after this is good only for throwing away.
   virtual void end_writing() = 0;
   // Has closing throw away what is undelivered. The kernel would otherwise keep it for minutes.
@@ -51,6 +53,7 @@ class SocketTransport : public Transport {
   [[nodiscard]] std::size_t unread_bytes() const override;
   [[nodiscard]] std::size_t undelivered_bytes() const override;
   void acknowledge_input() override;
+  void allow_more_unsent() override;
   void end_writing() override;
   void discard_on_closing() override;
   void probe() override;

@@ -82,7 +82,8 @@ bool Session::run_before_login(Turn& turn) {
   return true;
 }
 
-std::span<Request> Session::parse_batch(std::string_view input) {
+// Flattened, as the compiler otherwise leaves the hash as a call for each key.
+[[gnu::flatten]] std::span<Request> Session::parse_batch(std::string_view input) {
   protocol::Parser parser = parser_;
   std::size_t size = 0;
   for (std::size_t at = 0; size < Workspace::kBatchSize && at < input.size();) {
