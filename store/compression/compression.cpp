@@ -8,14 +8,31 @@ Compression::Compression(Engine& engine) : engine_{engine} {
   pay_for_memory();
   shared_.recoder = this;
   engine.add(*this);
-  const auto train = [this] {
-    if (!learner_.trainer().train()) return false;
+  add_training_jobs();
+}
+
+// At any priority but the lowest, training doubles the p99 of a worker that shares its core. But on
+// busy cores, the lowest gives no dictionary for many seconds, while items are evicted that could
+// have fitted. So a standby takes the work that the idle thread has not soon begun.
+void Compression::add_training_jobs() {
+  using namespace std::chrono_literals;
+  Trainer& trainer = learner_.trainer();
+  const auto train = [this, &trainer] {
+    if (!trainer.train()) return false;
     shared_.wakeup.signal();
     return true;
   };
-  // Not at SCHED_IDLE: on busy cores there would be no dictionary for minutes, and meanwhile items
-  // would be evicted that could have fitted.
-  engine.add(Job{"training", learner_.trainer().has_work, train, SCHED_BATCH});
+  const auto train_if_core_is_free = [train, &trainer] {
+    for (const auto until = processor_time() + 5ms; processor_time() < until;) {
+      if (!trainer.is_due()) return false;
+    }
+    return train();
+  };
+  engine_.add(Job{.name = "training-busy",
+                  .has_work = trainer.has_work_for_standby,
+                  .step = train,
+                  .delay = 100ms});
+  engine_.add(Job{"training", trainer.has_work, train_if_core_is_free, SCHED_IDLE});
 }
 
 void Compression::note_large_value(std::size_t shard, Hash hash, const Item& item, Now now) {

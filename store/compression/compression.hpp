@@ -21,6 +21,7 @@ class Compression final : private Feature, private Recoder {
   [[nodiscard]] std::size_t least_bytes() const override { return 2 * paid_bytes_; }
   void add_to(Stats& stats) override;
   void reset_counts() override;
+  void add_training_jobs();
 
   void note_large_value(std::size_t shard, Hash hash, const Item& item, Now now) override;
   void note_change(std::size_t shard, const ItemLog& log) override;

@@ -47,6 +47,7 @@ bool Trainer::is_full() const {
 void Trainer::start() {
   state_ = State::kStarted;
   has_work.signal();
+  has_work_for_standby.signal();
 }
 
 std::size_t Trainer::sample_bytes_with(Literals literals) const {
@@ -61,7 +62,8 @@ std::size_t Trainer::sample_bytes_with(Literals literals) const {
 }
 
 bool Trainer::train() {
-  if (state_ != State::kStarted) return false;
+  if (State started = State::kStarted; !state_.compare_exchange_strong(started, State::kRunning))
+    return false;
   const auto before = processor_time();
   result_.dictionary = train_dictionary(values_, sizes_);
   // Like compression itself, the codes must save an eighth to be worth their time.

@@ -6,7 +6,7 @@
 namespace cuckood::store {
 
 // Collects values on one thread, and makes a dictionary of them on another. They share no lock, so
-// the first never waits for a training.
+// the second can run at a priority at which it may stand still for seconds.
 class Trainer {
  public:
   struct Result {
@@ -30,15 +30,17 @@ class Trainer {
   // With what training takes.
   [[nodiscard]] std::size_t memory_bytes() const;
 
-  // For the second thread. Returns false if there was nothing to do.
+  // For the second thread, or one that stands in for it. Returns false if there was nothing to do.
   bool train();
+  [[nodiscard]] bool is_due() const { return state_ == State::kStarted; }
   Wakeup has_work;
+  Wakeup has_work_for_standby;
 
   TimeSpent time;  // Of the processor's.
   std::atomic<std::uint64_t> trainings{0};
 
  private:
-  enum class State : std::uint8_t { kIdle, kStarted, kDone };
+  enum class State : std::uint8_t { kIdle, kStarted, kRunning, kDone };
 
   [[nodiscard]] std::size_t sample_bytes_with(Literals literals) const;
 

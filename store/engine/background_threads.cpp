@@ -16,6 +16,7 @@ void run_job(const std::stop_token& stop, const Job& job) {
   while (!stop.stop_requested()) {
     if (!job.step()) {
       job.has_work.wait_for(job.longest_sleep);
+      if (!stop.stop_requested()) std::this_thread::sleep_for(job.delay);
     } else if (job.yields) {
       std::this_thread::yield();
     }

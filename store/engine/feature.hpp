@@ -39,6 +39,7 @@ struct Job {
   int scheduling = SCHED_OTHER;
   std::chrono::milliseconds longest_sleep = std::chrono::hours{1};
   bool yields = false;  // Whether a worker that shares its core gets a turn after each step.
+  std::chrono::milliseconds delay{};  // Between a signal and the next step.
 };
 
 }  // namespace cuckood::store

@@ -176,7 +176,8 @@ void Node::check_time_limits() {
   }
 }
 
-// One thread cannot be in two calls to the disk, and the prefault job would only take time.
+// One thread cannot be in two calls to the disk, and the jobs of idle priority would only take
+// time.
 bool Node::run(const store::Job& job) {
   const bool uses_disk = std::string_view{job.name}.starts_with("disk");
   if (job.scheduling == SCHED_IDLE) return false;

@@ -31,7 +31,7 @@ inline bool disk_step(Engine& engine) {
 }
 
 inline void finish_maintenance(Engine& engine) {
-  while (engine.maintenance_step() || step_job(engine, "training") || disk_step(engine)) {
+  while (engine.maintenance_step() || step_job(engine, "training-busy") || disk_step(engine)) {
   }
 }
 
