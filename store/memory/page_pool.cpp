@@ -103,8 +103,7 @@ std::size_t PagePool::outside_bytes_paid_for() const {
 }
 
 std::size_t PagePool::bytes_in_use() const {
-  const std::size_t faulted =
-      has_holes_ ? 0 : std::min(round_up(faulted_pages_, kPagesPerHugePage), limit_pages_.get());
+  const std::size_t faulted = has_holes_ ? 0 : std::min(faulted_pages_.get(), limit_pages_.get());
   return std::max(resident_pages_.get(), faulted) * (kPageBytes + sizeof(Page)) +
          outside_bytes_paid_for();
 }
@@ -187,16 +186,16 @@ void PagePool::release(PageList pages) {
 
 bool PagePool::fault_in_ahead() {
   constexpr std::size_t kLeadPages = 2 * kPagesPerHugePage;
-  // The thread may be kept from its core for seconds, and go on when the container has shrunk. So
-  // it commits itself to little. A whole huge page comes with the first step only if it fits.
-  constexpr std::size_t kStepPages = 4;
   const std::size_t known = known_pages();
   const std::size_t start =
       std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
   const std::size_t end = std::min<std::size_t>(known + kLeadPages, limit_pages_);
-  if (known == 0 || has_holes_ || start >= round_up(end, kPagesPerHugePage)) return false;
-  madvise(bytes(static_cast<PageId>(start)), kStepPages * kPageBytes, MADV_POPULATE_WRITE);
-  faulted_pages_ = start + kStepPages;
+  if (known == 0 || has_holes_ || start >= end) return false;
+  // The thread may be kept from its core for seconds, and go on when the container has shrunk. One
+  // byte brings the whole huge page if that fits. Asking for all of it would have the server
+  // killed.
+  madvise(bytes(static_cast<PageId>(start)), 1, MADV_POPULATE_WRITE);
+  faulted_pages_ = start + kPagesPerHugePage;
   return true;
 }
 
