@@ -6,8 +6,9 @@ Wait DiskScan::wait(std::size_t most_items, Now now) {
   if (!request_) {
     FlashTier& tier = reader_.tier;
     batch_ = std::make_shared<Batch>();
-    next_ = tier.list(*next_, most_items, now, batch_->locations);
-    batch_->found = std::vector<std::optional<HollowItem>>(batch_->locations.size());
+    std::vector<FlashTier::Location>& locations = batch_->locations = std::exchange(moved_, {});
+    if (locations.empty()) next_ = tier.list(*next_, most_items, now, locations);
+    batch_->found = std::vector<std::optional<HollowItem>>(locations.size());
     const auto read = [&tier, batch = batch_, now](std::size_t number, const DiskBuffer& buffer) {
       const FlashTier::Location& location = batch->locations[number];
       if (const auto start = tier.read_start(location, 0, buffer, now))
@@ -27,16 +28,18 @@ KeyScan::State DiskScan::list(std::size_t /*most_items*/, Now now, const List& l
     if (!hollow) continue;
     const std::string_view key = hollow->item().key();
     engine.access(engine.key(key), now, [&](Entry& entry) {
-      if (entry.found()
-              ? entry.is_in_ram_since(began_at_)
-              : !hollow->stand_in(entry, key, reader_.tier, now) && !entry.may_be_elsewhere()) {
+      if (entry.found() && entry.is_in_ram_since(began_at_)) return;
+      if (!entry.found() && !hollow->stand_in(entry, key, reader_.tier, now)) {
+        // Only a read can tell whether a newer record is of this key, or shares its fingerprint.
+        const auto newer = reader_.tier.locate(key, now);
+        if (newer && newer->position != hollow->location.position) moved_.push_back(*newer);
         return;
       }
       const ItemFacts facts = ItemView{engine.shards().front()->log, hollow->item()}.facts();
       if (!facts.expiry.has_passed(now)) list_item(key, facts);
     });
   }
-  return next_ ? State::kGoingOn : State::kDone;
+  return next_ || !moved_.empty() ? State::kGoingOn : State::kDone;
 }
 
 }  // namespace cuckood::store

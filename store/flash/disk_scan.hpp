@@ -25,6 +25,7 @@ class DiskScan final : public KeyScan {
   const Stamp began_at_ = reader_.engine.shared().pool.stamp();
   std::optional<Fingerprint> next_ = 0;
   std::shared_ptr<Batch> batch_;
+  std::vector<FlashTier::Location> moved_;  // Of the last batch, while it was being read.
   std::optional<FlashReader::Request> request_;
 };
 
