@@ -216,7 +216,7 @@ class TestFilesInMemory:
             for number in range(20):
                 output_of(*cgroup.command("fallocate", "-l", "3M", tmpfs / str(number)))
                 assert comes_true(lambda: int(server.stats()["memory_ceiling_free_bytes"]) > 5 * MIB)
-            assert limit_mib(server) < before - 55
+            assert comes_true(lambda: limit_mib(server) < before - 55)
             for file in tmpfs.iterdir():
                 file.unlink()
             assert comes_true(lambda: limit_mib(server) >= before - 3)
