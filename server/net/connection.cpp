@@ -183,7 +183,8 @@ void Connection::note_short_write() {
 
 void Connection::spend(std::size_t bytes) {
   constexpr std::size_t kBytesPerReport = 64 * 1024;
-  if ((buffers_.unreported_bytes += bytes) >= kBytesPerReport)
+  buffers_.unreported_bytes += bytes;
+  if (buffers_.unreported_bytes >= kBytesPerReport)
     service_.memory.spend(std::exchange(buffers_.unreported_bytes, 0));
 }
 

@@ -45,7 +45,8 @@ void MemoryLimit::plan_for_loading(std::size_t file_bytes) {
 }
 
 void MemoryLimit::spend(std::size_t bytes) {
-  if ((credit_ -= as_signed(bytes)) < 0) {
+  credit_ -= as_signed(bytes);
+  if (credit_ < 0) {
     const std::scoped_lock lock{mutex_};
     if (credit_ < 0) look();
   }
@@ -115,9 +116,9 @@ void MemoryLimit::look() {
   sockets_ = has_nothing_to_give || in_sockets > ceiling / 4 ? Sockets::kFarTooMuch
              : in_sockets > ceiling / 16                     ? Sockets::kTooMuch
                                                              : Sockets::kFine;
+  const bool is_crowded_out = has_nothing_to_give || (binds_ && store_.limit_bytes() < ceiling / 4);
   // So few cannot be what has taken the memory.
-  admits_connections_ = connections < kFewConnections ||
-                        !(has_nothing_to_give || (binds_ && store_.limit_bytes() < ceiling / 4));
+  admits_connections_ = connections < kFewConnections || !is_crowded_out;
 }
 
 void MemoryLimit::set_limit(std::size_t bytes, std::size_t asked) {

@@ -100,6 +100,7 @@ std::optional<bool> FlashLog::write(std::size_t least_bytes) {
   const bool is_written = disk_.write(on_disk, {buffer_.data() + in_buffer, size});
   const std::scoped_lock lock{mutex_};
   written_ = start + size;
+  has_lacked_room_ = false;
   return is_written;
 }
 

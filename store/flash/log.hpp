@@ -47,7 +47,8 @@ class FlashLog {
   [[nodiscard]] std::optional<std::uint64_t> append(std::size_t size, Fill fill) {
     std::unique_lock lock{mutex_};
     const std::uint64_t start = head_;
-    if (!has_room_for(size) || is_at_kept_bytes()) return std::nullopt;
+    if (is_at_kept_bytes()) return std::nullopt;
+    if (!has_room_for(size)) return has_lacked_room_ = true, std::nullopt;
     std::uint64_t end = start;
     fill(start, [&](std::string_view bytes) { end = copy_in(end, bytes); });
     advance_head(size);
@@ -61,7 +62,7 @@ class FlashLog {
   void keep_from(std::uint64_t position) { kept_from_ = position; }
   // If so, whoever can wait should not append. The rest of the buffer is for those who cannot.
   [[nodiscard]] bool is_backed_up() const {
-    return unwritten_bytes() > buffer_.size() / 2 || is_at_kept_bytes();
+    return unwritten_bytes() > buffer_.size() / 2 || has_lacked_room_ || is_at_kept_bytes();
   }
   // A larger one might never find room in the buffer.
   [[nodiscard]] std::size_t largest_record_bytes() const {
@@ -121,6 +122,7 @@ class FlashLog {
   std::atomic<std::uint64_t> head_{0};
   std::atomic<std::uint64_t> written_{0};
   std::atomic<std::uint64_t> kept_from_{0};
+  std::atomic<bool> has_lacked_room_{false};  // For a record, since the last write.
 };
 
 }  // namespace cuckood::store

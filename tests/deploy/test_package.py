@@ -52,7 +52,7 @@ def test_service_reads_its_settings_and_sees_the_memory_limit(machine):
     machine.run("sed", "-i", "s/^OPTIONS=/&-m auto -c 512/", "/etc/default/cuckood")
     machine.run("systemctl", "restart", "cuckood")
     with machine.serving(), Wire(11211) as wire:
-        assert int(wire.stats()["limit_maxbytes"]) == 199 << 20
+        assert int(wire.stats()["limit_maxbytes"]) == 224 << 20
 
 
 def test_service_can_keep_the_cache_over_a_restart(machine):

@@ -62,7 +62,8 @@ def lower_by_steps(cgroup, goal_mib):
 def test_it_lives_through_floods_slow_readers_crowds_and_a_halved_limit(
     ceiling, share, features, tmp_path
 ):
-    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, most_files))
     authority = Authority(tmp_path / "certificates")
     (tmp_path / "values").write_bytes(b"\n".join(record(0, number) for number in range(3000)))
     options = ["-m", str(int(ceiling * share)), "-c", "16384", "-t", "4"]
@@ -111,11 +112,13 @@ def serves(server):
 @pytest.mark.parametrize("megabytes", ["256", "1024"])
 def test_it_holds_what_fits_and_says_so(megabytes):
     port = free_port()
-    with Cgroup(256) as cgroup, cgroup.server("-m", megabytes, "--metrics-port", str(port)) as server:
+    options = "-m", megabytes, "--metrics-port", str(port)
+    with Cgroup(256) as cgroup, cgroup.server(*options) as server:
         flood(server, 400)
         stats = server.stats()
         assert int(stats["curr_items"]) > 200_000
-        assert (stats["memory_ceiling_binds"], stats["memory_ceiling_bytes"]) == ("1", str(256 * MIB))
+        assert stats["memory_ceiling_binds"] == "1"
+        assert stats["memory_ceiling_bytes"] == str(256 * MIB)
         assert server.stats("settings")["maxbytes"] == str(int(megabytes) * MIB)
         assert "\ncuckood_memory_ceiling_binds 1\n" in fetch(port, "/metrics")[1]
         assert "the container's limit of 256 MB has room for" in server.log()
@@ -173,7 +176,8 @@ def test_a_value_that_the_container_has_no_room_for_is_refused():
         with server.connect() as wire:
             assert b"out of memory" in wire.ask(set_request(b"key", bytes(100 * MIB)))
             assert wire.ask(set_request(b"key", bytes(20 * MIB))) == b"STORED\r\n"
-            assert b"out of memory" in wire.ask(b"append key 0 0 %d\r\n%s\r\n" % (9 * MIB, bytes(9 * MIB)))
+            append = b"append key 0 0 %d\r\n%s\r\n" % (9 * MIB, bytes(9 * MIB))
+            assert b"out of memory" in wire.ask(append)
 
 
 def test_a_cache_that_may_not_evict_keeps_room_for_its_connections():
@@ -215,7 +219,8 @@ class TestFilesInMemory:
             before = limit_mib(server)
             for number in range(20):
                 output_of(*cgroup.command("fallocate", "-l", "3M", tmpfs / str(number)))
-                assert comes_true(lambda: int(server.stats()["memory_ceiling_free_bytes"]) > 5 * MIB)
+                assert comes_true(
+                    lambda: int(server.stats()["memory_ceiling_free_bytes"]) > 5 * MIB)
             assert comes_true(lambda: limit_mib(server) < before - 55)
             for file in tmpfs.iterdir():
                 file.unlink()

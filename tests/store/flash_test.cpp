@@ -335,6 +335,7 @@ TEST(Flash, WhatAReadPushesOutOfRamIsWrittenFirst) {
   CacheOnDisk cache{disk, 16};
   cache.set_range(0, kItems, 200'000);
   std::vector<std::string> keys;
+  keys.reserve(kItems);
   for (std::size_t number = 0; number < kItems; ++number) keys.push_back(key_for(number));
   for (const std::string& key : keys) {
     const auto fetch = cache.fetch({cache.store.key(key)});
