@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include <climits>
+#include <stop_token>
 
 namespace cuckood::store {
 namespace {
