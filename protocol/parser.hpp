@@ -33,6 +33,17 @@ class Parser {
                           : parse_binary_before_login(input, command);
   }
 
+  // For carrying on in another server.
+  struct [[gnu::packed]] Saved {
+    Wire wire = Wire::kEither;
+    TextParser::Saved text;
+  };
+  [[nodiscard]] Saved save() const { return {wire_, text_.save()}; }
+  void restore(Saved saved) {
+    if (saved.wire != Wire::kEither) wire_ = std::min(saved.wire, Wire::kBinary);
+    text_.restore(saved.text);
+  }
+
  private:
   // A connection's first byte settles it.
   [[nodiscard]] bool is_text(std::string_view input) {

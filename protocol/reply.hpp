@@ -15,6 +15,11 @@ inline constexpr std::size_t kMaxReplyFrameBytes = 1024;
 inline constexpr std::string_view kTooManyConnections = "ERROR Too many open connections\r\n";
 inline constexpr std::string_view kTlsRequired = "CLIENT_ERROR this port needs TLS\r\n";
 
+// A successor's first bytes, on a port of any kind. No other server has a use for them.
+inline constexpr std::string_view kSuccessorsGreeting = "cuckood_take_over_please\r\n";
+inline constexpr std::string_view kOnlyRelays =
+    "SERVER_ERROR it has been replaced already, and only relays\r\n";
+
 inline char* write_head(char* out, const Command& command, const Result& result) {
   if (command.dialect == Dialect::kClassic) return write_classic_head(out, command, result);
   if (command.dialect == Dialect::kMeta) return write_meta_head(out, command, result);

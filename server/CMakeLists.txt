@@ -27,7 +27,9 @@ add_layer(server/session cuckood_server_report)
 
 set(unit net)
 add_layer(server/net cuckood_server_session)
-add_layer(server/app cuckood_server_net)
+set(unit app)
+add_layer(server/handover cuckood_server_net)
+add_layer(server/app cuckood_server_handover)
 
 add_executable(cuckood main.cpp)
 target_link_libraries(cuckood PRIVATE cuckood_server_app)

@@ -7,6 +7,7 @@ namespace cuckood::store {
 
 Store::Store(const Config& config, const Clock& clock) : Engine{config, clock} {
   if (config.compresses) compression_ = std::make_unique<Compression>(*this);
+  prefix_deleter_.before_start = std::bind_front(&handover::Inflow::note_deleted_prefix, &inflow_);
 }
 
 Store::~Store() = default;
@@ -14,6 +15,7 @@ Store::~Store() = default;
 void Store::use_disk(Disk& disk, const FlashConfig& config) {
   flash_ = std::make_unique<Flash>(*this, disk, config);
   prefix_deleter_.tier = flash_.get();
+  inflow_.tier = &flash_->movable();
 }
 
 std::optional<DiskSizes> Store::disk_sizes() const {
@@ -30,9 +32,16 @@ std::unique_ptr<Fetch> Store::fetch(std::span<const Wanted> keys, const Waker& w
 
 std::vector<std::unique_ptr<KeyScan>> Store::key_scans(const Waker& wake) {
   std::vector<std::unique_ptr<KeyScan>> scans;
+  if (inflow_.is_filling()) scans.push_back(inflow_.await_fill(wake));
   scans.push_back(std::make_unique<Scan>(shards()));
   if (flash_) scans.push_back(flash_->scan(wake));
   return scans;
+}
+
+std::unique_ptr<handover::Outflow> Store::outflow(handover::Switch terms,
+                                                  handover::Progress& progress, Waker wake) {
+  return std::make_unique<handover::Outflow>(*this, prefix_deleter_, inflow_.tier, terms, progress,
+                                             std::move(wake));
 }
 
 std::size_t Store::save(const snapshot::Sink& sink, snapshot::Items items) {

@@ -4,6 +4,8 @@
 #include "store/engine/background_threads.hpp"
 #include "store/engine/fetch.hpp"
 #include "store/engine/prefetcher.hpp"
+#include "store/handover/inflow.hpp"
+#include "store/handover/outflow.hpp"
 #include "store/scan/item_sample.hpp"
 #include "store/scan/prefix_deleter.hpp"
 #include "store/snapshot/snapshot.hpp"
@@ -31,6 +33,12 @@ class Store final : public Engine {
   [[nodiscard]] std::vector<std::unique_ptr<KeyScan>> key_scans(const Waker& wake);
   [[nodiscard]] PrefixDeleter& prefix_deleter() { return prefix_deleter_; }
 
+  // The two sides of a handover.
+  [[nodiscard]] handover::Inflow& inflow() { return inflow_; }
+  [[nodiscard]] std::unique_ptr<handover::Outflow> outflow(handover::Switch terms,
+                                                           handover::Progress& progress,
+                                                           Waker wake);
+
   // No other thread may use the store during these two. See snapshot/snapshot.hpp.
   std::size_t save(const snapshot::Sink& sink, snapshot::Items items = snapshot::Items::kKept);
   [[nodiscard]] snapshot::Loaded load(const snapshot::Source& source, std::size_t threads = 1);
@@ -48,6 +56,7 @@ class Store final : public Engine {
   PrefixDeleter prefix_deleter_{*this};
   std::unique_ptr<Compression> compression_;  // Null unless it compresses.
   std::unique_ptr<Flash> flash_;              // Null unless there is a disk.
+  handover::Inflow inflow_{*this};
 };
 
 }  // namespace cuckood::store

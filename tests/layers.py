@@ -9,10 +9,12 @@ from pathlib import Path
 LAYERS = {
     "store": ["store/base", "store/memory", "store/codec", "store/index", "store/item",
               "store/eviction", "store/shard", "store/reclaim", "store/engine", "store/values",
-              "store/scan", "store/snapshot", "store/compression", "store/flash", "store"],
+              "store/scan", "store/snapshot", "store/handover", "store/compression",
+              "store/flash", "store"],
     "protocol": ["protocol/tls", "protocol/model", "protocol/text", "protocol/binary", "protocol"],
     "server": ["server/os", "server/config", "server/security", "server/stats", "server/service",
-               "server/report", "server/session", "server/net", "server/app", "server"],
+               "server/report", "server/session", "server/net", "server/handover", "server/app",
+               "server"],
     "client": ["client/library", "client/terminal", "client/traffic", "client/bench", "client/cli"],
 }
 # What it may include from other lists. The rest of store/ is private.

@@ -20,6 +20,7 @@ enum class Status : std::uint8_t {
   kShrinkingDisabled,
   kDumpWithoutDisk,
   kDumpOutrun,
+  kDumpOfOldServer,
   kWatchDisabled,
   kTooManyWatchers,
   kDetailDisabled,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <string_view>
 
 #include "protocol/model/command.hpp"
@@ -15,6 +16,25 @@ inline constexpr std::size_t kMaxKeyListBytes = 16 * 1024 * 1024;
 // Splits text into lines, and a get into its keys. See Parser::parse().
 class TextParser {
  public:
+  // How far it is into the keys of a get. A handover sends this as it lies.
+  struct [[gnu::packed]] Saved {
+    std::uint8_t state = 0;
+    std::uint8_t wants_cas = 0;
+    std::uint8_t touches = 0;
+    Exptime exptime = 0;
+    std::uint32_t key_list_bytes = 0;
+  };
+  [[nodiscard]] Saved save() const {
+    return {static_cast<std::uint8_t>(state_), wants_cas_, touches_, exptime_, key_list_bytes_};
+  }
+  void restore(Saved saved) {
+    state_ = std::min(static_cast<State>(saved.state), State::kSkippingKeys);
+    wants_cas_ = saved.wants_cas != 0;
+    touches_ = saved.touches != 0;
+    exptime_ = saved.exptime;
+    key_list_bytes_ = saved.key_list_bytes;
+  }
+
   [[nodiscard]] std::size_t parse(std::string_view input, Command& command, KeyBuffer& key);
 
  private:

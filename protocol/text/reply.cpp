@@ -58,6 +58,7 @@ std::string_view error_line(Status status) {
     case kShrinkingDisabled: return "MEMLIMIT_ADJUST_FAILED lowering the limit is not allowed with -F";
     case kDumpWithoutDisk: return "SERVER_ERROR the disk did not answer, so the dump is incomplete";
     case kDumpOutrun: return "SERVER_ERROR items moved faster than they were read, so the dump is incomplete";
+    case kDumpOfOldServer: return "SERVER_ERROR the server is being replaced, so the dump is incomplete";
     case kBadPrefixLine: return "CLIENT_ERROR usage: delete_prefix PREFIX [noreply], with a prefix of 1 to 250 bytes";
     case kNothingToReload: return "ERROR there are no certificates or users to reload";
     case kReloadFailed: return "SERVER_ERROR kept the old certificates or users; see the log";

@@ -51,7 +51,8 @@ std::size_t loading_threads(const store::Store& store) {
 
 }  // namespace
 
-SnapshotFile::SnapshotFile(const std::string& path) : path_{fmt::format("{:?}", path)} {
+SnapshotFile::SnapshotFile(const std::string& path, bool is_predecessors)
+    : path_{fmt::format("{:?}", path)} {
   const std::filesystem::path file = without_link(std::filesystem::absolute(path));
   name_ = file.filename();
   saving_name_ = name_ + ".saving";
@@ -63,7 +64,7 @@ SnapshotFile::SnapshotFile(const std::string& path) : path_{fmt::format("{:?}", 
         std::filesystem::exists(status) && !is_regular_file(status)) {
       throw StartError{fmt::format("-e {} is not a plain file", path_)};
     }
-    claim_name();
+    is_predecessors ? lock(name_) : claim_name();
     static_cast<void>(create_draft());
     unlinkat(folder_.get(), saving_name_.c_str(), 0);
   } catch (const std::system_error& error) {
@@ -147,11 +148,11 @@ void SnapshotFile::load_and_remove(store::Store& store, MemoryLimit& memory) con
       throw snapshot::Unusable{"cannot be read: " + error.code().message()};
     }
   };
-  snapshot::Loaded loaded;
-  memory.while_loading(stream.bytes_in_memory(), [&] {
-    loaded = store.load(read, loading_threads(store));
-    stream.finish_reading();
-  });
+  memory.begin_loading(stream.bytes_in_memory());
+  const snapshot::Loaded loaded = store.load(read, loading_threads(store));
+  stream.finish_reading();
+  memory.end_loading();
+  memory.follow();
 
   if (loaded.fault) {
     set_aside(loading_name_, *loaded.fault);
@@ -173,6 +174,11 @@ void SnapshotFile::load_and_remove(store::Store& store, MemoryLimit& memory) con
       stream.summary(), loaded.expired, left_out);
 } catch (const std::system_error& error) {
   throw StartError{fmt::format("-e {} cannot be renamed: {}", path_, error.code().message())};
+}
+
+void SnapshotFile::discard() const {
+  if (unlinkat(folder_.get(), name_.c_str(), 0) == 0)
+    log(Level::kInfo, "removed the snapshot {}, which is older than the server taken over", path_);
 }
 
 void SnapshotFile::save(store::Store& store) const try {

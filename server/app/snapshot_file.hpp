@@ -12,12 +12,13 @@ namespace cuckood::server {
 class SnapshotFile {
  public:
   // Waits for a server that is saving there. Throws StartError if one goes on running, or if
-  // nothing could be saved there.
-  explicit SnapshotFile(const std::string& path);
+  // nothing could be saved there. It may be that of a server that is handing over to this one.
+  SnapshotFile(const std::string& path, bool is_predecessors);
 
   // Loads the file, if there is one, and removes it. One that is not wholly usable is renamed
   // instead. Throws StartError only if it can be neither.
   void load_and_remove(store::Store& store, MemoryLimit& memory) const;
+  void discard() const;
   // Throws std::system_error, leaving no file. The store is of no use afterwards.
   void save(store::Store& store) const;
 

@@ -144,6 +144,13 @@ struct Options : LogOptions {
   bool stays_in_foreground = flag({"--foreground", kProcess, "Ignore -d, as a service manager needs"});
   std::string pid_file = text({"-P,--pidfile", kProcess, "Keep the process id in this file", "PATH"});
 
+  std::string take_over = text({"--take-over", kProcess,
+      "Replace the cuckood at this host:port or Unix socket, with all its items and clients", "ADDRESS"});
+  std::string handover_key_file = shown("handover_key", text({"--handover-key", kSecurity,
+      "A secret that lets a server on another host, or another user's, take over", "PATH", kProtects}));
+  std::size_t handover_wait_seconds = shown("handover_wait", number({"--handover-wait", kProcess,
+      "When told to stop, go on serving this long in case a successor comes", "TIME"}, 0, {0, 24 * 60 * 60}, kSeconds));
+
   std::size_t max_item_bytes = shown("item_size_max", quantity("-I", value({"-I,--max-item-size",
       kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
       kBytes, {1024, 1024 * kMebibyte}));
@@ -175,7 +182,8 @@ struct Options : LogOptions {
   // These follow from the options above.
   std::vector<ListenAddress> listen;          // Empty if there is a Unix socket.
   std::vector<ListenAddress> metrics_listen;  // Empty if there is no metrics port.
-  std::vector<std::string> ignored;           // Options that tune what only memcached has.
+  std::optional<ListenAddress> take_over_address;  // Unless that is a Unix socket, or empty.
+  std::vector<std::string> ignored;             // Options that tune what only memcached has.
 
   [[nodiscard]] bool needs_login() const { return !users_file.empty() || account; }
   [[nodiscard]] store::Config store_config(std::uint64_t seed) const {
@@ -195,6 +203,7 @@ struct Options : LogOptions {
   [[nodiscard]] std::string delimiters_or(std::string_view usual) const;
   void find_listeners();
   void find_metrics_listeners();
+  void find_predecessor();
   void check_sizes() const;
   void show_memcached_settings();
   void read_memcached_only_options();

@@ -12,7 +12,7 @@
 
 namespace cuckood::server {
 
-// Accepts the connections of one listener, as sockets that do not block.
+// Accepts the connections of one listener, which must outlive it, as sockets that do not block.
 class Acceptor {
  public:
   // When descriptors have run out, a socket cannot stay: it must be closed before the call returns.
@@ -20,14 +20,23 @@ class Acceptor {
   // Told an errno when accepting has to pause, and 0 whenever it has caught up.
   using Report = std::function<void(int)>;
 
-  Acceptor(boost::asio::io_context& io, Descriptor listener, std::size_t per_turn, Admit admit,
-           Report report)
-      : listener_{io, listener.release()},
+  Acceptor(boost::asio::io_context& io, const Descriptor& listener, std::size_t per_turn,
+           Admit admit, Report report)
+      : listener_{io, listener.get()},
         pause_{io},
         per_turn_{per_turn},
         admit_{std::move(admit)},
         report_{std::move(report)} {
     await_clients();
+  }
+
+  ~Acceptor() { listener_.release(); }
+
+  // Meanwhile, clients are left to whoever shares the listener.
+  void pause() { is_paused_ = true; }
+  void resume() {
+    is_paused_ = false;
+    if (std::exchange(has_stopped_, false)) await_clients();
   }
 
  private:
@@ -49,6 +58,8 @@ class Acceptor {
   }
 
   void accept_some() {
+    has_stopped_ = is_paused_;
+    if (has_stopped_) return;
     for (std::size_t accepted = 0; accepted < per_turn_; ++accepted) {
       keep_spare();
       Descriptor socket = accept_one();
@@ -77,6 +88,8 @@ class Acceptor {
   boost::asio::steady_timer pause_;
   const std::size_t per_turn_;
   Descriptor spare_;
+  bool is_paused_ = false;
+  bool has_stopped_ = false;  // No wait is under way.
   const Admit admit_;
   const Report report_;
 };

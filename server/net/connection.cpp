@@ -14,22 +14,38 @@ static_assert(protocol::kMaxPartialLineBytes + protocol::kMaxLoginTokenBytes <
 
 }  // namespace
 
-Connection::Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr<Client> client,
-                       std::unique_ptr<Transport> transport, Waker wake)
+Connection::Connection(Service& service, WorkerBuffers& buffers, Traveller traveller, Waker wake)
     : service_{service},
       buffers_{buffers},
       counts_{buffers.workspace.counts},
-      client_{std::move(client)},
-      transport_{std::move(transport)},
+      client_{std::move(traveller.client)},
+      transport_{std::move(traveller.transport)},
       session_{service, buffers.workspace, *client_, std::move(wake)},
-      input_{service.store},
-      sender_{service.store} {
+      input_{std::move(traveller.unread)},
+      sender_{std::move(traveller.unsent)} {
+  session_.resume(traveller.bookmark);
+  if (sender_.has_unsent()) state_ = State::kSending;
+  if (!input_.empty() || traveller.bookmark.is_watching != 0)
+    session_state_ = Session::State::kHasMoreToDo;
   if (session_.login().is_needed()) client_->set_stranger_since(client_->last_active);
   log(Level::kVeryVerbose, "connection {} opened from {}", socket(), client_->address);
   service.watchers.report_connection(*client_);
 }
 
+Traveller Connection::leave() {
+  Traveller traveller{std::move(client_), std::move(transport_), HeldBytes{service_.store},
+                      std::move(sender_)};
+  traveller.client->set_stranger_since(std::nullopt);
+  traveller.is_successor = session_state_ == Session::State::kGreeted;
+  traveller.bookmark =
+      session_.leave([&](std::string_view bytes) { traveller.unread.append(bytes); });
+  while (!input_.empty())
+    traveller.unread.append({buffers_.input.data(), input_.take(buffers_.input)});
+  return traveller;
+}
+
 Connection::~Connection() {
+  if (!client_) return;
   if (service_.memory.sockets() != MemoryLimit::Sockets::kFine &&
       transport_->undelivered_bytes() > kBytesPerConnection) {
     transport_->discard_on_closing();
@@ -43,6 +59,7 @@ Connection::State Connection::next_state() const {
   const bool has_ended = has_input_ended_;
   if (state_ == State::kLingering) return has_ended ? State::kClosed : state_;
   if (session_.is_watching() && is_draining_) return State::kClosed;
+  if (session_.is_ready_to_leave() && !transport_->is_shaking_hands()) return State::kLeaving;
   if (sender_.has_unsent()) return State::kSending;
   switch (session_state_) {
     case Session::State::kNeedsInput:
@@ -56,6 +73,8 @@ Connection::State Connection::next_state() const {
       // Closing a socket with unread input resets it, and the client may lose replies that it has
       // not yet read.
       return !has_ended && transport_->unread_bytes() != 0 ? State::kLingering : State::kClosed;
+    case Session::State::kGreeted:
+      return State::kLeaving;
     case Session::State::kBroken:
       break;
   }
@@ -95,7 +114,7 @@ Connection::Wants Connection::wants() const {
 
 template <class Step>
 void Connection::step_and_advance(Step step) try {
-  if (state_ == State::kClosed) return;
+  if (state_ >= State::kLeaving) return;
   step();
   advance();
 } catch (const std::exception& error) {
@@ -133,7 +152,7 @@ void Connection::act() {
     hold_input();
   } else if (state_ == State::kLingering) {
     static_cast<void>(read(buffers_.input.data(), buffers_.input.size()));
-  } else if (state_ != State::kClosed) {
+  } else if (state_ < State::kLeaving) {
     const bool was_receiving = session_.is_receiving_value();
     serve();
     // The rest of a value is usually close behind its start.

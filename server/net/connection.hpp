@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "server/net/poll_backoff.hpp"
-#include "server/net/sender.hpp"
+#include "server/net/traveller.hpp"
 #include "server/session/session.hpp"
 
 namespace cuckood::server {
@@ -38,6 +38,7 @@ class Connection {
     kSending,    // The client has yet to take some of a reply.
     kPacing,     // Transfer memory is tight, so it makes no reply until the socket has room.
     kLingering,  // After `quit`, it throws input away until the client closes too.
+    kLeaving,    // Call leave(), and nothing else.
     kClosed,
   };
   struct Wants {
@@ -47,11 +48,11 @@ class Connection {
     bool checks = false;  // It has time limits running, so call check() several times a second.
   };
 
-  Connection(Service& service, WorkerBuffers& buffers, std::unique_ptr<Client> client,
-             std::unique_ptr<Transport> transport, Waker wake);
+  Connection(Service& service, WorkerBuffers& buffers, Traveller traveller, Waker wake);
   ~Connection();
 
   [[nodiscard]] int socket() const { return client_->socket(); }
+  [[nodiscard]] store::Tick last_active() const { return client_->last_active; }
   [[nodiscard]] State state() const { return state_; }
   [[nodiscard]] Wants wants() const;
   // It wants a turn at that tick, even if it has not been woken.
@@ -64,6 +65,7 @@ class Connection {
   void check(store::Now now);
   // From now on it answers what has already arrived, and then closes.
   void drain() { is_draining_ = true; }
+  [[nodiscard]] Traveller leave();
 
  private:
   [[nodiscard]] State next_state() const;
@@ -100,8 +102,9 @@ class Connection {
   Service& service_;
   WorkerBuffers& buffers_;
   ThreadCounts& counts_;
-  const std::unique_ptr<Client> client_;
-  const std::unique_ptr<Transport> transport_;
+  // Both are null once it has left.
+  std::unique_ptr<Client> client_;
+  std::unique_ptr<Transport> transport_;
   Session session_;
   HeldBytes input_;
   Sender sender_;

@@ -40,6 +40,13 @@ class HeldBytes {
     keep_few(std::move(rest));
   }
 
+  // Takes from the front, and returns how much.
+  [[nodiscard]] std::size_t take(std::span<char> into) {
+    const std::size_t size = copy_to(into.data(), into.size());
+    consume(size);
+    return size;
+  }
+
   // Calls visit(std::string_view) with each piece in order, while it returns true.
   template <class Visit>
   void for_each_piece(Visit visit) const {

@@ -28,30 +28,53 @@ using Resolver = boost::asio::ip::tcp::resolver;
   throw StartError{fmt::format("cannot listen on port {} of {}: {}", address.port, host, why)};
 }
 
-std::vector<Endpoint> resolve(const ListenAddress& address) {
+std::vector<Endpoint> resolve(const ListenAddress& address, boost::system::error_code& error) {
   // With no host, it gives the wildcards if it is passive, and otherwise the loopback addresses.
   const bool is_everywhere = address.host == ListenAddress::kEverywhere;
   boost::asio::io_context io;
-  boost::system::error_code error;
   const auto found =
       Resolver{io}.resolve(is_everywhere ? "" : address.host, std::to_string(address.port),
                            is_everywhere ? Resolver::passive : Resolver::flags{}, error);
-  if (error) fail(address, error.message());
   return {found.begin(), found.end()};
+}
+
+std::vector<Endpoint> resolve(const ListenAddress& address) {
+  boost::system::error_code error;
+  std::vector<Endpoint> found = resolve(address, error);
+  if (error) fail(address, error.message());
+  return found;
+}
+
+// Its port is 0 unless the socket is for TCP.
+Endpoint endpoint_of(const Descriptor& socket) {
+  Endpoint endpoint;
+  auto size = static_cast<socklen_t>(endpoint.capacity());
+  const bool is_tcp = getsockname(socket.get(), endpoint.data(), &size) == 0 &&
+                      endpoint.data()->sa_family != AF_UNIX;
+  return is_tcp ? endpoint : Endpoint{};
+}
+
+bool clash(const Endpoint& one, const Endpoint& other) {
+  return one.port() != 0 && one.port() == other.port() && one.protocol() == other.protocol() &&
+         (one == other || one.address().is_unspecified() || other.address().is_unspecified());
 }
 
 Descriptor open_socket(int family) {
   return Descriptor{socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
 }
 
-void turn_on(const Descriptor& socket, int level, int option) {
-  const int on = 1;
+void turn_on(const Descriptor& socket, int level, int option, int on = 1) {
   setsockopt(socket.get(), level, option, &on, sizeof on);
 }
 
 // Returns 0 or an errno.
 int add_listener(const Endpoint& address, ListenerKind kind, std::size_t backlog,
-                 std::vector<ListeningSocket>& listeners) {
+                 std::span<const Descriptor> inherited, std::vector<ListeningSocket>& listeners) {
+  if (const auto same = std::ranges::find(inherited, address, endpoint_of);
+      same != inherited.end() && address.port() != 0) {
+    listeners.push_back({same->copy(), kind});
+    return listen(listeners.back().socket.get(), static_cast<int>(backlog)) == 0 ? 0 : errno;
+  }
   Descriptor socket = open_socket(address.protocol().family());
   if (socket.get() < 0) return errno;
   turn_on(socket, SOL_SOCKET, SO_REUSEADDR);
@@ -63,18 +86,58 @@ int add_listener(const Endpoint& address, ListenerKind kind, std::size_t backlog
   turn_on(socket, SOL_SOCKET, SO_KEEPALIVE);
   turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
   if (address.address().is_v6()) turn_on(socket, IPPROTO_IPV6, IPV6_V6ONLY);
-  if (bind(socket.get(), address.data(), static_cast<socklen_t>(address.size())) != 0 ||
-      listen(socket.get(), static_cast<int>(backlog)) != 0) {
-    return errno;
-  }
-  listeners.push_back({std::move(socket), kind});
-  return 0;
+  // A wildcard and one of its addresses can both be listened on, if both allow it for that moment.
+  const auto share_port = [&](int on) {
+    for (const Descriptor& other : inherited) {
+      if (!clash(endpoint_of(other), address)) continue;
+      turn_on(other, SOL_SOCKET, SO_REUSEPORT, on);
+      turn_on(socket, SOL_SOCKET, SO_REUSEPORT, on);
+    }
+  };
+  share_port(1);
+  const bool listens =
+      bind(socket.get(), address.data(), static_cast<socklen_t>(address.size())) == 0 &&
+      listen(socket.get(), static_cast<int>(backlog)) == 0;
+  const int error = listens ? 0 : errno;
+  share_port(0);
+  if (listens) listeners.push_back({std::move(socket), kind});
+  return error;
 }
 
 }  // namespace
 
+SocketAddress SocketAddress::of_unix_socket(const std::string& name) {
+  sockaddr_un local{.sun_family = AF_UNIX};
+  SocketAddress address{
+      .size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) +
+                                     name.copy(local.sun_path, sizeof local.sun_path - 1))};
+  std::memcpy(&address.storage, &local, sizeof local);
+  return address;
+}
+
+std::vector<SocketAddress> addresses_to_dial(const ListenAddress& address) {
+  std::vector<SocketAddress> addresses;
+  boost::system::error_code ignored;
+  for (const Endpoint& each : resolve(address, ignored)) {
+    addresses.push_back({.size = static_cast<socklen_t>(each.size())});
+    std::memcpy(&addresses.back().storage, each.data(), each.size());
+  }
+  return addresses;
+}
+
+bool would_take_port_of(std::span<const Descriptor> listeners,
+                        const std::vector<ListenAddress>& addresses) {
+  for (const ListenAddress& address : addresses) {
+    for (const Endpoint& each : resolve(address)) {
+      if (std::ranges::any_of(listeners, std::bind_front(clash, each), endpoint_of)) return true;
+    }
+  }
+  return false;
+}
+
 std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& addresses,
-                                           std::size_t backlog) {
+                                           std::size_t backlog,
+                                           std::span<const Descriptor> inherited) {
   // Lists often name an address twice: as 127.0.0.1 and localhost, or within a wildcard.
   std::vector<std::vector<Endpoint>> resolved;
   std::map<Endpoint, ListenerKind> named;
@@ -95,7 +158,7 @@ std::vector<ListeningSocket> listen_on_tcp(const std::vector<ListenAddress>& add
         fail(address, "-l names it twice, with different kinds of TLS or protocol");
       }
       const bool is_covered = widest != each || bound.contains(each);
-      error = is_covered ? 0 : add_listener(each, address.kind, backlog, listeners);
+      error = is_covered ? 0 : add_listener(each, address.kind, backlog, inherited, listeners);
       if (error == EAFNOSUPPORT || error == EADDRNOTAVAIL) continue;
       if (error != 0) fail(address, std::strerror(error));
       bound.insert(each);

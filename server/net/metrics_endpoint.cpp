@@ -136,7 +136,7 @@ class Exchange : public std::enable_shared_from_this<Exchange> {
 };
 
 void serve_until(const std::stop_token& stop, Service& service, const Workers& workers,
-                 std::vector<ListeningSocket> listeners) {
+                 std::span<const ListeningSocket> listeners) {
   MetricsPage page{service};
   asio::io_context io{1};
   std::deque<std::weak_ptr<Exchange>> exchanges;  // Oldest first.
@@ -155,8 +155,8 @@ void serve_until(const std::stop_token& stop, Service& service, const Workers& w
   };
   // One a turn, or a burst would close requests that have not yet been read.
   std::list<Acceptor> acceptors;
-  for (auto& each : listeners)
-    acceptors.emplace_back(io, std::move(each.socket), 1, admit, [](int) {});
+  for (const ListeningSocket& each : listeners)
+    acceptors.emplace_back(io, each.socket, 1, admit, [](int) {});
   const std::stop_callback stop_serving{stop, [&] { io.stop(); }};
   io.run();
 }
@@ -164,8 +164,8 @@ void serve_until(const std::stop_token& stop, Service& service, const Workers& w
 }  // namespace
 
 std::jthread serve_metrics(Service& service, const Workers& workers,
-                           std::vector<ListeningSocket> listeners) {
-  return std::jthread{serve_until, std::ref(service), std::cref(workers), std::move(listeners)};
+                           std::span<const ListeningSocket> listeners) {
+  return std::jthread{serve_until, std::ref(service), std::cref(workers), listeners};
 }
 
 }  // namespace cuckood::server

@@ -49,14 +49,13 @@ class Gather {
 };
 
 template <class Source>
-Transport::Moved write(const Source& bytes, std::size_t bytes_before_shared,
-                       const store::SharedBytes& shared, std::size_t shared_sent,
-                       Transport& transport) {
-  Gather gather;
-  gather.add(bytes, 0, bytes_before_shared);
-  gather.add(shared, shared_sent);
-  gather.add(bytes, bytes_before_shared);
-  return transport.write(gather.pieces());
+Gather gather(const Source& bytes, std::size_t bytes_before_shared,
+              const store::SharedBytes& shared, std::size_t shared_sent) {
+  Gather all;
+  all.add(bytes, 0, bytes_before_shared);
+  all.add(shared, shared_sent);
+  all.add(bytes, bytes_before_shared);
+  return all;
 }
 
 }  // namespace
@@ -75,15 +74,28 @@ Transport::Moved Sender::send(Output& output, Transport& transport) {
   bytes_before_shared_ = output.shared().empty() ? 0 : output.shared_position();
   shared_ = std::move(output.shared());
   shared_sent_ = 0;
-  const auto moved = write(Contiguous{output.bytes()}, bytes_before_shared_, shared_, 0, transport);
+  const auto moved = transport.write(
+      gather(Contiguous{output.bytes()}, bytes_before_shared_, shared_, 0).pieces());
   if (!moved.is_over) bytes_.append(output.bytes().substr(advance(moved.bytes)));
   return moved;
 }
 
 Transport::Moved Sender::send_more(Transport& transport) {
-  const auto moved = write(bytes_, bytes_before_shared_, shared_, shared_sent_, transport);
+  const auto moved =
+      transport.write(gather(bytes_, bytes_before_shared_, shared_, shared_sent_).pieces());
   bytes_.consume(advance(moved.bytes));
   return moved;
+}
+
+std::size_t Sender::take(std::span<char> into) {
+  Gather all = gather(bytes_, bytes_before_shared_, shared_, shared_sent_);
+  std::size_t size = 0;
+  for (const iovec piece : all.pieces()) {
+    size += std::string_view{static_cast<const char*>(piece.iov_base), piece.iov_len}.copy(
+        into.data() + size, into.size() - size);
+  }
+  bytes_.consume(advance(size));
+  return size;
 }
 
 }  // namespace cuckood::server

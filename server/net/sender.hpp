@@ -15,6 +15,13 @@ class Sender {
   [[nodiscard]] Transport::Moved send(Output& output, Transport& transport);
   [[nodiscard]] Transport::Moved send_more(Transport& transport);
 
+  // For a connection that changes servers. These add to the end, and take from the front.
+  void keep(std::string_view bytes) { bytes_.append(bytes); }
+  [[nodiscard]] std::size_t take(std::span<char> into);
+
+  [[nodiscard]] std::size_t size() const {
+    return bytes_.size() + (shared_.empty() ? 0 : shared_.size() - shared_sent_);
+  }
   [[nodiscard]] bool has_unsent() const { return !bytes_.empty() || !shared_.empty(); }
   [[nodiscard]] bool uses_pages() const { return bytes_.uses_pages() || !shared_.empty(); }
 

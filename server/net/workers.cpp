@@ -7,6 +7,7 @@
 #include <boost/asio/posix/basic_stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <latch>
 #include <thread>
 #include <unordered_map>
 #include <vector>
@@ -52,8 +53,10 @@ using WatchedPointer = std::shared_ptr<WatchedConnection>;
 
 class Workers::Worker {
  public:
-  Worker(Service& service, std::size_t number)
-      : service_{service}, buffers_{service.counts.of_thread(number)} {
+  Worker(Service& service, std::size_t number, SeeOff see_off)
+      : service_{service},
+        see_off_{std::move(see_off)},
+        buffers_{service.counts.of_thread(number)} {
     if (service.options.idle_seconds != 0) check_idle_later();
     thread_ = std::jthread{[this] {
       pthread_setname_np(pthread_self(), "worker");
@@ -62,8 +65,20 @@ class Workers::Worker {
     }};
   }
 
-  void adopt(std::unique_ptr<Client> client) {
-    asio::post(io_, [this, client = std::move(client)]() mutable { open(std::move(client)); });
+  void adopt(Traveller traveller) {
+    asio::post(io_,
+               [this, traveller = std::move(traveller)]() mutable { open(std::move(traveller)); });
+  }
+
+  void interrupt(const std::shared_ptr<std::latch>& interrupted) {
+    asio::post(io_, [this, interrupted] {
+      interrupted->count_down();
+      // Those that have just been heard from are the most likely to be waiting.
+      std::vector<WatchedPointer> all = all_connections();
+      std::ranges::sort(all, std::greater{},
+                        [](const auto& each) { return each->connection->last_active(); });
+      for (const WatchedPointer& watched : all) give_turn(watched);
+    });
   }
 
   void check_all_soon() {
@@ -103,19 +118,20 @@ class Workers::Worker {
     }
   }
 
-  void open(std::unique_ptr<Client> client) {
-    const int socket = client->socket();
+  void open(Traveller traveller) {
+    const Client& client = *traveller.client;
+    const int socket = client.socket();
     const auto watched = std::make_shared<WatchedConnection>(io_, socket);
     const auto wake = [this, weak = std::weak_ptr{watched}] {
       asio::post(io_, [this, weak] {
         if (const WatchedPointer woken = weak.lock()) give_turn(woken);
       });
     };
-    std::unique_ptr<Transport> transport =
-        client->kind.encryption == Encryption::kNone
+    traveller.transport =
+        client.kind.encryption == Encryption::kNone
             ? std::make_unique<SocketTransport>(socket)
-            : std::make_unique<TlsTransport>(service_, buffers_.workspace.counts, *client);
-    watched->connection.emplace(service_, buffers_, std::move(client), std::move(transport), wake);
+            : std::make_unique<TlsTransport>(service_, buffers_.workspace.counts, client);
+    watched->connection.emplace(service_, buffers_, std::move(traveller), wake);
     connections_.emplace(socket, watched);
     give_turn(watched);
   }
@@ -141,8 +157,10 @@ class Workers::Worker {
   }
 
   void arrange(const WatchedPointer& watched) {
-    if (watched->connection->state() == Connection::State::kClosed) {
+    if (const auto state = watched->connection->state(); state >= Connection::State::kLeaving) {
       connections_.erase(watched->connection->socket());
+      watched->watcher.release();
+      if (state == Connection::State::kLeaving) see_off_(watched->connection->leave());
       watched->close();
       if (is_draining_ && connections_.empty()) io_.stop();
       return;
@@ -213,6 +231,7 @@ class Workers::Worker {
   }
 
   Service& service_;
+  const SeeOff see_off_;
   WorkerBuffers buffers_;
   // Other threads only post to it, so its sockets need no locks.
   asio::io_context io_{BOOST_ASIO_CONCURRENCY_HINT_UNSAFE_IO};
@@ -227,9 +246,9 @@ class Workers::Worker {
   std::jthread thread_;
 };
 
-Workers::Workers(Service& service) {
+Workers::Workers(Service& service, const SeeOff& see_off) {
   for (std::size_t number = 0; number < service.options.threads; ++number) {
-    workers_.push_back(std::make_unique<Worker>(service, number));
+    workers_.push_back(std::make_unique<Worker>(service, number, see_off));
   }
 }
 
@@ -238,8 +257,14 @@ Workers::~Workers() {
   for (const auto& worker : workers_) worker->drain();
 }
 
-void Workers::adopt(std::unique_ptr<Client> client) {
-  workers_[adopted_++ % workers_.size()]->adopt(std::move(client));
+void Workers::adopt(Traveller traveller) {
+  workers_[adopted_++ % workers_.size()]->adopt(std::move(traveller));
+}
+
+void Workers::interrupt() {
+  const auto interrupted = std::make_shared<std::latch>(std::ssize(workers_));
+  for (const auto& worker : workers_) worker->interrupt(interrupted);
+  interrupted->wait();
 }
 
 void Workers::check_all_connections() {

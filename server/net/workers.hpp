@@ -3,18 +3,23 @@
 #include <chrono>
 #include <memory>
 
-#include "server/service/service.hpp"
+#include "server/net/traveller.hpp"
 
 namespace cuckood::server {
 
 // Threads with an Asio event loop each. A connection stays on the worker that adopted it.
 class Workers {
  public:
-  explicit Workers(Service& service);
+  // A worker calls `see_off` with each connection that leaves it.
+  using SeeOff = std::function<void(Traveller)>;
+  Workers(Service& service, const SeeOff& see_off);
   // Connections answer what has arrived and close, or are closed after a grace period.
   ~Workers();
 
-  void adopt(std::unique_ptr<Client> client);
+  // These two are thread-safe.
+  void adopt(Traveller traveller);
+  // Returns once no turn that began earlier is still going on. Every connection then gets another.
+  void interrupt();
   // Even those that have not asked for it. Calls that come within 50 ms count as one.
   void check_all_connections();
 
@@ -26,7 +31,7 @@ class Workers {
  private:
   class Worker;
   std::vector<std::unique_ptr<Worker>> workers_;
-  std::size_t adopted_ = 0;
+  std::atomic<std::size_t> adopted_ = 0;
   std::chrono::steady_clock::time_point next_check_at_;
 };
 

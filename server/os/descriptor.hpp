@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <string>
@@ -10,7 +11,8 @@ namespace cuckood::server {
 // Owns a file descriptor.
 class Descriptor {
  public:
-  explicit Descriptor(int number = -1) : number_{number} {}
+  Descriptor() = default;
+  explicit Descriptor(int number) : number_{number} {}
   Descriptor(Descriptor&& other) noexcept : number_{other.release()} {}
   Descriptor& operator=(Descriptor&& other) noexcept {
     std::swap(number_, other.number_);
@@ -21,10 +23,12 @@ class Descriptor {
   }
 
   [[nodiscard]] int get() const { return number_; }
+  // It has no number if none is left.
+  [[nodiscard]] Descriptor copy() const { return Descriptor{fcntl(number_, F_DUPFD_CLOEXEC, 0)}; }
   [[nodiscard]] int release() { return std::exchange(number_, -1); }
 
  private:
-  int number_;
+  int number_ = -1;
 };
 
 // A socket's ends, as memcached writes them: tcp:127.0.0.1:11211, tcp6:[::1]:11211 or

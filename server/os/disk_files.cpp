@@ -9,10 +9,12 @@
 #include <algorithm>
 #include <chrono>
 #include <filesystem>
+#include <functional>
 #include <system_error>
 
 #include "server/os/file_stream.hpp"
 #include "server/os/log.hpp"
+#include "server/os/process.hpp"
 #include "server/os/start_error.hpp"
 #include "store/base/key.hpp"
 
@@ -44,12 +46,35 @@ void require_call(bool has_worked, std::string_view file, std::string_view other
   if (!has_worked) require(false, file, fmt::format("{}: {}", otherwise, last_error()));
 }
 
+bool is_file(const std::string& path, const Descriptor& opened) {
+  struct stat named{};
+  struct stat held{};
+  return stat(path.c_str(), &named) == 0 && fstat(opened.get(), &held) == 0 &&
+         named.st_dev == held.st_dev && named.st_ino == held.st_ino;
+}
+
+std::string draft_of(const std::string& path) { return path + ".new"; }
+
 }  // namespace
 
-DiskFiles::DiskFiles(const std::vector<DiskFile>& files, std::uint64_t memory_bytes) {
+DiskFiles::DiskFiles(const std::vector<DiskFile>& files, std::uint64_t memory_bytes,
+                     std::span<const Descriptor> inherited,
+                     std::span<const std::uint64_t> bytes_asked)
+    : is_shared_{std::ranges::equal(files, inherited, is_file, &DiskFile::path) &&
+                 std::ranges::equal(files, bytes_asked, {}, &DiskFile::bytes)} {
+  if (is_shared_) {
+    share(files, inherited);
+    return;
+  }
   // In stages, so that a mistake in one file does not cost the items in the others.
   try {
-    for (const DiskFile& file : files) add(file);
+    for (DiskFile file : files) {
+      if (std::ranges::any_of(inherited, std::bind_front(is_file, file.path))) {
+        file.path = draft_of(to_replace_.emplace_back(full_path(file.path)));
+        unlink(file.path.c_str());  // Left by a successor that was killed.
+      }
+      add(file);
+    }
     fit_in_memory(memory_bytes);
     for (Open& file : files_) fit_in_file_system(file);
     allocate();
@@ -63,6 +88,37 @@ DiskFiles::DiskFiles(const std::vector<DiskFile>& files, std::uint64_t memory_by
     log(Level::kWarning, "-o ext_path {} has no direct I/O, so it will use the page cache",
         file.name);
   }
+}
+
+DiskFiles::~DiskFiles() {
+  for (const std::string& path : to_replace_) unlink(draft_of(path).c_str());
+}
+
+void DiskFiles::share(const std::vector<DiskFile>& files, std::span<const Descriptor> inherited) {
+  for (const Descriptor& descriptor : inherited) {
+    Open file{fmt::format("{:?}", files[files_.size()].path), descriptor.copy()};
+    require_call(fstat(file.descriptor.get(), &file.found) == 0, file.name, "cannot be taken over");
+    file.bytes = file.found.st_size;
+    file.start = size_;
+    file.size = file.bytes - kBlockBytes;
+    size_ += file.size;
+    files_.push_back(std::move(file));
+  }
+}
+
+void DiskFiles::replace_inherited() {
+  for (; !to_replace_.empty(); to_replace_.pop_back()) {
+    const std::string& path = to_replace_.back();
+    require_call(rename(draft_of(path).c_str(), path.c_str()) == 0, fmt::format("{:?}", path),
+                 "cannot be replaced");
+  }
+}
+
+std::vector<Descriptor> DiskFiles::copy_descriptors() const {
+  std::vector<Descriptor> copies;
+  copies.reserve(files_.size());
+  for (const Open& file : files_) copies.push_back(file.descriptor.copy());
+  return copies;
 }
 
 void DiskFiles::add(const DiskFile& file) {

@@ -21,7 +21,19 @@ class DiskFiles final : public store::Disk {
  public:
   // Makes, locks and unseals them. Those on a tmpfs may take `memory_bytes` in all. Throws
   // StartError, and then leaves them as they were.
-  DiskFiles(const std::vector<DiskFile>& files, std::uint64_t memory_bytes);
+  //
+  // `inherited` are those of a server that is handing over, which asked for those sizes. If they
+  // are the same files, they are shared as they are. Otherwise a new file is made for any that is
+  // among them, since the old server is still reading from it.
+  DiskFiles(const std::vector<DiskFile>& files, std::uint64_t memory_bytes,
+            std::span<const Descriptor> inherited = {},
+            std::span<const std::uint64_t> bytes_asked = {});
+  ~DiskFiles() override;
+
+  [[nodiscard]] bool is_shared() const { return is_shared_; }
+  // Gives those new files their names. Throws StartError.
+  void replace_inherited();
+  [[nodiscard]] std::vector<Descriptor> copy_descriptors() const;
 
   [[nodiscard]] std::uint64_t size() const override { return size_; }
   [[nodiscard]] bool read(std::uint64_t offset, std::span<char> into) override;
@@ -42,6 +54,7 @@ class DiskFiles final : public store::Disk {
     std::uint64_t size = 0;
   };
 
+  void share(const std::vector<DiskFile>& files, std::span<const Descriptor> inherited);
   void add(const DiskFile& file);
   void fit_in_memory(std::uint64_t memory_bytes);
   void fit_in_file_system(Open& file);
@@ -55,6 +68,8 @@ class DiskFiles final : public store::Disk {
   [[nodiscard]] bool may_warn();
 
   std::vector<Open> files_;
+  bool is_shared_ = false;
+  std::vector<std::string> to_replace_;  // Each by its draft.
   std::uint64_t size_ = 0;
   std::atomic<std::int64_t> last_warning_second_{-1};
 };

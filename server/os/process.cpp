@@ -8,12 +8,17 @@
 #include <pwd.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cstdio>
 #include <cstring>
+#include <filesystem>
+#include <random>
 
 #include "protocol/text/words.hpp"
 #include "server/os/log.hpp"
@@ -25,6 +30,20 @@ namespace {
 [[noreturn]] void fail(std::string_view what) {
   throw StartError{fmt::format("cannot {}: {}", what, std::strerror(errno))};
 }
+
+// The user and its group. Nothing if the process is to stay as it is.
+std::optional<std::pair<uid_t, gid_t>> account_to_become(const std::string& user) {
+  if (user.empty() || geteuid() != 0) return std::nullopt;
+  const auto number = protocol::to_number<uid_t>(user);
+  const passwd* account = number ? getpwuid(*number) : getpwnam(user.c_str());
+  if (account == nullptr && !number)
+    throw StartError{fmt::format("-u: there is no user {:?}", user)};
+  const uid_t uid = account != nullptr ? account->pw_uid : *number;
+  if (uid == 0) return std::nullopt;
+  return std::pair{uid, account != nullptr ? account->pw_gid : *number};
+}
+
+std::string own_pid_line() { return fmt::format("{}\n", getpid()); }
 
 }  // namespace
 
@@ -71,6 +90,18 @@ std::size_t usable_processors() {
   return sched_getaffinity(0, sizeof processors, &processors) == 0 ? CPU_COUNT(&processors) : 1;
 }
 
+std::uint64_t secret_number() {
+  std::random_device entropy;
+  return std::uniform_int_distribution<std::uint64_t>{}(entropy);
+}
+
+std::string full_path(const std::string& path) {
+  std::error_code ignored;
+  return path.empty()
+             ? ""
+             : std::filesystem::weakly_canonical(std::filesystem::absolute(path, ignored), ignored);
+}
+
 std::size_t raise_file_limit(std::size_t wanted) {
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -84,18 +115,39 @@ std::size_t raise_file_limit(std::size_t wanted) {
 }
 
 void become_user(const std::string& user) {
-  if (user.empty() || geteuid() != 0) return;
-  const auto number = protocol::to_number<uid_t>(user);
-  const passwd* account = number ? getpwuid(*number) : getpwnam(user.c_str());
-  if (account == nullptr && !number) {
-    throw StartError{fmt::format("-u: there is no user {:?}", user)};
-  }
-  const uid_t uid = account != nullptr ? account->pw_uid : *number;
-  const gid_t gid = account != nullptr ? account->pw_gid : *number;
-  if (uid == 0) return;
-  if (setgroups(0, nullptr) != 0 || setgid(gid) != 0 || setuid(uid) != 0) {
+  const auto account = account_to_become(user);
+  if (account &&
+      (setgroups(0, nullptr) != 0 || setgid(account->second) != 0 || setuid(account->first) != 0))
     fail(fmt::format("become user {:?}", user));
-  }
+}
+
+ActingAsUser::ActingAsUser(const std::string& user) {
+  const auto account = account_to_become(user);
+  if (account && seteuid(account->first) != 0) fail(fmt::format("become user {:?}", user));
+  was_root_ = account.has_value();
+}
+
+ActingAsUser::~ActingAsUser() {
+  // Otherwise become_user() would do nothing, and the process could become root again.
+  if (was_root_ && seteuid(0) != 0) std::abort();
+}
+
+ServiceManager::ServiceManager() {
+  const char* const name = std::getenv("NOTIFY_SOCKET");
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (name == nullptr) return;
+  const std::size_t size = std::string_view{name}.copy(address.sun_path, sizeof address.sun_path);
+  if (address.sun_path[0] == '@') address.sun_path[0] = '\0';
+  Descriptor opened{socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0)};
+  if (connect(opened.get(), reinterpret_cast<sockaddr*>(&address),
+              static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + size)) == 0)
+    socket_ = std::move(opened);
+}
+
+void ServiceManager::announce(const std::string& address) const {
+  const std::string message =
+      fmt::format("READY=1\nMAINPID={}\nSTATUS=Serving {}", getpid(), address);
+  if (socket_.get() >= 0) send(socket_.get(), message.data(), message.size(), MSG_NOSIGNAL);
 }
 
 void daemonize(bool keeps_log) {
@@ -113,22 +165,21 @@ void daemonize(bool keeps_log) {
 }
 
 PidFile::PidFile(std::string path)
-    : path_{std::move(path)}, file_{open(path_.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0666)} {
+    : path_{std::move(path)}, file_{open(path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)} {
   if (file_.get() < 0)
     log(Level::kWarning, "cannot write the pid file {:?}: {}", path_, std::strerror(errno));
 }
 
-// Until it has our id, it may be a running server's.
 PidFile::~PidFile() {
-  struct stat status{};
-  if (has_our_id_ || (fstat(file_.get(), &status) == 0 && status.st_size == 0))
-    unlink(path_.c_str());
+  std::array<char, 32> text{};
+  const ssize_t size = pread(file_.get(), text.data(), text.size() - 1, 0);
+  if (size == 0 || (size > 0 && text.data() == own_pid_line())) unlink(path_.c_str());
 }
 
 void PidFile::write_own_pid() {
-  if (ftruncate(file_.get(), 0) != 0) return;
-  dprintf(file_.get(), "%d\n", getpid());
-  has_our_id_ = true;
+  const std::string line = own_pid_line();
+  if (pwrite(file_.get(), line.data(), line.size(), 0) > 0)
+    std::ignore = ftruncate(file_.get(), std::ssize(line));
 }
 
 }  // namespace cuckood::server

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
 #include "server/os/descriptor.hpp"
@@ -24,29 +25,53 @@ void return_free_heap();
 void fit_address_space_limit();
 
 [[nodiscard]] std::size_t usable_processors();
+[[nodiscard]] std::uint64_t secret_number();
+// The same for every name of one file, whether that exists or not. Empty if the path is.
+[[nodiscard]] std::string full_path(const std::string& path);
 
 // Raises the limit on open files toward `wanted`, and returns what it then is.
 std::size_t raise_file_limit(std::size_t wanted);
 
 // By name or number. Does nothing unless the process is root's, as in memcached.
 void become_user(const std::string& user);
+// The same, but only while it lives.
+class ActingAsUser {
+ public:
+  explicit ActingAsUser(const std::string& user);
+  ~ActingAsUser();
+
+ private:
+  bool was_root_ = false;
+};
+
+// Tells systemd how the service stands, if that has started it.
+class ServiceManager {
+ public:
+  ServiceManager();
+  // From now on, this process is the service, and can be taken over at that address.
+  void announce(const std::string& address) const;
+
+ private:
+  Descriptor socket_;
+};
 
 // Forks, and ends the parent. No other thread may be running. The log stays on standard error if
 // that is asked for or is a file, and otherwise goes to syslog.
 void daemonize(bool keeps_log);
 
 // Opened early, so that a bad path is reported while someone is listening. As in memcached, that is
-// only a warning. Removed on destruction.
+// only a warning. Removed on destruction, unless it is another server's.
 class PidFile {
  public:
   explicit PidFile(std::string path);
   ~PidFile();
   void write_own_pid();
+  // For the server that this one took over from, which writes its own again.
+  void leave_in_place() { file_ = Descriptor{}; }
 
  private:
   std::string path_;
   Descriptor file_;
-  bool has_our_id_ = false;
 };
 
 }  // namespace cuckood::server

@@ -24,7 +24,8 @@ namespace {
 constexpr const char* kMemoryCalls = "brk madvise mremap munmap";
 constexpr const char* kThreadCalls =
     "exit exit_group futex getpid gettid membarrier restart_syscall rseq rt_sigaction "
-    "rt_sigprocmask rt_sigreturn sched_getaffinity sched_setscheduler sched_yield set_robust_list "
+    "rt_sigprocmask rt_sigreturn rt_sigtimedwait sched_getaffinity sched_setscheduler sched_yield "
+    "set_robust_list "
     "sigaltstack";
 constexpr const char* kWaitingCalls =
     "clock_nanosleep epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 nanosleep pipe pipe2 "
@@ -87,6 +88,7 @@ void filter_system_calls(SystemNeeds needs) {
   allow("open", {has_bits(1, kChangesFile, 0)});
   allow("openat", {has_bits(2, kChangesFile, 0)});
   if (needs.creates_files) allow("open openat rename renameat renameat2");
+  if (needs.takes_over) allow("socketpair", {is(0, AF_UNIX)});
   if (needs.logs_to_syslog) {
     allow("socket", {is(0, AF_UNIX)});
     allow("connect");

@@ -6,6 +6,7 @@ namespace cuckood::server {
 struct SystemNeeds {
   bool creates_files = false;
   bool logs_to_syslog = false;
+  bool takes_over = false;
 };
 
 // From now on, every other system call fails with EPERM in all threads. The process can no longer

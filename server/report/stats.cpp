@@ -23,7 +23,8 @@ void add_process(StatList& list, const Service& service, store::Now now) {
   getrusage(RUSAGE_SELF, &usage);
   list.add("pid", getpid());
   // The exporter calls this a counter, which promtool refuses for its name.
-  list.add("uptime", now.seconds_since(1), {"memcached_uptime_seconds", "Time since the start."});
+  list.add("uptime", now.seconds_since(service.started_at),
+           {"memcached_uptime_seconds", "Time since the start."});
   list.add("time", now.unix_seconds, {"memcached_time_seconds", "The server's Unix time."});
   list.add("version", protocol::kProtocolVersion);
   list.add("cuckood_version", kVersion);
@@ -91,6 +92,39 @@ void add_watchers(StatList& list, Watchers::Counts counts) {
            {"cuckood_watcher_skipped_total", "Lines that slow watchers lost."});
 }
 
+void add_handover(StatList& list, const HandoverState& handover) {
+  constexpr std::array<std::string_view, HandoverState::kPhaseNames.size()> kLabels{
+      R"(phase="none")", R"(phase="taking_over")", R"(phase="handing_over")",
+      R"(phase="relaying")"};
+  const auto phase = static_cast<std::size_t>(handover.phase.load());
+  list.add("handover_phase", HandoverState::kPhaseNames[phase]);
+  for (std::size_t each = 0; each < kLabels.size(); ++each) {
+    list.add("", each == phase ? 1 : 0,
+             {"cuckood_handover_phase", "1 for the phase that this server is in.", kLabels[each]});
+  }
+  const store::handover::Progress& progress = handover.progress;
+  list.add("handover_items_moved", progress.items_moved,
+           {"cuckood_handover_items_moved", "Items moved in the last handover."});
+  list.add("handover_items_dropped", progress.items_dropped,
+           {"cuckood_handover_items_dropped", "Those that were not stored, for lack of room."});
+  list.add("handover_items_left", progress.items_left,
+           {"cuckood_handover_items_left", "Items that the old server still holds."});
+  list.add("handover_bytes_left", progress.bytes_left,
+           {"cuckood_handover_bytes_left", "Bytes that it has yet to send."});
+  list.add("handover_seconds_left", progress.seconds_left,
+           {"cuckood_handover_seconds_left", "The time that those will take, at the rate so far."});
+  list.add("handover_keys_pulled", progress.keys_pulled,
+           {"cuckood_handover_keys_pulled",
+            "Keys that a command had to wait for in the last handover."});
+  list.add("handover_relayed_connections", handover.relayed_connections,
+           {"cuckood_handover_relayed_connections", "Clients that the old server relays."});
+  list.add("handover_dropped_connections", handover.dropped_connections,
+           {"cuckood_handover_dropped_connections_total",
+            "Clients closed in a handover, for lack of descriptors or memory."});
+  list.add("handover_failures", handover.failures,
+           {"cuckood_handover_failures_total", "Handovers in which the other server was lost."});
+}
+
 void add_general(StatList& list, const Service& service, const store::Stats& store,
                  store::Now now) {
   add_process(list, service, now);
@@ -112,6 +146,7 @@ void add_general(StatList& list, const Service& service, const store::Stats& sto
   both_tiers["curr_items"] += store.items_only_on_disk;
   list.add_all(both_tiers);
   add_ceiling(list, service.memory);
+  add_handover(list, service.handover);
   for (const auto& [stat, count] : store.optional) list.add(stat.name, count, stat.metric);
   add_compression(list, store);
   const double load = static_cast<double>(store["curr_items"]) /

@@ -22,8 +22,9 @@ Client::~Client() {
   if (stranger_since_) list_.strangers_.erase({*stranger_since_, socket()});
 }
 
-std::unique_ptr<Client> Clients::add(Descriptor socket, ListenerKind kind, store::Tick now) {
-  auto client = std::make_unique<Client>(*this, std::move(socket), kind, now);
+std::unique_ptr<Client> Clients::add(Descriptor socket, ListenerKind kind, store::Tick now,
+                                     std::string address) {
+  auto client = std::make_unique<Client>(*this, std::move(socket), kind, now, std::move(address));
   const std::scoped_lock lock{mutex_};
   by_socket_.emplace(client->socket(), client.get());
   return client;

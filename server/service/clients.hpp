@@ -22,15 +22,21 @@ enum class Activity : std::uint8_t { kRequest, kRestOfValue, kClientToRead, kCon
 // An accepted socket, listed in Clients for as long as it is open.
 class Client {
  public:
-  Client(Clients& list, Descriptor socket, ListenerKind of_listener, store::Tick now)
+  // The socket's peer is the client, unless `known_address` says who is.
+  Client(Clients& list, Descriptor socket, ListenerKind of_listener, store::Tick now,
+         std::string known_address = {})
       : kind{of_listener},
-        address{peer_address(socket.get())},
+        address{known_address.empty() ? peer_address(socket.get()) : std::move(known_address)},
         last_active{now},
         list_{list},
         socket_{std::move(socket)} {}
   ~Client();
 
-  [[nodiscard]] int socket() const { return socket_.get(); }
+  [[nodiscard]] int socket() const { return number_; }
+  // Takes the client off the list, and leaves its socket open.
+  [[nodiscard]] static Descriptor unwrap(std::unique_ptr<Client> client) {
+    return std::move(client->socket_);
+  }
   // Since when it has had to log in, or nothing if it need not.
   [[nodiscard]] std::optional<store::Tick> stranger_since() const { return stranger_since_; }
   void set_stranger_since(std::optional<store::Tick> tick);
@@ -40,7 +46,8 @@ class Client {
   void set_user(std::string_view name);
 
   const ListenerKind kind;
-  const std::string address;  // Asked for at once, since a reset would lose it.
+  const std::string address;       // Asked for at once, since a reset would lose it.
+  bool is_at_old_address = false;  // It talks to a server that has moved here, which relays it.
   // Written by the connection's worker.
   store::Relaxed<store::Tick> last_active;
   store::Relaxed<Activity> activity;
@@ -51,6 +58,7 @@ class Client {
  private:
   Clients& list_;
   Descriptor socket_;
+  const int number_ = socket_.get();
   std::optional<store::Tick> stranger_since_;
   std::string user_;  // Written under the list's lock.
 };
@@ -71,7 +79,8 @@ class Clients {
     std::string user;
   };
 
-  [[nodiscard]] std::unique_ptr<Client> add(Descriptor socket, ListenerKind kind, store::Tick now);
+  [[nodiscard]] std::unique_ptr<Client> add(Descriptor socket, ListenerKind kind, store::Tick now,
+                                            std::string address = {});
   void add_listener(int socket, store::Tick now);
   // Not counting listeners.
   [[nodiscard]] std::size_t size() const;

@@ -36,11 +36,17 @@ void MemoryLimit::trim_heap_after_a_crowd() {
   return_free_heap();
 }
 
-void MemoryLimit::plan_for_loading(std::size_t file_bytes) {
+void MemoryLimit::begin_loading(std::size_t freed_bytes) {
   const std::scoped_lock lock{mutex_};
   container_ = read_();
   if (container_.limit)
-    planned_room_ = as_signed(store_.bytes_in_use() + file_bytes) + container_.free_bytes;
+    planned_room_ = as_signed(store_.bytes_in_use() + freed_bytes) + container_.free_bytes;
+  look();
+}
+
+void MemoryLimit::end_loading() {
+  const std::scoped_lock lock{mutex_};
+  planned_room_.reset();
   look();
 }
 

@@ -37,15 +37,10 @@ class MemoryLimit {
   // For up to that many bytes that the container may now be charged for, outside the store.
   void spend(std::size_t bytes);
 
-  // Calls load(), which fills the store and frees `file_bytes` as it goes. Meanwhile the limit is
-  // what it will be afterwards, for as long as that is safe.
-  template <class Load>
-  void while_loading(std::size_t file_bytes, Load load) {
-    plan_for_loading(file_bytes);
-    load();
-    planned_room_.reset();
-    follow();
-  }
+  // Between these two, the store is filled from something that frees that many bytes as it goes.
+  // Meanwhile the limit is what it will be afterwards, for as long as that is safe.
+  void begin_loading(std::size_t freed_bytes);
+  void end_loading();
 
   // As cache_memlimit does. Returns false, and changes nothing, if the store cannot work with that.
   [[nodiscard]] bool ask_for(std::size_t bytes);
@@ -64,7 +59,6 @@ class MemoryLimit {
   [[nodiscard]] std::size_t margin_within(std::size_t ceiling, std::size_t connections) const;
   void set_limit(std::size_t bytes, std::size_t asked);
 
-  void plan_for_loading(std::size_t file_bytes);
   void give_back(std::size_t bytes);
   void trim_heap_after_a_crowd();
 

@@ -10,6 +10,7 @@
 #include "server/service/audit_log.hpp"
 #include "server/service/clients.hpp"
 #include "server/service/detail.hpp"
+#include "server/service/handover_state.hpp"
 #include "server/service/memory_limit.hpp"
 #include "server/service/transfer_budget.hpp"
 #include "server/service/watchers.hpp"
@@ -32,6 +33,7 @@ struct Service {
 
   const Options options;
   const store::Clock& clock;
+  const store::Tick started_at = clock.read().tick;
   Credentials credentials{options, clock};
   store::Store store;
   TransferBudget transfers{store};
@@ -45,6 +47,7 @@ struct Service {
   std::counting_semaphore<> survey_turns{2};
   store::Signal survey_ended;
   AuditLog audit;
+  HandoverState handover;
   std::atomic<bool> is_accepting{true};
   std::function<void()> request_shutdown;  // Set before serving starts.
 };

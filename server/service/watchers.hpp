@@ -24,6 +24,7 @@ class Watchers final : private store::EvictionListener {
     Watcher(const Watcher&) = delete;
     Watcher& operator=(const Watcher&) = delete;
 
+    [[nodiscard]] protocol::WatchKinds kinds() const { return kinds_; }
     // If there is nothing to take, `wake` is called when there is.
     [[nodiscard]] bool must_wait();
     // Whole lines, valid until the next call of either.

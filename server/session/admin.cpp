@@ -16,10 +16,9 @@ constexpr protocol::WatchKinds kAnyChanges = protocol::kMutations | protocol::kD
 // It may have to wait before it can start.
 class AwaitedDeletion final : public Pending {
  public:
-  AwaitedDeletion(store::PrefixDeleter& deleter, const protocol::Command& command,
-                  const Waker& wake)
-      : deleter_{deleter},
-        listener_{deleter.progress, wake},
+  AwaitedDeletion(Service& service, const protocol::Command& command, const Waker& wake)
+      : deleter_{service.store.prefix_deleter()},
+        listener_{deleter_.progress, wake},
         command_{command},
         prefix_{command.key} {}
 
@@ -30,6 +29,10 @@ class AwaitedDeletion final : public Pending {
   bool step(Turn& turn) override {
     turn.output.reply(command_, {});
     return false;
+  }
+  [[nodiscard]] bool can_be_undone() const override { return !number_; }
+  void undo(Bookmark& /*bookmark*/, const GiveBack& give_back) override {
+    give_back(fmt::format("delete_prefix {}{}\r\n", prefix_, command_.quiet ? " noreply" : ""));
   }
   // Deletions end in order, and one pass may do both.
   [[nodiscard]] bool is_covered_by(const protocol::Command& next) const override {
@@ -87,8 +90,7 @@ AdminCommands::Outcome AdminCommands::flush(const Command& command) {
 
 AdminCommands::Outcome AdminCommands::delete_prefix(const Command& command) {
   if (!service_.options.allows_flush) return answer(command, Status::kPrefixDeleteDisabled);
-  auto deletion =
-      std::make_unique<AwaitedDeletion>(service_.store.prefix_deleter(), command, wake_);
+  auto deletion = std::make_unique<AwaitedDeletion>(service_, command, wake_);
   ++counts_["cmd_delete_prefix"];
   service_.audit.record("delete_prefix", in_quotes(command.key), client_, now_);
   service_.watchers.report(kAnyChanges, [&](Cursor& out) {
@@ -157,7 +159,8 @@ AdminCommands::Outcome AdminCommands::shut_down(const Command& command) {
   if (!service_.options.allows_shutdown) return answer(command, Status::kShutdownDisabled);
   if (command.error != Status::kOk) return answer(command, command.error);
   service_.audit.record("shutdown", "", client_, now_);
-  service_.request_shutdown();
+  client_.is_at_old_address ? service_.handover.shut_predecessor_down()
+                            : service_.request_shutdown();
   return {.closes = true};
 }
 

@@ -2,9 +2,10 @@
 
 namespace cuckood::server {
 
-IncomingValue::IncomingValue(Service& service, const protocol::Command& command, std::size_t pages,
-                             const Waker& wake)
+IncomingValue::IncomingValue(Service& service, const protocol::Command& command,
+                             std::string_view head, std::size_t pages, const Waker& wake)
     : service_{service},
+      head_{head},
       key_{command.key},
       words_{command.words},
       command_{command},
@@ -15,6 +16,23 @@ IncomingValue::IncomingValue(Service& service, const protocol::Command& command,
   if (pages > TransferBudget::kUnreservedPages || service.transfers.is_exhausted()) {
     reservation_.emplace(service.transfers, pages, wake);
   }
+}
+
+void IncomingValue::undo(Bookmark& bookmark, const GiveBack& give_back) {
+  if (is_refused_) {
+    bookmark.bytes_to_skip = bytes_left_;
+    return;
+  }
+  give_back(head_);
+  if (whole_) whole_->chain.for_each_piece([&](auto page) { return give_back(page), true; });
+  // A page at a time, so that the copy takes no more memory.
+  while (!value_.empty()) {
+    std::string_view first;
+    value_.for_each_piece([&](std::string_view piece) { return first = piece, false; });
+    give_back(first);
+    value_.consume(first.size());
+  }
+  give_back(terminator_);
 }
 
 void IncomingValue::note_bytes_ready(std::size_t bytes) {

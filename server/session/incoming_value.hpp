@@ -12,9 +12,9 @@ namespace cuckood::server {
 // takes over. Until all of it is here, nobody can see it.
 class IncomingValue final : public Pending {
  public:
-  // It needs that many pages.
-  IncomingValue(Service& service, const protocol::Command& command, std::size_t pages,
-                const Waker& wake);
+  // It needs that many pages. `head` is the command as it was sent.
+  IncomingValue(Service& service, const protocol::Command& command, std::string_view head,
+                std::size_t pages, const Waker& wake);
 
   store::Wait wait(store::Now now) override;
   // Takes what is its own from the input. With the last of it, the command is run.
@@ -22,6 +22,8 @@ class IncomingValue final : public Pending {
   // A binary value may be empty, and so have come already.
   [[nodiscard]] bool needs_input() const override { return bytes_left_ != 0; }
   IncomingValue* as_incoming_value() override { return this; }
+  [[nodiscard]] bool can_be_undone() const override { return true; }
+  void undo(Bookmark& bookmark, const GiveBack& give_back) override;
 
   [[nodiscard]] bool waits_for_room() { return reservation_ && reservation_->must_wait(); }
   // To be called regularly while it waits, with how many of its client's bytes could be read.
@@ -53,6 +55,7 @@ class IncomingValue final : public Pending {
   }
 
   Service& service_;
+  const std::string head_;
   const std::string key_;
   const std::string words_;
   protocol::Command command_;

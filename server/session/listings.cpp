@@ -10,13 +10,15 @@ namespace {
 class ItemListing final : public Pending {
  public:
   ItemListing(Service& service, const protocol::Command& command, const Waker& wake)
-      : scans_{service.store.key_scans(wake)},
+      : handover_{service.handover},
+        scans_{service.store.key_scans(wake)},
         command_{command},
         items_left_{command.amount},
         shows_cas_{service.options.uses_cas} {}
 
   store::Wait wait(store::Now now) override {
-    return is_over() ? std::nullopt : scans_.front()->wait(items_in_step(), now);
+    return is_over() || handover_.has_given_up_keys ? std::nullopt
+                                                    : scans_.front()->wait(items_in_step(), now);
   }
 
   bool step(Turn& turn) override {
@@ -30,6 +32,10 @@ class ItemListing final : public Pending {
       output.extend_to(protocol::write_listing_end(output.end(), command_));
       return false;
     }
+    if (handover_.has_given_up_keys)
+      return output.reply(command_, {protocol::Status::kDumpOfOldServer}), false;
+    // The keys may have come back since wait() was asked.
+    if (wait(turn.now)) return true;
     state_ = scans_.front()->list(items_in_step(), turn.now, [&](auto key, const auto& facts) {
       write(output, key, facts, turn.now);
     });
@@ -61,6 +67,7 @@ class ItemListing final : public Pending {
     --items_left_;
   }
 
+  const HandoverState& handover_;
   std::vector<std::unique_ptr<store::KeyScan>> scans_;
   State state_ = State::kGoingOn;
   const protocol::Command command_;
@@ -193,6 +200,11 @@ class EventListing final : public Pending {
     return true;
   }
   [[nodiscard]] bool is_endless() const override { return true; }
+  [[nodiscard]] bool can_be_undone() const override { return watcher_->must_wait(); }
+  void undo(Bookmark& bookmark, const GiveBack& /*give_back*/) override {
+    bookmark.is_watching = 1;
+    bookmark.watch_kinds = watcher_->kinds();
+  }
 
  private:
   const std::unique_ptr<Watchers::Watcher> watcher_;

@@ -15,6 +15,9 @@ class Login {
 
   [[nodiscard]] bool is_needed() const { return is_needed_; }
 
+  // For a client that logged in to the server before this one.
+  void take_as_done() { is_needed_ = false; }
+
   // Runs a kLogin or a kListMechanisms. A login that fails undoes an earlier one.
   [[nodiscard]] std::unique_ptr<Pending> run(const protocol::Command& command,
                                              const Service& service, ThreadCounts& counts,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "protocol/parser.hpp"
 #include "server/session/output.hpp"
 
 namespace cuckood::server {
@@ -16,6 +17,19 @@ struct Turn {
   std::size_t commands = 0;  // The work so far, as a number of ordinary commands.
 };
 
+// Where a session stands between two commands. A handover sends this as it lies.
+struct [[gnu::packed]] Bookmark {
+  protocol::Parser::Saved parser;
+  std::uint64_t bytes_to_skip = 0;
+  std::uint8_t has_begun = 0;
+  std::uint8_t is_watching = 0;
+  protocol::WatchKinds watch_kinds = 0;
+};
+static_assert(sizeof(Bookmark) == 27);
+
+// Takes bytes that are to be read again, ahead of the rest of the input.
+using GiveBack = std::function<void(std::string_view)>;
+
 // The rest of a command that could not be finished at once: it is long, or needs more input, or
 // must wait for something. A session has at most one, and runs no other command until it is over.
 class Pending {
@@ -25,6 +39,11 @@ class Pending {
   [[nodiscard]] virtual store::Wait wait(store::Now /*now*/) { return {}; }
   // Writes at most Output::kSpareBytes. Returns false once it is over.
   [[nodiscard]] virtual bool step(Turn& turn) = 0;
+
+  // For a handover. If it can be undone, the successor takes it up from the bookmark and the bytes.
+  // Otherwise it must finish here, and change no item.
+  [[nodiscard]] virtual bool can_be_undone() const { return false; }
+  virtual void undo(Bookmark& /*bookmark*/, const GiveBack& /*give_back*/) {}
 
   [[nodiscard]] virtual bool needs_input() const { return false; }
   [[nodiscard]] virtual bool holds_pages() const { return false; }

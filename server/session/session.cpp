@@ -33,6 +33,20 @@ bool take_data(Request& request, std::string_view input, std::size_t start) {
          request.end - start + block_size(command) > Session::kMaxPartialRequestBytes;
 }
 
+class AwaitedPull final : public Pending {
+ public:
+  explicit AwaitedPull(std::unique_ptr<store::handover::Inflow::Pull> pull)
+      : pull_{std::move(pull)} {}
+  store::Wait wait(store::Now /*now*/) override {
+    return pull_->is_done() ? std::nullopt : store::kUntilWoken;
+  }
+  bool step(Turn& /*turn*/) override { return false; }
+  [[nodiscard]] bool can_be_undone() const override { return true; }
+
+ private:
+  const std::unique_ptr<store::handover::Inflow::Pull> pull_;
+};
+
 }  // namespace
 
 using protocol::Status;
@@ -44,7 +58,11 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
   workspace_.work_at_end_of_turn = store::Store::work_of_this_thread() + kEvictionWorkPerTurn;
   Turn turn{input, keys, output, now};
   const auto consumed = [&] { return input.size() - turn.input.size(); };
+  const bool has_given_up_keys = service_.handover.has_given_up_keys;
   while (!ending_) {
+    if (has_given_up_keys && can_leave()) [[unlikely]]
+      return {consumed(),
+              pending_ || !turn.input.empty() ? State::kHasMoreToDo : State::kNeedsInput};
     if (pending_) {
       if (pending_->is_endless()) turn.input = {};
       if (const store::Wait until = pending_->wait(now))
@@ -64,14 +82,54 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
       const std::size_t skipped = std::min(bytes_to_skip_, turn.input.size());
       bytes_to_skip_ -= skipped;
       turn.input.remove_prefix(skipped);
-    } else if (!(login_.is_needed() ? run_before_login(turn) : run_batch(turn))) {
+    } else if (!(!has_begun_          ? run_first_bytes(turn)
+                 : login_.is_needed() ? run_before_login(turn)
+                                      : run_batch(turn))) {
       return {consumed(), State::kNeedsInput};
     }
   }
   return {consumed(), *ending_};
 }
 
+// At another address, the old server's rules for logging in still hold.
+bool Session::can_leave() const {
+  return !ending_ && (!pending_ || pending_->can_be_undone()) &&
+         (!login_.is_needed() || service_.handover.is_in_place);
+}
+
+Bookmark Session::leave(const GiveBack& give_back) {
+  Bookmark bookmark{parser_.save(), bytes_to_skip_, has_begun_};
+  if (pending_) std::exchange(pending_, nullptr)->undo(bookmark, give_back);
+  return bookmark;
+}
+
+void Session::resume(const Bookmark& bookmark) {
+  parser_.restore(bookmark.parser);
+  bytes_to_skip_ = bookmark.bytes_to_skip;
+  has_begun_ = bookmark.has_begun != 0;
+  if (!client_.user().empty()) login_.take_as_done();
+  if (bookmark.is_watching == 0) return;
+  const bool may_watch = service_.options.allows_watching && !login_.is_needed();
+  if (auto watcher = may_watch ? service_.watchers.add(bookmark.watch_kinds, wake_) : nullptr) {
+    pending_ = list_events(std::move(watcher));
+  } else {
+    ending_ = State::kQuit;
+  }
+}
+
+bool Session::run_first_bytes(Turn& turn) {
+  constexpr std::string_view kGreeting = protocol::kSuccessorsGreeting;
+  has_begun_ = !kGreeting.starts_with(turn.input.substr(0, kGreeting.size()));
+  if (has_begun_ || turn.input.size() < kGreeting.size()) return has_begun_;
+  const std::string_view answer =
+      client_.is_at_old_address ? protocol::kOnlyRelays : service_.handover.answer_to_greeting;
+  turn.output.extend_to(std::ranges::copy(answer, turn.output.end()).out);
+  ending_ = client_.is_at_old_address ? State::kQuit : State::kGreeted;
+  return true;
+}
+
 bool Session::run_before_login(Turn& turn) {
+  pulled_bytes_ = 0;
   protocol::Command command;
   const std::size_t length = parser_.parse_before_login(turn.input, command);
   if (length == 0) return false;
@@ -83,14 +141,15 @@ bool Session::run_before_login(Turn& turn) {
 }
 
 // Flattened, as the compiler otherwise leaves the hash as a call for each key.
-[[gnu::flatten]] std::span<Request> Session::parse_batch(std::string_view input) {
-  protocol::Parser parser = parser_;
+[[gnu::flatten]] std::span<Request> Session::parse_batch(std::string_view input,
+                                                         protocol::Parser parser) {
   std::size_t size = 0;
   for (std::size_t at = 0; size < Workspace::kBatchSize && at < input.size();) {
     Request& request = workspace_.batch[size];
     protocol::Command& command = request.command = workspace_.blank;
     const std::size_t length =
         parser.parse(input.substr(at), command, workspace_.decoded_keys[size]);
+    request.start = at;
     request.end = at + length;
     request.data_is_to_come = false;
     if (length == 0) break;
@@ -104,9 +163,39 @@ bool Session::run_before_login(Turn& turn) {
   return {workspace_.batch.data(), size};
 }
 
+std::span<Request> Session::parse_pulled_batch(const Turn& turn) {
+  const std::span<Request> batch = parse_batch(turn.input, parser_);
+  if (batch.empty()) return batch;
+  if (batch.front().end <= pulled_bytes_)
+    return {batch.begin(), std::ranges::upper_bound(batch, pulled_bytes_, {}, &Request::end)};
+  pull_keys_of(turn.input, turn.now);
+  return pending_ ? std::span<Request>{} : parse_pulled_batch(turn);
+}
+
+// All that has come goes in one pull, so that a multi-get or a pipeline waits only once.
+void Session::pull_keys_of(std::string_view input, store::Now now) {
+  constexpr std::size_t kMostBytes = 64 * 1024;
+  std::vector<std::string> keys;
+  protocol::Parser parser = parser_;
+  for (pulled_bytes_ = 0; pulled_bytes_ < kMostBytes;) {
+    const std::span<const Request> batch = parse_batch(input.substr(pulled_bytes_), parser);
+    if (batch.empty()) break;
+    for (const Request& request : batch) {
+      if (request.command.has_key()) keys.emplace_back(request.command.key);
+    }
+    pulled_bytes_ += batch.back().end;
+    parser = batch.back().parser_after;
+    if (batch.back().data_is_to_come) break;
+  }
+  if (auto pull = service_.store.inflow().pull(keys, wake_, now))
+    pending_ = std::make_unique<AwaitedPull>(std::move(pull));
+}
+
 bool Session::run_batch(Turn& turn) {
-  const std::span<Request> batch = parse_batch(turn.input);
-  if (batch.empty()) return false;
+  const std::span<Request> batch = service_.store.inflow().is_filling()
+                                       ? parse_pulled_batch(turn)
+                                       : parse_batch(turn.input, parser_);
+  if (batch.empty()) return pending_ != nullptr;
   store::Prefetcher prefetcher{service_.store};
   for (Request& request : batch) {
     if (request.command.has_key())
@@ -130,6 +219,10 @@ bool Session::run_batch(Turn& turn) {
   if (done != 0) {
     fetcher_.note_command_done();
     turn.input.remove_prefix(batch[done - 1].end);
+    // A value that is read on its own is not counted off, so what follows it is pulled again.
+    pulled_bytes_ = pending_ || bytes_to_skip_ != 0
+                        ? 0
+                        : pulled_bytes_ - std::min(pulled_bytes_, batch[done - 1].end);
     parser_ = batch[done - 1].parser_after;
     turn.commands += done;
     workspace_.commands_run += done;
@@ -191,7 +284,9 @@ void Session::execute_store(Request& request, Turn& turn) {
     // Joining even one byte to a large value must wait for room, as a large value does.
     if (request.data_is_to_come || *pages > TransferBudget::kUnreservedPages) {
       if (!request.data_is_to_come) request.end -= request.data.size();
-      pending_ = std::make_unique<IncomingValue>(service_, command, *pages, wake_);
+      pending_ = std::make_unique<IncomingValue>(
+          service_, command, turn.input.substr(request.start, request.end - request.start), *pages,
+          wake_);
       return;
     }
   }

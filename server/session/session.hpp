@@ -14,8 +14,9 @@ namespace cuckood::server {
 struct Request {
   protocol::Command command;
   store::Key key;
-  std::string_view data;          // The data block, if it came with the command.
-  bool data_is_to_come = false;   // No request after it is run in its batch.
+  std::string_view data;         // The data block, if it came with the command.
+  bool data_is_to_come = false;  // No request after it is run in its batch.
+  std::size_t start = 0;
   std::size_t end = 0;            // Where parsing goes on after it,
   protocol::Parser parser_after;  // and how.
 };
@@ -48,7 +49,8 @@ class Session {
     kHasMoreToDo,  // Its turn is over: the output is full, or others have waited long enough.
     kWaiting,      // For something other than its client, as a store::Wait says.
     kQuit,
-    kBroken,  // The client is out of step, or is no client.
+    kGreeted,  // By a successor, whose connection this is from now on.
+    kBroken,   // The client is out of step, or is no client.
   };
   struct Progress {
     std::size_t consumed;
@@ -67,6 +69,14 @@ class Session {
   // Takes one turn. What it does not consume must start the input of the next.
   [[nodiscard]] Progress run(std::string_view input, store::Now now);
 
+  // Whether the server has given up its keys, and the session can go on at the successor.
+  [[nodiscard]] bool is_ready_to_leave() const {
+    return service_.handover.has_given_up_keys && can_leave();
+  }
+  // These are the last call here, and the first call there.
+  [[nodiscard]] Bookmark leave(const GiveBack& give_back);
+  void resume(const Bookmark& bookmark);
+
   [[nodiscard]] bool reply_holds_pages() const { return pending_ && pending_->holds_pages(); }
   // If so, it takes and ignores input even while it waits, so that the client's leaving is noticed.
   [[nodiscard]] bool is_watching() const { return pending_ && pending_->is_endless(); }
@@ -79,11 +89,16 @@ class Session {
   }
 
  private:
+  [[nodiscard]] bool can_leave() const;
   // These return false if they need more input to do anything.
+  [[nodiscard]] bool run_first_bytes(Turn& turn);
   [[nodiscard]] bool run_before_login(Turn& turn);
   [[nodiscard]] bool run_batch(Turn& turn);
   // It takes no lock.
-  [[nodiscard]] std::span<Request> parse_batch(std::string_view input);
+  [[nodiscard]] std::span<Request> parse_batch(std::string_view input, protocol::Parser parser);
+  // While the store is being filled, only the commands whose keys have been pulled may run.
+  [[nodiscard]] std::span<Request> parse_pulled_batch(const Turn& turn);
+  void pull_keys_of(std::string_view input, store::Now now);
   void execute(Request& request, Turn& turn);
   void execute_store(Request& request, Turn& turn);
   void execute_keyless(const protocol::Command& command, Turn& turn);
@@ -99,7 +114,10 @@ class Session {
   const Waker wake_;
   protocol::Parser parser_;
   Login login_;
+  bool has_begun_ = false;
   std::size_t bytes_to_skip_ = 0;
+  std::size_t pulled_bytes_ =
+      0;  // The commands in so much of the input have had their keys pulled.
   Fetcher fetcher_{service_.store, wake_};
   std::unique_ptr<Pending> pending_;
   std::optional<State> ending_;

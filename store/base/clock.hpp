@@ -6,7 +6,7 @@
 
 namespace cuckood::store {
 
-// Monotonic time since the clock was made. 31 bits of ticks last 17 years.
+// Monotonic time. 31 bits of ticks last 17 years.
 using Tick = std::uint32_t;
 inline constexpr Tick kTicksPerSecond = 4;
 inline constexpr std::int64_t kMillisecondsPerTick = 1000 / kTicksPerSecond;
@@ -48,21 +48,24 @@ class Clock {
 
 class SystemClock final : public Clock {
  public:
+  explicit SystemClock(Tick first = 1) : first_{first} {}
+
   [[nodiscard]] Now read() const override {
     using Ticks = std::chrono::duration<std::int64_t, std::ratio<1, kTicksPerSecond>>;
     const auto ticks = std::chrono::floor<Ticks>(std::chrono::steady_clock::now() - start_);
     const auto wall = std::chrono::floor<std::chrono::seconds>(std::chrono::system_clock::now());
-    return {static_cast<Tick>(ticks.count() + 1), wall.time_since_epoch().count()};
+    return {static_cast<Tick>(ticks.count() + first_), wall.time_since_epoch().count()};
   }
 
   [[nodiscard]] std::int64_t unix_ms_at(Tick tick) const override {
     const auto began =
         std::chrono::system_clock::now() - (std::chrono::steady_clock::now() - start_);
     return std::chrono::floor<std::chrono::milliseconds>(began.time_since_epoch()).count() +
-           (tick - 1) * kMillisecondsPerTick;
+           (std::int64_t{tick} - first_) * kMillisecondsPerTick;
   }
 
  private:
+  const Tick first_;
   // Ticks begin on the wall clock's quarter seconds. So those of every run are in step, and a
   // lifetime that is carried from one to the next needs no rounding.
   const std::chrono::steady_clock::time_point start_ =

@@ -68,10 +68,30 @@ void Compression::set_loading(bool is_loading) {
   pay_for_memory();
 }
 
+void Compression::set_paused(bool is_paused) {
+  const std::scoped_lock lock{mutex_};
+  is_paused_ = is_paused;
+}
+
+DictionaryId Compression::adopt(std::string_view dictionary) {
+  const std::scoped_lock lock{mutex_};
+  const DictionaryId id = shared_.dictionaries.unused_id();
+  if (id == kNoDictionary) return id;
+  shared_.dictionaries.set(id, std::make_unique<Dictionary>(std::string{dictionary}));
+  adopted_.set(id);
+  pay_for_memory();
+  return id;
+}
+
+void Compression::release_adopted() {
+  const std::scoped_lock lock{mutex_};
+  adopted_.reset();
+}
+
 bool Compression::compress_some(Now now, bool is_in_a_hurry) {
   const std::scoped_lock lock{mutex_};
   const std::uint64_t edges = flush_edges_;
-  if (edges % 2 != 0) return false;
+  if (edges % 2 != 0 || is_paused_) return false;
   // Nothing that was learnt before a flush is used for later values.
   if (std::exchange(flush_edges_seen_, edges) != edges) {
     pages_.abandon_page();
@@ -118,11 +138,13 @@ void Compression::take_stock(Now now) {
   shared_.resize_policy();
 }
 
-// Only a step makes an item name a dictionary, so one that has no items gets none.
+// Unless a dictionary is adopted, only a step makes an item name it. So one that has no items gets
+// none.
 void Compression::drop_or_retire_dictionaries(const std::vector<std::size_t>& items_by_dictionary) {
   DictionaryId least_used = kNoDictionary;
   for (DictionaryId id = kDictionaryIds - 1; id != kNoDictionary; --id) {
-    if (shared_.dictionaries[id] == nullptr || id == learner_.dictionary()) continue;
+    if (shared_.dictionaries[id] == nullptr || id == learner_.dictionary() || adopted_[id])
+      continue;
     if (items_by_dictionary[id] == 0) {
       shared_.dictionaries.set(id, nullptr);
       if (pages_.retiring() == id) pages_.retire(kNoDictionary);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <mutex>
 
 #include "store/compression/large_value_compressor.hpp"
@@ -28,6 +29,10 @@ class Compression final : private Feature, private Recoder {
   // A step would drop the dictionaries of items that are yet to be loaded.
   bool make_room(Now now) override { return !is_loading_ && compress_some(now, true); }
 
+  void set_paused(bool is_paused) override;
+  DictionaryId adopt(std::string_view dictionary) override;
+  void release_adopted() override;
+
   bool compress_some(Now now, bool is_in_a_hurry);
   void pay_for_memory();
   void take_stock(Now now);
@@ -45,6 +50,8 @@ class Compression final : private Feature, private Recoder {
   Learner learner_{shared_.dictionaries, shared_.config.memory_bytes};
   PageCompressor pages_{shared_, engine_.shards(), backlogs_, learner_};
   LargeValueCompressor large_values_{engine_, backlogs_};
+  bool is_paused_ = false;
+  std::bitset<kDictionaryIds> adopted_;
   std::uint64_t flush_edges_seen_ = 0;
   Tick next_stocktaking_ = 0;
   std::size_t most_working_bytes_ = 0;  // The heap may keep what has been freed.

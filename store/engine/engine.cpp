@@ -35,6 +35,7 @@ void Engine::flush() {
 
 void Engine::flush_at(Expiry when) {
   const std::scoped_lock lock{flush_mutex_};
+  for (Feature* feature : features_) feature->plan_flush();
   flush_time_ = when;
 }
 

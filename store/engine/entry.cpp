@@ -64,10 +64,17 @@ void Entry::recode(const DetachedValue& old, Value&& value) {
   static_cast<void>(append(header, value, fields, place));
 }
 
-bool Entry::bring_back(Item header, std::uint32_t flags, Value&& value) {
+bool Entry::bring_back(Item header, std::uint32_t flags, Value&& value,
+                       std::optional<Placement> place) {
   const Fields fields{flags, value.chain.id(), value.encoding};
   header.describe(fields, value.tail.size());
-  return add(header, value, fields, std::nullopt);
+  return add(header, value, fields, place);
+}
+
+void Entry::move_to_tier() {
+  if (!shard_.move_to_tier(slot_, now_)) return;
+  slot_ = {};
+  item_ = nullptr;
 }
 
 bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<Placement> place) {

@@ -37,7 +37,8 @@ class Entry {
   void use_stand_in(Item& header) { item_ = &header; }
   [[nodiscard]] bool has_stand_in() const { return found() && !slot_; }
   // For an item that comes back from elsewhere, as it was. Returns false if there is no room.
-  [[nodiscard]] bool bring_back(Item header, std::uint32_t flags, Value&& value);
+  [[nodiscard]] bool bring_back(Item header, std::uint32_t flags, Value&& value,
+                                std::optional<Placement> place = std::nullopt);
   [[nodiscard]] bool was_expired() const { return was_expired_; }
 
   // Stores a new item or replaces the present one, with a fresh CAS and no marks. Returns false,
@@ -61,6 +62,9 @@ class Entry {
   // The rest need found().
 
   [[nodiscard]] ItemView item() const { return {shard_.log, *item_}; }
+
+  // It stays in RAM if there is no lower tier, or that cannot take it now.
+  void move_to_tier();
 
   // False if that is not certain.
   [[nodiscard]] bool is_in_ram_since(Stamp stamp) const {

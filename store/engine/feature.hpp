@@ -18,6 +18,8 @@ class Feature {
   // Nothing that was stored before the second call may outlast it.
   virtual void begin_flush() {}
   virtual void end_flush() {}
+  // A flush has been set for later.
+  virtual void plan_flush() {}
   // Whether items are being loaded in bulk, with no other thread at work.
   virtual void set_loading(bool /*is_loading*/) {}
   // What it needs however low the limit is.

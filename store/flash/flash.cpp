@@ -1,7 +1,6 @@
 #include "store/flash/flash.hpp"
 
 #include "store/flash/disk_scan.hpp"
-#include "store/flash/recall.hpp"
 
 namespace cuckood::store {
 
@@ -21,10 +20,6 @@ Flash::Flash(Engine& engine, Disk& disk, const FlashConfig& config)
   }
 }
 
-std::unique_ptr<Fetch> Flash::fetch(std::span<const Wanted> keys, const Waker& wake, Now now) {
-  return std::make_unique<Recall>(reader_, keys, wake, now);
-}
-
 std::unique_ptr<KeyScan> Flash::scan(const Waker& wake) {
   return std::make_unique<DiskScan>(reader_, wake);
 }
@@ -42,7 +37,8 @@ bool Flash::step(Now now) {
 
 bool Flash::write_step() {
   const bool holds_up_maintenance = is_behind() || !has_room_for_rules();
-  const bool worked = writer_.step(engine_.clock().read());
+  const Now now = engine_.clock().read();
+  const bool worked = moving_.step(now) || writer_.step(now);
   if (holds_up_maintenance) engine_.shared().wakeup.signal();
   return worked;
 }
@@ -59,9 +55,9 @@ void Flash::set_loading(bool is_loading) {
   tier_.use_index_reserve(is_loading);
 }
 
-// A disk that has been given up needs no rules, and would never purge them.
+// A disk that is frozen or has been given up would never purge them.
 bool Flash::has_room_for_rules() const {
-  return tier_.has_failed() || !tier_.deleted_prefixes.are_too_many();
+  return tier_.has_failed() || tier_.is_frozen() || !tier_.deleted_prefixes.are_too_many();
 }
 
 void Flash::begin_deleting(const std::string& prefix) {

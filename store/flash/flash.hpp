@@ -1,9 +1,8 @@
 #pragma once
 
 #include "store/engine/fetch.hpp"
-#include "store/flash/reader.hpp"
+#include "store/flash/moving_tier.hpp"
 #include "store/flash/saved_index.hpp"
-#include "store/flash/writer.hpp"
 #include "store/scan/prefix_deleter.hpp"
 
 namespace cuckood::store {
@@ -15,9 +14,12 @@ class Flash final : public PrefixRules, private Feature, private LowerTier {
   Flash(Engine& engine, Disk& disk, const FlashConfig& config);
 
   [[nodiscard]] std::unique_ptr<Fetch> fetch(std::span<const Wanted> keys, const Waker& wake,
-                                             Now now);
+                                             Now now) {
+    return moving_.fetch(keys, wake, now);
+  }
   [[nodiscard]] std::unique_ptr<KeyScan> scan(const Waker& wake);
   [[nodiscard]] snapshot::SavedTier& saved_index() { return saved_index_; }
+  [[nodiscard]] handover::MovableTier& movable() { return moving_; }
   [[nodiscard]] DiskSizes sizes() const;
   void set_least_item_bytes(std::size_t bytes) { tier_.least_item_bytes = bytes; }
 
@@ -54,6 +56,7 @@ class Flash final : public PrefixRules, private Feature, private LowerTier {
   DiskWriter writer_{tier_};
   FlashReader reader_{engine_, tier_};
   SavedIndex saved_index_{tier_};
+  MovingTier moving_{reader_, writer_};
 };
 
 }  // namespace cuckood::store

@@ -153,23 +153,63 @@ void FlashIndex::insert_all(std::span<FlashEntry> entries, const FlashWindow& wi
     for (const FlashEntry& entry : lost) count_eviction(entry, window);
     std::ranges::sort(entries = entries.first(most), {}, fingerprint_of);
   }
-  // As many as they would have come to by splitting, unless that is near the limit, which may yet
-  // be lowered by others who share the memory.
-  const std::size_t usual_pages = entries.size() / (FlashTable::kFull * 2 / 3);
-  const std::size_t least_pages = entries.size() / FlashTable::kFull + 1;
-  lay_out(entries, window,
-          std::min(most_pages, std::max(least_pages, std::min(usual_pages, most_pages * 7 / 8))));
+  lay_out(entries, window, pages_to_hold(entries.size(), most_pages));
+}
+
+// As many as they would have come to by splitting, unless that is near the limit, which may yet be
+// lowered by others who share the memory.
+std::size_t FlashIndex::pages_to_hold(std::size_t entries, std::size_t most_pages) {
+  const std::size_t usual_pages = entries / (FlashTable::kFull * 2 / 3);
+  const std::size_t least_pages = entries / FlashTable::kFull + 1;
+  return std::min(most_pages, std::max(least_pages, std::min(usual_pages, most_pages * 7 / 8)));
+}
+
+// Pages of one size would all split at the same time.
+std::size_t FlashIndex::share_of_page(std::size_t mean, std::uint64_t dice) {
+  const std::size_t spread =
+      std::min(mean / 2, FlashTable::kFull - std::min(mean, FlashTable::kFull));
+  return mean - spread + dice % (2 * spread + 1);
+}
+
+void FlashIndex::insert_moved(const FlashEntry& entry, const FlashWindow& window,
+                              std::size_t most_pages, std::size_t all_to_come) {
+  // If they cannot all fit, the oldest go, as far as their place in the log tells.
+  const std::size_t room = most_pages * FlashTable::kFullWithReserve;
+  const std::uint64_t span = std::min(window.head, window.length);
+  if (window.is_dead(entry) ||
+      (all_to_come > room && window.age_of(entry) > span * room / all_to_come))
+    return count_eviction(entry, window);
+
+  // Left to split in the middle, the pages behind would stay half empty.
+  if (all_to_come != 0 && !parts_.empty() && parts_.size() < most_pages) {
+    const std::size_t part = part_of(entry.fingerprint);
+    const std::size_t mean = all_to_come / pages_to_hold(all_to_come, most_pages) + 1;
+    const std::size_t share =
+        share_of_page(std::min(mean, FlashTable::kFullWithReserve), parts_[part].first);
+    if (parts_[part].size >= std::max(share, FlashTable::kFull / 3) &&
+        entry.fingerprint > parts_[part].first)
+      split_at(part, entry.fingerprint);
+  }
+  insert(entry, window, most_pages);
+}
+
+std::vector<FlashEntry> FlashIndex::take_first_page(const FlashWindow& window) {
+  std::vector<FlashEntry> taken;
+  for_each_near(first_, window, [&](const FlashEntry& entry) { taken.push_back(entry); });
+  for (const FlashEntry& entry : taken) count(0, entry, -1);
+  if (parts_.empty()) return taken;
+  pool_.release_aside(parts_.front().page);
+  parts_.erase(parts_.begin());
+  if (!parts_.empty()) parts_.front().first = first_;
+  return taken;
 }
 
 void FlashIndex::lay_out(std::span<const FlashEntry> entries, const FlashWindow& window,
                          std::size_t pages) {
   clear();
   for (; !entries.empty(); --pages) {
-    // Pages of one size would all split at the same time.
     const std::size_t mean = (entries.size() + pages - 1) / pages;
-    const std::size_t spread =
-        pages == 1 ? 0 : std::min(mean / 2, FlashTable::kFull - std::min(mean, FlashTable::kFull));
-    const std::size_t count = mean - spread + dice_.next() % (2 * spread + 1);
+    const std::size_t count = pages == 1 ? mean : share_of_page(mean, dice_.next());
     const std::size_t part = parts_.size();
     add_part(part, part == 0 ? first_ : Fingerprint{entries.front().fingerprint});
     for (const FlashEntry& entry : entries.first(count)) {
@@ -222,7 +262,11 @@ void FlashIndex::replace_oldest(std::size_t part, const FlashEntry& entry,
 bool FlashIndex::split(std::size_t part) {
   const Fingerprint third = width_of(part) / 3;
   if (third == 0 || pool_.is_exhausted()) return false;
-  const Fingerprint middle = parts_[part].first + third + dice_.next() % third;
+  split_at(part, parts_[part].first + third + dice_.next() % third);
+  return true;
+}
+
+void FlashIndex::split_at(std::size_t part, Fingerprint middle) {
   add_part(part + 1, middle);
   const std::span<FlashEntry> lower = entries_of(part);
   const std::span<FlashEntry> upper = entries_of(part + 1);
@@ -232,7 +276,6 @@ bool FlashIndex::split(std::size_t part) {
     --parts_[part].size;
     ++parts_[part + 1].size;
   }
-  return true;
 }
 
 void FlashIndex::move_entries(std::size_t from, std::size_t to, Fingerprint first, Fingerprint end,

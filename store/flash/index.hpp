@@ -34,6 +34,11 @@ class FlashIndex {
   // Adds many at once, in the order of their fingerprints, and lays all the pages out afresh. That
   // takes milliseconds, but loses none that the pages can hold. If there are more, the oldest go.
   void insert_all(std::span<FlashEntry> entries, const FlashWindow& window, std::size_t most_pages);
+  // For an entry of a handover. If they come in order, `all_to_come` is how many do in all.
+  void insert_moved(const FlashEntry& entry, const FlashWindow& window, std::size_t most_pages,
+                    std::size_t all_to_come);
+  // Gives up the page of the lowest fingerprints, and returns its live entries.
+  [[nodiscard]] std::vector<FlashEntry> take_first_page(const FlashWindow& window);
   // A full page has 3% of its slots free, so that a restart can fit the same entries in whatever
   // way it cuts them up. While this is set, insert() uses that reserve rather than lose an entry.
   bool uses_reserve = false;
@@ -91,6 +96,10 @@ class FlashIndex {
   [[nodiscard]] bool split(std::size_t part);
   [[nodiscard]] bool even_out(std::size_t part, const FlashWindow& window);
 
+  void split_at(std::size_t part, Fingerprint middle);
+  // The pages for so many entries, and how many of them should go in one.
+  [[nodiscard]] static std::size_t pages_to_hold(std::size_t entries, std::size_t most_pages);
+  [[nodiscard]] static std::size_t share_of_page(std::size_t mean, std::uint64_t dice);
   void lay_out(std::span<const FlashEntry> entries, const FlashWindow& window, std::size_t pages);
   void put_at(std::size_t part, FlashEntry& slot, const FlashEntry& entry,
               const FlashWindow& window);

@@ -105,8 +105,10 @@ std::optional<bool> FlashLog::write(std::size_t least_bytes) {
 }
 
 bool FlashLog::write_all() {
+  std::unique_lock lock{mutex_};
   zero(head_, end_of_block(head_));
   head_ = end_of_block(head_);
+  lock.unlock();
   bool is_written = true;
   while (const auto outcome = write(Disk::kBlockBytes)) is_written = is_written && *outcome;
   return is_written;

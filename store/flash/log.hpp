@@ -83,8 +83,9 @@ class FlashLog {
   [[nodiscard]] std::optional<bool> write_step() { return write(least_write_bytes()); }
   Wakeup has_work;
 
-  // These two are for when no other thread uses it.
+  // For that thread, while nothing is appended.
   [[nodiscard]] bool write_all();
+  // For when no other thread uses it.
   void resume_at(std::uint64_t head) { head_ = written_ = head; }
 
   [[nodiscard]] std::uint64_t head() const { return head_; }

@@ -57,9 +57,7 @@ std::unique_ptr<HollowItem> FlashReader::recall(std::string_view text, std::size
   if (start->key != text || tier.expiry_of(start->head).has_passed(now)) {
     tier.drop(*location);
   } else if (!stays) {
-    const Found found{*location, *start, key, counts_as_read};
-    const std::size_t size = start->head.stored_size;
-    size < kPageBytes ? bring_in(found, start->rest.substr(0, size)) : recall_large(found, buffer);
+    recall_value({*location, *start, key, counts_as_read}, buffer);
   } else if (start->head.marks & RecordHead::kStale) {
     // Even a look at it may change its marks.
     return recall(text, SIZE_MAX, counts_as_read, buffer);
@@ -68,6 +66,19 @@ std::unique_ptr<HollowItem> FlashReader::recall(std::string_view text, std::size
     return std::make_unique<HollowItem>(tier, *location, *start);
   }
   return nullptr;
+}
+
+void FlashReader::bring_in_for_good(const FlashTier::Location& location, const RecordStart& start,
+                                    const DiskBuffer& buffer) {
+  const std::string text{start.key};  // Further reads overwrite the buffer.
+  recall_value({location, start, engine.key(text), false}, buffer);
+  tier.erase(location);
+}
+
+void FlashReader::recall_value(const Found& found, const DiskBuffer& buffer) {
+  const std::size_t size = found.start.head.stored_size;
+  size < kPageBytes ? bring_in(found, found.start.rest.substr(0, size))
+                    : recall_large(found, buffer);
 }
 
 void FlashReader::recall_large(const Found& found, const DiskBuffer& buffer) {

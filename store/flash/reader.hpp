@@ -66,6 +66,9 @@ class FlashReader {
   // But one of over `most_bytes` stays where it is, and is returned with no value.
   [[nodiscard]] std::unique_ptr<HollowItem> recall(std::string_view key, std::size_t most_bytes,
                                                    bool counts_as_read, const DiskBuffer& buffer);
+  // For a record whose start has been read into the buffer. Afterwards it is not on disk.
+  void bring_in_for_good(const FlashTier::Location& location, const RecordStart& start,
+                         const DiskBuffer& buffer);
   [[nodiscard]] std::size_t queue_length() const { return queue_length_; }
   // Does one read, and returns false if there was none.
   bool step(const DiskBuffer& buffer);
@@ -83,6 +86,7 @@ class FlashReader {
     bool counts_as_read;
   };
 
+  void recall_value(const Found& found, const DiskBuffer& buffer);
   void recall_large(const Found& found, const DiskBuffer& buffer);
   void bring_in(const Found& found, Value&& value);
 

@@ -32,19 +32,12 @@ std::size_t SavedIndex::save(snapshot::BlockWriter& out, Now now) {
 }
 
 bool SavedIndex::reopen(const snapshot::ClosedDisk& closed, std::uint64_t ticks_closed, Now now) {
-  // A record has 32 bits for a time, and a lifetime takes up to 31.
-  constexpr FlashTime kLatestStart = FlashTime{1} << 31;
-  const FlashTime time = closed.time + ticks_closed;
-  if (time >= kLatestStart || !tier_.disk_.was_sealed_with(closed.token)) return false;
-  tier_.seed_ = closed.seed;
-  tier_.log_.resume_at(tier_.resumed_at_ = closed.head);
-  tier_.time_offset_ = std::max<FlashTime>(time, now.tick) - now.tick;
-  return true;
+  return tier_.disk_.was_sealed_with(closed.token) &&
+         tier_.resume(closed.seed, closed.head, closed.time + ticks_closed, now.tick);
 }
 
 void SavedIndex::restore_rule(const std::string& prefix, std::uint64_t position) {
-  tier_.deleted_prefixes.begin(prefix);
-  tier_.deleted_prefixes.finish(prefix, position);
+  tier_.deleted_prefixes.add(prefix, position);
 }
 
 // Entries are saved a partition after another, so most partitions are laid out only once.

@@ -111,6 +111,16 @@ Item FlashTier::header_of(const Location& location, const RecordHead& head) cons
   return header;
 }
 
+bool FlashTier::resume(std::uint64_t seed, std::uint64_t head, FlashTime time, Tick at) {
+  // A record has 32 bits for a time, and a lifetime takes up to 31.
+  constexpr FlashTime kLatestStart = FlashTime{1} << 31;
+  if (time >= kLatestStart) return false;
+  seed_ = seed;
+  log_.resume_at(resumed_at_ = head);
+  time_offset_ = std::max<FlashTime>(time, at) - at;
+  return true;
+}
+
 // An item that was only read need not be written again, unless its record is soon to go. Even then
 // one read is not enough, or a pass over all the keys would push out those that it had yet to
 // reach.
@@ -187,7 +197,7 @@ LowerTier::Put FlashTier::put(const ItemLog& log, ItemRef ref, IfTierIsBehind ch
   const Fingerprint fingerprint = fingerprint_of(item.key());
   if (keep_old_copy(fingerprint, item, now, false)) return Put::kTaken;
 
-  const bool is_wanted = log.plain_bytes(item) > least_item_bytes;
+  const bool is_wanted = log.plain_bytes(item) > least_item_bytes && !is_frozen_;
   const bool fits = RecordStart::kMostBytes + log.stored_size(item) <= log_.largest_record_bytes();
   std::optional<FlashEntry> entry = is_wanted && fits ? append(log, ref, now) : std::nullopt;
   if (!entry) {
@@ -423,7 +433,10 @@ bool FlashTier::write_step(Now now) {
 }
 
 void FlashTier::use_index_reserve(bool uses) {
-  for (Partition& partition : partitions_) partition.index.uses_reserve = uses;
+  for (Partition& partition : partitions_) {
+    const std::scoped_lock lock{partition.mutex};
+    partition.index.uses_reserve = uses;
+  }
 }
 
 }  // namespace cuckood::store

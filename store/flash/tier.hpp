@@ -4,11 +4,11 @@
 #include <functional>
 
 #include "store/flash/counts.hpp"
-#include "store/flash/deleted_prefixes.hpp"
 #include "store/flash/health.hpp"
 #include "store/flash/index.hpp"
 #include "store/flash/log.hpp"
 #include "store/flash/record.hpp"
+#include "store/scan/deleted_prefixes.hpp"
 #include "store/shard/hooks.hpp"
 
 namespace cuckood::store {
@@ -37,7 +37,13 @@ class FlashTier {
 
   // For an item that is to leave RAM.
   [[nodiscard]] LowerTier::Put put(const ItemLog& log, ItemRef ref, IfTierIsBehind choice, Now now);
-  [[nodiscard]] bool is_backed_up() const { return !has_failed_ && log_.is_backed_up(); }
+  [[nodiscard]] bool is_backed_up() const {
+    return !has_failed_ && !is_frozen_ && log_.is_backed_up();
+  }
+  // In a handover, the old server's takes no new item, and the successor's lacks some entries.
+  [[nodiscard]] bool is_frozen() const { return is_frozen_; }
+  [[nodiscard]] std::uint32_t freezes() const { return freezes_; }
+  [[nodiscard]] bool is_index_partial() const { return is_index_partial_; }
   [[nodiscard]] bool has_failed() const { return has_failed_; }
   void forget(std::string_view key);
   [[nodiscard]] std::optional<Location> locate(std::string_view key, Now now);
@@ -142,6 +148,7 @@ class FlashTier {
   void reset_counts();
 
  private:
+  friend class MovingTier;
   friend class SavedIndex;
 
   // Fingerprints do not follow the shards, which may be different after a restart.
@@ -184,6 +191,9 @@ class FlashTier {
   [[nodiscard]] std::size_t most_pages_kept_each() const;
   [[nodiscard]] std::size_t pages_for_the_rest() const;
 
+  // Goes on with the log of an earlier run, whose clock read `time` at that tick of ours. Returns
+  // false if it cannot.
+  [[nodiscard]] bool resume(std::uint64_t seed, std::uint64_t head, FlashTime time, Tick at);
   [[nodiscard]] bool keep_old_copy(Fingerprint fingerprint, const Item& item, Now now,
                                    bool at_any_age);
   [[nodiscard]] std::optional<FlashEntry> append(const ItemLog& log, ItemRef ref, Now now);
@@ -197,7 +207,7 @@ class FlashTier {
   const Clock& clock_;
   FlashLog log_;
   const std::uint64_t seed_of_run_;
-  std::uint64_t seed_ = seed_of_run_;  // That of the run which began the log.
+  Relaxed<std::uint64_t> seed_ = seed_of_run_;  // That of the run which began the log.
   FlashTime time_offset_ = 0;
   std::uint64_t resumed_at_ = 0;  // Records before this position are of earlier runs.
   std::deque<Partition> partitions_;
@@ -205,6 +215,9 @@ class FlashTier {
 
   std::atomic<bool> is_flushing_{false};
   std::atomic<bool> has_failed_{false};
+  std::atomic<bool> is_frozen_{false};
+  std::atomic<std::uint32_t> freezes_{0};
+  std::atomic<bool> is_index_partial_{false};
   Relaxed<Tick> progress_at_;
   FailureRun failed_reads_;
   FailureRun failed_writes_;

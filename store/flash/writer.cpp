@@ -8,35 +8,54 @@ bool DiskWriter::step(Now now) {
   std::unique_lock lock{mutex_, std::try_to_lock};
   if (!lock) return steps_done_.wait(steps_before), true;
   const bool has_written = tier_.write_step(now);
-  const bool has_cleaned = !tier_.has_failed() && clean(now);
+  const bool has_cleaned = !tier_.has_failed() && !tier_.is_frozen() && clean(now);
   lock.unlock();
   ++steps_done_;
   steps_done_.notify_all();
   return has_written || has_cleaned;
 }
 
+void DiskWriter::finish_writing() {
+  const std::scoped_lock lock{mutex_};
+  // What a failed write leaves there fails its checksum.
+  static_cast<void>(tier_.log().write_all());
+}
+
+bool DiskWriter::show_next_records(const Show& show, Now now) {
+  const std::scoped_lock lock{mutex_};
+  if (std::exchange(freezes_seen_, tier_.freezes()) != tier_.freezes())
+    showing_ = {0, tier_.log().head() + 1};
+  for (int reads = 0; reads < 4 && !showing_.is_over(); ++reads) advance(showing_, show, now);
+  return !showing_.is_over();
+}
+
 bool DiskWriter::clean(Now now) {
   begin_rescue_if_due();
   begin_purge_if_due();
-  const bool is_rescuing = !rescue_.is_over();
-  Walk& walk = is_rescuing ? rescue_ : purge_;
-  if (walk.is_over()) return false;
-
-  if (listed_) {
-    clean_neighbours(now);
-  } else {
-    listed_ = tier_.list_oldest(walk.from, walk.to, now);
+  if (!rescue_.is_over()) {
+    purge_.listed.reset();  // There is memory for one list.
+    advance(
+        rescue_, [&](auto& location, auto& start, auto&) { rescue(location, start, now); }, now);
+    tier_.log().keep_from(rescue_.from);
+    return true;
   }
-  const bool has_more = !listed_->entries.empty();
-  walk.from = has_more ? tier_.location_of(listed_->entries.back(), listed_->window).position
-                       : listed_->end;
-  if (!has_more) listed_.reset();
-  if (is_rescuing) {
-    tier_.log().keep_from(walk.from);
-  } else if (walk.is_over()) {
-    tier_.deleted_prefixes.forget_finished(rules_being_purged_);
-  }
+  if (purge_.is_over()) return false;
+  advance(purge_, nullptr, now);
+  if (purge_.is_over()) tier_.deleted_prefixes.forget_finished(rules_being_purged_);
   return true;
+}
+
+void DiskWriter::advance(Walk& walk, const Show& show, Now now) {
+  std::optional<FlashTier::Oldest>& listed = walk.listed;
+  if (listed) {
+    clean_neighbours(*listed, show, now);
+  } else {
+    listed = tier_.list_oldest(walk.from, walk.to, now);
+  }
+  const bool has_more = !listed->entries.empty();
+  walk.from =
+      has_more ? tier_.location_of(listed->entries.back(), listed->window).position : listed->end;
+  if (!has_more) listed.reset();
 }
 
 void DiskWriter::begin_rescue_if_due() {
@@ -52,27 +71,28 @@ void DiskWriter::begin_rescue_if_due() {
   };
   // Not at once, since an overwritten record is in the index, and readable, a little longer.
   if (behind_head(11) != 0) tier_.deleted_prefixes.forget_up_to(behind_head(11));
-  if (tier_.stats().first["extstore_bytes_used"] * 100 >= log.capacity() * kMostLivePercent)
+  if (tier_.is_index_partial() ||
+      tier_.stats().first["extstore_bytes_used"] * 100 >= log.capacity() * kMostLivePercent) {
     return log.keep_from(behind_head(8));
+  }
   rescue_ = {0, behind_head(8)};
-  if (!rescue_.is_over()) listed_.reset();
 }
 
 void DiskWriter::begin_purge_if_due() {
-  if (!purge_.is_over() || !tier_.deleted_prefixes.are_many()) return;
+  if (!purge_.is_over() || !tier_.deleted_prefixes.are_many() || tier_.is_index_partial()) return;
   const std::uint64_t finished = tier_.deleted_prefixes.finished();
   if (std::exchange(rules_being_purged_, finished) != finished)
     purge_ = {0, tier_.log().head() + 1};
 }
 
 // As many of the listed records as one read can take.
-void DiskWriter::clean_neighbours(Now now) {
+void DiskWriter::clean_neighbours(FlashTier::Oldest& listed, const Show& show, Now now) {
   std::vector<Location> batch;
   std::size_t size = 0;
-  for (auto& entries = listed_->entries; !entries.empty(); entries.pop_back()) {
-    const Location next = tier_.location_of(entries.back(), listed_->window);
+  for (auto& entries = listed.entries; !entries.empty(); entries.pop_back()) {
+    const Location next = tier_.location_of(entries.back(), listed.window);
     const std::size_t wanted =
-        rescue_.is_over() ? std::min(next.rough_size, RecordStart::kMostBytes) : next.rough_size;
+        show ? next.rough_size : std::min(next.rough_size, RecordStart::kMostBytes);
     const std::uint64_t end = next.position + wanted;
     if (!batch.empty() && end - batch.front().position > buffer_.size() - Disk::kBlockBytes) break;
     if (!tier_.is_indexed(next)) continue;
@@ -82,16 +102,14 @@ void DiskWriter::clean_neighbours(Now now) {
   if (batch.empty()) return;
   const auto bytes = tier_.read(batch.front(), 0, size, buffer_, now);
   for (const Location& location : batch) {
-    bytes ? clean_record(location, bytes->substr(location.position - batch.front().position), now)
-          : tier_.erase(location);
+    const std::size_t offset = location.position - batch.front().position;
+    const auto start = bytes ? tier_.parse(location, bytes->substr(offset), now) : std::nullopt;
+    if (!start || tier_.expiry_of(start->head).has_passed(now)) {
+      tier_.erase(location);
+    } else if (!tier_.drop_if_deleted(location, start->key) && show) {
+      show(location, *start, buffer_);
+    }
   }
-}
-
-void DiskWriter::clean_record(const Location& location, std::string_view bytes, Now now) {
-  const auto start = tier_.parse(location, bytes, now);
-  if (!start || tier_.drop_if_deleted(location, start->key)) return;
-  if (tier_.expiry_of(start->head).has_passed(now)) return tier_.erase(location);
-  if (!rescue_.is_over()) rescue(location, *start, now);
 }
 
 // The value keeps its checksum, so whoever reads the copy finds any damage.

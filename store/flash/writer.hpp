@@ -20,12 +20,20 @@ class DiskWriter {
   // nothing to do.
   bool step(Now now);
 
- private:
+  // These are for a frozen tier. After the first, nothing is written until it thaws.
+  void finish_writing();
+  // Shows the oldest records that have not been shown, a few hundred kilobytes of them. Returns
+  // false once all have been.
   using Location = FlashTier::Location;
+  using Show = std::function<void(const Location&, const RecordStart&, const DiskBuffer&)>;
+  bool show_next_records(const Show& show, Now now);
+
+ private:
   // The part of the log that some work has yet to go through.
   struct Walk {
     std::uint64_t from = 0;
     std::uint64_t to = 0;
+    std::optional<FlashTier::Oldest> listed;
 
     [[nodiscard]] bool is_over() const { return from >= to; }
   };
@@ -33,8 +41,10 @@ class DiskWriter {
   bool clean(Now now);
   void begin_rescue_if_due();
   void begin_purge_if_due();
-  void clean_neighbours(Now now);
-  void clean_record(const Location& location, std::string_view bytes, Now now);
+  // Drops the dead records of one read. If there is a `show`, it reads values too, and passes on
+  // the live ones.
+  void advance(Walk& walk, const Show& show, Now now);
+  void clean_neighbours(FlashTier::Oldest& listed, const Show& show, Now now);
   void rescue(const Location& location, const RecordStart& start, Now now);
 
   FlashTier& tier_;
@@ -46,7 +56,8 @@ class DiskWriter {
   std::uint64_t next_rescue_at_ = 0;  // A position of the log's end.
   Walk purge_;
   std::uint64_t rules_being_purged_ = 0;
-  std::optional<FlashTier::Oldest> listed_;  // For the rescue, unless that is over.
+  Walk showing_;
+  std::uint32_t freezes_seen_ = 0;
 };
 
 }  // namespace cuckood::store

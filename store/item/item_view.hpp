@@ -41,6 +41,8 @@ class ItemView {
   [[nodiscard]] Expiry expiry() const { return item_.expiry; }
   [[nodiscard]] Tick accessed_at() const { return item_.accessed_at; }
   [[nodiscard]] unsigned recent_reads() const { return item_.frequency; }
+  [[nodiscard]] Queue queue() const { return log_.queue_of(log_.ref_of(item_)); }
+  [[nodiscard]] bool is_rewritten() const { return item_.rewritten; }
   [[nodiscard]] Marks marks() const { return {item_.fetched, item_.stale, item_.claimed}; }
   [[nodiscard]] std::size_t value_size() const { return log_.value_size(item_); }
   [[nodiscard]] std::size_t total_size() const { return log_.plain_bytes(item_); }

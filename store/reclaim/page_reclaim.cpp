@@ -161,6 +161,24 @@ void evict_out_of_turn(Shard& shard, PageId id, const Plan& plan, IfTierIsBehind
   picked.for_each([&](Slot slot, Hash hash) { judge(shard, slot, hash, plan, choice, now); });
 }
 
+void take_oldest(Shard& shard, Queue queue, Now now, const std::function<void(ItemRef)>& take) {
+  const PageId id = shard.log.oldest_page(queue);
+  if (id == kNoPage) return;
+  Page& page = shard.pool()[id];
+  page.is_being_evicted = true;
+  PickedItems picked{shard};
+  page.begin =
+      static_cast<std::uint16_t>(shard.log.for_each_item(id, page.begin, [&](ItemRef item) {
+        picked.add(item);
+        return !shard.log[item].has_chain;
+      }));
+  picked.for_each([&](Slot slot, Hash) {
+    if (has_expired(shard.log[slot.item()], now)) return shard.expire(slot);
+    take(slot.item());
+    shard.erase(slot);
+  });
+}
+
 void compact(Shard& shard, PageId id, Now now) {
   const Queue queue = shard.pool()[id].queue;
   shard.log.close(id);

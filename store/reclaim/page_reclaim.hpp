@@ -20,6 +20,10 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, IfTierIsBehind choice, No
 // The same for all of any page in the plan's queue.
 void evict_out_of_turn(Shard& shard, PageId page, const Plan& plan, IfTierIsBehind choice, Now now);
 
+// Erases the items of a queue's oldest page, up to the first large value, and shows each to `take`
+// first.
+void take_oldest(Shard& shard, Queue queue, Now now, const std::function<void(ItemRef)>& take);
+
 // Frees a page by moving its live items to the end of their queue.
 void compact(Shard& shard, PageId page, Now now);
 

@@ -5,12 +5,20 @@
 namespace cuckood::store {
 
 std::optional<std::uint64_t> PrefixDeleter::start(std::string_view prefix) {
+  before_start(prefix);
   const std::scoped_lock lock{mutex_};
   if (started_ - finished_ >= kMostInProgress) return std::nullopt;
   waiting_.emplace_back(prefix);
   const std::uint64_t number = ++started_;
   engine_.shared().wakeup.signal();
   return number;
+}
+
+std::vector<std::string> PrefixDeleter::in_progress() {
+  const std::scoped_lock lock{mutex_};
+  std::vector<std::string> all = prefixes_;
+  all.insert(all.end(), waiting_.begin(), waiting_.end());
+  return all;
 }
 
 bool PrefixDeleter::step(Now /*now*/) {
@@ -35,10 +43,10 @@ void PrefixDeleter::begin_pass() {
   std::unique_lock lock{mutex_};
   prefixes_ = std::exchange(waiting_, {});
   last_in_pass_ = started_;
-  lock.unlock();
   std::ranges::sort(prefixes_);
   const auto covers = [](const auto& kept, const auto& next) { return next.starts_with(kept); };
   prefixes_.erase(std::unique(prefixes_.begin(), prefixes_.end(), covers), prefixes_.end());
+  lock.unlock();
   for (const std::string& prefix : prefixes_) {
     if (tier != nullptr) tier->begin_deleting(prefix);
   }
@@ -47,9 +55,12 @@ void PrefixDeleter::begin_pass() {
 
 void PrefixDeleter::finish_pass() {
   pass_.reset();
-  for (const std::string& prefix : std::exchange(prefixes_, {})) {
+  for (const std::string& prefix : prefixes_) {
     if (tier != nullptr) tier->finish_deleting(prefix);
   }
+  std::unique_lock lock{mutex_};
+  prefixes_.clear();
+  lock.unlock();
   finished_ = last_in_pass_;
   progress.notify();
 }

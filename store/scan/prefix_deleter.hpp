@@ -34,10 +34,12 @@ class PrefixDeleter final : private Feature {
   // If so, no item with the prefix that was stored before start() can be found.
   [[nodiscard]] bool is_done(std::uint64_t number) const { return number <= finished_; }
   Signal progress;  // For both.
+  [[nodiscard]] std::vector<std::string> in_progress();
   // For when no other thread uses the store.
   void finish_all();
 
   PrefixRules* tier = nullptr;
+  std::function<void(std::string_view prefix)> before_start = [](std::string_view) {};
 
  private:
   bool step(Now now) override;
@@ -47,13 +49,13 @@ class PrefixDeleter final : private Feature {
 
   Engine& engine_;
   std::optional<Scan> pass_;
-  std::vector<std::string> prefixes_;  // Its own in order, less those that start with another.
   std::uint64_t last_in_pass_ = 0;
   std::atomic<std::uint64_t> finished_{0};
 
   std::mutex mutex_;  // Guards changes to these.
   std::atomic<std::uint64_t> started_{0};
   std::vector<std::string> waiting_;
+  std::vector<std::string> prefixes_;  // The pass's in order, less those that start with another.
 };
 
 }  // namespace cuckood::store

@@ -60,6 +60,13 @@ class Recoder {
   // Does a step for a writer that needs the room. Returns false if there was nothing to do.
   virtual bool make_room(Now now) = 0;
 
+  // For a handover. While it is paused, no item is recoded and no dictionary changes.
+  virtual void set_paused(bool is_paused) = 0;
+  // Keeps a dictionary, even with no items, until the second call. Returns kNoDictionary if it
+  // cannot.
+  [[nodiscard]] virtual DictionaryId adopt(std::string_view dictionary) = 0;
+  virtual void release_adopted() = 0;
+
  protected:
   ~Recoder() = default;
 };

@@ -146,6 +146,13 @@ bool Shard::evict(Slot slot, IfTierIsBehind choice, Now now) {
   return true;
 }
 
+bool Shard::move_to_tier(Slot slot, Now now) {
+  const bool is_taken = tier() != nullptr && tier()->put(log, slot.item(), IfTierIsBehind::kKeep,
+                                                         now) == LowerTier::Put::kTaken;
+  if (is_taken) remove(slot);
+  return is_taken;
+}
+
 void Shard::lost(ItemRef item) {
   forget_copy_in_tier(log[item].key());
   count_eviction(log[item]);

@@ -103,6 +103,8 @@ class Shard final : private CuckooIndex::Items {
   void erase(Slot slot);
   // To the lower tier, if there is one. Returns false if the item is left where it is.
   bool evict(Slot slot, IfTierIsBehind choice, Now now);
+  // The same, but it is never dropped.
+  bool move_to_tier(Slot slot, Now now);
   void expire(Slot slot);
   void flush();
 

@@ -7,14 +7,6 @@
 namespace cuckood::store::snapshot {
 namespace {
 
-// Far past any real time, and so far below the type's limit that sums cannot overflow.
-constexpr std::int64_t kLatestTime = std::int64_t{1} << 56;
-
-std::int64_t checked_time(std::int64_t time) {
-  if (time < -kLatestTime || time > kLatestTime) throw Unusable{"is damaged"};
-  return time;
-}
-
 class Loader {
  public:
   Loader(Engine& engine, SavedTier* tier, std::size_t threads)
@@ -44,7 +36,7 @@ class Loader {
     // A clock that has gone back says nothing about how long we were down.
     const std::int64_t now_ms = engine_.clock().unix_ms_at(now_.tick);
     downtime_ms_ = std::max(now_ms - checked_time(header.saved_at_unix_ms), std::int64_t{0});
-    const Expiry flush = expiry_of(header.flush);
+    const Expiry flush = expiry_of(header.flush, now_.tick, downtime_ms_);
     is_flushed_ = flush.has_passed(now_);
     if (!is_flushed_ && !flush.is_never()) engine_.flush_at(flush);
   }
@@ -89,29 +81,10 @@ class Loader {
 
   [[nodiscard]] Encoding read_encoding(BlockReader& in, const Record& record) const {
     if (in.version() < kExtendedVersion || (record.marks & Record::kCompressed) == 0) return {};
-    const Encoding encoding{in.read_plain<std::uint32_t>()};
+    const Encoding encoding = checked_encoding(in.read_plain<std::uint32_t>(), record);
     const DictionaryId id = encoding.dictionary();
-    if (encoding.bits() != Encoding{encoding.plain_size(), id}.bits() ||
-        encoding.plain_size() <= record.value_size + sizeof encoding ||
-        (id != kNoDictionary && dictionaries_[id] == nullptr)) {
-      throw Unusable{"is damaged"};
-    }
+    if (id != kNoDictionary && dictionaries_[id] == nullptr) throw Unusable{"is damaged"};
     return encoding;
-  }
-
-  [[nodiscard]] Expiry expiry_of(Deadline deadline) const {
-    switch (deadline.kind) {
-      case Deadline::Kind::kNever:
-        return Expiry::never();
-      case Deadline::Kind::kUnixSeconds:
-        return Expiry::on_date(checked_time(deadline.time));
-      case Deadline::Kind::kMillisecondsAfterSaving: {
-        const std::int64_t left =
-            std::max<std::int64_t>(checked_time(deadline.time) - downtime_ms_, 0);
-        return Expiry::at_tick(now_.tick + nearest_ticks(left));
-      }
-    }
-    throw Unusable{"is damaged"};
   }
 
   // If the main queue has no room for all of a proven group, the oldest go on trial. Later items
@@ -144,14 +117,15 @@ class Loader {
 
   void read_item(BlockReader& in, const Record& record, Encoding encoding,
                  std::optional<Placement> place) {
-    if (record.key_size == 0 || record.key_size > kMaxKeyBytes) throw Unusable{"is damaged"};
-    SavedItem item{record, encoding, expiry_of(record.expiry), place};
+    SavedItem item = item_of(record, expiry_of(record.expiry, now_.tick, downtime_ms_), now_.tick);
+    item.encoding = encoding;
+    item.place = place;
     key_.resize(record.key_size);
     in.read(key_);
 
-    const bool has_expired = is_flushed_ || item.expiry.has_passed(now_);
+    const bool has_expired = is_flushed_ || Expiry{item.header.expiry}.has_passed(now_);
     if (record.value_size >= kPageBytes || encoding.is_in_blocks()) {
-      load_large_value(in, item, !has_expired);
+      load_large_value(in, item, record.value_size, !has_expired);
     } else {
       small_value_.resize(record.value_size);
       in.read(small_value_);
@@ -170,13 +144,12 @@ class Loader {
   }
 
   // It joins no batch, since its pages would take room from stored items while it waited.
-  void load_large_value(BlockReader& in, SavedItem& item, bool is_wanted) {
+  void load_large_value(BlockReader& in, SavedItem& item, std::size_t size, bool is_wanted) {
     restorer_.finish();
     PageBuffer buffer{engine_};
-    const std::size_t plain_size =
-        std::max<std::size_t>(item.record.value_size, item.encoding.plain_size());
+    const std::size_t plain_size = std::max(size, item.encoding.plain_size());
     is_wanted = is_wanted && plain_size <= engine_.limit_bytes() / 2;
-    for (std::size_t left = item.record.value_size; left != 0;) {
+    for (std::size_t left = size; left != 0;) {
       const std::string_view some = in.read_some(left);
       is_wanted = is_wanted && buffer.try_append(some);
       left -= some.size();

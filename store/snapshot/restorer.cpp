@@ -45,7 +45,7 @@ void Restorer::finish() {
   filled_bytes_ = 0;
 }
 
-void Restorer::store_and_clear(Part& part) const {
+void Restorer::store_and_clear(Part& part) {
   std::string_view bytes = part.bytes;
   for (std::span<const Pending> left = part.items; !left.empty();) {
     const auto group = left.first(std::min(left.size(), Prefetcher::kMaxKeys));
@@ -60,7 +60,7 @@ void Restorer::store_and_clear(Part& part) const {
     for (std::size_t i = 0; const auto& [item, hash, value_size] : group) {
       prefetcher.advance();
       Key& key = keys[i++];
-      key.text = bytes.substr(0, item.record.key_size);
+      key.text = bytes.substr(0, item.header.key_size);
       store_now(item, key, Value{bytes.substr(key.text.size(), value_size)});
       bytes.remove_prefix(key.text.size() + value_size);
     }
@@ -69,14 +69,15 @@ void Restorer::store_and_clear(Part& part) const {
   part.bytes.clear();
 }
 
-void Restorer::store_now(const SavedItem& item, const Key& key, Value value) const {
-  const Record& record = item.record;
+void Restorer::store_now(const SavedItem& item, const Key& key, Value value) {
   value.encoding = item.encoding;
   engine_.write(key, now_, [&](Entry& entry) {
-    if (!entry.store(std::move(value), record.flags, item.expiry, item.place)) return;
-    entry.set_cas(record.cas);
-    entry.set_marks({.fetched = (record.marks & Record::kFetched) != 0,
-                     .stale = (record.marks & Record::kStale) != 0});
+    if (entry.found()) return;
+    if (!entry.bring_back(item.header, item.flags, std::move(value), item.place)) {
+      ++refused;
+    } else if (item.belongs_in_tier) {
+      entry.move_to_tier();
+    }
   });
 }
 

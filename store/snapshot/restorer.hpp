@@ -6,18 +6,11 @@
 #include <vector>
 
 #include "store/engine/engine.hpp"
-#include "store/snapshot/format.hpp"
+#include "store/snapshot/records.hpp"
 
 namespace cuckood::store::snapshot {
 
-struct SavedItem {
-  Record record;
-  Encoding encoding;
-  Expiry expiry = Expiry::never();
-  std::optional<Placement> place;
-};
-
-// Stores the items that are read from a snapshot, in batches. With several threads, each has some
+// Stores the items of a snapshot or a handover, in batches. With several threads, each has some
 // of the shards, and they store one batch while the caller reads the next.
 class Restorer {
  public:
@@ -28,7 +21,10 @@ class Restorer {
   // Returns once all that was added is in the store.
   void finish();
   // Outside any batch, so call finish() first.
-  void store_now(const SavedItem& item, const Key& key, Value value) const;
+  void store_now(const SavedItem& item, const Key& key, Value value);
+  void set_time(Now now) { now_ = now; }
+
+  std::atomic<std::size_t> refused{0};  // For lack of room.
 
  private:
   struct Pending {
@@ -42,12 +38,12 @@ class Restorer {
     std::string bytes;  // Each item's key, and then its value.
   };
 
-  void store_and_clear(Part& part) const;
+  void store_and_clear(Part& part);
   void start_storing();
   void wait();
 
   Engine& engine_;
-  const Now now_;
+  Now now_;
   std::vector<Part> filling_;
   std::size_t filled_bytes_ = 0;
   std::vector<Part> storing_;

@@ -1,4 +1,5 @@
 #include "store/snapshot/ranked_items.hpp"
+#include "store/snapshot/records.hpp"
 #include "store/snapshot/snapshot.hpp"
 
 namespace cuckood::store::snapshot {
@@ -13,7 +14,7 @@ class Saver {
     const auto disk = tier != nullptr ? tier->close(now_) : std::nullopt;
     out_.write_plain(Header{.saved_at_unix_ms = engine_.clock().unix_ms_at(now_.tick),
                             .highest_cas = engine_.highest_cas(),
-                            .flush = deadline_of(engine_.flush_time())});
+                            .flush = deadline_of(engine_.flush_time(), now_)});
     save_dictionaries();
     out_.write_plain(DictionaryHead{.size = disk ? DictionaryHead::kDiskFollows : 0});
     if (disk) {
@@ -37,13 +38,6 @@ class Saver {
     }
   }
 
-  [[nodiscard]] Deadline deadline_of(Expiry expiry) const {
-    if (expiry.is_never()) return {};
-    if (expiry.is_date()) return {Deadline::Kind::kUnixSeconds, expiry.date()};
-    const std::int64_t ticks = std::int64_t{expiry.due_tick(now_)} - now_.tick;
-    return {Deadline::Kind::kMillisecondsAfterSaving, ticks * kMillisecondsPerTick};
-  }
-
   void save_all_of(Rank rank) {
     Group group{.is_proven = rank != Rank::kNew};
     SavedBytes saved_bytes = 0;
@@ -60,15 +54,7 @@ class Saver {
   }
 
   void save_item(ItemView item) {
-    const unsigned marks = item.recent_reads() | (item.marks().fetched ? Record::kFetched : 0) |
-                           (item.marks().stale ? Record::kStale : 0) |
-                           (item.encoding().is_compressed() ? Record::kCompressed : 0);
-    out_.write_plain(Record{.key_size = static_cast<std::uint8_t>(item.key().size()),
-                            .marks = static_cast<std::uint8_t>(marks),
-                            .value_size = static_cast<std::uint32_t>(item.stored_size()),
-                            .flags = item.flags(),
-                            .cas = item.cas(),
-                            .expiry = deadline_of(item.expiry())});
+    out_.write_plain(record_of(item, now_));
     if (item.encoding().is_compressed()) out_.write_plain(item.encoding().bits());
     out_.write(item.key());
     item.for_each_stored_piece([&](std::string_view piece) { out_.write(piece); });

@@ -15,8 +15,13 @@ class PageBuffer {
  public:
   explicit PageBuffer(Engine& engine) : engine_{engine}, pool_{engine.shared().pool} {}
   ~PageBuffer() { clear(); }
-  PageBuffer(const PageBuffer&) = delete;
-  PageBuffer& operator=(const PageBuffer&) = delete;
+  PageBuffer(PageBuffer&& other) noexcept
+      : engine_{other.engine_},
+        pool_{other.pool_},
+        pages_{other.pages_.take()},
+        reserved_{other.reserved_.take()},
+        consumed_{std::exchange(other.consumed_, 0)},
+        size_{std::exchange(other.size_, 0)} {}
 
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }

@@ -2,14 +2,11 @@
 //
 // PLANTED_BUG makes that thread also move items in one of two wrong ways, for the checker to catch.
 // FINGERPRINT_BITS makes keys collide in the index of the disk.
-#include <csignal>
 #include <cstdlib>
 #include <thread>
 
-#include "server/app/serve.hpp"
-#include "server/net/listen.hpp"
+#include "server/app/run.hpp"
 #include "server/os/log.hpp"
-#include "store/engine/background_threads.hpp"
 #include "tests/store/fixture.hpp"
 #include "tests/store/internals.hpp"
 
@@ -56,31 +53,18 @@ void disturb(const std::stop_token& stop, Store& store, std::string_view bug) {
   }
 }
 
-void run(Options options) {
-  const store::SystemClock clock;
-  Service service{std::move(options), clock};
-  block_signals();
-  std::signal(SIGPIPE, SIG_IGN);
-  std::optional<DiskFiles> disk;
-  if (service.options.flash) {
-    store::FlashConfig config = service.options.flash_config();
-    if (const char* bits = std::getenv("FINGERPRINT_BITS"))
-      config.fingerprint_bits = std::stoi(bits);
-    service.store.use_disk(disk.emplace(service.options.flash->files, UINT64_MAX), config);
-  }
-  // A container in which another process takes a few megabytes every other tick.
-  if (std::getenv("SQUEEZED") != nullptr) {
-    service.memory.stay_within([&] {
-      const std::int64_t room = clock.read().tick % 2 == 0 ? 9 << 20 : 32 << 20;
-      return CgroupMemory{
-          .limit = 32 << 20,
+// A container in which another process takes a few megabytes every other tick.
+CgroupMemory read_squeezed_container(const Service& service) {
+  const std::int64_t room = service.clock.read().tick % 2 == 0 ? 9 << 20 : 32 << 20;
+  return {.limit = 32 << 20,
           .free_bytes = room - static_cast<std::int64_t>(service.store.bytes_in_use())};
-    });
-  }
+}
+
+std::jthread start_trouble(Service& service) {
+  if (std::getenv("SQUEEZED") != nullptr)
+    service.memory.stay_within(std::bind_front(read_squeezed_container, std::cref(service)));
   const char* const bug = std::getenv("PLANTED_BUG");
-  const std::jthread disturber{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
-  const store::BackgroundThreads maintenance{service.store.jobs()};
-  serve(service, listen_on_tcp(service.options.listen, service.options.backlog));
+  return std::jthread{disturb, std::ref(service.store), bug != nullptr ? bug : ""};
 }
 
 }  // namespace
@@ -89,5 +73,8 @@ void run(Options options) {
 int main(int argc, char** argv) {
   using namespace cuckood::server;
   start_log();
-  if (auto options = parse_options({argv, argv + argc})) run(std::move(*options));
+  RunHooks hooks{.before_serving = start_trouble};
+  if (const char* bits = std::getenv("FINGERPRINT_BITS")) hooks.fingerprint_bits = std::stoi(bits);
+  auto options = parse_options({argv, argv + argc});
+  return options ? run_server(std::move(*options), hooks) : EXIT_SUCCESS;
 }

@@ -89,9 +89,12 @@ class ConnectionTest : public testing::Test {
       std::make_unique<WorkerBuffers>(service.counts.of_thread(0));
   int wakes = 0;
   FakeTransport* peer = new FakeTransport;
-  Connection connection{service, *buffers,
-                        service.clients.add(Descriptor{}, {Encryption::kNone}, clock.read().tick),
-                        std::unique_ptr<Transport>{peer}, [this] { ++wakes; }};
+  Connection connection{
+      service, *buffers,
+      Traveller::of(service.store,
+                    service.clients.add(Descriptor{}, {Encryption::kNone}, clock.read().tick),
+                    std::unique_ptr<Transport>{peer}),
+      [this] { ++wakes; }};
   std::vector<std::unique_ptr<Conversation>> others;
 };
 

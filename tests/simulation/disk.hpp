@@ -46,6 +46,7 @@ class SimulatedDisk final : public store::Disk {
 
   Weather weather = Weather::kFine;
   bool has_had_faults = false;
+  bool has_been_stuck = false;
 
  private:
   using Fault = store::MemoryDisk::Fault;

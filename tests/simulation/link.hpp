@@ -16,9 +16,15 @@ struct Link {
   std::string untaken;              // What was offered, and must be offered again.
   bool has_begun_deleting = false;  // A prefix, which no reply shows until it is done.
   bool is_reset = false;
-  bool is_closed = false;  // By the server.
+  bool has_input_ended = false;
+  // Whatever may yet run one of its requests has a copy of this.
+  const std::shared_ptr<const int> hold = std::make_shared<int>();
+  std::optional<std::string> replies;  // If they are for a tunnel, those that it has not read.
 
-  [[nodiscard]] bool is_readable() const { return !requests.empty() || is_reset; }
+  [[nodiscard]] bool is_closed() const { return hold.use_count() == 1; }
+  [[nodiscard]] bool is_readable() const {
+    return !requests.empty() || is_reset || has_input_ended;
+  }
   [[nodiscard]] bool is_writable() const {
     return undelivered_bytes < send_buffer_bytes || is_reset;
   }
@@ -29,15 +35,15 @@ class SimulatedSocket final : public server::Transport {
  public:
   SimulatedSocket(World& world, std::shared_ptr<Link> link)
       : world_{world}, link_{std::move(link)} {}
-  ~SimulatedSocket() override { link_->is_closed = true; }
 
   Moved read(std::span<iovec> pieces) override {
-    const std::string_view ready{link_->requests.data(), perhaps_fewer(link_->requests.size())};
+    const std::string_view ready{link_->requests.data(),
+                                 world_.perhaps_fewer(link_->requests.size())};
     std::size_t size = 0;
     for (const iovec piece : pieces)
       size += ready.copy(static_cast<char*>(piece.iov_base), piece.iov_len, size);
     link_->requests.erase(0, size);
-    return {size, size == 0 && link_->is_reset};
+    return {size, size == 0 && (link_->is_reset || link_->has_input_ended)};
   }
 
   Moved write(std::span<iovec> pieces) override {
@@ -52,10 +58,11 @@ class SimulatedSocket final : public server::Transport {
     if (link_->is_reset) return {0, true};
 
     const std::size_t room = link_->send_buffer_bytes - link_->undelivered_bytes;
-    const std::size_t taken = perhaps_fewer(std::min(offered.size(), room));
+    const std::size_t taken = world_.perhaps_fewer(std::min(offered.size(), room));
     world_.seen["short writes"] += taken < offered.size() ? 1 : 0;
     world_.digest = store::hash_of({offered.data(), taken}, world_.digest);
     untaken.erase(0, taken);
+    if (link_->replies) link_->replies->append(offered, 0, taken);
     link_->undelivered_bytes += taken;
     return {taken};
   }
@@ -69,12 +76,9 @@ class SimulatedSocket final : public server::Transport {
   [[nodiscard]] bool has_gone() const override { return link_->is_reset; }
 
  private:
-  std::size_t perhaps_fewer(std::size_t bytes) {
-    return bytes != 0 && world_.one_in(4) ? world_.some(bytes) : bytes;
-  }
-
   World& world_;
   const std::shared_ptr<Link> link_;
+  const std::shared_ptr<const int> hold_ = link_->hold;
 };
 
 }  // namespace cuckood::simulation

@@ -51,7 +51,7 @@ void run_seeds(std::chrono::seconds time, std::uint64_t first, std::uint64_t lea
 }  // namespace cuckood::simulation
 
 int main(int argc, char** argv) try {
-  spdlog::set_level(spdlog::level::err);
+  spdlog::set_level(spdlog::level::off);
   prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);  // Zeroing huge pages would take much of the time.
   const auto number = [&](int at, std::uint64_t usual) {
     return at < argc ? std::stoull(argv[at]) : usual;

@@ -30,6 +30,12 @@ void Model::clear() {
   for (auto& [name, key] : keys_) erase(key);
 }
 
+void Model::doubt_items() {
+  for (auto& [name, key] : keys_) {
+    if (key.item) key.item->may_have_gone = true;
+  }
+}
+
 void Model::doubt_everything() {
   for (auto& [name, key] : keys_) {
     key.last_cas = 0;
@@ -62,7 +68,7 @@ void Model::finish_all_deleting() {
 }
 
 void Model::note_missing(const std::string& name, Key& key) {
-  if (!key.item || std::exchange(key.item->may_have_gone, true)) return;
+  if (!key.item || std::exchange(key.item->may_have_gone, true) || excuses_losses) return;
   const auto covers = [&](const auto& deletion) { return name.starts_with(deletion.second); };
   if (key.item->expires_at > world_.tick && std::ranges::none_of(deletions_, covers)) ++items_lost;
 }

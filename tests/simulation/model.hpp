@@ -26,7 +26,8 @@ class Model {
   void begin_deleting(const std::string& prefix) { deletions_.emplace(++changes_, prefix); }
   void finish_deleting(std::uint64_t begun_at);
   void finish_all_deleting();
-  // After a restart that may have lost any item, and the count of CAS values with them.
+  // After a fault that may have lost any item. A restart may have lost the count of CAS values too.
+  void doubt_items();
   void doubt_everything();
   void clear();
 
@@ -35,6 +36,7 @@ class Model {
   // One that the key has or has had.
   [[nodiscard]] std::uint64_t last_cas(const std::string& key) { return keys_[key].last_cas; }
 
+  bool excuses_losses = false;
   std::uint64_t items_lost = 0;
   std::uint64_t unfounded_refusals = 0;  // Only a read that was late excuses one.
   std::size_t largest_value_bytes = 0;

@@ -21,6 +21,7 @@ void Simulation::run() {
     for (const std::size_t end = steps + kStepsPerRound; steps < end;) {
       // Not in step(), which may be called from inside the server.
       if (world.one_in(300)) nodes_[world.below(nodes_.size())].disturb();
+      for (Node& node : nodes_) node.see_handover_through();
       step();
     }
     come_to_rest();
@@ -60,6 +61,9 @@ bool Simulation::let_everyone_act() {
   for (Node& node : nodes_) {
     has_acted |= serve(node);
     has_acted |= node.run_every_job();
+    const bool was_in_handover = node.is_in_handover();
+    node.see_handover_through();
+    has_acted |= node.is_in_handover() != was_in_handover;
     node.audit();
   }
   return has_acted;
@@ -73,11 +77,14 @@ void Simulation::come_to_rest() {
   for (const store::Tick began_at = world.tick;; tick()) {
     for (std::size_t count = 0; let_everyone_act(); ++count)
       require(count < kMostSteps, "a server never runs out of work");
-    if (std::ranges::none_of(users_, &User::awaits_reply)) break;
+    if (std::ranges::none_of(users_, &User::awaits_reply) &&
+        std::ranges::none_of(nodes_, &Node::is_in_handover))
+      break;
     require(std::ranges::any_of(users_, &User::awaits_login) ||
-                std::ranges::any_of(nodes_, &Node::is_short_of_memory),
-            "a connection that could go on was not woken");
-    require(world.tick - began_at < kMostTicks, "a request is never answered");
+                std::ranges::any_of(nodes_, &Node::awaits_time),
+            "a connection or a handover that could go on was not woken");
+    require(world.tick - began_at < kMostTicks,
+            "a request is never answered, or a handover never ends");
   }
   for (Node& node : nodes_) node.audit_at_rest();
   world.is_calm = false;

@@ -4,8 +4,8 @@
 
 namespace cuckood::simulation {
 
-// One or two real servers and their users, on one thread. The seed decides their options, and who
-// takes each step.
+// One or two nodes of real servers and their users, on one thread. The seed decides their options,
+// and who takes each step.
 class Simulation {
  public:
   explicit Simulation(std::uint64_t seed);

@@ -6,6 +6,7 @@ namespace cuckood::simulation {
 
 void User::connect() {
   link_ = node_.connect();
+  if (!link_) return;
   is_binary_ = world_.one_in(4);
   asked_.clear();
   unsent_ = value_due_ = "";
@@ -76,10 +77,11 @@ Request User::some_request() {
 }
 
 bool User::act() {
-  if (link_ && link_->is_closed) link_.reset(), asked_.clear();
+  if (link_ && link_->is_closed()) link_.reset(), asked_.clear();
   if (!world_.is_calm) {
     if (world_.tick < asleep_until_) return false;
     if (!link_) connect();
+    if (!link_) return false;
     if (world_.one_in(2000))
       asleep_until_ = world_.tick + static_cast<store::Tick>(world_.some(20));
     // Its replies are still judged, since commands that have arrived may yet be run.

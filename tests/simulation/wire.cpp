@@ -106,7 +106,8 @@ Reply decode_line(const Request& request, const std::string& line) {
       {"NOT_STORED", kNotStored}, {"NS", kNotStored}, {"EX", kExists},
       {"mg ", kItem}, {"STAT ", kItem}, {"SERVER_ERROR out of memory", kNoMemory},
       {"CLIENT_ERROR authentication failure", kRefused}, {"ERROR cannot pipeline", kRefused},
-      {"MEMLIMIT_ADJUST_FAILED", kRefused}, {"SERVER_ERROR the disk did not", kRefused}};
+      {"MEMLIMIT_ADJUST_FAILED", kRefused}, {"SERVER_ERROR the disk did not", kRefused},
+      {"SERVER_ERROR the server is being replaced", kRefused}};
   // clang-format on
   if (request.kind == kIncrement && std::isdigit(line[0]) != 0)
     return {.number = std::stoull(line)};

@@ -25,6 +25,12 @@ struct World {
   std::size_t some(std::size_t most) {
     return 1 + below(std::max<std::size_t>(most >> below(std::bit_width(most)), 1));
   }
+  // Of the bytes that a socket could move at once, how many it does.
+  std::size_t perhaps_fewer(std::size_t bytes) {
+    bytes = bytes != 0 && one_in(4) ? some(bytes) : bytes;
+    bytes_moved += bytes;
+    return bytes;
+  }
   template <class T>
   T pick(std::initializer_list<T> choices) {
     return choices.begin()[below(choices.size())];
@@ -35,15 +41,17 @@ struct World {
   std::string history;  // Of the rare events.
   store::Random random;
   store::Tick tick = 1;
-  bool is_calm = false;                            // If so, no new request or fault begins.
-  std::uint64_t digest = 0;                        // Of every byte that a server has sent.
+  bool is_calm = false;      // If so, no new request or fault begins.
+  std::uint64_t digest = 0;  // Of every byte that a server has sent.
+  std::uint64_t bytes_moved = 0;
   std::map<std::string_view, std::uint64_t> seen;  // How often each thing of interest happened.
 };
 
-// As in a real process, its ticks count from when it was made.
+// As in a real process, it has ticks of its own.
 class ProcessClock final : public store::Clock {
  public:
-  explicit ProcessClock(const World& world) : world_{world}, ticks_before_{world.tick - 1} {}
+  ProcessClock(const World& world, store::Tick first)
+      : world_{world}, ticks_before_{world.tick - first} {}
 
   [[nodiscard]] store::Now read() const override {
     const store::Tick tick = world_.tick - ticks_before_;

@@ -10,8 +10,8 @@
 
 namespace cuckood::store {
 
-// The disk's index has no keys, so deleting a prefix leaves a rule: records with that prefix that
-// lie before some position in the log are dead. Thread-safe.
+// Where the keys are not at hand, as on a disk, deleting a prefix leaves a rule: items with that
+// prefix that lie before some position are dead. Thread-safe.
 class DeletedPrefixes {
  public:
   explicit DeletedPrefixes(PagePool& pool) : pool_{pool} {}
@@ -19,6 +19,9 @@ class DeletedPrefixes {
   // Until finish(), the rule is for all positions.
   void begin(const std::string& prefix);
   void finish(const std::string& prefix, std::uint64_t position);
+  void add(const std::string& prefix, std::uint64_t position) {
+    begin(prefix), finish(prefix, position);
+  }
 
   [[nodiscard]] bool covers(std::string_view key, std::uint64_t position) const;
 

@@ -1,4 +1,4 @@
-#include "store/flash/deleted_prefixes.hpp"
+#include "store/scan/deleted_prefixes.hpp"
 
 #include <optional>
 
