@@ -100,6 +100,9 @@ void describe_server_commands(CommandLine& line, Arguments& arguments) {
   line.flag("--json", "As one JSON object", arguments.json);
   line.subcommand("clients", "List the connections, the busiest first");
   line.flag("--json", "As a JSON array", arguments.json);
+  line.subcommand("handover", "Show how far the server is in taking over from another");
+  line.flag("--wait", "Wait until it has all the items", arguments.waits);
+  line.flag("--json", "As one JSON object", arguments.json);
   line.subcommand("ping", "Check that the server answers");
   line.flag("--alive", "Without --user, pass even if the answer is a demand for a login or TLS",
             arguments.alive_is_enough);

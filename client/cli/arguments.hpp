@@ -41,6 +41,7 @@ struct Arguments {
   bool json = false;
   bool alive_is_enough = false;
   bool follows = false;
+  bool waits = false;
   bool hashes_keys = false;
 };
 

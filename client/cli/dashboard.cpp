@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "client/cli/handover.hpp"
 #include "client/library/text.hpp"
 #include "client/terminal/server_title.hpp"
 #include "client/terminal/table.hpp"
@@ -77,7 +78,9 @@ std::string Dashboard::next_screen(Statistics reading, client::Nanos time) {
   const std::string heading =
       fmt::format("{} at {}, up {}\n\n", client::server_title(current_), address_,
                   client::format_seconds(figure(current_, "uptime").value_or(0)));
-  return heading + traffic() + gauges() + curve() + prefixes() + totals() +
+  const std::string handover = handover_summary(current_);
+  return heading + (handover.empty() ? "" : fmt::format("{:<12}{}\n", "handover", handover)) +
+         traffic() + gauges() + curve() + prefixes() + totals() +
          leading_keys("hot keys", "requests", format_count) +
          leading_keys("big keys", "bytes", format_bytes);
 }

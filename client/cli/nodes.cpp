@@ -1,7 +1,7 @@
 // The commands that are about a whole server, and run on each in turn.
 #include <ctime>
 
-#include "client/cli/commands.hpp"
+#include "client/cli/handover.hpp"
 #include "client/cli/insight.hpp"
 #include "client/cli/statistics.hpp"
 #include "client/terminal/json.hpp"
@@ -128,6 +128,14 @@ std::optional<ExitStatus> run_on_each_node(const Arguments& arguments) {
   if (command == "prefixes") {
     const auto ask = [&](Client& server) { return server.prefixes(arguments.prefix); };
     return report_each(arguments, ask, prefixes_text, prefixes_json);
+  }
+  if (command == "handover") {
+    const auto ask = [&](Client& server) { return ask_for_handover(server, arguments.waits); };
+    const auto to_text = [](const Statistics& figures) {
+      const std::string summary = handover_summary(figures);
+      return (summary.empty() ? "none" : summary) + '\n';
+    };
+    return report_each(arguments, ask, to_text, statistics_json);
   }
   if (command == "clients")
     return report_each(arguments, std::mem_fn(&Client::clients), clients_text, clients_json);

@@ -80,7 +80,7 @@ class Run {
     companion = {};
     leave();
     if (ending == Ending::kLostSuccessorAndWaits) await_stop_signal();
-    return ending == Ending::kStopped ? EXIT_SUCCESS : EXIT_FAILURE;
+    return ending == Ending::kLostSuccessor ? EXIT_FAILURE : EXIT_SUCCESS;
   }
 
  private:

@@ -37,8 +37,10 @@ Traveller Connection::leave() {
                       std::move(sender_)};
   traveller.client->set_stranger_since(std::nullopt);
   traveller.is_successor = session_state_ == Session::State::kGreeted;
-  traveller.bookmark =
-      session_.leave([&](std::string_view bytes) { traveller.unread.append(bytes); });
+  Luggage luggage{.read_again = std::bind_front(&HeldBytes::append, &traveller.unread),
+                  .send = std::bind_front(&Sender::keep, &traveller.unsent)};
+  session_.leave(luggage);
+  traveller.bookmark = luggage.bookmark;
   while (!input_.empty())
     traveller.unread.append({buffers_.input.data(), input_.take(buffers_.input)});
   return traveller;

@@ -30,9 +30,10 @@ class AwaitedDeletion final : public Pending {
     turn.output.reply(command_, {});
     return false;
   }
-  [[nodiscard]] bool can_be_undone() const override { return !number_; }
-  void undo(Bookmark& /*bookmark*/, const GiveBack& give_back) override {
-    give_back(fmt::format("delete_prefix {}{}\r\n", prefix_, command_.quiet ? " noreply" : ""));
+  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override { return !number_; }
+  void pack(Luggage& luggage) override {
+    luggage.read_again(
+        fmt::format("delete_prefix {}{}\r\n", prefix_, command_.quiet ? " noreply" : ""));
   }
   // Deletions end in order, and one pass may do both.
   [[nodiscard]] bool is_covered_by(const protocol::Command& next) const override {

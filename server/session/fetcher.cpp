@@ -9,7 +9,7 @@ class AwaitedItems final : public Pending {
   explicit AwaitedItems(store::Fetch& fetch) : fetch_{fetch} {}
   store::Wait wait(store::Now now) override { return fetch_.wait(now); }
   bool step(Turn& /*turn*/) override { return false; }
-  [[nodiscard]] bool can_be_undone() const override { return true; }
+  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override { return true; }
 
  private:
   store::Fetch& fetch_;

@@ -18,21 +18,22 @@ IncomingValue::IncomingValue(Service& service, const protocol::Command& command,
   }
 }
 
-void IncomingValue::undo(Bookmark& bookmark, const GiveBack& give_back) {
+void IncomingValue::pack(Luggage& luggage) {
   if (is_refused_) {
-    bookmark.bytes_to_skip = bytes_left_;
+    luggage.bookmark.bytes_to_skip = bytes_left_;
     return;
   }
-  give_back(head_);
-  if (whole_) whole_->chain.for_each_piece([&](auto page) { return give_back(page), true; });
+  luggage.read_again(head_);
+  if (whole_)
+    whole_->chain.for_each_piece([&](auto page) { return luggage.read_again(page), true; });
   // A page at a time, so that the copy takes no more memory.
   while (!value_.empty()) {
     std::string_view first;
     value_.for_each_piece([&](std::string_view piece) { return first = piece, false; });
-    give_back(first);
+    luggage.read_again(first);
     value_.consume(first.size());
   }
-  give_back(terminator_);
+  luggage.read_again(terminator_);
 }
 
 void IncomingValue::note_bytes_ready(std::size_t bytes) {

@@ -22,8 +22,8 @@ class IncomingValue final : public Pending {
   // A binary value may be empty, and so have come already.
   [[nodiscard]] bool needs_input() const override { return bytes_left_ != 0; }
   IncomingValue* as_incoming_value() override { return this; }
-  [[nodiscard]] bool can_be_undone() const override { return true; }
-  void undo(Bookmark& bookmark, const GiveBack& give_back) override;
+  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override { return true; }
+  void pack(Luggage& luggage) override;
 
   [[nodiscard]] bool waits_for_room() { return reservation_ && reservation_->must_wait(); }
   // To be called regularly while it waits, with how many of its client's bytes could be read.

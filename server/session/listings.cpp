@@ -200,10 +200,12 @@ class EventListing final : public Pending {
     return true;
   }
   [[nodiscard]] bool is_endless() const override { return true; }
-  [[nodiscard]] bool can_be_undone() const override { return watcher_->must_wait(); }
-  void undo(Bookmark& bookmark, const GiveBack& /*give_back*/) override {
-    bookmark.is_watching = 1;
-    bookmark.watch_kinds = watcher_->kinds();
+  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override {
+    return watcher_->must_wait();
+  }
+  void pack(Luggage& luggage) override {
+    luggage.bookmark.is_watching = 1;
+    luggage.bookmark.watch_kinds = watcher_->kinds();
   }
 
  private:

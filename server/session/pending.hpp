@@ -27,8 +27,12 @@ struct [[gnu::packed]] Bookmark {
 };
 static_assert(sizeof(Bookmark) == 27);
 
-// Takes bytes that are to be read again, ahead of the rest of the input.
-using GiveBack = std::function<void(std::string_view)>;
+// Where the rest of a command goes when its session leaves for a successor.
+struct Luggage {
+  Bookmark bookmark;
+  std::function<void(std::string_view)> read_again;  // Ahead of the rest of the input.
+  std::function<void(std::string_view)> send;
+};
 
 // The rest of a command that could not be finished at once: it is long, or needs more input, or
 // must wait for something. A session has at most one, and runs no other command until it is over.
@@ -40,10 +44,10 @@ class Pending {
   // Writes at most Output::kSpareBytes. Returns false once it is over.
   [[nodiscard]] virtual bool step(Turn& turn) = 0;
 
-  // For a handover. If it can be undone, the successor takes it up from the bookmark and the bytes.
-  // Otherwise it must finish here, and change no item.
-  [[nodiscard]] virtual bool can_be_undone() const { return false; }
-  virtual void undo(Bookmark& /*bookmark*/, const GiveBack& /*give_back*/) {}
+  // For a handover. If it cannot be packed, it must go on here, and change no item. There is memory
+  // to spare once the items have left.
+  [[nodiscard]] virtual bool can_be_packed(bool /*has_memory_to_spare*/) const { return false; }
+  virtual void pack(Luggage& /*luggage*/) {}
 
   [[nodiscard]] virtual bool needs_input() const { return false; }
   [[nodiscard]] virtual bool holds_pages() const { return false; }

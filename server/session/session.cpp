@@ -41,7 +41,7 @@ class AwaitedPull final : public Pending {
     return pull_->is_done() ? std::nullopt : store::kUntilWoken;
   }
   bool step(Turn& /*turn*/) override { return false; }
-  [[nodiscard]] bool can_be_undone() const override { return true; }
+  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override { return true; }
 
  private:
   const std::unique_ptr<store::handover::Inflow::Pull> pull_;
@@ -93,14 +93,14 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
 
 // At another address, the old server's rules for logging in still hold.
 bool Session::can_leave() const {
-  return !ending_ && (!pending_ || pending_->can_be_undone()) &&
+  const bool have_items_left = service_.handover.phase == HandoverState::Phase::kRelaying;
+  return !ending_ && (!pending_ || pending_->can_be_packed(have_items_left)) &&
          (!login_.is_needed() || service_.handover.is_in_place);
 }
 
-Bookmark Session::leave(const GiveBack& give_back) {
-  Bookmark bookmark{parser_.save(), bytes_to_skip_, has_begun_};
-  if (pending_) std::exchange(pending_, nullptr)->undo(bookmark, give_back);
-  return bookmark;
+void Session::leave(Luggage& luggage) {
+  luggage.bookmark = {parser_.save(), bytes_to_skip_, has_begun_};
+  if (pending_) std::exchange(pending_, nullptr)->pack(luggage);
 }
 
 void Session::resume(const Bookmark& bookmark) {

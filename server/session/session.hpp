@@ -74,7 +74,7 @@ class Session {
     return service_.handover.has_given_up_keys && can_leave();
   }
   // These are the last call here, and the first call there.
-  [[nodiscard]] Bookmark leave(const GiveBack& give_back);
+  void leave(Luggage& luggage);
   void resume(const Bookmark& bookmark);
 
   [[nodiscard]] bool reply_holds_pages() const { return pending_ && pending_->holds_pages(); }

@@ -22,6 +22,14 @@ class SlowReply final : public Pending {
     if (value.done()) turn.output.extend_to(std::ranges::copy(foot_, turn.output.end()).out);
     return !value.done();
   }
+  [[nodiscard]] bool can_be_packed(bool has_memory_to_spare) const override {
+    return has_memory_to_spare;
+  }
+  void pack(Luggage& luggage) override {
+    for (std::array<char, store::kPageBytes> block; !value.done();)
+      luggage.send({block.data(), value.read_next(block.data())});
+    luggage.send(foot_);
+  }
   [[nodiscard]] bool holds_pages() const override { return true; }
 
   store::ValueReader value;

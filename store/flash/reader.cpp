@@ -71,8 +71,8 @@ std::unique_ptr<HollowItem> FlashReader::recall(std::string_view text, std::size
 void FlashReader::bring_in_for_good(const FlashTier::Location& location, const RecordStart& start,
                                     const DiskBuffer& buffer) {
   const std::string text{start.key};  // Further reads overwrite the buffer.
-  recall_value({location, start, engine.key(text), false}, buffer);
-  tier.erase(location);
+  recall_value({location, start, engine.key(text), false, false}, buffer);
+  if (tier.is_indexed(location)) tier.drop(location);
 }
 
 void FlashReader::recall_value(const Found& found, const DiskBuffer& buffer) {
@@ -82,7 +82,7 @@ void FlashReader::recall_value(const Found& found, const DiskBuffer& buffer) {
 }
 
 void FlashReader::recall_large(const Found& found, const DiskBuffer& buffer) {
-  const auto& [location, start, key, counts_as_read] = found;
+  const auto& [location, start, key, counts_as_read, leaves_copy] = found;
   const RecordHead& head = start.head;
   // RAM could not keep it until it had been sent. A limit that has been lowered may go up again.
   if (pages_for(head.stored_size) > engine.limit_pages() * 2 / 3) {
@@ -113,7 +113,8 @@ void FlashReader::bring_in(const Found& found, Value&& value) {
     if (entry.found() || !tier.claim(found.location, found.key.text)) return;
     // To the policy, which knows only RAM, such a read is a miss and its refill.
     if (found.counts_as_read) entry.count_miss();
-    if (!entry.bring_back(tier.header_of(found.location, head), head.flags, std::move(value)))
+    if (!entry.bring_back(tier.header_of(found.location, head), head.flags, std::move(value)) ||
+        !found.leaves_copy)
       tier.forget(found.key.text);
   });
 }

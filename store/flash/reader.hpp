@@ -84,6 +84,7 @@ class FlashReader {
     const RecordStart& start;
     const Key& key;
     bool counts_as_read;
+    bool leaves_copy = true;
   };
 
   void recall_value(const Found& found, const DiskBuffer& buffer);

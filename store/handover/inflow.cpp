@@ -141,12 +141,13 @@ void Inflow::start(const Start& start) {
   engine_.flush_at(snapshot::expiry_of(start.flush, written_at));
   if (shares_disk_) tier->resume(start.disk, written_at);
   SharedState& shared = engine_.shared();
-  shared.policy.favour_proven_items(start.bytes_in_ram > engine_.limit_bytes() / 16 * 17);
+  const bool is_smaller = start.bytes_in_ram > engine_.limit_bytes() / 16 * 17;
+  shared.policy.favour_proven_items(is_smaller);
   // Tables may come out larger than they were.
   if (!shared.config.evicts)
     shared.pool.lend(shared.pool.reserve_pages() + PagePool::kOverdraftPages);
   progress_->set(start.remainder);
-  items_ = std::make_unique<ItemReader>(engine_, deleted_, *progress_, written_at);
+  items_ = std::make_unique<ItemReader>(engine_, deleted_, *progress_, written_at, is_smaller);
   is_filling_ = has_started_ = true;
 }
 

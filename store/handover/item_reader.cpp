@@ -48,6 +48,11 @@ SavedItem ItemReader::read(const MovedItem& moved) const {
   item.place = {static_cast<Queue>(moved.standing & MovedItem::kQueueMask),
                 static_cast<unsigned>(record.marks & Record::kFrequencyMask),
                 (moved.standing & MovedItem::kRewritten) != 0};
+  if (Placement& place = *item.place; is_smaller_) {
+    const Rank rank = rank_of(engine_.shared().policy.rule(), place.queue, place.reads);
+    if (rank != Rank::kSheltered)
+      place.queue = rank <= Rank::kProven ? Queue::kMain : Queue::kTrial;
+  }
   item.belongs_in_tier = (moved.standing & MovedItem::kFromDisk) != 0;
   return item;
 }

@@ -11,9 +11,15 @@ namespace cuckood::store::handover {
 // Stores the items of an ItemWriter's frames, each in the queue that it was in. For one thread.
 class ItemReader {
  public:
-  // `start` is our tick for the one that the writer counts from.
-  ItemReader(Engine& engine, const DeletedPrefixes& deleted, Progress& progress, Tick start)
-      : engine_{engine}, deleted_{deleted}, progress_{progress}, start_{start} {}
+  // `start` is our tick for the one that the writer counts from. In a smaller store, the items that
+  // have not proved their worth go where they push out only each other.
+  ItemReader(Engine& engine, const DeletedPrefixes& deleted, Progress& progress, Tick start,
+             bool is_smaller)
+      : engine_{engine},
+        deleted_{deleted},
+        progress_{progress},
+        start_{start},
+        is_smaller_{is_smaller} {}
   ~ItemReader();
 
   // When this returns, the frame's items are in the store. Throws std::runtime_error if it is bad.
@@ -43,6 +49,7 @@ class ItemReader {
   const DeletedPrefixes& deleted_;
   Progress& progress_;
   const Tick start_;
+  const bool is_smaller_;
   snapshot::Restorer restorer_{engine_, {}, 1};
   // By the writer's ids: our own for those that the recoder has adopted, and the rest.
   std::array<DictionaryId, kDictionaryIds> adopted_{};

@@ -33,6 +33,7 @@ class Call:
 class State(NamedTuple):
     value: bytes | None = None
     cas: int = 0  # It outlasts the value, since a key's CAS never goes back.
+    is_cas_known: bool = True  # Otherwise a write has raised it, and has not told how far.
 
 
 def after(state: State, call: Call) -> State | None:
@@ -42,7 +43,12 @@ def after(state: State, call: Call) -> State | None:
         return state if call.status == status else None
 
     def written(status: str, value: bytes) -> State | None:
-        return State(value, call.cas) if call.status == status and call.cas > state.cas else None
+        if call.status != status or 0 < call.cas <= state.cas:
+            return None
+        return State(value, call.cas) if call.cas else State(value, state.cas, False)
+
+    def may_be(cas: int) -> bool:
+        return cas == state.cas if state.is_cas_known else cas > state.cas
 
     if call.verb == "set":
         return written("HD", call.argument)
@@ -51,7 +57,8 @@ def after(state: State, call: Call) -> State | None:
     if state.value is None:
         return unchanged({"get": "EN", "append": "NS", "prepend": "NS"}.get(call.verb, "NF"))
     if call.verb == "get":
-        return unchanged("VA") if (call.value, call.cas) == state else None
+        is_right = call.status == "VA" and call.value == state.value and may_be(call.cas)
+        return State(call.value, call.cas) if is_right else None
     if call.verb == "delete":
         return State(None, state.cas) if call.status == "HD" else None
     if call.verb == "append":
@@ -59,7 +66,9 @@ def after(state: State, call: Call) -> State | None:
     if call.verb == "prepend":
         return written("HD", call.argument + state.value)
     if call.verb == "cas":
-        return written("HD", call.argument) if call.expected_cas == state.cas else unchanged("EX")
+        # Nobody can hold a token that has not been told.
+        is_current = state.is_cas_known and call.expected_cas == state.cas
+        return written("HD", call.argument) if is_current else unchanged("EX")
     if not state.value.isdigit() or int(state.value) > MAX_NUMBER:
         return unchanged("CLIENT_ERROR")
     total = b"%d" % ((int(state.value) + int(call.argument)) & MAX_NUMBER)
@@ -111,7 +120,7 @@ def violation(history: Iterable[Call], may_vanish: bool = False) -> str | None:
             remaining |= set(ways_to_end(call, running, remaining, True))
         running.remove(call)
         if not remaining:
-            states = {(value and value[:30], cas) for (value, cas), _ in possibilities}
+            states = {(value and value[:30], cas) for (value, cas, _), _ in possibilities}
             others = "".join(f"\n  beside {other}" for other in running)
             return f"no order explains {call}\n  after any of {states}{others}"
         possibilities = remaining

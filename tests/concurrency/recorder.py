@@ -3,12 +3,12 @@
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from random import Random
 
 from concurrency.checker import Call
+from concurrency.dialects import Binary, Meta
 from support.bulk import count_stored, store_records
 from support.server import Server, Wire
 
@@ -35,27 +35,6 @@ def draw(random: Random, known_cas: int) -> Call:
     return Call(verb, value, known_cas if verb == "cas" else 0)
 
 
-def request(key: bytes, call: Call) -> bytes:
-    """In the meta protocol, where a write can tell the CAS that it gave the item."""
-    if call.verb == "get":
-        return b"mg %s v c\r\n" % key
-    if call.verb == "delete":
-        return b"md %s\r\n" % key
-    if call.verb == "incr":
-        return b"ma %s D%s v c\r\n" % (key, call.argument)
-    modes = {"set": b"MS", "append": b"MA", "prepend": b"MP", "cas": b"C%d" % call.expected_cas}
-    mode = modes[call.verb]
-    return b"ms %s %d %s c\r\n%s\r\n" % (key, len(call.argument), mode, call.argument)
-
-
-def answered(wire: Wire, call: Call, started: int) -> Call:
-    status, *words = wire.line().decode().split()
-    value = wire.reader.read(int(words[0]) + 2)[:-2] if status == "VA" else None
-    cas = int(words[-1][1:]) if status in ("VA", "HD") and words else 0
-    ended = time.monotonic_ns()
-    return replace(call, started=started, ended=ended, status=status, value=value, cas=cas)
-
-
 class Recorder:
     """All clients work on one group of keys, then the next, so that the others can go cold.
 
@@ -65,6 +44,10 @@ class Recorder:
     def __init__(self, server: Server, groups: int = 1, ballast_bytes: int = 0) -> None:
         self.histories: Histories = defaultdict(list)
         self.server = server
+        # The clients take turns at these. A binary one stores no ballast.
+        self.dialects: Sequence[type[Meta]] = [Meta]
+        self.other_server: Server | None = None  # Half of the clients use it.
+        self.flushes = False
         self._groups = groups
         self._ballast_bytes = ballast_bytes
         self._batch_numbers = itertools.count()
@@ -73,8 +56,8 @@ class Recorder:
     def record(self, batches_each: int) -> None:
         """Adds to the histories."""
         with ThreadPoolExecutor(CLIENTS) as clients:
-            randoms = [Random(next(self._seeds)) for _ in range(CLIENTS)]
-            for calls in clients.map(lambda r: list(self._client(r, batches_each)), randoms):
+            seeds = [next(self._seeds) for _ in range(CLIENTS)]
+            for calls in clients.map(lambda seed: list(self._client(seed, batches_each)), seeds):
                 for key, call in calls:
                     self.histories[key].append(call)
 
@@ -85,28 +68,33 @@ class Recorder:
         for _ in range(2):
             count_stored(wire, prefix, numbers, reads=True)
 
-    def _delete_group(self, wire: Wire, group: int) -> Iterator[tuple[bytes, Call]]:
-        started = time.monotonic_ns()
-        wire.send(b"delete_prefix %d:\r\n" % group)
-        call = answered(wire, Call("delete_prefix"), started)
-        assert call.status == "OK"
-        return ((b"%d:%d" % (group, n), call) for n in range(KEYS_PER_GROUP))
+    def _clear(self, dialect: Meta, random: Random) -> Iterator[tuple[bytes, Call]]:
+        is_flush = isinstance(dialect, Binary) or (self.flushes and random.random() < 0.2)
+        if is_flush and not self.flushes:
+            return iter(())
+        group = None if is_flush else random.randrange(self._groups)
+        call = dialect.clear(group)
+        groups = range(self._groups) if group is None else [group]
+        return ((b"%d:%d" % (each, n), call) for each in groups for n in range(KEYS_PER_GROUP))
 
-    def _client(self, random: Random, batches: int) -> Iterator[tuple[bytes, Call]]:
+    def _client(self, seed: int, batches: int) -> Iterator[tuple[bytes, Call]]:
+        random = Random(seed)
         known_cas: dict[bytes, int] = defaultdict(lambda: 1)
-        with self.server.connect() as wire:
+        server = self.other_server if self.other_server and seed % 2 else self.server
+        with server.connect() as wire:
+            dialect = self.dialects[seed % len(self.dialects)](wire)
             for _ in range(batches):
                 visit, place = divmod(next(self._batch_numbers), BATCHES_PER_VISIT)
-                if place == 0:
+                if place == 0 and not isinstance(dialect, Binary):
                     self._add_ballast(wire, visit)
                 keys = [b"%d:%d" % (visit % self._groups, n) for n in range(KEYS_PER_GROUP)]
                 if random.random() < PREFIX_DELETES_PER_BATCH:
-                    yield from self._delete_group(wire, random.randrange(self._groups))
+                    yield from self._clear(dialect, random)
                 # A pipeline holds a key once, so its own order need not be checked.
                 batch = {key: draw(random, known_cas[key]) for key in keys}
                 started = time.monotonic_ns()
-                wire.send(b"".join(request(key, call) for key, call in batch.items()))
+                wire.send(b"".join(dialect.request(key, call) for key, call in batch.items()))
                 for key, call in batch.items():
-                    call = answered(wire, call, started)
+                    call = dialect.answered(call, started)
                     known_cas[key] = call.cas or known_cas[key]
                     yield key, call

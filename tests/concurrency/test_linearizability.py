@@ -6,9 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from concurrency.checker import Call, violation
+from concurrency.dialects import Binary, Classic, Meta
 from concurrency.recorder import Recorder
 from support.bulk import count_stored, store_all, store_records
+from support.handover import await_log, key_options, replace_in_place, successor
 from support.server import BIN, Server
+from support.slow_link import SlowLink
 from support.waiting import comes_true
 
 
@@ -113,6 +116,47 @@ def test_with_most_items_on_disk_no_key_goes_back(tmp_path, size, bits):
     assert has_wrapped == (size == "6m") and stats["get_extstore"] > 50
     lost = stats["extstore_objects_dropped"] + stats["get_aborted_extstore"]
     assert violations(recorder, may_vanish=has_wrapped or lost > 0) == []
+
+
+def recorder_of_all_dialects(server, flushes):
+    recorder = Recorder(server, groups=40)
+    recorder.dialects, recorder.flushes = [Meta, Classic, Binary], flushes
+    return recorder
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+def test_every_key_is_linearizable_across_handovers_in_place(flushes):
+    server = restless_server()
+    recorder, pulled = recorder_of_all_dialects(server, flushes), 0
+    try:
+        with ThreadPoolExecutor(1) as background, server.connect() as wire:
+            for shards in "1", "7", "2", "16":
+                store_all(wire, b"bystander", range(100_000), 100)
+                recording = background.submit(recorder.record, batches_each=250)
+                server = replace_in_place(server, "--shards", shards,
+                                          command=[BIN / "restless-cuckood"])
+                pulled += int(wire.stats()["handover_keys_pulled"])
+                recording.result()
+    finally:
+        server.stop()
+    assert violations(recorder) == [] and pulled > 0
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+def test_every_key_is_linearizable_at_both_addresses_during_a_move(tmp_path, flushes):
+    key = key_options(tmp_path)
+    with restless_server(*key) as old, SlowLink(old.port, 10e6) as link:
+        recorder = recorder_of_all_dialects(old, flushes)
+        with old.connect() as wire, ThreadPoolExecutor(1) as background:
+            store_all(wire, b"bystander", range(100_000), 100)
+            recorder.record(batches_each=200)
+            recording = background.submit(recorder.record, batches_each=50)
+            with successor(old, *key, through=link.address) as recorder.other_server:
+                recording.result()
+                recorder.record(batches_each=300)
+                await_log(old, "handed over")
+                assert wire.stats()["handover_keys_pulled"] != "0"
+    assert violations(recorder) == []
 
 
 @pytest.mark.parametrize("may_vanish", [False, True])

@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -93,6 +94,7 @@ class Server:
         listen: Sequence[str] = ("-l", "127.0.0.1"),
         environment: Mapping[str, str] | None = None,
         awaits_service: bool = True,
+        unix_socket: Path | None = None,
     ) -> None:
         self.port = port or free_port()
         self.address = f"127.0.0.1:{self.port}"
@@ -100,13 +102,16 @@ class Server:
         self._signals_sent: set[int] = set()
         self._log = tempfile.NamedTemporaryFile()
         self.process = subprocess.Popen(
-            [*command, "-p", str(self.port), *listen, *options],
+            [*command, "-p", str(self.port), *(["-s", unix_socket] if unix_socket else listen),
+             *options],
             stdout=self._log,
             stderr=self._log,
             env={**os.environ, **(environment or {})},
         )
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
+            if unix_socket and unix_socket.exists():
+                return
             try:
                 with self.connect() as probe:
                     # A port accepts connections well before the rest of the start is done.
@@ -141,6 +146,13 @@ class Server:
         """Peak resident memory; with "VmRSS", the present figure."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split(f"{field}:")[1].split()[0]) / 1024
+
+    def thread_names(self) -> list[str]:
+        names = []
+        for file in Path(f"/proc/{self.process.pid}/task").glob("*/comm"):
+            with suppress(OSError):  # It has just ended.
+                names.append(file.read_text().strip())
+        return names
 
     def worker_states(self) -> set[str]:
         """The letters that ps shows: {"S"} when all the workers sleep, {"T"} when stopped."""

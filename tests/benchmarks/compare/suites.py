@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import compression, flash, insight, memory, restart, speed, traffic
+from benchmarks.compare import (compression, flash, handover, insight, memory, restart, speed,
+                                traffic)
 from benchmarks.compare.workload import Workload
 
 
@@ -100,6 +101,16 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "-e in the temporary folder, with 4 million items of 273 bytes, 1.1 GB of values. "
             "An item that does not read back counts as a failed request.",
             restart.RESTART,
+        ),
+        Suite(
+            "handover",
+            "Replacing a node",
+            "Values of 273 bytes that all fit. One client knows every answer, and sends 60% gets, "
+            "30% sets and 10% deletes, half of them on 2,000 keys. A request fails if it is stale, "
+            "lost or refused; after a kill, only if it is stale. The pause is the longest time "
+            "between two answers. For the rate of a fill, each server has a core; otherwise all "
+            "share the two. The slow link is a proxy, whose own delays count.",
+            handover.WORKLOADS,
         ),
     ]
 
