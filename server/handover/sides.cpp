@@ -2,7 +2,7 @@
 
 #include <sys/socket.h>
 
-#include "server/handover/window.hpp"
+#include "server/handover/pacer.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -90,7 +90,11 @@ TakingOver::TakingOver(Service& service, Predecessor old, bool shares_disk,
              watched(pump_, std::move(channels_.front())),
              *lifeline_,
              {shares_disk},
-             {[this] { pump_.wake(); }, Window{old.round_trip}, std::move(on_filled)}} {
+             {[this] { pump_.wake(); },
+              [pacer = Pacer{old.round_trip}](auto bytes, auto pull) mutable {
+                return pacer.window(bytes, pull, Pacer::Stopwatch::now());
+              },
+              std::move(on_filled)}} {
   pump_.watch(lifeline_->socket());
   for (auto wait = kNoWait; taker_.stage() == Taker::Stage::kBeforeSwitch; wait = step())
     pump_.wait(wait);

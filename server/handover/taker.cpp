@@ -50,7 +50,8 @@ Taker::Next Taker::exchange(store::Tick tick) {
     inflow_.go_on_alone();
   if (stage_ == Stage::kFilling)
     inflow_.is_filling() ? progress_log_.log_if_due("taking over") : finish_filling();
-  const bool holds_back = inflow_.step(host_.window(inflow_.taken_bytes()), channel.out);
+  const bool holds_back =
+      inflow_.step(host_.window(inflow_.taken_bytes(), inflow_.take_longest_wait()), channel.out);
   if (inflow_.has_seen_end() && !std::exchange(has_said_finished_, true))
     write_frame(channel.out, Kind::kFinished);
   if (wants_shutdown_.exchange(false)) write_frame(channel.out, Kind::kShutDown);

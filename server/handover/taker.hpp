@@ -21,8 +21,8 @@ class Taker {
 
   struct Host {
     Waker wake;
-    // Given the bytes so far, how many more may be on their way.
-    std::function<std::size_t(std::uint64_t)> window;
+    // As Pacer::window().
+    std::function<std::size_t(std::uint64_t, std::chrono::nanoseconds)> window;
     std::function<void()> on_filled;  // Before the old server is told that it may go.
   };
 

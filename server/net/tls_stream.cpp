@@ -16,8 +16,15 @@ void advance(std::span<iovec>& pieces, std::size_t count) {
   if (piece.iov_len == 0) pieces = pieces.subspan(1);
 }
 
-// Moves bytes from the front of `pieces` into `record`, and returns how many.
-std::size_t fill(std::span<char> record, std::span<iovec>& pieces) {
+// Takes a record's worth of bytes from the front of `pieces`. They are put together in `record` if
+// they do not lie together.
+std::string_view take_record(std::span<char> record, std::span<iovec>& pieces) {
+  if (const iovec first = pieces.front(); first.iov_len >= record.size() || pieces.size() == 1) {
+    const std::string_view whole{static_cast<char*>(first.iov_base),
+                                 std::min(first.iov_len, record.size())};
+    advance(pieces, whole.size());
+    return whole;
+  }
   std::size_t size = 0;
   while (!pieces.empty() && size < record.size()) {
     const std::size_t taken = std::min(pieces.front().iov_len, record.size() - size);
@@ -25,7 +32,7 @@ std::size_t fill(std::span<char> record, std::span<iovec>& pieces) {
     size += taken;
     advance(pieces, taken);
   }
-  return size;
+  return {record.data(), size};
 }
 
 }  // namespace
@@ -67,7 +74,8 @@ Transport::Moved TlsStream::write(std::span<iovec> pieces) {
   std::size_t total = 0;
   while (state_ == State::kOpen && !pieces.empty()) {
     std::size_t size = 0;
-    if (SSL_write_ex(session_.get(), record.data(), fill(record, pieces), &size) != 1) {
+    const std::string_view bytes = take_record(record, pieces);
+    if (SSL_write_ex(session_.get(), bytes.data(), bytes.size(), &size) != 1) {
       return {total, explain(0) != SSL_ERROR_WANT_WRITE};
     }
     bytes_acknowledged_ = BIO_number_read(SSL_get_rbio(session_.get()));

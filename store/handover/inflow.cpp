@@ -30,6 +30,13 @@ std::string take_prefix(Frame& frame) {
 Inflow::Pull::~Pull() {
   const std::scoped_lock lock{inflow_.pulls_mutex_};
   inflow_.pulls_.erase(number_);
+  inflow_.longest_wait_ =
+      std::max(inflow_.longest_wait_, std::chrono::steady_clock::now() - began_);
+}
+
+std::chrono::nanoseconds Inflow::take_longest_wait() {
+  const std::scoped_lock lock{pulls_mutex_};
+  return std::exchange(longest_wait_, {});
 }
 
 bool Inflow::Pull::is_done() const {
@@ -110,8 +117,11 @@ void Inflow::take(Frame frame) {
   taken_bytes_ += kFrameHeadBytes + frame.size();
   if (!has_started_) return take_before_start(frame);
   const Now now = engine_.now();  // It may flush, which takes the lock.
+  // The last evictions too are made while proven items are favoured.
+  const bool is_end = frame.kind<Kind>() == Kind::kEnd;
+  for (int steps = 0; is_end && steps < 1024 && engine_.reclaimer().restore_cushion(now);) ++steps;
   const std::scoped_lock lock{storing_mutex_};
-  if (frame.kind<Kind>() == Kind::kEnd) {
+  if (is_end) {
     has_seen_end_ = true;
     progress_->set({});
     end_fill();
@@ -192,6 +202,7 @@ bool Inflow::step(std::size_t window_bytes, std::string& out) {
   out += unsent_pulls_;
   unsent_pulls_.clear();
   lock.unlock();
+  if (window_bytes == 0) return true;
   if (taken_bytes_ + window_bytes / 8 * 7 < allowed_bytes_) return false;
   if (must_hold_items_back()) return true;
   FrameWriter{out, Kind::kAllowed}.put(allowed_bytes_ = taken_bytes_ + window_bytes);

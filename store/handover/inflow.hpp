@@ -35,6 +35,7 @@ class Inflow final : private Feature {
    private:
     Inflow& inflow_;
     const std::uint64_t number_;
+    const std::chrono::steady_clock::time_point began_ = std::chrono::steady_clock::now();
   };
 
   explicit Inflow(Engine& engine) : engine_{engine} { engine.add(*this); }
@@ -54,10 +55,12 @@ class Inflow final : private Feature {
   void ask(Switch terms, Progress& progress, Carrier carrier, std::string& out);
   // Throws std::runtime_error if it is bad.
   void take(Frame frame);
-  // The old server may send that much more than has been taken. Returns true if it holds the items
-  // back instead, and should be called again in a moment.
+  // The old server may send that much more than has been taken. Returns true if the items are held
+  // back instead, as with 0, and it should be called again in a moment.
   bool step(std::size_t window_bytes, std::string& out);
   [[nodiscard]] std::uint64_t taken_bytes() const { return taken_bytes_; }
+  // The longest that a command has waited for its keys since the last call, or 0.
+  [[nodiscard]] std::chrono::nanoseconds take_longest_wait();
   [[nodiscard]] bool has_started() const { return has_started_; }
   [[nodiscard]] bool has_seen_end() const { return has_seen_end_; }
 
@@ -97,6 +100,7 @@ class Inflow final : private Feature {
   std::map<std::uint64_t, const Waker*> pulls_;
   std::uint64_t last_pull_ = 0;
   std::string unsent_pulls_;
+  std::chrono::nanoseconds longest_wait_{};
 };
 
 }  // namespace cuckood::store::handover

@@ -30,6 +30,13 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) {
   return (bytes + unit - 1) / unit * unit;
 }
 
+// A writer may have the page by now, so this changes nothing. MADV_POPULATE_WRITE would hold the
+// lock of the whole address space, and a thread that is kept from its core would stall every
+// allocation.
+[[gnu::no_sanitize("address", "thread")]] void touch(char* byte) {
+  __atomic_fetch_or(byte, 0, __ATOMIC_RELAXED);
+}
+
 std::size_t address_space_cap() {
   rlimit address_space{};
   getrlimit(RLIMIT_AS, &address_space);
@@ -194,7 +201,7 @@ bool PagePool::fault_in_ahead() {
   // The thread may be kept from its core for seconds, and go on when the container has shrunk. One
   // byte brings the whole huge page if that fits. Asking for all of it would have the server
   // killed.
-  madvise(bytes(static_cast<PageId>(start)), 1, MADV_POPULATE_WRITE);
+  touch(bytes(static_cast<PageId>(start)));
   faulted_pages_ = start + kPagesPerHugePage;
   return true;
 }

@@ -38,7 +38,7 @@ class Reclaimer {
   // Since the item that is next in line for eviction was read or written.
   [[nodiscard]] std::uint32_t next_victims_idle_seconds(Now now) const;
 
-  // Background steps, for one thread. Each returns whether it did anything.
+  // Background steps, all but the first for one thread. Each returns whether it did anything.
   bool restore_cushion(Now now);
   bool release_flushed();
   bool sweep_expired(Now now);

@@ -4,6 +4,7 @@ import pytest
 
 from support.containers import ROOT, Container, build_image, podman
 from support.logins import text_login
+from support.oracle import Oracle
 from support.programs import output_of
 from support.server import Wire
 from support.waiting import comes_true
@@ -91,6 +92,47 @@ def test_service_runs_with_the_options_of_debians_memcached(machine):
     assert machine.run(*show, "--property=MainPID") == stats["pid"]
     assert int(stats["limit_maxbytes"]) == 48 << 20
     assert machine.run(*show, "--property=TimeoutStopUSec") == "1h"
+
+
+def main_pid(machine):
+    return machine.run("systemctl", "show", "--property=MainPID", "--value", "cuckood")
+
+
+def set_options(machine, options):
+    machine.run("sed", "-i", f"s|^OPTIONS=.*|OPTIONS={options}|", "/etc/default/cuckood")
+
+
+def test_new_settings_and_a_new_package_are_applied_with_no_client_noticing(machine):
+    oracle = Oracle(keys=50_000)
+    with Wire(11211) as wire:
+        oracle.fill(wire)
+        pids = [main_pid(machine)]
+        with oracle.running(lambda: Wire(11211)):
+            set_options(machine, "-m 100 -l *")
+            for command in "cuckood-replace", "dpkg --install /*.deb":
+                machine.run("sh", "-c", command)
+                pids.append(main_pid(machine))
+                assert wire.stats()["pid"] == pids[-1]
+                oracle.make_requests(100)
+
+            set_options(machine, "-m nonsense")
+            with pytest.raises(RuntimeError, match="the old one goes on"):
+                machine.run("cuckood-replace")
+            machine.run("systemctl", "reload", "cuckood")
+            assert main_pid(machine) == pids[-1] and len(set(pids)) == 3
+        oracle.read_everything(wire)
+        assert int(wire.stats()["limit_maxbytes"]) == 100 << 20
+    assert oracle.tally.faults == (0, 0, 0)
+
+    set_options(machine, "-p 11212")
+    machine.run("cuckood-replace")
+    with Wire(11212) as wire:
+        oracle.read_everything(wire)
+    assert oracle.tally.faults == (0, 0, 0)
+    with pytest.raises(ConnectionRefusedError):
+        Wire(11211)
+    machine.run("systemctl", "stop", "cuckood")
+    assert machine.run("systemctl", "show", "--property=Result", "--value", "cuckood") == "success"
 
 
 def test_lintian_finds_no_error():

@@ -14,6 +14,12 @@ function(add_fuzzer name)
   add_dependencies(fuzzers ${name}-fuzzer)
 endfunction()
 
+add_fuzzer(handover cuckood_server_session)
+# Without the rest of these layers, whose event loop is slow to build under sanitizers.
+set(without_asio handover/channel.cpp handover/meeting.cpp handover/tunnel.cpp
+    handover/unix_transport.cpp net/sender.cpp net/tls_stream.cpp net/transport.cpp)
+list(TRANSFORM without_asio PREPEND ../../server/)
+target_sources(handover-fuzzer PRIVATE ${without_asio})
 add_fuzzer(reply fuzzed_bench Threads::Threads)
 add_fuzzer(session cuckood_server_session fuzzed_bench)
 add_fuzzer(snapshot cuckood_store)

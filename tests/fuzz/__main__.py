@@ -31,6 +31,7 @@ TARGETS = {
     "binary": Target("session", seeds.binary),
     "login": Target("session", seeds.logins),
     "snapshot": Target("snapshot", seeds.snapshots),
+    "handover": Target("handover", seeds.handovers),
     "reply": Target("reply", seeds.replies),
     "trace": Target("trace", seeds.traces),
 }

@@ -128,6 +128,45 @@ def snapshots() -> Iterator[bytes]:
         yield b"\4" + start + large + b"k"
 
 
+def frame(kind: int, *parts: bytes) -> bytes:
+    return struct.pack("<BI", kind, sum(map(len, parts))) + b"".join(parts)
+
+
+def handovers() -> Iterator[bytes]:
+    """Laid out as in store/handover/format.hpp, and server/handover/tunnel.cpp and meeting.hpp."""
+    def u64(*numbers: int) -> bytes:
+        return struct.pack(f"<{len(numbers)}Q", *numbers)
+
+    def item(key: bytes, size: int, standing: int, encoding: int = 0) -> bytes:
+        record = RECORD.pack(len(key), 2, size, 7, 9, 1, 5000)
+        return record + struct.pack("<IIB", encoding, 3, standing) + key
+
+    start = frame(17, b"gone") + frame(18, u64(1_800_000_000_000, 99), bytes(9), u64(5000, 3, 300),
+                                       bytes(4), u64(1, 8192, 40, 0, 2))
+    items = (frame(19, b"\1", b"some words " * 20) + frame(20, item(b"k", 3, 2) + b"abc",
+             item(b"gone1", 1, 16) + b"x", item(b"z", 4, 0, 1 << 15 | 50) + b"\0\1\2\3"))
+    end = frame(25, u64(1)) + frame(26, u64(1, 1), bytes(4)) + frame(27)
+    entries = frame(23, bytes(range(40, 64))) + frame(24, bytes(range(70, 82)))
+    for settings in 0, 4, 16, 32:
+        yield bytes([settings]) + start + items + end
+        yield bytes([settings | 64]) + start + frame(21, b"\0", item(b"large", 98_304, 1))
+    yield b"\x0c" + frame(16, u64(4096), b"old") + start + entries + end
+    for settings in 1, 5, 13, 17:
+        yield bytes([settings]) + frame(2, u64(1), b"\5key:0\x09key:40000") + frame(
+            3, u64(10**6)) * 3 + frame(4)
+
+    def opening(number: bytes, ways: bytes) -> bytes:
+        return frame(1, number, ways, b"\1" + bytes(23) + b"\1\0\0", b"\4\0here\3\0app")
+
+    passed, relayed = b"\1\0\0\0", b"\2\0\0\0"
+    yield b"\2" + opening(passed, b"\1") + frame(2, passed, b"get k\r\n") + frame(
+        3, passed, b"END\r\n") + frame(4, passed)
+    yield b"\2" + opening(relayed, b"\2") + frame(2, relayed, b"get k\r\n") + frame(
+        5, relayed, b"\0\1\0\0") + frame(6, relayed) + frame(7, relayed)
+    yield b"\3" + frame(2, struct.pack("<IQBBIQI", 1, 2, 1, 1, 5, 6, 7), b"\1\0v" * 3,
+                        b"\1\0" * 3, u64(1 << 20))
+
+
 def replies() -> Iterator[bytes]:
     lines = {bytes_of(step) for case in CASES for step in case.steps if step.verb in "<~"}
     # One of each kind for each call, since the fuzzer soon finds the variations.

@@ -62,7 +62,7 @@ Handover::Handover(World& world, Model& model, std::unique_ptr<Process> old,
       giving.process->service, open(kOld, pipes_[kItems]), *giving.lifeline,
       Giver::Host{waker_of(kOld), [&giving] { giving.process->wake_all(); }, has_a_tunnel_ended});
   Side& taking = sides_[kNew];
-  const auto window = [bytes = world.pick<std::size_t>({8000, 256 << 10})](std::uint64_t) {
+  const auto window = [bytes = world.pick<std::size_t>({8000, 256 << 10})](auto, auto) {
     return bytes;
   };
   taking.taker.emplace(taking.process->service, open(kNew, pipes_[kItems]), *taking.lifeline,

@@ -1,7 +1,7 @@
 """Runs verified, shifting load on one server, and fails on a wrong value or on drift.
 
 The load goes in cycles that are all alike, so that a late cycle can be compared with an early one.
-In the second half, the server is also restarted with its snapshot after each cycle.
+In the second half, after each cycle the server is in turn restarted with its snapshot, and replaced.
 """
 
 import argparse
@@ -20,6 +20,7 @@ from benchmarks.compare.rounds import with_steal
 from benchmarks.compare.workload import Sample
 from soak.drift import apart_from_the_host, early_and_late
 from soak.joins import Joiner
+from support.handover import replace_in_place
 from support.records import record
 from support.server import BIN, IS_SANITIZED, Server
 from support.waiting import comes_true
@@ -210,6 +211,15 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
             for joiner in joiners * 12:
                 joiner.step(wire)
 
+    def carry_on(server: Server) -> None:
+        nonlocal carried_over, peak_mib
+        with server.connect() as wire:
+            carried_over += sum(joiner.verify(wire, key) is not None
+                                for joiner in joiners for key in list(joiner.values))
+        run_until(0, server)
+        step_each_joiner(server)
+        peak_mib = max(peak_mib, server.memory_mib())
+
     print("cycle  values verified  failures  p99 (µs)  steal time  resident (MiB)")
     with Server(*options) as server:
         run_until(0.5, server)
@@ -220,19 +230,16 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
     while restarts == 0 or time.monotonic() - started < minutes * 60:
         restarts += 1
         with Server(*options) as server:
-            with server.connect() as wire:
-                carried_over += sum(joiner.verify(wire, key) is not None
-                                    for joiner in joiners for key in list(joiner.values))
-            run_until(0, server)
-            step_each_joiner(server)
-            peak_mib = max(peak_mib, server.memory_mib())
+            carry_on(server)
+            with replace_in_place(server, *options) as successor:
+                carry_on(successor)
 
     reads = sum(cycle.verified_reads for cycle in cycles)
     failures = sum(cycle.failures for cycle in cycles)
     joined = sum(joiner.values_verified for joiner in joiners)
     outcome[f"{reads:,} values verified, {failures:,} wrong or failed"] = reads > 0 == failures
     outcome[f"{joined:,} joined values verified, {carried_over:,} of them across {restarts} "
-            "restarts"] = carried_over > 0
+"restarts and as many handovers"] = carried_over > 0
     limits = [cycle.lowest_limit_mib for cycle in cycles if cycle.lowest_limit_mib < MEMORY_MIB]
     outcome[f"the limit was lowered in {len(limits)} of {len(cycles)} cycles, as far as "
             f"{min(limits, default=MEMORY_MIB)} MiB"] = bool(limits)
