@@ -1,6 +1,5 @@
 #include "store/memory/page_pool.hpp"
 
-#include <linux/mman.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
@@ -33,7 +32,7 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) {
 // A writer may have the page by now, so this changes nothing. MADV_POPULATE_WRITE would hold the
 // lock of the whole address space, and a thread that is kept from its core would stall every
 // allocation.
-[[gnu::no_sanitize("address", "thread")]] void touch(char* byte) {
+__attribute__((no_sanitize("address", "thread"))) void touch(char* byte) {
   __atomic_fetch_or(byte, 0, __ATOMIC_RELAXED);
 }
 
