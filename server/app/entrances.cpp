@@ -21,12 +21,12 @@ bool make_room(Service& service) {
   return true;
 }
 
-// A handover is how one would raise the limit, so a successor may pass it.
-bool is_successor(const Descriptor& socket, const Service& service) {
+// A handover is how one would raise the limit, so a successor may pass it. It leaves the clients at
+// its first turn, and the reception has a limit of its own.
+bool is_successor(const Descriptor& socket) {
   std::array<char, protocol::kSuccessorsGreeting.size()> first{};
   recv(socket.get(), first.data(), first.size(), MSG_PEEK);
-  return std::string_view{first.data(), first.size()} == protocol::kSuccessorsGreeting &&
-         service.clients.size() < service.options.max_connections + Clients::kMaxLeaving;
+  return std::string_view{first.data(), first.size()} == protocol::kSuccessorsGreeting;
 }
 
 void note_accepting(Service& service, int error) {
@@ -71,7 +71,7 @@ void Entrances::admit(Descriptor socket, bool can_stay, ListenerKind kind) {
                                              ? "the container's memory"
                                          : !make_room(service_) ? "connections, -c,"
                                                                 : "";
-  if (!limit_reached.empty() && !(can_stay && is_successor(socket, service_))) {
+  if (!limit_reached.empty() && !(can_stay && is_successor(socket))) {
     ++counts["rejected_connections"];
     log(Level::kVerbose, "refused a connection: the limit on {} is reached", limit_reached);
     const std::string_view refusal = protocol::kTooManyConnections;

@@ -53,17 +53,17 @@ void use_disk(store::Store& store, DiskFiles& disk, const Options& options,
 // One run of the server, from its first socket to its snapshot.
 class Run {
  public:
-  Run(Options options, std::string key, std::optional<Predecessor> old)
+  Run(Options options, std::string key, std::optional<Predecessor> old, std::uint64_t seed)
       : old_{std::move(old)},
         // Times of access carry over only if the clock reaches as far back as the old one.
         clock_{old_ ? std::clamp<store::Tick>(old_->offer.numbers.tick, 1, kLatestFirstTick) : 1},
-        service_{std::move(options), clock_, secret_number()} {
+        service_{std::move(options), clock_, seed} {
     premises_.handover_key = std::move(key);
     premises_.unix_socket_path = full_path(options_.unix_socket);
     premises_.snapshot_path = full_path(options_.snapshot_file);
   }
 
-  int operator()(const RunHooks& hooks) {
+  Ending operator()(const RunHooks& hooks) {
     block_signals();
     // Root may be needed for low ports, but must not own our files.
     open_ports();
@@ -79,8 +79,7 @@ class Run {
     maintenance.stop();
     companion = {};
     leave();
-    if (ending == Ending::kLostSuccessorAndWaits) await_stop_signal();
-    return ending == Ending::kLostSuccessor ? EXIT_FAILURE : EXIT_SUCCESS;
+    return ending;
   }
 
  private:
@@ -112,7 +111,6 @@ class Run {
                         old_ && old_->offer.snapshot_path == premises_.snapshot_path);
     if (has_flag(Join::kKeepsUnixSocket)) {
       premises_.listeners.push_back({old_->offer.listeners.back().copy()});
-      chmod(options_.unix_socket.c_str(), static_cast<mode_t>(options_.unix_mask));
     } else if (!options_.unix_socket.empty()) {
       premises_.listeners.push_back(
           {listen_on_unix_socket(options_.unix_socket, options_.unix_mask, options_.backlog)});
@@ -139,11 +137,20 @@ class Run {
     service_.memory.follow();
   }
 
+  // They are the old server's too, so this waits until nothing else can stop the start.
+  void adjust_inherited_listeners() {
+    for (const ListeningSocket& listener : premises_.listeners)
+      listen(listener.socket.get(), static_cast<int>(options_.backlog));
+    if (has_flag(Join::kKeepsUnixSocket))
+      chmod(options_.unix_socket.c_str(), static_cast<mode_t>(options_.unix_mask));
+  }
+
   void go_into_service() {
     announce(service_, premises_);
     const bool is_daemon = options_.daemonizes && !options_.stays_in_foreground;
     if (is_daemon) daemonize(options_.verbosity != 0);
     if (premises_.disk) premises_.disk->replace_inherited();
+    if (old_) adjust_inherited_listeners();
     if (options_.drops_privileges) {
       filter_system_calls({.creates_files = snapshot_.has_value(),
                            .logs_to_syslog = is_daemon,
@@ -198,11 +205,13 @@ std::optional<Predecessor> find_predecessor(const Options& options, const std::s
   return visit_predecessor(options, key);
 }
 
-// Each client that is relayed takes two, and the old server may have more clients than -c allows.
+// Each client that is relayed takes two files. The old server may have more clients than -c allows.
 void make_room_for_clients_of(const Predecessor& old, const Options& options) {
   const std::size_t passed = old.offer.numbers.connections + own_files(options);
   const std::size_t wanted = 2 * std::max(passed, options.max_connections + own_files(options));
-  if (const std::size_t limit = raise_file_limit(wanted); limit < passed) {
+  const bool relays = !old.links.is_in_place() || options.tls;
+  const std::size_t needed = passed + (relays ? old.offer.numbers.connections : 0);
+  if (const std::size_t limit = raise_file_limit(wanted); limit < needed) {
     throw StartError{
         fmt::format("the old server has {} connections, and the limit on open files is {}",
                     +old.offer.numbers.connections, limit)};
@@ -228,7 +237,13 @@ int run_server(Options options, const RunHooks& hooks) {
         "--handover-key is short enough to be guessed; make one with: openssl rand -hex 32");
   std::optional<Predecessor> old = find_predecessor(options, key);
   if (old) make_room_for_clients_of(*old, options);
-  return Run{std::move(options), std::move(key), std::move(old)}(hooks);
+  if (old && old->offer.numbers.bytes_in_use > options.memory_bytes / 16 * 17) {
+    log(Level::kWarning, "the old server uses {} MB, so -m {} may not hold all its items",
+        old->offer.numbers.bytes_in_use / kMebibyte, options.memory_bytes / kMebibyte);
+  }
+  const Ending ending = Run{std::move(options), std::move(key), std::move(old), hooks.seed}(hooks);
+  if (ending == Ending::kLostSuccessorAndWaits) await_stop_signal();
+  return ending == Ending::kLostSuccessor ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 }  // namespace cuckood::server

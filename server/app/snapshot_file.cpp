@@ -177,8 +177,9 @@ void SnapshotFile::load_and_remove(store::Store& store, MemoryLimit& memory) con
 }
 
 void SnapshotFile::discard() const {
-  if (unlinkat(folder_.get(), name_.c_str(), 0) == 0)
-    log(Level::kInfo, "removed the snapshot {}, which is older than the server taken over", path_);
+  if (unlinkat(folder_.get(), name_.c_str(), 0) != 0) return;
+  fsync(folder_.get());
+  log(Level::kInfo, "removed the snapshot {}, which is older than the server taken over", path_);
 }
 
 void SnapshotFile::save(store::Store& store) const try {

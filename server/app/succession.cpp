@@ -32,6 +32,7 @@ Succession::Succession(boost::asio::io_context& io, Service& service, Premises& 
     boost::asio::post(io_,
                       [this, own = std::move(links)]() mutable { begin_handover(std::move(own)); });
   };
+  service.handover.has_predecessor = premises.taking_over != nullptr;
   reception_.emplace(service, premises.door.name, premises.handover_key,
                      Reception::Host{std::bind_front(&Succession::make_offer, this), begin});
   workers_.emplace(service, std::bind_front(&Succession::see_off, this));
@@ -135,6 +136,7 @@ void Succession::stop() {
 
 void Succession::review() {
   if (premises_.taking_over && premises_.taking_over->is_over()) premises_.taking_over.reset();
+  service_.handover.has_predecessor = premises_.taking_over != nullptr;
   if (handing_over_) review_handover();
   if (stop_at_ && Stopwatch::now() >= *stop_at_ && !reception_->has_successor()) io_.stop();
   const bool awaits_tunnels = premises_.taking_over && premises_.taking_over->is_alone();
@@ -173,8 +175,6 @@ void Succession::let_clients_go() {
     entrances_->pause_clients();
     handing_over_->drain();
   }
-  // A server that we took over from may still be sending its clients through us.
-  if (premises_.taking_over && !stop_at_) return;
   const bool has_clients = service_.clients.size() != 0 || handing_over_->has_clients();
   if (!has_clients || Stopwatch::now() >= *leave_at_) io_.stop();
 }

@@ -61,8 +61,9 @@ std::string Reception::current_key() {
   std::string key;
   try {
     key = read_handover_key(service_.options.handover_key_file);
-  } catch (const StartError&) {
-    key.clear();  // Perhaps only root may read it.
+  } catch (const StartError& error) {
+    // Perhaps only root may read it.
+    log(Level::kVerbose, "keeping the key that was read last: {}", error.what());
   }
   const std::scoped_lock lock{mutex_};
   if (!key.empty()) key_ = key;
@@ -165,7 +166,7 @@ void Reception::answer_hello(Handshake& link, Frame frame, const std::string& wh
                 1 + tunnels,
                 std::chrono::steady_clock::now() + kTimeToGather,
                 {std::make_unique<SocketLifeline>(std::move(link.channel()).take_socket(), path)}};
-  log(Level::kInfo, "cuckood {:?} {} asks to take over", release, who);
+  gathering_->successor = fmt::format("cuckood {:?} {}", release, who);
 }
 
 void Reception::answer_join(Handshake& link, Join join) {
@@ -173,12 +174,18 @@ void Reception::answer_join(Handshake& link, Join join) {
   if (!is_taken() || !gathering_ || gathering_->ticket != join.ticket)
     return refuse(link, false,
                   "it is not the server that answered at first, or has stopped waiting");
+  // This process would have to stay, to pass on the clients of that one.
+  if ((join.flags & Join::kIsInPlace) != 0 && service_.handover.has_predecessor) {
+    gathering_.reset();
+    return refuse(link, true, "the server that it took over from has not been stopped");
+  }
   write_frame(link.channel().out, Said::kJoined);
   link.flush();
   Links& links = gathering_->links;
   links.flags = link.channel().passage != nullptr ? join.flags : 0;
   links.channels.push_back(std::move(link.channel()));
   if (links.channels.size() < gathering_->channels) return;
+  log(Level::kInfo, "{} asks to take over", gathering_->successor);
   is_handing_over_ = true;
   host_.begin_handover(std::move(links));
   gathering_.reset();

@@ -46,6 +46,7 @@ class Reception {
     std::size_t channels;
     std::chrono::steady_clock::time_point deadline;
     Links links;
+    std::string successor;  // For the log.
   };
 
   void meet(Descriptor socket, bool is_through_door, const std::stop_token& stop);

@@ -122,8 +122,7 @@ void Tunnel::open(Traveller traveller) {
   const bool is_passed =
       is_in_place && channel_->passage != nullptr && client.kind.encryption == Encryption::kNone;
   const Id id = ++last_id_;
-  const int ways = (is_passed ? kIsPassed : 0) |
-                   (!is_in_place || client.is_at_old_address ? kIsAtOldAddress : 0);
+  const int ways = (is_passed ? kIsPassed : 0) | (is_in_place ? 0 : kIsAtOldAddress);
   FrameWriter{channel_->out, Carried::kOpen}
       .put(id)
       .put(static_cast<std::uint8_t>(ways))
@@ -179,7 +178,8 @@ void Tunnel::take_opening(Id id, Frame frame) {
   if (!is_passed) {
     auto [near, transport, far] = host_.make_pair(stream->address);
     if (!transport) {
-      ++service_.handover.dropped_connections;
+      if (service_.handover.dropped_connections++ == 0)
+        log(Level::kWarning, "closing clients of the old server, since descriptors have run out");
       FrameWriter{channel_->out, Carried::kClose}.put(id);
       return;
     }
@@ -250,9 +250,10 @@ Tunnel::Outcome Tunnel::relay(Id id, Stream& stream, store::Tick tick) {
   const bool has_delivered = deliver(id, stream);
   const Outcome forwarded = stream.has_other_closed ? Outcome::kWaits : forward(id, stream, tick);
   const bool has_nothing_to_write = stream.is_deaf || stream.has_output_ended;
-  if (stream.has_other_closed && has_nothing_to_write) return Outcome::kIsOver;
-  if (forwarded == Outcome::kIsOver || (stream.has_input_ended && has_nothing_to_write)) {
-    FrameWriter{channel_->out, Carried::kClose}.put(id);
+  if (forwarded == Outcome::kIsOver ||
+      ((stream.has_other_closed || stream.has_input_ended) && has_nothing_to_write)) {
+    if (!stream.has_other_closed) FrameWriter{channel_->out, Carried::kClose}.put(id);
+    if (is_draining_) local.transport->make_later_writes_fail();
     return Outcome::kIsOver;
   }
   return has_delivered && local.unsent.has_unsent() && !stream.is_deaf ? Outcome::kHasMore

@@ -52,6 +52,7 @@ Connection::~Connection() {
       transport_->undelivered_bytes() > kBytesPerConnection) {
     transport_->discard_on_closing();
   }
+  if (is_draining_) transport_->make_later_writes_fail();
   log(Level::kVeryVerbose, "connection {} closed", socket());
   service_.watchers.report_connection(*client_, reason_for_closing_);
 }
@@ -398,8 +399,9 @@ void Connection::check_time_limits(store::Now now) {
     return drop("login_kicks", "did not log in in time");
   }
   const bool is_idle = state_ != State::kParked && !is_transferring();
-  if (options.idle_seconds != 0 && is_idle && silent_seconds >= options.idle_seconds)
-    drop("idle_kicks", "was idle");
+  if (options.idle_seconds == 0 || !is_idle || silent_seconds < options.idle_seconds) return;
+  transport_->make_later_writes_fail();
+  drop("idle_kicks", "was idle");
 }
 
 }  // namespace cuckood::server

@@ -70,11 +70,15 @@ void turn_on(const Descriptor& socket, int level, int option, int on = 1) {
 // Returns 0 or an errno.
 int add_listener(const Endpoint& address, ListenerKind kind, std::size_t backlog,
                  std::span<const Descriptor> inherited, std::vector<ListeningSocket>& listeners) {
-  if (const auto same = std::ranges::find(inherited, address, endpoint_of);
-      same != inherited.end() && address.port() != 0) {
-    listeners.push_back({same->copy(), kind});
-    return listen(listeners.back().socket.get(), static_cast<int>(backlog)) == 0 ? 0 : errno;
+  // The kernel prefers a listener of one address to a wildcard, so a wildcard keeps those too.
+  bool is_inherited = false;
+  for (const Descriptor& other : inherited) {
+    const Endpoint its = endpoint_of(other);
+    if (!clash(its, address) || (its != address && !address.address().is_unspecified())) continue;
+    listeners.push_back({other.copy(), kind});
+    is_inherited |= its == address;
   }
+  if (is_inherited) return 0;
   Descriptor socket = open_socket(address.protocol().family());
   if (socket.get() < 0) return errno;
   turn_on(socket, SOL_SOCKET, SO_REUSEADDR);

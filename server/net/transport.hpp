@@ -34,6 +34,14 @@ class Transport {
   virtual void end_writing() = 0;
   // Has closing throw away what is undelivered. The kernel would otherwise keep it for minutes.
   virtual void discard_on_closing() = 0;
+  // For closing a connection that the client may still want. After an ordinary close, its next
+  // write would seem to succeed, and a command with noreply would be lost without a sign.
+  void make_later_writes_fail() {
+    constexpr std::size_t kSurelySentBytes = 4096;
+    if (undelivered_bytes() > kSurelySentBytes) return;
+    end_writing();
+    discard_on_closing();
+  }
   // Once the client's input has ended, only sending it something shows whether it still listens.
   // probe() sends nothing that it will read, and a little later has_gone() tells.
   virtual void probe() = 0;

@@ -15,6 +15,7 @@ struct HandoverState {
   // While this is set, no command runs, and each connection leaves for the successor.
   std::atomic<bool> has_given_up_keys{false};
   std::atomic<bool> is_in_place{false};
+  std::atomic<bool> has_predecessor{false};  // The server that this one replaced is still running.
   // These two are set before serving starts.
   std::string answer_to_greeting = "ERROR\r\n";
   std::function<void()> shut_predecessor_down = [] {};

@@ -115,7 +115,9 @@ bool Outflow::step(std::string& out) {
   bool has_worked = false;
   // A page may hold only items that have expired, so steps are counted too.
   for (std::size_t steps = 0; steps < 64 && written() < kBulkBytesPerStep; ++steps) {
-    if (sent_bytes_ + written() >= allowed_bytes_ || !send_bulk(out, now)) break;
+    const bool may_be_awaited = !pulls_.empty() && items_->has_large_values();
+    if ((sent_bytes_ + written() >= allowed_bytes_ && !may_be_awaited) || !send_bulk(out, now))
+      break;
     has_worked = true;
   }
   items_->flush();

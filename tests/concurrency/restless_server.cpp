@@ -73,7 +73,8 @@ std::jthread start_trouble(Service& service) {
 int main(int argc, char** argv) {
   using namespace cuckood::server;
   start_log();
-  RunHooks hooks{.before_serving = start_trouble};
+  // With one seed, the same keys always collide.
+  RunHooks hooks{.seed = 0, .before_serving = start_trouble};
   if (const char* bits = std::getenv("FINGERPRINT_BITS")) hooks.fingerprint_bits = std::stoi(bits);
   auto options = parse_options({argv, argv + argc});
   return options ? run_server(std::move(*options), hooks) : EXIT_SUCCESS;

@@ -3,6 +3,7 @@
 import os
 import socket
 import ssl
+import subprocess
 from contextlib import ExitStack
 
 import pytest
@@ -14,7 +15,7 @@ from support.handover import FILLED, await_log, replace_in_place, successor
 from support.items import value_of
 from support.logins import log_in, sasl_login
 from support.oracle import Oracle
-from support.server import Server, Wire, free_port
+from support.server import BIN, CUCKOOD, Server, Wire, free_port
 from support.slow_link import SlowLink
 from support.waiting import comes_true
 from support.web import fetch
@@ -153,7 +154,8 @@ def test_tls_clients_are_relayed_and_then_closed_between_requests(in_place, key,
                 old.tell_to_end()
             assert old.wait() == 0
             oracle.make_requests(100)
-        assert idle.line() == b"", "it is told that nothing was cut off"
+        with pytest.raises(OSError):
+            idle.send(b"delete k noreply\r\n")  # Which would otherwise be lost without a sign.
         with TlsWire(new.port, context) as wire:
             oracle.read_everything(wire)
         with pytest.raises((ssl.SSLError, ConnectionError)):
@@ -216,6 +218,18 @@ def test_the_listeners_the_pid_file_and_the_metrics_port_pass_in_place(tmp_path)
         assert not pid.exists()
 
 
+def test_listening_more_widely_refuses_no_new_connection():
+    with Server("-m", "256") as old:
+        with old.connect() as wire:
+            store_all(wire, b"k", range(200_000), 500)
+        with successor(old, "-m", "256", "-l", "0.0.0.0", in_place=True) as new:
+            while old.process.poll() is None:
+                assert new.stats()["pid"] == str(new.process.pid)
+            assert old.wait() == 0
+
+
+
+
 def test_a_unix_socket_passes_in_place(tmp_path):
     path = tmp_path / "socket"
 
@@ -227,6 +241,10 @@ def test_a_unix_socket_passes_in_place(tmp_path):
 
     with Server(unix_socket=path) as old:
         assert ask(b"ms k 1\r\nv\r\n") == b"HD\r\n"
+        mode = path.stat().st_mode
+        failed = subprocess.run([CUCKOOD, "-s", path, "-a", "777", "-o", "ext_path=/nowhere/f:8m",
+                                 "--take-over", path], capture_output=True)
+        assert failed.returncode == 1 and path.stat().st_mode == mode
         with Server("-a", "770", "--take-over", str(path), unix_socket=path):
             assert old.wait() == 0
             assert ask(b"mg k v\r\n") == b"VA 1\r\nv\r\n" and path.stat().st_mode & 0o777 == 0o770
@@ -238,7 +256,7 @@ def test_a_full_server_can_be_replaced_by_one_with_a_higher_limit():
         assert comes_true(lambda: old.stats()["curr_connections"] == "1")
         wires = [stack.enter_context(old.connect()) for _ in range(300)]
         served = [wire for wire in wires if wire.ask(b"mn\r\n") == b"MN\r\n"]
-        with replace_in_place(old, "-c", "400"):
+        with replace_in_place(old, "-c", "10") as mistake, replace_in_place(mistake, "-c", "400"):
             assert all(wire.ask(b"mn\r\n") == b"MN\r\n" for wire in served)
     assert len(served) >= 299
 
@@ -253,8 +271,37 @@ def test_shutdown_at_the_old_address_stops_the_old_server_alone(key):
 def test_servers_can_be_replaced_in_a_chain_while_the_first_still_relays(key):
     with Server(*key) as first, first.connect() as wire, successor(first, *key) as second:
         assert wire.ask(set_request(b"k", b"v")) == b"STORED\r\n"
-        with successor(second, *key, in_place=True) as third, successor(third, *key) as fourth:
-            for address in first, third, fourth:
+        with successor(second, *key) as third:
+            for address in first, second, third:
                 with address.connect() as fresh:
                     assert value_of(fresh, b"k") == value_of(wire, b"k") == b"v"
+
+
+def test_a_replacement_in_place_waits_until_no_old_address_relays_through_the_server(key):
+    with Server(*key) as first, successor(first, *key) as second:
+        with Server(*key, "--take-over", second.address, port=second.port,
+                    awaits_service=False) as third:
+            await_log(third, "has not been stopped")
             assert first.stop() == second.wait() == 0
+            await_log(third, FILLED)
+
+
+@pytest.mark.parametrize("cause", ["stop", "idle"])
+def test_a_write_after_the_server_has_hung_up_fails_even_with_noreply(cause):
+    with Server("-o", f"idle_timeout={int(cause == 'idle')}") as server, server.connect() as wire:
+        assert wire.ask(b"mn\r\n") == b"MN\r\n"
+        assert cause == "idle" or server.stop() == 0
+        assert wire.line() == b""
+        assert comes_true(lambda: wire.socket.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR) != 0)
+        with pytest.raises(BrokenPipeError):
+            wire.send(b"delete k noreply\r\n")
+
+
+@pytest.mark.skipif(not (BIN / "cuckoo-cli").exists(), reason="the build has no client")
+def test_the_cli_waits_for_the_fill_and_shows_who_is_at_the_old_address(key):
+    with Server(*key) as old, old.connect() as wire, SlowLink(old.port, 20e6) as link:
+        store_all(wire, b"k", range(20_000), 500)
+        with successor(old, *key, through=link.address) as new:
+            said = subprocess.run([BIN / "cuckoo-cli", "-s", new.address, "handover", "--wait"],
+                                  capture_output=True, text=True, check=True).stdout
+    assert said == "done: 20,000 items moved; clients at the old address: 1\n"

@@ -178,12 +178,13 @@ def test_the_stream_shows_neither_the_key_nor_the_items(key):
 def test_a_second_successor_waits_for_the_first_or_is_refused(key):
     with held_in_the_fill(key) as (old, second, link, wire):
         assert "has been replaced already" in refusal(old.address, *key)
-        with Server(*key, "--take-over", second.address, port=second.port) as third:
+        with Server(*key, "--take-over", second.address, awaits_service=False) as third:
             await_log(third, "another handover is under way")
             link.bytes_per_second = 1e9
             await_log(third, FILLED)
             assert count_stored(wire, b"k", range(20_000)) == 20_000
-            assert old.stop() == second.wait() == 0
+            assert old.stop() == second.stop() == 0
+
 
 
 def test_progress_shows_on_both_sides(key):
