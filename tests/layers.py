@@ -13,8 +13,8 @@ LAYERS = {
               "store/flash", "store"],
     "protocol": ["protocol/tls", "protocol/model", "protocol/text", "protocol/binary", "protocol"],
     "server": ["server/os", "server/config", "server/security", "server/stats", "server/service",
-               "server/report", "server/session", "server/net", "server/handover", "server/app",
-               "server"],
+               "server/moving", "server/report", "server/session", "server/net", "server/handover",
+               "server/app", "server"],
     "client": ["client/library", "client/terminal", "client/traffic", "client/bench", "client/cli"],
 }
 # What it may include from other lists. The rest of store/ is private.

@@ -103,6 +103,20 @@ void describe_server_commands(CommandLine& line, Arguments& arguments) {
   line.subcommand("handover", "Show how far the server is in taking over from another");
   line.flag("--wait", "Wait until it has all the items", arguments.waits);
   line.flag("--json", "As one JSON object", arguments.json);
+  line.subcommand("move", "Direct a move from memcached, on servers that have --move-from");
+  line.required("step", "STEP", "status, cut-over, back or finish", [&arguments](Text text) {
+    std::string& step = arguments.move_step = client::lower_case(client::trim(text));
+    if (step == "cut_over" || step == "cutover") step = "cut-over";
+    if (step != "status" && step != "cut-over" && step != "back" && step != "finish")
+      throw std::invalid_argument{client::quote(text) + " is not status, cut-over, back or finish"};
+  });
+  line.suggest({"status", "cut-over", "back", "finish"});
+  line.flag("--force", "Cut over though memcached has other clients, or finish without the fill",
+            arguments.is_forced);
+  line.option(
+      "--rate", "N", "With cut-over, fill at most this many items a second",
+      [&arguments](Text text) { arguments.rate = client::parse_count(text, 1, UINT32_MAX); });
+  line.flag("--json", "As one JSON object", arguments.json);
   line.subcommand("ping", "Check that the server answers");
   line.flag("--alive", "Without --user, pass even if the answer is a demand for a login or TLS",
             arguments.alive_is_enough);
@@ -162,7 +176,7 @@ void add_addresses(std::vector<std::string>& addresses, std::string_view text) {
 
 client::Nanos usual_timeout(const std::string& command) {
   if (command == "delete-prefix") return 5min;
-  return command == "copy" || command == "prefixes" ? 30s : 2s;
+  return command == "copy" || command == "move" || command == "prefixes" ? 30s : 2s;
 }
 
 }  // namespace
@@ -195,6 +209,8 @@ std::optional<Arguments> parse_arguments(int argc, const char* const* argv) {
     throw std::invalid_argument{"name a command, such as ping (see --help)"};
   if (arguments.value && arguments.file)
     throw std::invalid_argument{"give a value or --file, not both"};
+  if (arguments.command == "move" && arguments.rate && arguments.move_step != "cut-over")
+    throw std::invalid_argument{"--rate is for move cut-over"};
   if (addresses.size() > kMaxNodes) throw std::invalid_argument{"give at most 1,000 servers"};
 
   const auto timeout =

@@ -33,6 +33,7 @@ struct Arguments {
   std::chrono::seconds delay{0};
   std::string prefix;
   std::string group;
+  std::string move_step;
   std::optional<std::uint64_t> limit;
   std::optional<std::uint64_t> rate;
   std::optional<client::Nanos> duration;
@@ -42,6 +43,7 @@ struct Arguments {
   bool alive_is_enough = false;
   bool follows = false;
   bool waits = false;
+  bool is_forced = false;
   bool hashes_keys = false;
 };
 

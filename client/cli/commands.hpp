@@ -36,6 +36,7 @@ ExitStatus run_on_items(const Arguments& arguments);
 ExitStatus run_top(const Arguments& arguments);
 ExitStatus run_watch(const Arguments& arguments);
 ExitStatus run_record(const Arguments& arguments);
+ExitStatus run_move(const Arguments& arguments);
 ExitStatus run_copy(const Arguments& arguments);
 
 // A key as it is listed, in a form that the commands on items take back.

@@ -8,6 +8,7 @@ ExitStatus run_command(const Arguments& arguments) {
   if (const auto status = run_on_each_node(arguments)) return *status;
   if (command == "top") return run_top(arguments);
   if (command == "watch") return run_watch(arguments);
+  if (command == "move") return run_move(arguments);
   if (command == "copy") return run_copy(arguments);
   // Only the application's own client knows which node has a key.
   if (arguments.nodes.size() > 1) return complain(kBadUsage, command + " takes only one --server");

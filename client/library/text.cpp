@@ -41,16 +41,6 @@ std::string unescape(std::string_view text) {
   return bytes;
 }
 
-std::string percent_decode(std::string_view text) {
-  std::string bytes;
-  while (!text.empty()) {
-    const auto byte = byte_after("%", text);
-    bytes += byte.value_or(text.front());
-    text.remove_prefix(byte ? 3 : 1);
-  }
-  return bytes;
-}
-
 std::string_view field_of(std::string_view words, std::string_view start) {
   while (!words.empty()) {
     const std::string_view word = take_until(words, ' ');

@@ -4,10 +4,12 @@
 #include <string>
 #include <string_view>
 
+#include "protocol/text/percent.hpp"
 #include "protocol/text/words.hpp"
 
 namespace cuckood::client {
 
+using protocol::percent_decode;
 using protocol::to_number;
 
 // Printable ASCII: a backslash is doubled, and any other byte outside that range becomes \xNN.
@@ -15,8 +17,6 @@ std::string escape(std::string_view bytes);
 
 // The reverse. A backslash that starts no such sequence stands for itself.
 std::string unescape(std::string_view text);
-// Of the keys in a server's listings, with %XX for some bytes.
-std::string percent_decode(std::string_view text);
 
 // The rest of the first word that starts so, as "7" for "size=" or for "s". Empty if there is none.
 std::string_view field_of(std::string_view words, std::string_view start);

@@ -1,10 +1,8 @@
 #include "client/library/tls.hpp"
 
-#include <openssl/x509v3.h>
-
 #include "client/library/failure.hpp"
 #include "client/library/text.hpp"
-#include "protocol/tls/openssl.hpp"
+#include "protocol/tls/client_side.hpp"
 
 namespace cuckood::client {
 namespace {
@@ -13,38 +11,6 @@ using protocol::kMaxTlsRecordBytes;
 using protocol::take_tls_error;
 
 constexpr std::size_t kMaxBytesEncryptedAtOnce = 4 * kMaxTlsRecordBytes;
-
-Failure bad_file(const std::string& what, const std::string& path, const std::string& why) {
-  return {Status::kInvalidArgument, "cannot use the " + what + " in " + quote(path) + ": " + why};
-}
-
-void trust(SSL_CTX* context, const std::string& ca_file) {
-  SSL_CTX_set_verify(context, SSL_VERIFY_PEER, nullptr);
-  if (ca_file.empty()) {
-    SSL_CTX_set_default_verify_paths(context);
-  } else if (SSL_CTX_load_verify_file(context, ca_file.c_str()) != 1) {
-    throw bad_file("authorities", ca_file, take_tls_error());
-  }
-}
-
-void present(SSL_CTX* context, const std::string& certificate_file, const std::string& key_file) {
-  if (SSL_CTX_use_certificate_chain_file(context, certificate_file.c_str()) != 1) {
-    throw bad_file("certificate", certificate_file, take_tls_error());
-  }
-  const std::string problem = protocol::use_private_key(context, key_file);
-  if (!problem.empty()) throw bad_file("key", key_file, problem);
-}
-
-void expect_name(SSL* session, const std::string& name) {
-  if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(session), name.c_str()) == 1) return;
-  SSL_set_hostflags(session, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-  // An empty name would turn the check off.
-  if (name.empty() || SSL_set1_host(session, name.c_str()) != 1 ||
-      SSL_set_tlsext_host_name(session, name.c_str()) != 1) {
-    throw Failure{Status::kInvalidArgument,
-                  "TLS needs a name for the server, and " + quote(name) + " is not one"};
-  }
-}
 
 void feed(SSL* session, Bytes& incoming) {
   ERR_clear_error();
@@ -69,21 +35,14 @@ struct TlsContext::State {
   std::string server_name;
 };
 
-TlsContext::TlsContext(const TlsOptions& options) : state_{std::make_unique<State>()} {
-  ERR_clear_error();
-  state_->server_name = options.server_name;
-  state_->context.reset(SSL_CTX_new(TLS_client_method()));
-  SSL_CTX* context = state_->context.get();
-  if (context == nullptr) throw Failure{Status::kUnreachable, "no TLS: " + take_tls_error()};
-  SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
-  SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION);
-  trust(context, options.ca_file);
-  if (!options.certificate_file.empty()) {
-    present(context, options.certificate_file,
-            options.key_file.empty() ? options.certificate_file : options.key_file);
-  } else if (!options.key_file.empty()) {
-    throw bad_file("key", options.key_file, "no certificate was given");
-  }
+TlsContext::TlsContext(const TlsOptions& options) try
+    : state_{std::make_unique<State>(
+          State{protocol::make_client_context(options.ca_file, options.certificate_file,
+                                              options.key_file),
+                options.server_name})} {
+} catch (const protocol::BadTlsFile& bad) {
+  throw Failure{Status::kInvalidArgument,
+                "cannot use the " + bad.what + " in " + quote(bad.path) + ": " + bad.why};
 }
 
 TlsContext::~TlsContext() = default;
@@ -98,8 +57,11 @@ TlsChannel::TlsChannel(const TlsContext& context, const std::string& host)
   SSL* session = state_->session.get();
   if (session == nullptr) throw std::bad_alloc{};
   SSL_set_bio(session, BIO_new(BIO_s_mem()), BIO_new(BIO_s_mem()));
-  const std::string& name = context.state_->server_name;
-  expect_name(session, name.empty() ? host : name);
+  const std::string& name =
+      context.state_->server_name.empty() ? host : context.state_->server_name;
+  if (protocol::expect_name(session, name)) return;
+  throw Failure{Status::kInvalidArgument,
+                "TLS needs a name for the server, and " + quote(name) + " is not one"};
 }
 
 TlsChannel::~TlsChannel() = default;

@@ -32,6 +32,7 @@ Failure failure_of(const Command& command, Status status) {
     case Status::kBadLoginToken: case Status::kLoginTokenTooLong: return {0x20, "Auth failure."};
     case Status::kUnknownCommand: return {0x81, "Unknown command"};
     case Status::kOutOfMemory: return {0x82, "Out of memory"};
+    case Status::kNoAnswerFromMemcached: return {0x86, "memcached does not answer"};
     default: return {0x04, "Invalid arguments"};
   }
   // clang-format on

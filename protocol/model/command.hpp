@@ -41,6 +41,7 @@ enum class Verb : std::uint8_t {
   kVerbosity,
   kMemoryLimit,
   kDiskItemSize,  // Only larger items go to disk.
+  kMove,          // An order for a move from memcached.
   kReload,        // Reads the users and the certificates again.
   kLogin,         // It has failed already if it has an `error`.
   kListMechanisms,
@@ -64,6 +65,10 @@ enum class Mode : std::uint8_t {
   kDetailOn,
   kDetailOff,
   kDetailDump,
+  kMoveStatus,
+  kMoveCutOver,
+  kMoveBack,
+  kMoveFinish,
 };
 
 // What a watcher is told of, as bits.
@@ -99,6 +104,7 @@ struct Command {
   bool key_is_base64 = false;  // b
   bool closes = false;         // The connection cannot be kept in step after this.
   bool has_data = false;       // A data block follows, to be stored or, if refused, skipped.
+  bool is_forced = false;      // Of a kMove.
   std::uint8_t opcode = 0;     // Binary. It and `opaque` are echoed.
   std::array<TtlStep, 4> ttl_steps{};
   std::uint32_t opaque = 0;
@@ -115,13 +121,18 @@ struct Command {
   Exptime recache_ttl = 0;               // R
   std::optional<std::uint64_t> cas;      // C
   std::optional<std::uint64_t> new_cas;  // E
-  std::uint64_t amount = 1;              // D, a verbosity, megabytes, items to dump, or WatchKinds.
+  std::uint64_t amount = 1;              // D, a verbosity, megabytes, items, a rate, or WatchKinds.
   std::uint64_t initial = 0;             // J
 
   [[nodiscard]] bool has_key() const { return verb <= Verb::kInspect; }
   [[nodiscard]] bool joins() const { return mode == Mode::kAppend || mode == Mode::kPrepend; }
+  // For a command on one key: whether it might store, change or remove the item.
+  [[nodiscard]] bool may_change_item() const {
+    return verb == Verb::kGet ? has_ttl || creates : verb != Verb::kInspect;
+  }
   // Text ends a data block with CRLF.
   [[nodiscard]] std::size_t terminator_size() const { return dialect == Dialect::kBinary ? 0 : 2; }
+  [[nodiscard]] std::size_t block_size() const { return data_size + terminator_size(); }
   [[nodiscard]] bool is_terminator(std::string_view after_data) const {
     return dialect == Dialect::kBinary || after_data == "\r\n";
   }

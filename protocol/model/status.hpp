@@ -36,6 +36,10 @@ enum class Status : std::uint8_t {
   kNothingToReload,
   kReloadFailed,
   kLoginFailed,
+  kNoMove,
+  kNotDuringMove,
+  kNotForMemcached,
+  kNoAnswerFromMemcached,
 
   // And these from parsing one:
   kUnknownCommand,
@@ -62,6 +66,7 @@ enum class Status : std::uint8_t {
   kBadDumpClass,
   kBadDetailLine,
   kBadPrefixLine,
+  kBadMoveLine,
   kUnauthenticated,
   kBadLoginToken,
   kBadLoginTerminator,

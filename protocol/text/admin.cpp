@@ -57,6 +57,19 @@ void parse_delete_prefix(Words words, Command& command) {
   if (!has_one_prefix || command.key.size() > kMaxKeyBytes) command.refuse(Status::kBadPrefixLine);
 }
 
+void parse_move(Words words, Command& command) {
+  constexpr auto kOrders =
+      std::to_array<std::string_view>({"status", "cut_over", "back", "finish"});
+  const auto* order = std::ranges::find(kOrders, words.next());
+  command.verb = Verb::kMove;
+  command.mode = static_cast<Mode>(static_cast<int>(Mode::kMoveStatus) + (order - kOrders.begin()));
+  command.is_forced = Words{words}.next() == "force";
+  if (command.is_forced) words.next();
+  const auto rate = words.empty() ? 0 : to_number<std::uint32_t>(words.next());
+  command.amount = rate.value_or(0);
+  if (order == kOrders.end() || !rate || !words.empty()) command.refuse(Status::kBadMoveLine);
+}
+
 void parse_watch(Words words, Command& command) {
   // The last ones are memcached's names for events that do not happen here.
   constexpr auto kKinds =
@@ -162,6 +175,8 @@ bool parse_admin(std::string_view name, Words words, Command& command) {
     parse_flush(words, command);
   } else if (name == "delete_prefix") {
     parse_delete_prefix(words, command);
+  } else if (name == "move") {
+    parse_move(words, command);
   } else if (name == "watch") {
     parse_watch(words, command);
   } else if (name == "verbosity") {

@@ -60,6 +60,11 @@ std::string_view error_line(Status status) {
     case kDumpOutrun: return "SERVER_ERROR items moved faster than they were read, so the dump is incomplete";
     case kDumpOfOldServer: return "SERVER_ERROR the server is being replaced, so the dump is incomplete";
     case kBadPrefixLine: return "CLIENT_ERROR usage: delete_prefix PREFIX [noreply], with a prefix of 1 to 250 bytes";
+    case kBadMoveLine: return "CLIENT_ERROR usage: move status|cut_over|back|finish [force] [ITEMS_PER_SECOND]";
+    case kNoMove: return "SERVER_ERROR there is no move; start the server with --move-from";
+    case kNotDuringMove: return "SERVER_ERROR not possible until the move from memcached has finished";
+    case kNotForMemcached: return "CLIENT_ERROR the key or the line cannot be passed on to memcached";
+    case kNoAnswerFromMemcached: return "SERVER_ERROR memcached does not answer";
     case kNothingToReload: return "ERROR there are no certificates or users to reload";
     case kReloadFailed: return "SERVER_ERROR kept the old certificates or users; see the log";
     default: return "ERROR";

@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "server/app/announce.hpp"
+#include "server/app/moving_in.hpp"
 #include "server/app/snapshot_file.hpp"
 #include "server/net/metrics_endpoint.hpp"
 #include "server/os/system_call_filter.hpp"
@@ -67,6 +68,7 @@ class Run {
     block_signals();
     // Root may be needed for low ports, but must not own our files.
     open_ports();
+    prepare_move();
     become_user(options_.user);
     open_files();
     // Only now that little else can stop the start, since this uses up what was saved.
@@ -101,6 +103,15 @@ class Run {
     }
   }
 
+  // A server hands over only when it has finished any move of its own.
+  void prepare_move() {
+    if (options_.move.from.text.empty()) return;
+    old_ ? log(Level::kInfo, "ignoring --move-from, since the old server owns the keys")
+         : void(moving_in_.emplace(service_));
+  }
+
+  [[nodiscard]] bool is_moving_in() const { return moving_in_ && moving_in_->is_under_way(); }
+
   void open_files() {
     publish_ports(premises_.listeners);
     premises_.door = Door::open();
@@ -130,6 +141,8 @@ class Run {
     service_.store.charge(static_cast<std::ptrdiff_t>(
         bytes_past_overhead(options_.memory_bytes, options_.threads, features)));
     service_.memory.stay_within([this] { return cgroup_.read(); });
+    if (moving_in_) moving_in_->meet();
+    if (snapshot_ && is_moving_in()) snapshot_->discard();
     if (snapshot_ && !old_) snapshot_->load_and_remove(service_.store, service_.memory);
     // It may be in the same container.
     if (old_ && old_->is_on_this_host)
@@ -154,8 +167,10 @@ class Run {
     if (options_.drops_privileges) {
       filter_system_calls({.creates_files = snapshot_.has_value(),
                            .logs_to_syslog = is_daemon,
-                           .takes_over = old_.has_value()});
+                           .takes_over = old_.has_value(),
+                           .connects = is_moving_in()});
     }
+    if (moving_in_) moving_in_->start();
     const std::string address = local_address(premises_.listeners.front().socket.get());
     const auto on_filled = [this, address] {
       service_.memory.end_loading();
@@ -185,7 +200,9 @@ class Run {
         !(gives_back && shares_place_))
       unlink(options_.unix_socket.c_str());
     premises_.taking_over.reset();
-    if (snapshot_ && has_keys && !gives_back) snapshot_->save(service_.store);
+    const bool saves = snapshot_ && has_keys && !gives_back && !is_moving_in();
+    moving_in_.reset();
+    if (saves) snapshot_->save(service_.store);
   }
 
   std::optional<Predecessor> old_;  // Until it is asked for the keys.
@@ -197,10 +214,11 @@ class Run {
   const Options& options_ = service_.options;
   std::optional<SnapshotFile> snapshot_;
   Premises premises_;
+  std::optional<MovingIn> moving_in_;
 };
 
 std::optional<Predecessor> find_predecessor(const Options& options, const std::string& key) {
-  if (options.take_over.empty()) return std::nullopt;
+  if (options.take_over.text.empty()) return std::nullopt;
   const ActingAsUser as_it_will_be{options.user};
   return visit_predecessor(options, key);
 }

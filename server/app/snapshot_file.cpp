@@ -179,7 +179,7 @@ void SnapshotFile::load_and_remove(store::Store& store, MemoryLimit& memory) con
 void SnapshotFile::discard() const {
   if (unlinkat(folder_.get(), name_.c_str(), 0) != 0) return;
   fsync(folder_.get());
-  log(Level::kInfo, "removed the snapshot {}, which is older than the server taken over", path_);
+  log(Level::kInfo, "removed the snapshot {}, which is older than the other server's items", path_);
 }
 
 void SnapshotFile::save(store::Store& store) const try {

@@ -78,7 +78,9 @@ Options::Options(GivenOptions given, CgroupLimits limits, std::optional<Account>
   if (tls && tls->chain_file.empty()) throw StartError{"-Z needs -o ssl_chain_cert=FILE"};
   find_listeners();
   find_metrics_listeners();
-  find_predecessor();
+  const bool has_move_settings = !move.login_file.empty() || move.uses_tls();
+  if (has_move_settings && move.from.text.empty())
+    ignored.emplace_back("the settings for --move-from");
   check_sizes();
   show_memcached_settings();
 }
@@ -152,28 +154,6 @@ void Options::find_metrics_listeners() {
       throw StartError{fmt::format("--metrics-port {} is the cache's own port", address.port)};
     }
   }
-}
-
-void Options::find_predecessor() {
-  constexpr std::uint16_t kUsualPort = 11211;
-  if (take_over.starts_with("unix:")) take_over.erase(0, 5);
-  // Taking a URL or a list for a name that nobody has would start the server cold.
-  const bool is_path = take_over.find('/') != std::string::npos;
-  const auto complain = [&] {
-    return StartError{fmt::format(
-        "--take-over takes one host:port, [IPv6 address]:port or path of a Unix socket, not {}",
-        in_quotes(take_over))};
-  };
-  if (take_over.find("://") != std::string::npos ||
-      (!is_path && take_over.find_first_of(",;") != std::string::npos))
-    throw complain();
-  if (take_over.empty() || is_path) return;
-  try {
-    take_over_address = read_listen_address(take_over, kUsualPort);
-  } catch (const StartError&) {
-    throw complain();
-  }
-  if (take_over_address->port == 0) throw complain();
 }
 
 void Options::check_sizes() const {

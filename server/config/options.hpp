@@ -13,6 +13,20 @@
 
 namespace cuckood::server {
 
+struct MoveOptions {
+  PeerAddress from;
+  std::string login_file;
+  bool asks_for_tls = false;
+  std::string ca_file;
+  std::string certificate_file;
+  std::string key_file;
+  std::string server_name;
+
+  [[nodiscard]] bool uses_tls() const {
+    return asks_for_tls || !(ca_file + certificate_file + key_file + server_name).empty();
+  }
+};
+
 // clang-format off
 struct TlsOptions : OptionSet {
   using OptionSet::OptionSet;
@@ -144,12 +158,22 @@ struct Options : LogOptions {
   bool stays_in_foreground = flag({"--foreground", kProcess, "Ignore -d, as a service manager needs"});
   std::string pid_file = text({"-P,--pidfile", kProcess, "Keep the process id in this file", "PATH"});
 
-  std::string take_over = text({"--take-over", kProcess,
-      "Replace the cuckood at this host:port or Unix socket, with all its items and clients", "ADDRESS"});
+  PeerAddress take_over = read_peer_address("--take-over", text({"--take-over", kProcess,
+      "Replace the cuckood at this host:port or Unix socket, with all its items and clients", "ADDRESS"}));
   std::string handover_key_file = shown("handover_key", text({"--handover-key", kSecurity,
       "A secret that lets a server on another host, or another user's, take over", "PATH", kProtects}));
   std::size_t handover_wait_seconds = shown("handover_wait", number({"--handover-wait", kProcess,
       "When told to stop, go on serving this long in case a successor comes", "TIME"}, 0, {0, 24 * 60 * 60}, kSeconds));
+
+  MoveOptions move{
+      read_peer_address("--move-from", text({"--move-from", kProcess,
+          "Follow the memcached at this host:port or Unix socket, until cuckoo-cli move cut-over", "ADDRESS", kProtects})),
+      text({"--move-login", kSecurity, "Log in to that memcached as this file's first user:password line", "PATH"}),
+      flag({"--move-tls", kSecurity, "Use TLS to that memcached; each of the next four implies it"}),
+      text({"--move-tls-ca", kSecurity, "The authorities that it is checked against (default: the system's)", "PATH"}),
+      text({"--move-tls-cert", kSecurity, "A certificate to show it", "PATH"}),
+      text({"--move-tls-key", kSecurity, "The key, if it is not in that file", "PATH"}),
+      text({"--move-tls-name", kSecurity, "The name in its certificate (default: its host)", "NAME"})};
 
   std::size_t max_item_bytes = shown("item_size_max", quantity("-I", value({"-I,--max-item-size",
       kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
@@ -182,7 +206,6 @@ struct Options : LogOptions {
   // These follow from the options above.
   std::vector<ListenAddress> listen;          // Empty if there is a Unix socket.
   std::vector<ListenAddress> metrics_listen;  // Empty if there is no metrics port.
-  std::optional<ListenAddress> take_over_address;  // Unless that is a Unix socket, or empty.
   std::vector<std::string> ignored;             // Options that tune what only memcached has.
 
   [[nodiscard]] bool needs_login() const { return !users_file.empty() || account; }
@@ -203,7 +226,6 @@ struct Options : LogOptions {
   [[nodiscard]] std::string delimiters_or(std::string_view usual) const;
   void find_listeners();
   void find_metrics_listeners();
-  void find_predecessor();
   void check_sizes() const;
   void show_memcached_settings();
   void read_memcached_only_options();

@@ -112,4 +112,27 @@ ListenAddress read_listen_address(std::string_view text, std::uint16_t default_p
   return {std::string{host}, static_cast<std::uint16_t>(port), kind};
 }
 
+PeerAddress read_peer_address(std::string_view option, std::string text) {
+  constexpr std::uint16_t kUsualPort = 11211;
+  if (text.starts_with("unix:")) text.erase(0, 5);
+  // Taking a URL or a list for a name that nobody has would start the server cold.
+  const bool is_path = text.find('/') != std::string::npos;
+  const auto complaint = [&] {
+    return StartError{
+        fmt::format("{} takes one host:port, [IPv6 address]:port or path of a Unix socket, not {}",
+                    option, in_quotes(text))};
+  };
+  if (text.find("://") != std::string::npos ||
+      (!is_path && text.find_first_of(",;") != std::string::npos))
+    throw complaint();
+  if (text.empty() || is_path) return {text};
+  try {
+    const ListenAddress address = read_listen_address(text, kUsualPort);
+    if (address.port != 0) return {text, address};
+  } catch (const StartError&) {
+    throw complaint();
+  }
+  throw complaint();
+}
+
 }  // namespace cuckood::server

@@ -35,6 +35,12 @@ struct ListenAddress {
   ListenerKind kind;
 };
 
+// Another server's.
+struct PeerAddress {
+  std::string text;  // As it was given, or empty. Without `tcp`, it is a Unix socket.
+  std::optional<ListenAddress> tcp;
+};
+
 [[nodiscard]] std::string trimmed(std::string_view text);
 [[nodiscard]] std::string lowered(std::string_view text);
 // In quotes, and escaped, for a message.
@@ -52,5 +58,7 @@ struct ListenAddress {
 // host, host:port, an IPv6 address, or [address]:port, after an optional notls:, btls: or mtls:,
 // proto[NAME]: and tag[NAME]:.
 [[nodiscard]] ListenAddress read_listen_address(std::string_view text, std::uint16_t default_port);
+// host, host:port, [address]:port, or a path.
+[[nodiscard]] PeerAddress read_peer_address(std::string_view option, std::string text);
 
 }  // namespace cuckood::server

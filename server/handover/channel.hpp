@@ -3,8 +3,8 @@
 #include <memory>
 #include <vector>
 
-#include "server/net/transport.hpp"
 #include "server/os/descriptor.hpp"
+#include "server/os/transport.hpp"
 #include "store/base/clock.hpp"
 #include "store/base/frames.hpp"
 

@@ -4,7 +4,7 @@
 
 #include <cerrno>
 
-#include "server/net/transport.hpp"
+#include "server/os/transport.hpp"
 
 namespace cuckood::server {
 

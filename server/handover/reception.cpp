@@ -1,5 +1,6 @@
 #include "server/handover/reception.hpp"
 
+#include "server/moving/gate.hpp"
 #include "server/net/listen.hpp"
 #include "server/os/log.hpp"
 #include "server/os/process.hpp"
@@ -132,6 +133,8 @@ void Reception::answer_hello(Handshake& link, Frame frame, const std::string& wh
     log_refusal(who, why);
     return refuse(link, false, why);
   }
+  if (service_.move != nullptr && service_.move->stage().is_under_way())
+    return refuse(link, false, "it has not finished its move from memcached");
   std::unique_lock lock{mutex_};
   using Phase = HandoverState::Phase;
   if (const Phase phase = service_.handover.phase; is_taken() || phase != Phase::kNone) {

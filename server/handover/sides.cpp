@@ -101,7 +101,7 @@ TakingOver::TakingOver(Service& service, Predecessor old, bool shares_disk,
   if (taker_.stage() != Taker::Stage::kRefused) return;
   invite_return();
   throw StartError{fmt::format("cannot take over from {}, since {}",
-                               in_quotes(service.options.take_over), taker_.trouble())};
+                               in_quotes(service.options.take_over.text), taker_.trouble())};
 }
 
 std::chrono::milliseconds TakingOver::step() {

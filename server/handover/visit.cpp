@@ -1,7 +1,5 @@
 #include "server/handover/visit.hpp"
 
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <poll.h>
 
 #include <cstring>
@@ -28,9 +26,7 @@ class Busy : public MeetingFailed {
 
 // Returns no socket, and sets errno, if it cannot.
 Descriptor dial(const SocketAddress& address) {
-  Descriptor socket{::socket(address.family(), SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)};
-  int error =
-      socket.get() < 0 || connect(socket.get(), address.data(), address.size) != 0 ? errno : 0;
+  auto [socket, error] = begin_connecting(address);
   if (error == EINPROGRESS) {
     pollfd connected{socket.get(), POLLOUT};
     socklen_t size = sizeof error;
@@ -38,11 +34,9 @@ Descriptor dial(const SocketAddress& address) {
     if (poll(&connected, 1, kTimeToConnect.count()) == 1)
       getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
   }
-  const int on = 1;
-  setsockopt(socket.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
   if (error != 0) socket = Descriptor{};
   errno = error;
-  return socket;
+  return std::move(socket);
 }
 
 class Visit {
@@ -155,11 +149,9 @@ class Visit {
 
 std::optional<Predecessor> try_once(const Options& options, const std::string& key,
                                     bool has_answered) {
-  const std::string& text = options.take_over;
+  const std::string& text = options.take_over.text;
   std::string why = "that name is not known";
-  for (const SocketAddress& address : options.take_over_address
-                                          ? addresses_to_dial(*options.take_over_address)
-                                          : std::vector{SocketAddress::of_unix_socket(text)}) {
+  for (const SocketAddress& address : addresses_to_dial(options.take_over)) {
     Descriptor socket = dial(address);
     if (socket.get() >= 0) return Visit{options, key, address}.meet(std::move(socket));
     why = std::strerror(errno);
@@ -182,13 +174,14 @@ std::optional<Predecessor> visit_predecessor(const Options& options, const std::
     } catch (const Busy& busy) {
       if (Stopwatch::now() > give_up_at) throw;
       if (!has_waited)
-        log(Level::kInfo, "waiting for {}, since {}", in_quotes(options.take_over), busy.what());
+        log(Level::kInfo, "waiting for {}, since {}", in_quotes(options.take_over.text),
+            busy.what());
     }
     std::this_thread::sleep_for(50ms);
   }
 } catch (const std::runtime_error& error) {
-  throw StartError{fmt::format("cannot take over from {}, since {}", in_quotes(options.take_over),
-                               error.what())};
+  throw StartError{fmt::format("cannot take over from {}, since {}",
+                               in_quotes(options.take_over.text), error.what())};
 }
 
 }  // namespace cuckood::server

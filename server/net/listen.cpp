@@ -119,14 +119,23 @@ SocketAddress SocketAddress::of_unix_socket(const std::string& name) {
   return address;
 }
 
-std::vector<SocketAddress> addresses_to_dial(const ListenAddress& address) {
+std::vector<SocketAddress> addresses_to_dial(const PeerAddress& address) {
+  if (!address.tcp) return {SocketAddress::of_unix_socket(address.text)};
   std::vector<SocketAddress> addresses;
   boost::system::error_code ignored;
-  for (const Endpoint& each : resolve(address, ignored)) {
+  for (const Endpoint& each : resolve(*address.tcp, ignored)) {
     addresses.push_back({.size = static_cast<socklen_t>(each.size())});
     std::memcpy(&addresses.back().storage, each.data(), each.size());
   }
   return addresses;
+}
+
+std::pair<Descriptor, int> begin_connecting(const SocketAddress& address) {
+  Descriptor socket = open_socket(address.family());
+  if (socket.get() >= 0) turn_on(socket, IPPROTO_TCP, TCP_NODELAY);
+  const int error =
+      socket.get() < 0 || connect(socket.get(), address.data(), address.size) != 0 ? errno : 0;
+  return {std::move(socket), error};
 }
 
 bool would_take_port_of(std::span<const Descriptor> listeners,

@@ -30,7 +30,10 @@ struct SocketAddress {
 };
 
 // Empty if the name is not known.
-[[nodiscard]] std::vector<SocketAddress> addresses_to_dial(const ListenAddress& address);
+[[nodiscard]] std::vector<SocketAddress> addresses_to_dial(const PeerAddress& address);
+
+// The errno is 0 or EINPROGRESS if all is well.
+[[nodiscard]] std::pair<Descriptor, int> begin_connecting(const SocketAddress& address);
 
 // A name may stand for several addresses. Those that this machine lacks are skipped, if one is
 // left. If one of the `inherited` sockets listens on an address, it is shared, or else made room

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "server/net/held_bytes.hpp"
-#include "server/net/transport.hpp"
+#include "server/os/transport.hpp"
+#include "server/service/held_bytes.hpp"
 #include "server/session/output.hpp"
 
 namespace cuckood::server {

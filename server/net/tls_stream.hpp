@@ -1,7 +1,7 @@
 #pragma once
 
 #include "protocol/tls/openssl.hpp"
-#include "server/net/transport.hpp"
+#include "server/os/transport.hpp"
 
 namespace cuckood::server {
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "server/net/sender.hpp"
+#include "server/session/session.hpp"
 
 namespace cuckood::server {
 

@@ -89,7 +89,8 @@ void filter_system_calls(SystemNeeds needs) {
   allow("openat", {has_bits(2, kChangesFile, 0)});
   if (needs.creates_files) allow("open openat rename renameat renameat2");
   if (needs.takes_over) allow("socketpair", {is(0, AF_UNIX)});
-  if (needs.logs_to_syslog) {
+  if (needs.connects) allow("socket connect");
+  if (needs.logs_to_syslog && !needs.connects) {
     allow("socket", {is(0, AF_UNIX)});
     allow("connect");
   }

@@ -7,10 +7,11 @@ struct SystemNeeds {
   bool creates_files = false;
   bool logs_to_syslog = false;
   bool takes_over = false;
+  bool connects = false;
 };
 
 // From now on, every other system call fails with EPERM in all threads. The process can no longer
-// run a program, fork, listen on a new port, connect to another host or change its user.
+// run a program, fork, listen on a new port or change its user.
 // Throws StartError.
 void filter_system_calls(SystemNeeds needs);
 

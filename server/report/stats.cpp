@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "protocol/listing.hpp"
+#include "server/moving/gate.hpp"
 #include "server/security/tls_context.hpp"
 
 namespace cuckood::server {
@@ -125,6 +126,52 @@ void add_handover(StatList& list, const HandoverState& handover) {
            {"cuckood_handover_failures_total", "Handovers in which the other server was lost."});
 }
 
+void add_move(StatList& list, const moving::Gate& gate) {
+  constexpr std::array<std::string_view, moving::kPhaseNames.size()> kLabels{
+      "", R"(phase="following")", R"(phase="cut_over")", R"(phase="finished")"};
+  const auto phase = static_cast<std::size_t>(gate.stage().phase);
+  list.add("move_phase", moving::kPhaseNames[phase]);
+  for (std::size_t each = 1; each < kLabels.size(); ++each) {
+    list.add("", each == phase ? 1 : 0,
+             {"cuckood_move_phase", "1 for the phase of the move from memcached.", kLabels[each]});
+  }
+  const moving::Progress& progress = gate.progress;
+  list.add("move_memcached_up", progress.is_memcached_up && gate.stage().is_under_way() ? 1 : 0,
+           {"cuckood_move_memcached_up", "1 while memcached answers."});
+  list.add("move_outages", progress.outages,
+           {"cuckood_move_outages_total", "Times that memcached stopped answering."});
+  list.add("move_commands_relayed", progress.commands_relayed,
+           {"cuckood_move_commands_relayed_total", "Commands passed on to memcached."});
+  list.add("move_filled", progress.is_filled ? 1 : 0,
+           {"cuckood_move_filled", "1 once the fill from memcached has ended."});
+  list.add("move_items_moved", progress.items_moved,
+           {"cuckood_move_items_moved", "Items taken from memcached since the cut-over."});
+  list.add("move_items_left", progress.items_left,
+           {"cuckood_move_items_left", "Items that the fill has yet to ask for."});
+  list.add("move_items_dropped", progress.items_dropped,
+           {"cuckood_move_items_dropped", "Items of memcached that could not be taken."});
+  list.add("move_keys_pulled", progress.keys_pulled,
+           {"cuckood_move_keys_pulled", "Keys that a command had to ask memcached for."});
+  list.add("move_other_clients", progress.other_clients,
+           {"cuckood_move_other_clients", "Connections to memcached that are not this server's."});
+  list.add("move_other_commands", progress.other_commands,
+           {"cuckood_move_other_commands", "Their commands on items, in this phase."});
+}
+
+void add_move_details(StatList& list, const Service& service) {
+  add_move(list, *service.move);
+  list.add("move_from", protocol::escaped_key(service.options.move.from.text));
+  service.move->progress.with_details([&](const moving::Progress::Details& details) {
+    if (!details.fill_trouble.empty())
+      list.add("move_fill_trouble", protocol::escaped_key(details.fill_trouble));
+    for (std::size_t number = 1; const auto& [address, idle_seconds] : details.clients) {
+      list.add(fmt::format("client_{}_address", number),
+               protocol::escaped_key(address.substr(0, 128)));
+      list.add(fmt::format("client_{}_idle_seconds", number++), idle_seconds);
+    }
+  });
+}
+
 void add_general(StatList& list, const Service& service, const store::Stats& store,
                  store::Now now) {
   add_process(list, service, now);
@@ -147,6 +194,7 @@ void add_general(StatList& list, const Service& service, const store::Stats& sto
   list.add_all(both_tiers);
   add_ceiling(list, service.memory);
   add_handover(list, service.handover);
+  if (service.move != nullptr) add_move(list, *service.move);
   for (const auto& [stat, count] : store.optional) list.add(stat.name, count, stat.metric);
   add_compression(list, store);
   const double load = static_cast<double>(store["curr_items"]) /
@@ -294,6 +342,7 @@ std::optional<StatList> stats_of_group(std::string_view group, Service& service,
   if (group == "extstore") add_extstore(list, service.store.stats(now));
   if (group == "curve") add_curve(list, service, now);
   if (group == "hotkeys") add_hot_keys(list, service, now);
+  if (group == "move" && service.move != nullptr) add_move_details(list, service);
   if (group == "sizes") list.add("sizes_status", "disabled");
   if (list.empty() && group != "items" && group != "extstore") return std::nullopt;
   std::erase_if(list, [](const Stat& stat) { return stat.name.empty(); });

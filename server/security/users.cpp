@@ -30,30 +30,40 @@ std::string what_is_wrong(std::string_view user, std::string_view password) {
   return {};
 }
 
-}  // namespace
-
-Users::Users(std::string_view text, std::string_view host) {
+std::vector<std::pair<std::string, std::string>> read_accounts(std::string_view text) {
   if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
-  const std::string realm = fmt::format("@{}", host);
+  std::vector<std::pair<std::string, std::string>> accounts;
   std::size_t line_number = 0;
-  std::size_t users = 0;
   for (const auto piece : std::views::split(text, '\n')) {
     ++line_number;
     const std::string line = trimmed({piece.begin(), piece.end()});
     if (line.empty() || line.starts_with('#')) continue;
     const std::size_t colon = line.find(':');
-    const std::string user = trimmed(line.substr(0, colon));
-    const std::string password = colon == line.npos ? "" : trimmed(line.substr(colon + 1));
-    if (const std::string problem = what_is_wrong(user, password); !problem.empty()) {
+    const auto& [user, password] = accounts.emplace_back(
+        trimmed(line.substr(0, colon)), colon == line.npos ? "" : trimmed(line.substr(colon + 1)));
+    if (const std::string problem = what_is_wrong(user, password); !problem.empty())
       throw StartError{fmt::format("line {} {}", line_number, problem)};
-    }
-    if (++users > kMaxUsers) throw StartError{fmt::format("it has over {} users", kMaxUsers)};
-    records_.push_back(record_of(user, password));
-    if (user.ends_with(realm) && user != realm) {
-      records_.push_back(record_of(user.substr(0, user.size() - realm.size()), password));
-    }
+    if (accounts.size() > Users::kMaxUsers)
+      throw StartError{fmt::format("it has over {} users", Users::kMaxUsers)};
   }
-  if (users == 0) throw StartError{"it has no user:password line"};
+  if (accounts.empty()) throw StartError{"it has no user:password line"};
+  return accounts;
+}
+
+}  // namespace
+
+Users::Users(std::string_view text, std::string_view host) {
+  const std::string realm = fmt::format("@{}", host);
+  for (const auto& [user, password] : read_accounts(text)) {
+    records_.push_back(record_of(user, password));
+    if (user.ends_with(realm) && user != realm)
+      records_.push_back(record_of(user.substr(0, user.size() - realm.size()), password));
+  }
+}
+
+std::string Users::first_login_in(const std::string& path) {
+  const auto [user, password] = read_accounts(read_text_file(path, kMaxFileBytes)).front();
+  return user + ' ' + password;
 }
 
 Users Users::from_file(const std::string& path) {

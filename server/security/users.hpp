@@ -18,6 +18,8 @@ class Users {
   // as with the SASL library. Throws StartError, which names a line but never quotes it.
   Users(std::string_view text, std::string_view host);
   static Users from_file(const std::string& path);
+  // "user password", from a file of the same kind.
+  [[nodiscard]] static std::string first_login_in(const std::string& path);
   Users() = default;
   // Throws StartError.
   void add(std::string_view user, std::string_view password);

@@ -19,6 +19,10 @@
 
 namespace cuckood::server {
 
+namespace moving {
+class Gate;
+}
+
 // What all connections share. Each part is constant or thread-safe.
 struct Service {
   // The clock must outlive it. Throws StartError if the users or the certificates are bad.
@@ -48,6 +52,7 @@ struct Service {
   store::Signal survey_ended;
   AuditLog audit;
   HandoverState handover;
+  moving::Gate* move = nullptr;  // Set before serving starts, if there is a move from memcached.
   std::atomic<bool> is_accepting{true};
   std::function<void()> request_shutdown;  // Set before serving starts.
 };

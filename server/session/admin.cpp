@@ -2,6 +2,7 @@
 
 #include "server/os/log.hpp"
 #include "server/report/stats.hpp"
+#include "server/session/move_errands.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -110,6 +111,18 @@ AdminCommands::Outcome AdminCommands::set_memory_limit(const Command& command) {
   return answer(command, Status::kOk);
 }
 
+AdminCommands::Outcome AdminCommands::move(const Command& command) {
+  using enum protocol::Mode;
+  if (service_.move == nullptr) return answer(command, Status::kNoMove);
+  if (command.mode != kMoveStatus) {
+    service_.audit.record(command.mode == kMoveCutOver ? "move cut_over"
+                          : command.mode == kMoveBack  ? "move back"
+                                                       : "move finish",
+                          command.is_forced ? "force" : "", client_, now_);
+  }
+  return {give_order(service_, command, wake_)};
+}
+
 AdminCommands::Outcome AdminCommands::stats(const Command& command) {
   if (command.key == "conns") return {list_connections(service_, command)};
   if (command.key == "prefixes") {
@@ -175,6 +188,7 @@ AdminCommands::Outcome AdminCommands::run(const Command& command) {
     case Verb::kFlush: return flush(command);
     case Verb::kDeletePrefix: return delete_prefix(command);
     case Verb::kMemoryLimit: return set_memory_limit(command);
+    case Verb::kMove: return move(command);
     case Verb::kDump: return dump(command);
     case Verb::kShutdown: return shut_down(command);
     case Verb::kReload: return answer(command, reload(service_.credentials));

@@ -31,6 +31,7 @@ class AdminCommands {
   [[nodiscard]] Outcome flush(const Command& command);
   [[nodiscard]] Outcome delete_prefix(const Command& command);
   [[nodiscard]] Outcome set_memory_limit(const Command& command);
+  [[nodiscard]] Outcome move(const Command& command);
   [[nodiscard]] Outcome stats(const Command& command);
   [[nodiscard]] Outcome detail(const Command& command);
   [[nodiscard]] Outcome watch(const Command& command);

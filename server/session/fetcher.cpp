@@ -44,9 +44,8 @@ store::Wanted Fetcher::wanted_by(const protocol::Command& command, const store::
   const bool is_get = command.verb == kGet;
   const bool is_add =
       command.verb == kStore && command.mode == protocol::Mode::kAdd && !command.cas;
-  const bool changes_item =
-      is_get ? command.has_ttl || command.creates : command.verb != kInspect && !is_add;
-  return {key, most_bytes_to_fetch(command), changes_item, is_get && command.counts_as_read};
+  return {key, most_bytes_to_fetch(command), command.may_change_item() && !is_add,
+          is_get && command.counts_as_read};
 }
 
 std::unique_ptr<Pending> Fetcher::fetch(std::span<const store::Wanted> keys, store::Now now) {

@@ -12,9 +12,9 @@ namespace cuckood::server {
 // takes over. Until all of it is here, nobody can see it.
 class IncomingValue final : public Pending {
  public:
-  // It needs that many pages. `head` is the command as it was sent.
+  // It needs that many pages. `head` is the command as it was sent. `wake` must outlive it.
   IncomingValue(Service& service, const protocol::Command& command, std::string_view head,
-                std::size_t pages, const Waker& wake);
+                std::size_t pages, const Waker& wake, moving::Stage move);
 
   store::Wait wait(store::Now now) override;
   // Takes what is its own from the input. With the last of it, the command is run.
@@ -22,7 +22,9 @@ class IncomingValue final : public Pending {
   // A binary value may be empty, and so have come already.
   [[nodiscard]] bool needs_input() const override { return bytes_left_ != 0; }
   IncomingValue* as_incoming_value() override { return this; }
-  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override { return true; }
+  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override {
+    return !is_relayed_;
+  }
   void pack(Luggage& luggage) override;
 
   [[nodiscard]] bool waits_for_room() { return reservation_ && reservation_->must_wait(); }
@@ -50,11 +52,18 @@ class IncomingValue final : public Pending {
   // Returns true if it did some tens of microseconds of work that a join needs first.
   [[nodiscard]] bool prepare_to_join(const Turn& turn);
   void take_input(Turn& turn);
+  // A page at a time, so that a copy takes no more memory.
+  void give_value_up(const std::function<void(std::string_view)>& take);
+  // The phase of a move may have changed while the value came. Returns false if it may be stored.
+  [[nodiscard]] bool go_through_memcached(const Turn& turn);
   [[nodiscard]] std::size_t value_left() const {
     return bytes_left_ - std::min(bytes_left_, command_.terminator_size());
   }
 
   Service& service_;
+  const Waker& wake_;
+  std::uint16_t pulled_in_stage_;
+  bool is_relayed_ = false;
   const std::string head_;
   const std::string key_;
   const std::string words_;
@@ -67,7 +76,7 @@ class IncomingValue final : public Pending {
   store::PageBuffer value_;
   std::optional<store::Value> whole_;  // Taken from value_.
   std::unique_ptr<store::ValueUnpacker> joined_to_;
-  std::unique_ptr<Pending> fetching_;
+  std::unique_ptr<Pending> awaited_;  // A disk, or memcached.
 };
 
 }  // namespace cuckood::server

@@ -47,6 +47,11 @@ class KeyCommands {
     return value_size <=
            std::min(store_.limit_bytes() / 2, store_.limit_pages() * store::kPageBytes);
   }
+  // Whether a store command's value may be taken in.
+  [[nodiscard]] protocol::Status check_size(const Command& command, bool is_to_come) const {
+    if (!fits(command.key.size(), command.data_size, command.flags)) return Status::kTooLarge;
+    return is_to_come && !has_room_for(command.data_size) ? Status::kOutOfMemory : Status::kOk;
+  }
   // The pages that store() would need for the command, with the item as it is now. Nothing if that
   // must first be fetched.
   [[nodiscard]] std::optional<std::size_t> pages_to_store(const Command& command,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "protocol/parser.hpp"
+#include "server/moving/gate.hpp"
 #include "server/session/output.hpp"
 
 namespace cuckood::server {
@@ -14,7 +15,9 @@ struct Turn {
   KeyCommands& keys;
   Output& output;
   const store::Now now;
+  const moving::Stage move;  // It holds for the whole turn.
   std::size_t commands = 0;  // The work so far, as a number of ordinary commands.
+  bool hangs_up = false;     // A reply cannot be given, so the connection must end.
 };
 
 // Where a session stands between two commands. A handover sends this as it lies.

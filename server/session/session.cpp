@@ -13,39 +13,21 @@ constexpr std::size_t kCommandsPerStep = 32;
 // Two pages of the smallest items. Moving them to a disk takes a millisecond or two.
 constexpr std::uint64_t kEvictionWorkPerTurn = 2048;
 
-std::size_t block_size(const protocol::Command& command) {
-  return command.data_size + command.terminator_size();
-}
-
 // For a request that starts at that offset. Returns false if it should be parsed again when more of
 // it has come.
 bool take_data(Request& request, std::string_view input, std::size_t start) {
   const protocol::Command& command = request.command;
-  const bool is_here = input.size() - request.end >= block_size(command);
+  const bool is_here = input.size() - request.end >= command.block_size();
   const bool is_store = command.verb == protocol::Verb::kStore;
   if (is_store && is_here && command.data_size < store::kPageBytes) {
-    request.data = input.substr(request.end, block_size(command));
+    request.data = input.substr(request.end, command.block_size());
     request.end += request.data.size();
     return true;
   }
   request.data_is_to_come = true;
   return !is_store || is_here ||
-         request.end - start + block_size(command) > Session::kMaxPartialRequestBytes;
+         request.end - start + command.block_size() > Session::kMaxPartialRequestBytes;
 }
-
-class AwaitedPull final : public Pending {
- public:
-  explicit AwaitedPull(std::unique_ptr<store::handover::Inflow::Pull> pull)
-      : pull_{std::move(pull)} {}
-  store::Wait wait(store::Now /*now*/) override {
-    return pull_->is_done() ? std::nullopt : store::kUntilWoken;
-  }
-  bool step(Turn& /*turn*/) override { return false; }
-  [[nodiscard]] bool can_be_packed(bool /*has_memory_to_spare*/) const override { return true; }
-
- private:
-  const std::unique_ptr<store::handover::Inflow::Pull> pull_;
-};
 
 }  // namespace
 
@@ -56,7 +38,8 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
   Output& output = workspace_.output;
   KeyCommands keys{service_, workspace_.counts, output, client_.socket(), now, fetcher_};
   workspace_.work_at_end_of_turn = store::Store::work_of_this_thread() + kEvictionWorkPerTurn;
-  Turn turn{input, keys, output, now};
+  const moving::Gate::Pass pass{service_.move};
+  Turn turn{input, keys, output, now, pass.stage};
   const auto consumed = [&] { return input.size() - turn.input.size(); };
   const bool has_given_up_keys = service_.handover.has_given_up_keys;
   while (!ending_) {
@@ -77,6 +60,7 @@ Session::Progress Session::run(std::string_view input, store::Now now) {
 
     if (pending_) {
       if (!pending_->step(turn)) pending_.reset();
+      if (turn.hangs_up) ending_ = State::kQuit;
       turn.commands += kCommandsPerStep;
     } else if (bytes_to_skip_ != 0) {
       const std::size_t skipped = std::min(bytes_to_skip_, turn.input.size());
@@ -163,38 +147,10 @@ bool Session::run_before_login(Turn& turn) {
   return {workspace_.batch.data(), size};
 }
 
-std::span<Request> Session::parse_pulled_batch(const Turn& turn) {
-  const std::span<Request> batch = parse_batch(turn.input, parser_);
-  if (batch.empty()) return batch;
-  if (batch.front().end <= pulled_bytes_)
-    return {batch.begin(), std::ranges::upper_bound(batch, pulled_bytes_, {}, &Request::end)};
-  pull_keys_of(turn.input, turn.now);
-  return pending_ ? std::span<Request>{} : parse_pulled_batch(turn);
-}
-
-// All that has come goes in one pull, so that a multi-get or a pipeline waits only once.
-void Session::pull_keys_of(std::string_view input, store::Now now) {
-  constexpr std::size_t kMostBytes = 64 * 1024;
-  std::vector<std::string> keys;
-  protocol::Parser parser = parser_;
-  for (pulled_bytes_ = 0; pulled_bytes_ < kMostBytes;) {
-    const std::span<const Request> batch = parse_batch(input.substr(pulled_bytes_), parser);
-    if (batch.empty()) break;
-    for (const Request& request : batch) {
-      if (request.command.has_key()) keys.emplace_back(request.command.key);
-    }
-    pulled_bytes_ += batch.back().end;
-    parser = batch.back().parser_after;
-    if (batch.back().data_is_to_come) break;
-  }
-  if (auto pull = service_.store.inflow().pull(keys, wake_, now))
-    pending_ = std::make_unique<AwaitedPull>(std::move(pull));
-}
-
 bool Session::run_batch(Turn& turn) {
-  const std::span<Request> batch = service_.store.inflow().is_filling()
-                                       ? parse_pulled_batch(turn)
-                                       : parse_batch(turn.input, parser_);
+  const bool is_in_transit = turn.move.is_under_way() || service_.store.inflow().is_filling();
+  const std::span<Request> batch =
+      is_in_transit ? parse_batch_in_transit(turn) : parse_batch(turn.input, parser_);
   if (batch.empty()) return pending_ != nullptr;
   store::Prefetcher prefetcher{service_.store};
   for (Request& request : batch) {
@@ -257,7 +213,7 @@ void Session::execute(Request& request, Turn& turn) {
 }
 
 void Session::execute_keyless(const protocol::Command& command, Turn& turn) {
-  if (command.has_data) bytes_to_skip_ = block_size(command);
+  if (command.has_data) bytes_to_skip_ = command.block_size();
   if (command.verb == Verb::kLogin || command.verb == Verb::kListMechanisms) {
     pending_ = login_.run(command, service_, workspace_.counts, turn);
     if (command.verb == Verb::kLogin && service_.options.needs_login())
@@ -273,10 +229,9 @@ void Session::execute_keyless(const protocol::Command& command, Turn& turn) {
 void Session::execute_store(Request& request, Turn& turn) {
   const protocol::Command& command = request.command;
   KeyCommands& keys = turn.keys;
-  const bool fits = keys.fits(command.key.size(), command.data_size, command.flags);
-  if (!fits || (request.data_is_to_come && !keys.has_room_for(command.data_size))) {
-    if (request.data_is_to_come) bytes_to_skip_ = block_size(command);
-    return keys.refuse_value(command, request.key, fits ? Status::kOutOfMemory : Status::kTooLarge);
+  if (const Status why = keys.check_size(command, request.data_is_to_come); why != Status::kOk) {
+    if (request.data_is_to_come) bytes_to_skip_ = command.block_size();
+    return keys.refuse_value(command, request.key, why);
   }
   if (request.data_is_to_come || command.joins()) {
     const auto pages = keys.pages_to_store(command, request.key);
@@ -286,7 +241,7 @@ void Session::execute_store(Request& request, Turn& turn) {
       if (!request.data_is_to_come) request.end -= request.data.size();
       pending_ = std::make_unique<IncomingValue>(
           service_, command, turn.input.substr(request.start, request.end - request.start), *pages,
-          wake_);
+          wake_, turn.move);
       return;
     }
   }

@@ -10,6 +10,8 @@
 
 namespace cuckood::server {
 
+class Relaying;
+
 // A parsed command, waiting for its cache misses.
 struct Request {
   protocol::Command command;
@@ -42,7 +44,7 @@ struct Workspace {
 class Session {
  public:
   // A request up to this size is left with the caller until it is whole.
-  static constexpr std::size_t kMaxPartialRequestBytes = 6 * 1024;
+  static constexpr std::size_t kMaxPartialRequestBytes = HeldBytes::kMaxHeapBytes;
 
   enum class State : std::uint8_t {
     kNeedsInput,
@@ -96,9 +98,16 @@ class Session {
   [[nodiscard]] bool run_batch(Turn& turn);
   // It takes no lock.
   [[nodiscard]] std::span<Request> parse_batch(std::string_view input, protocol::Parser parser);
-  // While the store is being filled, only the commands whose keys have been pulled may run.
-  [[nodiscard]] std::span<Request> parse_pulled_batch(const Turn& turn);
-  void pull_keys_of(std::string_view input, store::Now now);
+  // These are in session_in_transit.cpp. The first gives the commands that may run here now. If
+  // there are none, it may have left something pending.
+  [[nodiscard]] std::span<Request> parse_batch_in_transit(Turn& turn);
+  [[nodiscard]] std::span<Request> parse_allowed_batch(std::string_view input,
+                                                       protocol::Parser parser, moving::Stage move);
+  void pull_keys(const Turn& turn);
+  // These return false if the first command must be run here.
+  [[nodiscard]] bool relay_commands(Turn& turn);
+  [[nodiscard]] bool add_to(Relaying& relaying, const Request& request, const KeyCommands& keys);
+
   void execute(Request& request, Turn& turn);
   void execute_store(Request& request, Turn& turn);
   void execute_keyless(const protocol::Command& command, Turn& turn);
@@ -116,8 +125,9 @@ class Session {
   Login login_;
   bool has_begun_ = false;
   std::size_t bytes_to_skip_ = 0;
-  std::size_t pulled_bytes_ =
-      0;  // The commands in so much of the input have had their keys pulled.
+  // The commands in so much of the input have had their keys pulled, in that stage of a move.
+  std::size_t pulled_bytes_ = 0;
+  std::uint16_t pulled_in_stage_ = 0;
   Fetcher fetcher_{service_.store, wake_};
   std::unique_ptr<Pending> pending_;
   std::optional<State> ending_;

@@ -48,6 +48,23 @@ std::uint64_t Engine::highest_cas() const {
   return (count + 1) * shards_.size() - 1;
 }
 
+bool Engine::is_making_room() {
+  if (shared_.tier != nullptr && shared_.tier->is_behind()) return true;
+  const auto few = static_cast<std::ptrdiff_t>(limit_pages() / 50 + 64);
+  if (shared_.recoder == nullptr || shared_.pool.spare_pages() > few) return false;
+  const Now time = now();
+  for (int steps = 0; steps < 32; ++steps) {
+    if (!shared_.recoder->make_room(time)) return false;
+  }
+  return true;
+}
+
+bool Engine::is_full_for_good(std::size_t pages_to_come) const {
+  const auto nearly_none = static_cast<std::ptrdiff_t>(limit_pages() / 50 + 16);
+  return shared_.tier == nullptr &&
+         shared_.pool.spare_pages() + static_cast<std::ptrdiff_t>(pages_to_come) <= nearly_none;
+}
+
 void Engine::skip_cas_past(std::uint64_t cas) {
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};

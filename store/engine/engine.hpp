@@ -124,6 +124,11 @@ class Engine {
   // evict lends its reserve.
   enum class Loading : std::uint8_t { kNothing, kNewItems, kProvenItems };
   void set_loading(Loading loading);
+  // These two are for adding items in bulk while clients are served. If the first is true, items
+  // would be lost that a disk, or compression, is about to make room for. If the second is, they
+  // would push others out for good, even with that many more pages.
+  [[nodiscard]] bool is_making_room();
+  [[nodiscard]] bool is_full_for_good(std::size_t pages_to_come = 0) const;
 
  private:
   void make_room_without_evicting(Now now);

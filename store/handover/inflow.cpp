@@ -179,19 +179,6 @@ void Inflow::take_while_filling(Frame frame, Now now) {
   }
 }
 
-// Items would be lost that the disk, or compression, is about to make room for.
-bool Inflow::must_hold_items_back() {
-  const SharedState& shared = engine_.shared();
-  if (shared.tier != nullptr && shared.tier->is_behind()) return true;
-  const auto few = static_cast<std::ptrdiff_t>(shared.pool.limit_pages() / 50 + 64);
-  if (shared.recoder == nullptr || shared.pool.spare_pages() > few) return false;
-  const Now now = engine_.now();
-  for (int steps = 0; steps < 32; ++steps) {
-    if (!shared.recoder->make_room(now)) return false;
-  }
-  return true;
-}
-
 bool Inflow::step(std::size_t window_bytes, std::string& out) {
   if (!has_started_) return false;
   if (!is_filling_) {
@@ -204,7 +191,7 @@ bool Inflow::step(std::size_t window_bytes, std::string& out) {
   lock.unlock();
   if (window_bytes == 0) return true;
   if (taken_bytes_ + window_bytes / 8 * 7 < allowed_bytes_) return false;
-  if (must_hold_items_back()) return true;
+  if (engine_.is_making_room()) return true;
   FrameWriter{out, Kind::kAllowed}.put(allowed_bytes_ = taken_bytes_ + window_bytes);
   return false;
 }

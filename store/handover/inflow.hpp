@@ -76,7 +76,6 @@ class Inflow final : private Feature {
   void start(const Start& start);
   void take_while_filling(Frame frame, Now now);
   void end_fill();
-  [[nodiscard]] bool must_hold_items_back();
 
   Engine& engine_;
   Progress* progress_ = nullptr;

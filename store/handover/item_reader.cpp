@@ -61,10 +61,7 @@ SavedItem ItemReader::read(const MovedItem& moved) const {
 bool ItemReader::admit(const SavedItem& item, std::string_view key, Now now) {
   ++progress_.items_moved;
   if (Expiry{item.header.expiry}.has_passed(now) || deleted_.covers(key, 0)) return false;
-  const SharedState& shared = engine_.shared();
-  const auto nearly_none = static_cast<std::ptrdiff_t>(shared.pool.limit_pages() / 50 + 16);
-  if (!item.belongs_in_tier || shared.tier != nullptr || shared.pool.spare_pages() > nearly_none)
-    return true;
+  if (!item.belongs_in_tier || !engine_.is_full_for_good()) return true;
   is_full_ = true;
   ++progress_.items_dropped;
   return false;

@@ -17,7 +17,7 @@ endfunction()
 add_fuzzer(handover cuckood_server_session)
 # Without the rest of these layers, whose event loop is slow to build under sanitizers.
 set(without_asio handover/channel.cpp handover/meeting.cpp handover/tunnel.cpp
-    handover/unix_transport.cpp net/sender.cpp net/tls_stream.cpp net/transport.cpp)
+    handover/unix_transport.cpp net/sender.cpp net/tls_stream.cpp)
 list(TRANSFORM without_asio PREPEND ../../server/)
 target_sources(handover-fuzzer PRIVATE ${without_asio})
 add_fuzzer(reply fuzzed_bench Threads::Threads)

@@ -1,5 +1,5 @@
-add_executable(simulate handover.cpp main.cpp model.cpp node.cpp process.cpp simulation.cpp user.cpp
-               wire.cpp)
+file(GLOB simulation_sources CONFIGURE_DEPENDS *.cpp)
+add_executable(simulate ${simulation_sources})
 target_link_libraries(simulate PRIVATE cuckood_server_handover)
 target_compile_options(simulate PRIVATE -O1)
 add_dependencies(sanitized_tests simulate)

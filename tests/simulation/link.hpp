@@ -1,6 +1,6 @@
 #pragma once
 
-#include "server/net/transport.hpp"
+#include "server/os/transport.hpp"
 #include "tests/simulation/world.hpp"
 
 namespace cuckood::simulation {

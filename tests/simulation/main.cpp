@@ -6,6 +6,7 @@
 
 #include <random>
 
+#include "tests/simulation/move_simulation.hpp"
 #include "tests/simulation/simulation.hpp"
 
 namespace cuckood::simulation {
@@ -14,8 +15,9 @@ namespace {
 // After this many seeds, all that is counted must have happened.
 constexpr std::uint64_t kSeedsToSeeAll = 100;
 
-World run_seed(std::uint64_t seed) {
-  Simulation simulation{seed};
+template <class Kind>
+World run(std::uint64_t seed) {
+  Kind simulation{seed};
   try {
     simulation.run();
   } catch (const std::logic_error& fault) {
@@ -28,6 +30,10 @@ World run_seed(std::uint64_t seed) {
   return simulation.world;
 }
 
+World run_seed(std::uint64_t seed) {
+  return seed % 4 == 3 || getenv("ONLY") ? run<MoveSimulation>(seed) : run<Simulation>(seed);
+}
+
 void run_seeds(std::chrono::seconds time, std::uint64_t first, std::uint64_t least_seeds) {
   const auto end = std::chrono::steady_clock::now() + time;
   decltype(World::seen) seen;
@@ -36,7 +42,7 @@ void run_seeds(std::chrono::seconds time, std::uint64_t first, std::uint64_t lea
     // So that even a crash leaves its seed behind.
     fmt::print(stderr, "\rSeed {} ", first + count);
     const World world = run_seed(first + count);
-    if (count % 32 == 0)
+    if (count % 31 == 0)
       require(run_seed(first + count).digest == world.digest, "it does not replay exactly");
     for (const auto& [what, times] : world.seen) seen[what] += times;
   }

@@ -38,6 +38,7 @@ struct Pipe {
   std::size_t capacity = 1 << 20;
   bool is_silent = false;
   bool is_reset = false;
+  bool was_cut_short = false;
 };
 
 // A transport whose kernel has nothing to tune.
@@ -81,6 +82,10 @@ class PipeEnd final : public PlainEnd, public server::Passage {
   }
   [[nodiscard]] std::size_t unread_bytes() const override {
     return pipe_.ways[1 - side_].arrived.size();
+  }
+  void discard_on_closing() override {
+    pipe_.ways[side_].in_flight.clear();
+    pipe_.was_cut_short = true;
   }
   void end_writing() final { pipe_.ways[side_].is_closed = true; }
   [[nodiscard]] bool has_gone() const override {

@@ -82,7 +82,7 @@ void Process::remove_if_ended(std::list<Served>::iterator served) {
     see_off(served->connection->leave(), served->link);
   } else if (state == Connection::State::kClosed) {
     const server::Totals totals = service.counts.totals();
-    if (!served->link->is_reset && !served->link->has_input_ended)
+    if (!served->link->is_reset && !served->link->has_input_ended && !may_hang_up)
       ++hang_ups_, ++world_.seen["stalled clients dropped"];
     require(totals["error_kicks"] == 0 && hang_ups_ <= totals["stalled_kicks"],
             "a connection was closed for no good reason");

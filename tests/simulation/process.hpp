@@ -51,6 +51,7 @@ class Process {
   server::Service service;
   bool has_started = true;
   bool is_paused = false;
+  bool may_hang_up = false;  // Even on clients that have not stalled.
 
  private:
   struct Served {

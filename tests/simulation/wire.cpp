@@ -87,7 +87,8 @@ std::optional<Reply> decode_binary(const Request& request, std::string_view& byt
 
   using enum Reply::Kind;
   static const std::map<std::uint64_t, Reply::Kind> kinds{
-      {0, kOk}, {1, kNotFound}, {2, kExists}, {5, kNotStored}, {0x20, kRefused}, {0x82, kNoMemory}};
+      {0, kOk},         {1, kNotFound},    {2, kExists},    {5, kNotStored},
+      {0x20, kRefused}, {0x82, kNoMemory}, {0x86, kRefused}};
   require(kinds.contains(status), "a binary reply has the status {}", status);
   Reply reply{.kind = kinds.at(status), .has_value = has_value};
   if (const std::uint64_t cas = number_in(bytes.substr(16, 8))) reply.cas = cas;
@@ -107,7 +108,7 @@ Reply decode_line(const Request& request, const std::string& line) {
       {"mg ", kItem}, {"STAT ", kItem}, {"SERVER_ERROR out of memory", kNoMemory},
       {"CLIENT_ERROR authentication failure", kRefused}, {"ERROR cannot pipeline", kRefused},
       {"MEMLIMIT_ADJUST_FAILED", kRefused}, {"SERVER_ERROR the disk did not", kRefused},
-      {"SERVER_ERROR the server is being replaced", kRefused}};
+      {"SERVER_ERROR the server is being replaced", kRefused}, {"SERVER_ERROR memcached does not", kRefused}};
   // clang-format on
   if (request.kind == kIncrement && std::isdigit(line[0]) != 0)
     return {.number = std::stoull(line)};

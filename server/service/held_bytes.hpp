@@ -3,7 +3,6 @@
 #include <string>
 #include <string_view>
 
-#include "server/session/session.hpp"
 #include "store/store.hpp"
 
 namespace cuckood::server {
@@ -12,7 +11,7 @@ namespace cuckood::server {
 // pages, where the memory limit pays for them. Empty, it holds no memory at all.
 class HeldBytes {
  public:
-  static constexpr std::size_t kMaxHeapBytes = Session::kMaxPartialRequestBytes;
+  static constexpr std::size_t kMaxHeapBytes = 6 * 1024;
 
   explicit HeldBytes(store::Store& store) : many_{store} {}
 
@@ -45,6 +44,15 @@ class HeldBytes {
     const std::size_t size = copy_to(into.data(), into.size());
     consume(size);
     return size;
+  }
+
+  // For bytes that are short lines. Takes some whole ones from the front.
+  [[nodiscard]] std::string take_lines() {
+    std::string lines(store::kPageBytes, '\0');
+    lines.resize(copy_to(lines.data(), lines.size()));
+    lines.resize(lines.rfind('\n') + 1);
+    consume(lines.size());
+    return lines;
   }
 
   // Calls visit(std::string_view) with each piece in order, while it returns true.

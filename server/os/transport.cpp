@@ -1,4 +1,4 @@
-#include "server/net/transport.hpp"
+#include "server/os/transport.hpp"
 
 #include <linux/sockios.h>
 #include <netinet/in.h>
