@@ -34,10 +34,39 @@ groups:
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} does not answer."}
 
+      # A server that has taken over with its items has not restarted.
       - alert: CuckoodRestarting
-        expr: resets(memcached_uptime_seconds[30m]) > 2 and on (job, instance) cuckood_build_info
+        expr: >-
+          resets(memcached_uptime_seconds[30m]) > 2 and on (job, instance) cuckood_build_info
+          unless on (job, instance) min_over_time(cuckood_handover_items_moved[1m]) > 0
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.instance }} has restarted {{ $value }} times in 30 minutes."}
+
+      # A successor's count may be above 0 when it is first scraped.
+      - alert: CuckoodHandoverFailed
+        expr: >-
+          cuckood_handover_failures_total > (cuckood_handover_failures_total offset 30m)
+          or cuckood_handover_failures_total > 0 and memcached_uptime_seconds < 1800
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} lost the other server in a handover."}
+
+      - alert: CuckoodHandoverUnfinished
+        expr: cuckood_handover_phase{phase="none"} == 0
+        for: 1h
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.instance }} has been in a handover for an hour."}
+
+      - alert: CuckoodMemcachedInUse
+        expr: >-
+          cuckood_move_other_commands > 0 and ignoring (phase) cuckood_move_phase{phase="cut_over"} == 1
+        labels: {severity: critical}
+        annotations: {summary: "A client still uses the memcached that {{ $labels.instance }} has cut over from."}
+
+      - alert: CuckoodMemcachedDown
+        expr: cuckood_move_memcached_up == 0 and ignoring (phase) cuckood_move_phase{phase="finished"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations: {summary: "The memcached that {{ $labels.instance }} is moving from does not answer."}
 
       - alert: CuckoodSlow
         expr: histogram_quantile(0.99, rate(cuckood_service_time_seconds_bucket[5m])) > 0.01

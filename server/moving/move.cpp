@@ -203,6 +203,9 @@ void Move::take_keys(const Figures& figures) {
     const auto seconds = std::min<std::uint64_t>(flush_at - its_time, INT32_MAX);
     store_.flush_at(store::Expiry::after(static_cast<std::uint32_t>(seconds), store_.now()));
   }
+  if (figures.says("lru_crawler", "no"))  // It lists the keys.
+    source_.send(
+        std::make_shared<Query>(store_, "lru_crawler enable\r\n", [](auto) { return true; }));
   gate_.allows_flush = !figures.says("flush_enabled", "no");
   progress_.items_moved = progress_.items_dropped = progress_.keys_pulled = 0;
   progress_.items_left = figures.count("curr_items");

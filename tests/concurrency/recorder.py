@@ -48,6 +48,7 @@ class Recorder:
         self.dialects: Sequence[type[Meta]] = [Meta]
         self.other_server: Server | None = None  # Half of the clients use it.
         self.flushes = False
+        self.deletes_prefixes = True
         self._groups = groups
         self._ballast_bytes = ballast_bytes
         self._batch_numbers = itertools.count()
@@ -70,7 +71,7 @@ class Recorder:
 
     def _clear(self, dialect: Meta, random: Random) -> Iterator[tuple[bytes, Call]]:
         is_flush = isinstance(dialect, Binary) or (self.flushes and random.random() < 0.2)
-        if is_flush and not self.flushes:
+        if not (self.flushes if is_flush else self.deletes_prefixes):
             return iter(())
         group = None if is_flush else random.randrange(self._groups)
         call = dialect.clear(group)

@@ -1,6 +1,7 @@
 """Histories recorded over TCP, while every table is rebuilt again and again."""
 
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +11,7 @@ from concurrency.dialects import Binary, Classic, Meta
 from concurrency.recorder import Recorder
 from support.bulk import count_stored, store_all, store_records
 from support.handover import await_log, key_options, replace_in_place, successor
+from support.moving import await_fill, order
 from support.server import BIN, Server
 from support.slow_link import SlowLink
 from support.waiting import comes_true
@@ -156,6 +158,24 @@ def test_every_key_is_linearizable_at_both_addresses_during_a_move(tmp_path, flu
                 recorder.record(batches_each=300)
                 await_log(old, "handed over")
                 assert wire.stats()["handover_keys_pulled"] != "0"
+    assert violations(recorder) == []
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+def test_every_key_is_linearizable_through_a_move_from_memcached(flushes):
+    # The other server is a cuckood, since memcached pads a number that gets shorter.
+    with Server() as old, restless_server("--move-from", old.address) as new, new.connect() as wire:
+        recorder = recorder_of_all_dialects(new, flushes)
+        recorder.deletes_prefixes = False
+        with ThreadPoolExecutor(1) as background:
+            for step in "status", "cut_over force 200", "cut_over", "finish force":
+                recording = background.submit(recorder.record, batches_each=100)
+                time.sleep(0.05)
+                if step == "finish force":
+                    await_fill(wire)
+                order(wire, step)
+                recording.result()
+        assert wire.stats()["move_keys_pulled"] != "0"
     assert violations(recorder) == []
 
 

@@ -20,6 +20,7 @@ set(without_asio handover/channel.cpp handover/meeting.cpp handover/tunnel.cpp
     handover/unix_transport.cpp net/sender.cpp net/tls_stream.cpp)
 list(TRANSFORM without_asio PREPEND ../../server/)
 target_sources(handover-fuzzer PRIVATE ${without_asio})
+add_fuzzer(move cuckood_server_session)
 add_fuzzer(reply fuzzed_bench Threads::Threads)
 add_fuzzer(session cuckood_server_session fuzzed_bench)
 add_fuzzer(snapshot cuckood_store)

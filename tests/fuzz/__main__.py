@@ -32,6 +32,7 @@ TARGETS = {
     "login": Target("session", seeds.logins),
     "snapshot": Target("snapshot", seeds.snapshots),
     "handover": Target("handover", seeds.handovers),
+    "move": Target("move", seeds.moves),
     "reply": Target("reply", seeds.replies),
     "trace": Target("trace", seeds.traces),
 }

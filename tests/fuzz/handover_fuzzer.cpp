@@ -3,7 +3,8 @@
 // The first byte holds the settings, and the rest is the stream.
 #include "server/handover/meeting.hpp"
 #include "server/handover/tunnel.hpp"
-#include "tests/fuzz/small_store.hpp"
+#include "tests/fuzz/recording.hpp"
+#include "tests/fuzz/small_service.hpp"
 #include "tests/store/memory_disk.hpp"
 
 namespace cuckood::fuzz {
@@ -88,28 +89,8 @@ void read_as_old_server(std::size_t settings, std::string_view stream) {
   require_no_lost_pages(peer.cache.store);
 }
 
-// It gives those bytes, and then ends. It takes all that is written, and has any descriptor.
-class Recording final : public server::SocketTransport, public server::Passage {
- public:
-  explicit Recording(std::string_view bytes = {}) : SocketTransport{-1}, bytes_{bytes} {}
-
-  Moved read(std::span<iovec> pieces) override {
-    const std::size_t size = bytes_.copy(static_cast<char*>(pieces[0].iov_base),
-                                         std::min<std::size_t>(pieces[0].iov_len, 100));
-    bytes_.remove_prefix(size);
-    return {size, size == 0};
-  }
-  Moved write(std::span<iovec> pieces) override { return {pieces[0].iov_len}; }
-  void send(server::Descriptor /*descriptor*/) override {}
-  server::Descriptor receive() override { return {}; }
-  [[nodiscard]] bool is_full() const override { return false; }
-
- private:
-  std::string_view bytes_;
-};
-
 // Each client that arrives goes on with its session.
-struct Arrivals final : server::Tunnel::Host {
+struct Arrivals final : server::Tunnel::Host, SmallService {
   void watch(int /*socket*/, server::Tunnel::Id /*id*/) override {}
   Pair make_pair(const std::string& /*address*/) override {
     return {.transport = std::make_unique<Recording>("END\r\n")};
@@ -121,19 +102,9 @@ struct Arrivals final : server::Tunnel::Host {
     static_cast<void>(session.run({input.data(), traveller.unread.take(input)}, clock.read()));
     workspace->output.clear();
   }
-
-  static server::Options small_options() {
-    server::Options options;
-    options.threads = 1;
-    options.shards = small_store(true).shards;
-    options.fixed_memory_bytes = options.memory_bytes = 2 * store::kMiB;
-    return options;
-  }
-
-  store::ManualClock clock;
-  server::Service service{small_options(), clock};
-  std::unique_ptr<server::Workspace> workspace =
-      std::make_unique<server::Workspace>(service.counts.of_thread(0));
+};
+std::unique_ptr<server::Workspace> workspace =
+    std::make_unique<server::Workspace>(service.counts.of_thread(0));
 };
 
 void read_as_tunnel(std::string_view stream) {

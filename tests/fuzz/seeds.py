@@ -167,6 +167,15 @@ def handovers() -> Iterator[bytes]:
                         b"\1\0" * 3, u64(1 << 20))
 
 
+def moves() -> Iterator[bytes]:
+    """The link's greeting is answered first, and its list of connections last."""
+    own = b"STAT 5:addr a\r\nSTAT 5:state conn_parse_cmd\r\nSTAT 5:secs_since_last_cmd 0\r\nEND\r\n"
+    relayed = b"VALUE k 1 2 3\r\nab\r\nEND\r\nVA 1 c4\r\n7\r\nNF\r\nVA 0 f1 c2\r\n\r\nMN\r\n"
+    pulled = b"VA 2 f1 t9 c3 h1 X W\r\nab\r\nEN\r\nVA 150 t-1\r\n" + bytes(150) + b"\r\nNF\r\nMN\r\n"
+    for choice, answers in enumerate(6 * [relayed] + [pulled, b"STAT pid 1\r\nEND\r\nMN\r\n"]):
+        yield bytes([choice]) + b"MN\r\n" + answers + own
+
+
 def replies() -> Iterator[bytes]:
     lines = {bytes_of(step) for case in CASES for step in case.steps if step.verb in "<~"}
     # One of each kind for each call, since the fuzzer soon finds the variations.

@@ -252,6 +252,13 @@ def test_it_works_with_logins_tls_and_compression_on_both_sides(tmp_path):
         assert re.search(r'move cut_over force from \S+, user "alice"', new.log())
 
 
+def test_a_memcached_whose_crawler_is_off_lists_its_keys_too():
+    with following(its_options=["-o", "no_modern", "-C"]) as (_, new), new.connect() as wire:
+        store_all(wire, b"k", range(1000), 10)
+        move_all(wire)
+        assert count_stored(wire, b"k", range(1000)) == 1000 and cas_of(wire, b"k1") != 0
+
+
 def test_an_earlier_cuckood_can_be_moved_from_too():
     with Server() as old, follower(old) as new, new.connect() as wire:
         store_all(wire, b"k", range(1000), 10)

@@ -11,8 +11,8 @@ import pytest
 import yaml
 
 from support.certificates import Authority
-from support.programs import running
-from support.server import BIN, Server, free_port
+from support.programs import output_of, running
+from support.server import BIN, Server, free_port, memcached
 from support.waiting import comes_true
 from support.web import fetch
 
@@ -27,6 +27,10 @@ GETS = 'memcached_commands_total{command="get",status="%s"}'
 BUCKET = 'cuckood_service_time_seconds_bucket{le="%s"}'
 CURVE = 'cuckood_predicted_hit_ratio{memory_percent="%d"}'
 STALLED = 'cuckood_connections_dropped_total{reason="stalled"}'
+
+
+FAILED_HANDOVERS = "cuckood_handover_failures_total"
+RESTARTS = "0+60x185" + " 0+60x4" * 3
 
 
 def steady(value):
@@ -60,6 +64,13 @@ HEALTHY = {
     "cuckood_login_failures_total": rising(1),
     "cuckood_last_reload_successful": steady(1),
     "cuckood_tls_certificate_expiry_timestamp_seconds": steady(15 * 86400),
+    "cuckood_handover_items_moved": steady(0),
+    FAILED_HANDOVERS: steady(1),
+    'cuckood_handover_phase{phase="none"}': steady(1),
+    'cuckood_move_phase{phase="cut_over"}': steady(1),
+    'cuckood_move_phase{phase="finished"}': steady(0),
+    "cuckood_move_memcached_up": steady(1),
+    "cuckood_move_other_commands": steady(0),
     "cuckood_flash_failed": steady(0),
     "cuckood_flash_dropped_total": rising(10),
     "cuckood_flash_timeouts_total": steady(5),
@@ -69,7 +80,12 @@ HEALTHY = {
 TROUBLES = [
     ("Down", {"up": "1+0x99 0+0x100", "cuckood_build_info": "1+0x99 stale"}),
     ("Down", {"up": "1+0x99 stale", "cuckood_build_info": "1+0x99 stale"}),
-    ("Restarting", {"memcached_uptime_seconds": "0+60x185" + " 0+60x4" * 3}),
+    ("Restarting", {"memcached_uptime_seconds": RESTARTS, FAILED_HANDOVERS: steady(0)}),
+    ("HandoverFailed", {FAILED_HANDOVERS: "1+0x190 2+0x10"}),
+    ("HandoverFailed", {"memcached_uptime_seconds": "0+60x190 0+60x10"}),
+    ("HandoverUnfinished", {'cuckood_handover_phase{phase="none"}': "1+0x130 0+0x70"}),
+    ("MemcachedInUse", {"cuckood_move_other_commands": "0+0x195 3+0x5"}),
+    ("MemcachedDown", {"cuckood_move_memcached_up": "1+0x195 0+0x5"}),
     ("Slow", {BUCKET % "0.001": rising(950)}),
     ("HitRatioFell", {GETS % "miss": "0+100x160 17000+1000x39"}),
     ("WouldGainFromMemory", {CURVE % 100: steady(0.8)}),
@@ -137,6 +153,17 @@ def test_a_node_that_leaves_the_targets_is_missed_unless_replaced(alerts, neighb
     assert_firing(alerts, leaving, tmp_path, neighbours)
 
 
+def test_healthy_handovers_raise_no_alert(tmp_path):
+    in_place = {"memcached_uptime_seconds": RESTARTS, FAILED_HANDOVERS: steady(0),
+                "cuckood_handover_items_moved": "0+0x185 5000+0x15",
+                'cuckood_handover_phase{phase="none"}': "1+0x185" + " 0 1+0x3" * 3}
+    assert_firing([], HEALTHY | in_place, tmp_path)
+    # In a rollout, the old pod relays beside its successor, fails a last scrape, and leaves.
+    old_pod = {"up": "1+0x189 0 stale", "cuckood_build_info": "1+0x189 stale",
+               'cuckood_handover_phase{phase="none"}': "1+0x187 0 0 stale"}
+    assert_firing([], old_pod, tmp_path, [steady(1), "_x188 1+0x12"])
+
+
 def test_a_memcached_in_trouble_raises_no_alert(tmp_path):
     series = dict(HEALTHY)
     for _, changes in TROUBLES:
@@ -187,10 +214,13 @@ def test_every_query_finds_data_on_a_loaded_server(tmp_path):
 
     with contextlib.ExitStack() as stack:
         authority = Authority(tmp_path / "certificates")
+        old = stack.enter_context(memcached())
         server = stack.enter_context(Server(
-            "--metrics-port", str(metrics_port), "--compress", "-m", "64",
+            "--metrics-port", str(metrics_port), "--compress", "--move-from", old.address,
             "-o", f"ext_path={tmp_path}/disk:64m", *authority.issue("node").server_options(),
         ))
+        output_of(BIN / "cuckoo-cli", "-s", server.address, "--tls-ca", authority.certificate,
+                  "move", "cut-over", "--force")
         stack.enter_context(running(
             BIN / "cuckoo-bench", "--server", server.address, "--rate=5k", "--keys=10k",
             "--duration=2m", "--tls-ca", authority.certificate,

@@ -31,7 +31,7 @@ World run(std::uint64_t seed) {
 }
 
 World run_seed(std::uint64_t seed) {
-  return seed % 4 == 3 || getenv("ONLY") ? run<MoveSimulation>(seed) : run<Simulation>(seed);
+  return seed % 4 == 3 ? run<MoveSimulation>(seed) : run<Simulation>(seed);
 }
 
 void run_seeds(std::chrono::seconds time, std::uint64_t first, std::uint64_t least_seeds) {

@@ -1,7 +1,8 @@
 """Runs verified, shifting load on one server, and fails on a wrong value or on drift.
 
 The load goes in cycles that are all alike, so that a late cycle can be compared with an early one.
-In the second half, after each cycle the server is in turn restarted with its snapshot, and replaced.
+In the second half, after each cycle the server is in turn restarted with its snapshot, replaced,
+and moved from as if it were memcached.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from benchmarks.compare.workload import Sample
 from soak.drift import apart_from_the_host, early_and_late
 from soak.joins import Joiner
 from support.handover import replace_in_place
+from support.moving import follower, order
 from support.records import record
 from support.server import BIN, IS_SANITIZED, Server
 from support.waiting import comes_true
@@ -193,6 +195,7 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
     phases = compressible_phases(folder) if compresses else random_phases()
     joiners = [Joiner(b"joiner%d" % number, random.Random(number)) for number in range(JOINERS)]
     cycles: list[Cycle] = []
+    moving_loads: list[Load] = []
     peak_mib, restarts, carried_over = 0.0, 0, 0
     started = time.monotonic()
 
@@ -220,6 +223,20 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
         step_each_joiner(server)
         peak_mib = max(peak_mib, server.memory_mib())
 
+    def move_to_a_third(server: Server) -> None:
+        nonlocal peak_mib
+        rig = Rig(CUCKOOD, BIN / "cuckood", bench, len(cycles))
+        with follower(server, *OPTIONS) as third, third.connect() as wire:
+            with ThreadPoolExecutor(1) as background:
+                loading = background.submit(
+                    rig.load, third, f"--closed-loop --key-prefix moved: {phases[0]} --verify -c 32 "
+                    f"--warmup 0s -d {2 * PHASE_SECONDS}s", "--timeout=30s")
+                for step in 4 * ["cut_over force", "back"]:
+                    step_each_joiner(third)
+                    order(wire, step)
+                moving_loads.append(loading.result())
+            peak_mib = max(peak_mib, third.memory_mib())
+
     print("cycle  values verified  failures  p99 (µs)  steal time  resident (MiB)")
     with Server(*options) as server:
         run_until(0.5, server)
@@ -233,9 +250,10 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
             carry_on(server)
             with replace_in_place(server, *options) as successor:
                 carry_on(successor)
+                move_to_a_third(successor)
 
     reads = sum(cycle.verified_reads for cycle in cycles)
-    failures = sum(cycle.failures for cycle in cycles)
+    failures = sum(each.failures for each in cycles) + sum(each.failures for each in moving_loads)
     joined = sum(joiner.values_verified for joiner in joiners)
     outcome[f"{reads:,} values verified, {failures:,} wrong or failed"] = reads > 0 == failures
     outcome[f"{joined:,} joined values verified, {carried_over:,} of them across {restarts} "

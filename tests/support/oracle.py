@@ -39,6 +39,8 @@ class Oracle:
         self.tally = Tally()
         # If so, a request that meets a closed connection is sent once more, on a new one.
         self.reconnects = False
+        # While this is set, the keys that it writes may be lost until they are written again.
+        self.may_forget_writes = False
         self._keys = keys
         self._value_bytes = value_bytes
         self._random = Random(seed)
@@ -114,7 +116,7 @@ class Oracle:
         if version is None:
             wire.send(b"get %s\r\n" % key)
             return self._judge(number, self._read_values(wire).get(key))
-        before = self._versions.get(number, {0})
+        before, may_forget = self._versions.get(number, {0}), self.may_forget_writes
         self._versions[number] = before | {version}  # Until it is known to have been done.
         reply = wire.ask(b"delete %s\r\n" % key if version == DELETED
                          else set_request(key, self._value(number, version)))
@@ -122,7 +124,8 @@ class Oracle:
             raise ConnectionError(reply)
         self.tally.stale += reply == b"DELETED\r\n" and before == {DELETED}
         self.tally.lost += reply == b"NOT_FOUND\r\n" and DELETED not in before
-        self._versions[number] = {version}
+        self._versions[number] = {version, DELETED} if may_forget else {version}
+
 
     def _try(self, number: int, version: int | None) -> bool:
         for _ in range(2 if self.reconnects else 1):

@@ -111,7 +111,8 @@ def main() -> int:
         programs[PLAIN] = options.cuckood
     if not options.alone:
         programs |= {MEMCACHED: options.memcached, POGOCACHE: options.pogocache}
-    rigs = [Rig(name, path, options.cuckoo_bench) for name, path in programs.items() if path]
+    rigs = [Rig(name, path, options.cuckoo_bench, memcached=options.memcached or Rig.memcached)
+            for name, path in programs.items() if path]
     options.out.mkdir(parents=True, exist_ok=True)
     report = Report(suites, {rig.name: rig.version() for rig in rigs}, options.rounds)
     for outcome in compare(workloads, rigs, options.rounds):

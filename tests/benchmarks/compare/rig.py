@@ -62,6 +62,7 @@ class Rig:
     program: Path
     bench: Path
     seed: int = 1
+    memcached: Path = Path("memcached")  # For a cuckood that moves in from one.
 
     @contextmanager
     def serve(self, setup: Setup) -> Iterator[Server]:

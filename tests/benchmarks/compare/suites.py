@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import (compression, flash, handover, insight, memory, restart, speed,
-                                traffic)
+from benchmarks.compare import (compression, flash, handover, insight, memory, moving, restart,
+                                speed, traffic)
 from benchmarks.compare.workload import Workload
 
 
@@ -111,6 +111,13 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "between two answers. For the rate of a fill, each server has a core; otherwise all "
             "share the two. The slow link is a proxy, whose own delays count.",
             handover.WORKLOADS,
+        ),
+        Suite(
+            "moving",
+            "Moving from memcached",
+            "The same client, through following, the cut-over and the finish. After a move back, a "
+            "key that was written since the first cut-over may be lost. All share the two cores.",
+            moving.WORKLOADS,
         ),
     ]
 
