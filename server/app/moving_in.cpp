@@ -22,6 +22,7 @@ MovingIn::MovingIn(Service& service)
     : options_{service.options.move},
       move_{service, [this] { pump_.wake(); }, [this] { return dial(); },
             read_login(options_.login_file)} {
+  service.move->send_soon = [this] { send_from_worker(); };
   if (addresses_.empty())
     throw StartError{
         fmt::format("--move-from {}: that name is not known", in_quotes(options_.from.text))};
@@ -59,7 +60,14 @@ moving::Dialled MovingIn::dial() {
           [&made] { return made.why_it_ended(); }};
 }
 
+// Waking another thread can take as long as memcached's answer.
+void MovingIn::send_from_worker() {
+  const std::unique_lock lock{mutex_, std::try_to_lock};
+  if (!lock || !move_.send()) pump_.wake();
+}
+
 std::chrono::milliseconds MovingIn::step() {
+  const std::scoped_lock lock{mutex_};
   const moving::Instant now = std::chrono::steady_clock::now();
   const std::optional<moving::Instant> again_at = move_.step(now);
   return again_at ? std::min(ceil<std::chrono::milliseconds>(*again_at - now), Pump::kLongestWait)

@@ -23,12 +23,14 @@ class MovingIn {
   [[nodiscard]] moving::Dialled dial();
   [[nodiscard]] protocol::TlsSessionPointer open_session() const;
   std::chrono::milliseconds step();
+  void send_from_worker();
 
   const MoveOptions& options_;
   const std::vector<SocketAddress> addresses_ = addresses_to_dial(options_.from);
   std::size_t next_address_ = 0;
   protocol::TlsContextPointer tls_;
   Pump pump_;
+  std::mutex mutex_;  // For the move.
   moving::Move move_;
   std::jthread thread_;
 };

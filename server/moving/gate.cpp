@@ -37,7 +37,7 @@ void Gate::submit(std::shared_ptr<Exchange> exchange) {
   exchanges_.push_back(std::move(exchange));
   const bool is_first = exchanges_.size() == 1;
   lock.unlock();
-  if (is_first) wake();
+  if (is_first) send_soon();
 }
 
 void Gate::submit(std::shared_ptr<Order> order) {

@@ -70,6 +70,8 @@ class Gate {
   void submit(std::shared_ptr<Order> order);
 
   const store::Waker wake;
+  // Called with the first of the exchanges that wait. Set before serving starts.
+  store::Waker send_soon = wake;
   store::Signal opened;
   Progress progress;
   std::atomic<bool> allows_flush{true};  // Unless memcached does not.

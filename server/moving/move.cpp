@@ -49,6 +49,13 @@ std::optional<Instant> Move::step(Instant now) {
   return source_.write() || has_more ? now : fill_at;
 }
 
+bool Move::send() {
+  if (!source_.answers()) return false;
+  pass_exchanges_on();
+  source_.write();
+  return !source_.write();
+}
+
 void Move::pass_exchanges_on() {
   for (auto& exchange : gate_.take_exchanges()) source_.send(std::move(exchange));
 }

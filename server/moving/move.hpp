@@ -8,7 +8,7 @@
 namespace cuckood::server::moving {
 
 // A move in from a live memcached: its phases, and the orders that change them. Nothing here
-// blocks. For one thread.
+// blocks. For one thread at a time.
 class Move {
  public:
   // The service must outlive it, and no session may outlive it. `login` is as for Link.
@@ -19,6 +19,8 @@ class Move {
 
   // To be called when it has been woken, when a link is ready, and in each tick. Returns when else.
   std::optional<Instant> step(Instant now);
+  // The part of a step that sends the sessions' exchanges. Returns false if a step must follow.
+  [[nodiscard]] bool send();
   // kNone until it has met memcached. No session may begin before that.
   [[nodiscard]] Phase phase() const { return gate_.stage().phase; }
   [[nodiscard]] const Source& source() const { return source_; }
