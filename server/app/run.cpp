@@ -168,7 +168,7 @@ class Run {
       filter_system_calls({.creates_files = snapshot_.has_value(),
                            .logs_to_syslog = is_daemon,
                            .takes_over = old_.has_value(),
-                           .connects = is_moving_in()});
+                           .connects = is_moving_in() || options_.shares_address});
     }
     if (moving_in_) moving_in_->start();
     const std::string address = local_address(premises_.listeners.front().socket.get());

@@ -9,6 +9,10 @@ using namespace std::chrono_literals;
 
 // How long the last clients of a server that has been replaced may take to come to rest.
 constexpr auto kTimeToLeave = 10s;
+// How long it goes on relaying after a shared address last led to it, since each host's rules
+// change in their own time, and how long at most.
+constexpr auto kTimeForRulesToSpread = 3s;
+constexpr auto kLongestLinger = 30s;
 constexpr auto kReviewInterval = 10ms;
 
 std::vector<Descriptor> copies_of(const std::vector<ListeningSocket>& listeners) {
@@ -125,6 +129,7 @@ void Succession::stop() {
   if (stop_at_) return io_.stop();
   const std::chrono::seconds wait{service_.options.handover_wait_seconds};
   stop_at_ = Stopwatch::now() + wait;
+  if (service_.options.shares_address) address_watch_.emplace(service_);
   if (reception_->has_successor()) {
     if (service_.handover.phase != HandoverState::Phase::kRelaying)
       log(Level::kInfo, "told to stop; finishing the handover first");
@@ -138,7 +143,13 @@ void Succession::review() {
   if (premises_.taking_over && premises_.taking_over->is_over()) premises_.taking_over.reset();
   service_.handover.has_predecessor = premises_.taking_over != nullptr;
   if (handing_over_) review_handover();
-  if (stop_at_ && Stopwatch::now() >= *stop_at_ && !reception_->has_successor()) io_.stop();
+  const bool has_lost_address = address_watch_ && address_watch_->has_lost_address();
+  if (stop_at_ && (has_lost_address || Stopwatch::now() >= *stop_at_) &&
+      !reception_->has_successor()) {
+    if (has_lost_address)
+      log(Level::kWarning, "the shared address no longer leads here, so no successor can come");
+    return io_.stop();
+  }
   const bool awaits_tunnels = premises_.taking_over && premises_.taking_over->is_alone();
   if (!stop_at_ && !leave_at_ && !awaits_tunnels) return;
   timer_.expires_after(kReviewInterval);
@@ -153,7 +164,7 @@ void Succession::review_handover() {
   const bool is_in_place = service_.handover.is_in_place;
   if (stage == kMayResume) {
     finish_handover();
-    leave_at_.reset();
+    leave_at_ = linger_until_ = std::nullopt;
     if (premises_.pid_file) premises_.pid_file->write_own_pid();
     entrances_->resume();
     reception_->reopen();
@@ -165,8 +176,16 @@ void Succession::review_handover() {
     io_.stop();
   } else if (stage != kBeforeSwitch) {
     if (is_in_place) entrances_->pause_clients(), entrances_->pause_metrics();
-    if (stage == kFilled && (is_in_place || stop_at_)) let_clients_go();
+    if (stage == kFilled && (is_in_place || (stop_at_ && !may_still_be_sent_clients())))
+      let_clients_go();
   }
+}
+
+bool Succession::may_still_be_sent_clients() {
+  const Stopwatch::time_point now = Stopwatch::now();
+  if (!linger_until_) linger_until_ = now + kLongestLinger;
+  return address_watch_ && !leave_at_ &&
+         now < std::min(*linger_until_, address_watch_->last_led_here() + kTimeForRulesToSpread);
 }
 
 void Succession::let_clients_go() {

@@ -3,6 +3,7 @@
 #include <boost/asio/steady_timer.hpp>
 #include <shared_mutex>
 
+#include "server/app/address_watch.hpp"
 #include "server/app/entrances.hpp"
 
 namespace cuckood::server {
@@ -31,6 +32,7 @@ class Succession {
   void begin_handover(Links links);
   void review();
   void review_handover();
+  [[nodiscard]] bool may_still_be_sent_clients();
   void let_clients_go();
   bool finish_handover();
 
@@ -40,6 +42,8 @@ class Succession {
   boost::asio::steady_timer timer_{io_};
   std::optional<Stopwatch::time_point> stop_at_;   // Unless a successor has come by then.
   std::optional<Stopwatch::time_point> leave_at_;  // Even if some clients are still here.
+  std::optional<Stopwatch::time_point> linger_until_;
+  std::optional<AddressWatch> address_watch_;
   Ending ending_ = Ending::kStopped;
 
   // Other threads take it in order to use these three, and this one in order to change them.

@@ -78,6 +78,8 @@ Options::Options(GivenOptions given, CgroupLimits limits, std::optional<Account>
   if (tls && tls->chain_file.empty()) throw StartError{"-Z needs -o ssl_chain_cert=FILE"};
   find_listeners();
   find_metrics_listeners();
+  if (shares_address && take_over.text.empty())
+    throw StartError{"--shared-address needs --take-over"};
   const bool has_move_settings = !move.login_file.empty() || move.uses_tls();
   if (has_move_settings && move.from.text.empty())
     ignored.emplace_back("the settings for --move-from");

@@ -160,6 +160,8 @@ struct Options : LogOptions {
 
   PeerAddress take_over = read_peer_address("--take-over", text({"--take-over", kProcess,
       "Replace the cuckood at this host:port or Unix socket, with all its items and clients", "ADDRESS"}));
+  bool shares_address = flag({"--shared-address", kProcess,
+      "The address of --take-over is a load balancer's, which will lead to this server too"});
   std::string handover_key_file = shown("handover_key", text({"--handover-key", kSecurity,
       "A secret that lets a server on another host, or another user's, take over", "PATH", kProtects}));
   std::size_t handover_wait_seconds = shown("handover_wait", number({"--handover-wait", kProcess,

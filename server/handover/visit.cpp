@@ -17,6 +17,7 @@ using Stopwatch = std::chrono::steady_clock;
 
 // A lost packet is sent again after 1 s, and after 3 s.
 constexpr std::chrono::milliseconds kTimeToConnect = 3500ms;
+constexpr std::chrono::milliseconds kTimeToProbe = 1200ms;
 constexpr std::chrono::seconds kLongestWaitForOtherHandover = 60s;
 
 class Busy : public MeetingFailed {
@@ -25,13 +26,13 @@ class Busy : public MeetingFailed {
 };
 
 // Returns no socket, and sets errno, if it cannot.
-Descriptor dial(const SocketAddress& address) {
+Descriptor dial(const SocketAddress& address, std::chrono::milliseconds patience = kTimeToConnect) {
   auto [socket, error] = begin_connecting(address);
   if (error == EINPROGRESS) {
     pollfd connected{socket.get(), POLLOUT};
     socklen_t size = sizeof error;
     error = ETIMEDOUT;
-    if (poll(&connected, 1, kTimeToConnect.count()) == 1)
+    if (poll(&connected, 1, static_cast<int>(patience.count())) == 1)
       getsockopt(socket.get(), SOL_SOCKET, SO_ERROR, &error, &size);
   }
   if (error != 0) socket = Descriptor{};
@@ -151,11 +152,15 @@ std::optional<Predecessor> try_once(const Options& options, const std::string& k
                                     bool has_answered) {
   const std::string& text = options.take_over.text;
   std::string why = "that name is not known";
-  for (const SocketAddress& address : addresses_to_dial(options.take_over)) {
-    Descriptor socket = dial(address);
-    if (socket.get() >= 0) return Visit{options, key, address}.meet(std::move(socket));
-    why = std::strerror(errno);
-    if (errno == EACCES || errno == EAGAIN) throw MeetingFailed{"connecting failed: " + why};
+  // A load balancer may still list a server that has ended, or not yet have its rules on this host.
+  for (int tries = options.shares_address ? 8 : 1; tries != 0; --tries) {
+    for (const SocketAddress& address : addresses_to_dial(options.take_over)) {
+      Descriptor socket = options.shares_address ? dial(address, kTimeToProbe) : dial(address);
+      if (socket.get() >= 0) return Visit{options, key, address}.meet(std::move(socket));
+      why = std::strerror(errno);
+      if (errno == EACCES || errno == EAGAIN) throw MeetingFailed{"connecting failed: " + why};
+    }
+    if (tries != 1) std::this_thread::sleep_for(200ms);
   }
   // It was in a handover, so another server has its keys.
   if (has_answered) throw MeetingFailed{"it stopped answering: " + why};
@@ -165,6 +170,21 @@ std::optional<Predecessor> try_once(const Options& options, const std::string& k
 }
 
 }  // namespace
+
+Destination find_destination(const Options& options, std::string_view own_answer) try {
+  for (const SocketAddress& address : addresses_to_dial(options.take_over)) {
+    Descriptor socket = dial(address, kTimeToProbe);
+    if (socket.get() < 0) continue;
+    Handshake link{std::move(socket), Handshake::Side::kSuccessor};
+    link.write(protocol::kSuccessorsGreeting);
+    const std::string line = link.read(256);
+    const bool is_another = line.starts_with("HANDOVER ") && line != own_answer;
+    return is_another ? Destination::kAnotherServer : Destination::kThisServer;
+  }
+  return Destination::kNobody;
+} catch (const MeetingFailed&) {
+  return Destination::kNobody;
+}
 
 std::optional<Predecessor> visit_predecessor(const Options& options, const std::string& key) try {
   const Stopwatch::time_point give_up_at = Stopwatch::now() + kLongestWaitForOtherHandover;

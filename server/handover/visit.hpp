@@ -20,4 +20,9 @@ struct Predecessor {
 [[nodiscard]] std::optional<Predecessor> visit_predecessor(const Options& options,
                                                            const std::string& key);
 
+enum class Destination : std::uint8_t { kThisServer, kAnotherServer, kNobody };
+// Where the address of --take-over leads. A server that relays for this one counts as this one.
+// It blocks for a few seconds at most.
+[[nodiscard]] Destination find_destination(const Options& options, std::string_view own_answer);
+
 }  // namespace cuckood::server

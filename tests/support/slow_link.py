@@ -18,7 +18,7 @@ class SlowLink:
         self.is_up = threading.Event()
         self.is_up.set()
         self._delay = delay
-        self._target = "127.0.0.1", port
+        self.port = port  # Where new connections go.
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = [self._listener]
         self._free_at = [0.0, 0.0]  # For each direction.
@@ -43,7 +43,8 @@ class SlowLink:
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
-                pair = self._listener.accept()[0], socket.create_connection(self._target)
+                pair = (self._listener.accept()[0],
+                        socket.create_connection(("127.0.0.1", self.port)))
                 self._sockets += pair
                 for way, source in enumerate(pair):
                     source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
