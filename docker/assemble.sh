@@ -1,22 +1,23 @@
 #!/bin/bash
-# assemble.sh PROGRAMS MINIMAL SHELL lays out the image's files: in MINIMAL those of both images,
-# and in SHELL those that the default image adds.
+# assemble.sh PROGRAMS TOOLS ARCHITECTURE MINIMAL SHELL lays out the image's files: in MINIMAL those of
+# both images, and in SHELL those that the default image adds from TOOLS. It runs none of them, since
+# they may be for another architecture.
 set -euo pipefail
-programs=$1 minimal=$2 shell=$3
+programs=$1 tools=$2 architecture=$3 minimal=$4 shell=$5
 notices=$(dirname "$0")/../packaging/notices.sh
 
-libraries_of() { ldd "$@" | grep -oP '\s\K/\S+' | sort -u; }
+libraries_of() { lddtree -l "$@" | grep -E '^(/usr)?/lib' | sort -u; }
 
 # A file may be recorded under either of its names, with or without /usr.
 packages_of() {
   local file
   for file; do dpkg -S "$file" "/usr$file" 2>/dev/null || true; done |
-    sed -nE 's/^([^: ]+)(:[^ ]+)?: .*/\1/p' | sort -u
+    sed -nE "s/^([^: ]+:$architecture): .*/\1/p" | sort -u
 }
 
 mkdir "$minimal" "$shell"
 cd "$minimal"
-install -Ds -t usr/local/bin "$programs"/*
+install -D -t usr/local/bin "$programs"/*
 ln -s cuckood usr/local/bin/memcached
 mapfile -t libraries < <(libraries_of "$programs"/*)
 cp --parents --dereference -t . "${libraries[@]}"
@@ -36,11 +37,11 @@ mapfile -t packages < <(packages_of "${libraries[@]}")
 cp --parents --recursive -t . /usr/share/common-licenses
 
 cd "$shell"
-install -D -t bin /bin/busybox
+install -D -t bin "$tools/bin/busybox"
 for applet in $(busybox --list | grep -vxE 'busybox|pgrep|pkill'); do ln -s busybox "bin/$applet"; done
-install -D -t usr/bin /usr/bin/pgrep
+install -D -t usr/bin "$tools/usr/bin/pgrep"
 ln -s pgrep usr/bin/pkill
-mapfile -t more < <(libraries_of /usr/bin/pgrep | grep -vxFf <(printf '%s\n' "${libraries[@]}"))
+mapfile -t more < <(libraries_of "$tools/usr/bin/pgrep" | grep -vxFf <(printf '%s\n' "${libraries[@]}"))
 cp --parents --dereference -t . "${more[@]}"
 mkdir -p usr/share/doc/cuckood
 mapfile -t packages < <(packages_of "${more[@]}")

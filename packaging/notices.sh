@@ -17,5 +17,5 @@ source of each version. The licences that these notices refer to are in /usr/sha
 END
 for package in "${compiled_in[@]}" "$@"; do
   dpkg-query -Wf '\n======== ${Package}, from ${source:Package} ${source:Version}\n\n' "$package"
-  cat "/usr/share/doc/$package/copyright"
+  cat "/usr/share/doc/${package%:*}/copyright"
 done

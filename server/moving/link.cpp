@@ -11,7 +11,8 @@ namespace cuckood::server::moving {
 Link::Link(store::Store& store, Dialled dialled, std::string login)
     : store_{store}, dialled_{std::move(dialled)}, login_{std::move(login)} {
   // A server that speaks only TLS or the binary protocol hangs up only when it has a whole header.
-  send(std::make_shared<Query>(store, fmt::format("{:24}\r\n", "mn"), std::bind_front(&Link::take_greeting, this)));
+  send(std::make_shared<Query>(store, fmt::format("{:24}\r\n", "mn"),
+                               std::bind_front(&Link::take_greeting, this)));
 }
 
 // The login waits for memcached to demand one, since it would otherwise be stored as an item.
@@ -49,7 +50,15 @@ void Link::choose_name(const std::vector<Peer>& peers) {
 }
 
 bool Link::step(store::Tick tick) {
-  if (std::exchange(tick_, tick) != tick) ++silent_ticks_;
+  // All wait while one client is slow to take its replies, so it soon loses the rest of them.
+  constexpr store::Tick kMostHeldTicks = 2;
+  if (std::exchange(tick_, tick) != tick) {
+    ++silent_ticks_;
+    if (!sent_.empty() && !sent_.front()->can_take_more() && ++held_ticks_ > kMostHeldTicks) {
+      HeldBytes not_owed{store_};
+      sent_.front()->give_up(not_owed);
+    }
+  }
   const bool awaits_reply = !sent_.empty() && sent_.front()->can_take_more();
   const bool has_read = awaits_reply && trouble_.empty() && read();
   if (has_read || !awaits_reply) silent_ticks_ = 0;
@@ -119,6 +128,7 @@ void Link::take_replies() {
     exchange.pause();
     if (auto sequel = exchange.sequel()) send(std::move(sequel));
     sent_.pop_front();
+    held_ticks_ = 0;
   }
 }
 

@@ -65,6 +65,7 @@ class Link {
   std::size_t value_left_ = 0;
   store::Tick tick_ = 0;
   store::Tick silent_ticks_ = 0;
+  store::Tick held_ticks_ = 0;  // By the first exchange.
 };
 
 }  // namespace cuckood::server::moving

@@ -33,14 +33,20 @@ Move::Move(Service& service, store::Waker wake, std::function<Dialled()> dial, s
   service.move = &gate_;
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only if there is no memory for a line.
+Move::~Move() {
+  service_.move = nullptr;
+  if (!source_.may_mislead()) return;
+  log(Level::kError,
+      "memcached has missed writes, and may not know it: flush it before any server follows it "
+      "again");
+}
+
 std::optional<Instant> Move::step(Instant now) {
   const store::Tick tick = service_.clock.read().tick;
   std::ranges::move(gate_.take_orders(), std::back_inserter(orders_));
-  bool has_more = false;
-  if (phase() != Phase::kFinished) {
-    pass_exchanges_on();
-    has_more = source_.step(tick);
-  }
+  pass_exchanges_on();
+  bool has_more = source_.step(tick);
   if (phase() == Phase::kNone) meet(tick);
   while (!orders_.empty() && advance(*orders_.front(), tick)) has_more = true;
   if (!gate_.stage().is_under_way()) return has_more ? std::optional{now} : std::nullopt;
@@ -113,7 +119,7 @@ bool Move::advance(Order& order, store::Tick tick) {
     if (order.what == Mode::kMoveFinish) return complete(order);
     source_.want_mark(phase() == Phase::kCutOver ? Mark::kOwned : Mark::kAbsent);
     if (gate_.stage().is_changing) gate_.open(phase());
-    return answer("memcached cannot be reached, since " + source_.trouble());
+    return answer("memcached cannot be asked, since " + source_.trouble());
   }
   switch (step_) {
     case Step::kLooking:
@@ -150,8 +156,13 @@ bool Move::begin(Order& order, store::Tick tick) {
     if (now == Phase::kFollowing) return answer();
     step_ = Step::kClosingGate;
   } else if (order.what == Mode::kMoveFinish) {
-    if (!order.is_forced && now == Phase::kFollowing) return answer("cut over first");
-    if (!order.is_forced && fill_ && !source_.is_lost()) return answer("the fill has not ended");
+    if (now == Phase::kFollowing && (!order.is_forced || source_.answers()))
+      return answer("cut over first");
+    if (fill_ && !order.is_forced)
+      return answer(
+          source_.answers()
+              ? "the fill has not ended"
+              : "memcached does not answer; wait, or force it and lose the items that are left");
     source_.want_mark(Mark::kLeft);
     step_ = Step::kMarking;
   } else {

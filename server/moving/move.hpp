@@ -13,7 +13,7 @@ class Move {
  public:
   // The service must outlive it, and no session may outlive it. `login` is as for Link.
   Move(Service& service, store::Waker wake, std::function<Dialled()> dial, std::string login);
-  ~Move() { service_.move = nullptr; }
+  ~Move();
   Move(const Move&) = delete;
   Move& operator=(const Move&) = delete;
 

@@ -20,8 +20,8 @@ bool Pull::fetch(std::string_view key, store::Now now) {
 
 void Pull::erase(std::string_view key) {
   std::string line;
-  write_meta_start(line, "md", key);
-  repeat(line += " q\r\n");
+  write_deletion(line, key);
+  repeat(line);
 }
 
 void Pull::flush(const protocol::Command& command) {

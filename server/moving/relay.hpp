@@ -24,11 +24,16 @@ class Relay final : public Exchange, public Errand {
   bool take_line(std::string_view line) override;
   void take_value(std::string_view bytes) override { arrived_ += bytes; }
   void pause() override;
-  // The session has only to read, and is dropped if it does not.
   [[nodiscard]] bool can_take_more() const override {
-    return !transfers_.is_tight() || !holds_pages();
+    return !transfers_.is_tight() || !holds_pages() || is_over();
   }
-  void give_up(HeldBytes& /*owed*/) override { end(); }
+  void give_up(HeldBytes& owed) override {
+    if (!is_over()) owed.append(owed_if_unanswered);
+    end();
+  }
+
+  // Clients seldom repeat a write that has failed, so the old value must not outlive the outage.
+  std::string owed_if_unanswered;
 
  private:
   const TransferBudget& transfers_;

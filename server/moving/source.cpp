@@ -22,7 +22,7 @@ bool Source::step(store::Tick tick) {
   for (std::optional<Link>* link : {&main_, &second_, &listing_})
     has_moved |= *link && (*link)->step(tick);
   if (listing_ && listing_->is_ready()) last_listing_name_ = listing_->name();
-  keep_in_touch(tick);
+  has_let_go_ ? say_farewell(tick) : keep_in_touch(tick);
   repay();
   write_mark();
   return has_moved;
@@ -45,15 +45,36 @@ void Source::keep_in_touch(store::Tick tick) {
   if (second_ && (!second_->trouble().empty() ||
                   (is_owed_nothing() && second_->silent_ticks() > kTicksUntilLost))) {
     if (is_in_touch_ && !second_->trouble().empty()) trouble_ = second_->trouble();
-    second_->discard_unsent();
-    second_.reset();
-    last_mark_request_.clear();
-    marks_under_way_ = 0;
+    drop_second_link();
   }
   const bool lacks_second = !second_ && is_in_touch_;
   if (main_ && !lacks_second) return;
   if (std::exchange(dialled_at_[main_ ? 1 : 0], tick) != tick)
     (main_ ? second_ : main_).emplace(store_, dial_(), login_).write();
+}
+
+void Source::drop_second_link() {
+  second_->discard_unsent();
+  second_.reset();
+  last_mark_request_.clear();
+  marks_under_way_ = 0;
+}
+
+// A memcached that stays away for an hour is taken to have been stopped.
+void Source::say_farewell(store::Tick tick) {
+  constexpr std::size_t kMostDials = 3600;
+  has_said_farewell_ |= second_ && second_->is_ready() && is_mark_written();
+  if (second_ && (has_said_farewell_ || !second_->trouble().empty())) drop_second_link();
+  if (second_ || has_said_farewell_ || failures_in_a_row_ > kMostDials ||
+      tick < dialled_at_[1] + store::kTicksPerSecond)
+    return;
+  dialled_at_[1] = tick;
+  ++failures_in_a_row_;
+  second_.emplace(store_, dial_(), login_).write();
+}
+
+bool Source::may_mislead() const {
+  return has_let_go_ ? !has_said_farewell_ : !owed_.empty() || last_repayment_;
 }
 
 void Source::lose_touch(std::string why) {
@@ -112,6 +133,9 @@ void Source::write_mark() {
   if (request == std::exchange(last_mark_request_, request) || request.empty()) return;
   const auto take = [this](std::string_view line) {
     const protocol::Result result = result_of(line);
+    if (result.status == protocol::Status::kOutOfMemory)
+      throw BadReply{
+          fmt::format("it has no room for the item {}; raise its cache_memlimit", kMarkKey)};
     if (protocol::is_error(result.status)) throw BadReply::of(line);
     cas_of_mark_ = result.cas;
     --marks_under_way_;
@@ -123,9 +147,7 @@ void Source::write_mark() {
   second_->write();
 }
 
-bool Source::has_wanted_mark() const {
-  return can_be_asked() && marks_under_way_ == 0 && last_mark_request_ == mark_request();
-}
+bool Source::has_wanted_mark() const { return can_be_asked() && is_mark_written(); }
 
 Link* Source::listing_link() {
   constexpr store::Tick kMostSilentTicks = 60 * store::kTicksPerSecond;
@@ -148,9 +170,14 @@ std::optional<std::vector<Peer>> Source::without_us(std::vector<Peer> peers) con
 }
 
 void Source::let_go() {
-  if (main_) main_->give_up(owed_);
+  has_let_go_ = true;
   is_in_touch_ = false;
-  for (std::optional<Link>* link : {&main_, &second_, &listing_}) link->reset();
+  wanted_mark_ = Mark::kLeft;
+  write_mark();
+  if (main_) main_->give_up(owed_);
+  main_.reset();
+  listing_.reset();
+  failures_in_a_row_ = 0;
   last_repayment_.reset();
   owed_.consume(owed_.size());
 }

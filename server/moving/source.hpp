@@ -29,14 +29,14 @@ class Source {
   bool write() { return main_ && main_->write(); }
   // Over the second link. It is dropped if that is not ready.
   void ask(std::shared_ptr<Exchange> query);
-  // Gives up all exchanges, and closes the links for good.
+  // Gives up all exchanges. From now on, steps only see to it that the mark is kLeft.
   void let_go();
 
   [[nodiscard]] bool answers() const { return is_in_touch_ && owed_.empty(); }
   // Whether the second link does too.
   [[nodiscard]] bool can_be_asked() const;
-  // If so, it is not merely late: connecting to it fails.
-  [[nodiscard]] bool is_lost() const { return failures_in_a_row_ > 1; }
+  // If so, memcached has missed writes, and may not know it.
+  [[nodiscard]] bool may_mislead() const;
   [[nodiscard]] std::size_t failures_in_a_row() const { return failures_in_a_row_; }
   [[nodiscard]] const std::string& trouble() const { return trouble_; }
 
@@ -61,7 +61,12 @@ class Source {
 
  private:
   [[nodiscard]] bool is_owed_nothing() const { return answers() && !last_repayment_; }
+  [[nodiscard]] bool is_mark_written() const {
+    return marks_under_way_ == 0 && last_mark_request_ == mark_request();
+  }
   void keep_in_touch(store::Tick tick);
+  void drop_second_link();
+  void say_farewell(store::Tick tick);
   void lose_touch(std::string why);
   void repay();
   void write_mark();
@@ -78,6 +83,8 @@ class Source {
   std::array<store::Tick, 2> dialled_at_{};  // The first two.
   std::size_t failures_in_a_row_ = 0;
   bool is_in_touch_ = false;
+  bool has_let_go_ = false;
+  bool has_said_farewell_ = false;
   std::string trouble_ = "it does not answer";
 
   HeldBytes owed_{store_};

@@ -16,6 +16,11 @@ namespace cuckood::server::moving {
 
 // Appends a meta command's name and key, which must be one that can be named.
 void write_meta_start(std::string& out, std::string_view name, std::string_view key);
+// A quiet one, as a whole line.
+inline void write_deletion(std::string& out, std::string_view key) {
+  write_meta_start(out, "md", key);
+  out += " q\r\n";
+}
 // Appends the line for a flush or a command on one key. It is never quiet, so it has one reply. A
 // text command stays in its dialect, since only a meta command may claim a stale item.
 void write_request(std::string& out, const protocol::Command& command);

@@ -29,7 +29,15 @@ void Relaying::note(const Command& command, bool is_sent, std::optional<Status> 
   asked_.push_back({command.verb, command.dialect, command.mode, answer, is_sent, command.quiet,
                     command.wants_value, command.ends_keys, static_cast<std::uint8_t>(key.size()),
                     command.opcode, command.opaque});
-  if (is_sent) ++relay_->commands;
+  if (!is_sent) return;
+  ++relay_->commands;
+  std::string& owed = relay_->owed_if_unanswered;
+  if (command.verb == Verb::kFlush) {
+    owed += "flush_all\r\n";
+  } else if (command.may_change_item() && command.verb != Verb::kGet &&
+             command.mode != protocol::Mode::kAdd) {
+    moving::write_deletion(owed, command.key);
+  }
 }
 
 void Relaying::add(const Command& command) {
@@ -55,7 +63,8 @@ void Relaying::add_refused_value(const Command& command, Status why) {
 void Relaying::send() {
   if (relay_->commands == 0) return;
   relay_->request.append(std::exchange(text_, {}) + "mn\r\n");
-  relay_->charge(asked_.capacity() * sizeof(Asked) + keys_.capacity());
+  relay_->charge(asked_.capacity() * sizeof(Asked) + keys_.capacity() +
+                 relay_->owed_if_unanswered.capacity());
   service_.move->progress.commands_relayed += relay_->commands;
   service_.move->submit(relay_);
 }
@@ -171,10 +180,8 @@ void Relaying::answer_in_binary(const Command& command, std::string_view line, T
   value_bytes_to_pass_ = result.has_value ? result.size : 0;
 }
 
-// A client that asked for no reply must not be sent one, but must learn that its write may be lost.
 void Relaying::fail_command(Turn& turn) {
-  turn.hangs_up = value_bytes_to_pass_ != 0 ||
-                  (asked_[answered_].dialect == Dialect::kClassic && asked_[answered_].quiet);
+  turn.hangs_up = value_bytes_to_pass_ != 0;
   if (turn.hangs_up) return;
   Command command = next_command();
   const bool is_classic_read = command.dialect == Dialect::kClassic && command.wants_value;

@@ -1,12 +1,11 @@
 import contextlib
 import os
-import subprocess
 
 import pytest
 import yaml
 from pymemcache.client.base import Client
 
-from support.containers import BUILD_TIMEOUT_SECONDS, PODMAN, ROOT, build_image, podman
+from support.containers import ROOT, bare_debian, build_image, podman
 from support.programs import output_of
 from support.server import TIMEOUT_SECONDS
 
@@ -14,19 +13,8 @@ DOCKERFILE = ROOT / "docker/Dockerfile"
 
 
 @pytest.fixture(scope="session")
-def debian(tmp_path_factory):
-    """A bare Debian 12, made from the package archive and kept for later runs."""
-    name = "localhost/cuckood-test-base"
-    if subprocess.run([*PODMAN, "image", "exists", name]).returncode != 0:
-        archive = tmp_path_factory.mktemp("debian") / "base.tar"
-        subprocess.run(
-            ["mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "bookworm", archive],
-            check=True,
-            timeout=BUILD_TIMEOUT_SECONDS,
-        )
-        podman("import", archive, name)
-        archive.unlink()
-    return name
+def debian():
+    return bare_debian()
 
 
 @pytest.fixture(scope="session")

@@ -29,7 +29,8 @@ def cli(servers, *words):
 
 
 def test_the_steps_move_every_item():
-    start, *steps = (each for each in COMMANDS if "move" in each)
+    start, status, cut_over, back, finish = (each for each in COMMANDS if "move" in each)
+    steps = status, cut_over, back, cut_over, finish
     port = free_port()
     with memcached(program=MEMCACHED) as old:
         with old.connect() as wire:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import select
 import time
 from contextlib import ExitStack
 
@@ -197,14 +198,25 @@ def test_no_line_can_put_the_shared_link_out_of_step():
 def test_replies_that_are_not_read_stay_within_the_memory_limit():
     with following("-m", "16") as (_, new), new.connect() as wire, new.connect() as deaf:
         wire.ask(set_request(b"large", bytes(900_000)))
-        wire.send(b"get%s\r\n" % (b" large" * 200))
-        for _ in range(200):
+        wire.send(b"get%s\r\n" % (b" large" * 30))
+        for _ in range(30):
             assert wire.line().startswith(b"VALUE") and wire.reader.read(900_002)
         assert wire.line() == b"END\r\n"
         deaf.send(b"get%s\r\n" % (b" large" * 200))
         assert comes_true(lambda: wire.stats()["stalled_kicks"] == "1")
         assert wire.ask(b"mg large s\r\n") == b"HD s900000\r\n"
         assert IS_SANITIZED or new.memory_mib() < 16 + 16
+
+
+def test_a_slow_reader_loses_its_replies_so_that_others_get_theirs():
+    with following("-m", "16") as (_, new), new.connect() as wire, new.connect() as slow:
+        wire.ask(set_request(b"large", bytes(900_000)))
+        slow.ask(b"get%s\r\n" % (b" large" * 200))
+        wire.send(b"mg large s\r\n")
+        taken = 0
+        while not select.select([wire.socket], [], [], 0.02)[0]:
+            taken += len(slow.reader.read(100_000))
+        assert wire.line() == b"HD s900000\r\n" and taken < 90_000_000
 
 
 def test_a_smaller_server_fills_until_it_is_full_and_says_what_did_not_fit():

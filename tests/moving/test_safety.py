@@ -102,17 +102,18 @@ def test_it_knows_its_own_connections_on_a_unix_socket(tmp_path):
 def test_while_following_clients_get_errors_until_memcached_is_back(dies):
     with following() as (old, new), new.connect() as wire, new.connect() as binary:
         wire.ask(set_request(b"k", b"v"))
+        wire.ask(set_request(b"session", b"v"))
         with stalled(old):
             if dies:
                 old.kill()
             assert wire.ask(b"get k j i\r\n") == wire.ask(b"mg k v\r\n") == NO_ANSWER
             assert wire.ask(set_request(b"large", bytes(100_000))) == NO_ANSWER
             assert BinaryWire(binary).ask(Request(Op.GETQ, b"k")).status == 0x86
-            assert b"cannot be reached" in wire.ask(b"move cut_over force\r\n")
-            with new.connect() as quiet:
-                assert quiet.ask(b"delete k noreply\r\nmn\r\n") == b""
+            assert b"cannot be asked" in wire.ask(b"move cut_over force\r\n")
+            assert wire.ask(b"delete session noreply\r\nmn\r\n") == b"MN\r\n"
         with Server("-u", "root", command=[MEMCACHED], port=old.port if dies else None):
             assert is_up(wire) and wire.ask(b"mg k\r\n") == (b"EN\r\n" if dies else b"HD\r\n")
+            assert wire.ask(b"mg session\r\n") == b"EN\r\n"
 
 
 def test_after_the_cut_over_it_goes_on_alone_and_memcached_catches_up():
@@ -122,7 +123,7 @@ def test_after_the_cut_over_it_goes_on_alone_and_memcached_catches_up():
         with stalled(old):
             assert count_stored(wire, b"k", range(1000)) < 10
             store_all(wire, b"k", range(100), 20)
-            assert b"cannot be reached" in wire.ask(b"move back\r\n")
+            assert b"cannot be asked" in wire.ask(b"move back\r\n")
         assert is_up(wire) and count_stored(wire, b"k", range(1000)) == 1000
         order(wire, "back")
         assert count_stored(wire, b"k", range(100)) == 0
@@ -140,12 +141,13 @@ def test_a_memcached_that_has_missed_too_much_is_flushed():
         assert "will be flushed" in new.log() and count_stored(wire, prefix, range(10_000)) == 0
 
 
-def test_a_move_can_finish_once_memcached_has_died():
+def test_only_force_finishes_a_move_whose_memcached_has_died():
     with following() as (old, new), new.connect() as wire:
         store_all(wire, b"k", range(1000), 10)
         order(wire, "cut_over force 1")
         old.kill()
-        assert comes_true(lambda: wire.ask(b"move finish\r\n") == b"OK\r\n")
+        assert comes_true(lambda: b"does not answer; wait" in wire.ask(b"move finish\r\n"))
+        order(wire, "finish force")
         assert wire.ask(b"move back\r\n") == b"SERVER_ERROR the move has finished\r\n"
 
 
@@ -180,6 +182,25 @@ def test_a_restart_does_without_a_memcached_that_has_missed_writes(cause):
                 first.kill()
         with follower(old) as second, second.connect() as wire:
             assert wire.ask(b"mg k\r\n") == b"EN\r\n" and wire.stats()["move_phase"] == "finished"
+
+
+def test_a_memcached_that_was_away_at_the_finish_is_marked_when_it_is_back():
+    with following() as (old, first), first.connect() as wire:
+        wire.ask(set_request(b"k", b"old"))
+        assert wire.ask(b"move finish force\r\n") == b"SERVER_ERROR cut over first\r\n"
+        with stalled(old):
+            assert wire.ask(b"mg k\r\n") == NO_ANSWER
+            order(wire, "finish force")
+        with old.connect() as direct:
+            assert comes_true(lambda: direct.ask(b"mg cuckood:move s\r\n") == b"HD s4\r\n")
+
+
+def test_a_server_that_stops_with_writes_that_memcached_has_missed_says_so():
+    with following() as (old, new), new.connect() as wire:
+        order(wire, "cut_over force")
+        old.kill()
+        wire.ask(set_request(b"k", b"new"))
+        assert new.stop() == 0 and "error: memcached has missed writes" in new.log()
 
 
 def test_after_the_finish_a_restart_or_a_handover_with_the_same_options_is_ordinary(tmp_path):

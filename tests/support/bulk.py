@@ -11,8 +11,9 @@ def set_request(key: bytes, value: bytes, ttl: int = 0, suffix: bytes = b"") -> 
     return b"set %s 0 %d %d%s\r\n%s\r\n" % (key, ttl, len(value), suffix, value)
 
 
-def store_all(wire: Wire, prefix: bytes, numbers: Iterable[int], size: int, ttl: int = 0) -> None:
-    value = b"v" * size
+def store_all(wire: Wire, prefix: bytes, numbers: Iterable[int], size: int, ttl: int = 0,
+              value: bytes = b"") -> None:
+    value = value or b"v" * size
     remaining = iter(numbers)
     while batch := list(islice(remaining, 1 + 1_000_000 // (size + 50))):
         wire.send(b"".join(set_request(b"%s%d" % (prefix, n), value, ttl) for n in batch))

@@ -3,6 +3,7 @@
 import ctypes
 import json
 import subprocess
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,17 @@ LIMITS = ("--ulimit", "nofile=4096:4096", "--ulimit", "nproc=4096:4096")
 
 def podman(*arguments: str | Path) -> str:
     return output_of(*PODMAN, *arguments).strip()
+
+
+def bare_debian() -> str:
+    """An image of Debian 12, made from the package archive and kept for later runs."""
+    name = "localhost/cuckood-test-base"
+    if subprocess.run([*PODMAN, "image", "exists", name]).returncode != 0:
+        with tempfile.TemporaryDirectory() as folder:
+            subprocess.run(["mmdebstrap", "--variant=apt", "--dpkgopt=force-unsafe-io", "bookworm",
+                            f"{folder}/base.tar"], check=True, timeout=BUILD_TIMEOUT_SECONDS)
+            podman("import", f"{folder}/base.tar", name)
+    return name
 
 
 def build_image(name: str, dockerfile: Path, context: Path, base: str, *options: str) -> str:

@@ -41,6 +41,7 @@ class Oracle:
         self.reconnects = False
         # While this is set, the keys that it writes may be lost until they are written again.
         self.may_forget_writes = False
+        self.seconds_between_requests = 0.0
         self._keys = keys
         self._value_bytes = value_bytes
         self._random = Random(seed)
@@ -140,7 +141,7 @@ class Oracle:
 
     def _run_until(self, is_over: threading.Event) -> None:
         answered_at = time.monotonic()
-        while not is_over.is_set():
+        while not is_over.wait(self.seconds_between_requests):
             is_hot = self._random.random() < 0.5
             number = self._random.randrange(min(HOT_KEYS, self._keys) if is_hot else self._keys)
             dice = self._random.random()
