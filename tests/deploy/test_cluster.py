@@ -4,6 +4,7 @@ import json
 import shutil
 import signal
 from contextlib import ExitStack
+from pathlib import Path
 
 import pytest
 import yaml
@@ -91,6 +92,15 @@ def test_lost_node_costs_only_its_own_keys(compose, nodes, proxy_port, tmp_path)
     print(f"{len(share)} of {len(KEYS)} keys lost;", result["counts"], result["failures"])
     assert result["counts"]["hits"] > 0 and result["failures"]["errors"] > 0
     assert result["failures"]["wrong_values"] == 0
+
+
+def test_the_file_for_two_copies_gives_the_proxy_its_routes_and_its_nodes():
+    file = ROOT / "docker/compose-two-copies/compose.yaml"
+    services = yaml.safe_load(output_of("docker-compose", "--file", file, "config"))["services"]
+    proxy = services.pop("proxy")
+    source, target, _ = proxy["volumes"][0].split(":")
+    assert Path(source).exists() and proxy["command"][-1] == f"proxy_config={target}"
+    assert set(proxy["environment"].values()) == {f"{name}:11211" for name in services}
 
 
 def mounted(service, root):

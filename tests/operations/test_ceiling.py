@@ -18,7 +18,7 @@ import pytest
 
 from support.bulk import set_request, store_all
 from support.certificates import Authority, TlsWire
-from support.cgroups import CAN_MAKE_CGROUPS, MIB, Cgroup
+from support.cgroups import CAN_MAKE_CGROUPS, IS_VERSION_1, MIB, Cgroup
 from support.programs import output_of
 from support.records import record
 from support.server import BIN, Server, free_port
@@ -49,12 +49,17 @@ def flood(server, megabytes, *options, size=1000):
 def lower_by_steps(cgroup, goal_mib):
     """Below what is in use, version 1 refuses a limit, and version 2 kills at once."""
     def is_reached():
+        if not IS_VERSION_1:
+            # As the manual advises. This also makes the kernel give up its caches.
+            (cgroup.path / "memory.high").write_text(str(int(goal_mib - 1) * MIB))
         step_mib = max(goal_mib, cgroup.used_mib() + 1)
         with suppress(OSError):
             cgroup.set_limit(min(step_mib, int(cgroup.limit_file.read_text()) / MIB))
             return step_mib == goal_mib
 
     assert comes_true(is_reached, seconds=60), f"it holds on to {cgroup.used_mib()} MiB"
+    if not IS_VERSION_1:
+        (cgroup.path / "memory.high").write_text("max")
 
 
 @pytest.mark.parametrize(("ceiling", "share", "features"),
