@@ -171,7 +171,7 @@ def moves() -> Iterator[bytes]:
     """The link's greeting is answered first, and its list of connections last."""
     own = b"STAT 5:addr a\r\nSTAT 5:state conn_parse_cmd\r\nSTAT 5:secs_since_last_cmd 0\r\nEND\r\n"
     relayed = b"VALUE k 1 2 3\r\nab\r\nEND\r\nVA 1 c4\r\n7\r\nNF\r\nVA 0 f1 c2\r\n\r\nMN\r\n"
-    pulled = b"VA 2 f1 t9 c3 h1 X W\r\nab\r\nEN\r\nVA 150 t-1\r\n" + bytes(150) + b"\r\nNF\r\nMN\r\n"
+    pulled = b"VA 2 f1 t9 c3 h1 X W\r\nab\r\nEN\r\nVA 150 t-1\r\n%s\r\nNF\r\nMN\r\n" % bytes(150)
     for choice, answers in enumerate(6 * [relayed] + [pulled, b"STAT pid 1\r\nEND\r\nMN\r\n"]):
         yield bytes([choice]) + b"MN\r\n" + answers + own
 

@@ -228,8 +228,6 @@ def test_listening_more_widely_refuses_no_new_connection():
             assert old.wait() == 0
 
 
-
-
 def test_a_unix_socket_passes_in_place(tmp_path):
     path = tmp_path / "socket"
 

@@ -186,7 +186,6 @@ def test_a_second_successor_waits_for_the_first_or_is_refused(key):
             assert old.stop() == second.stop() == 0
 
 
-
 def test_progress_shows_on_both_sides(key):
     metrics = free_port()
     with held_in_the_fill(key, "--metrics-port", str(metrics)) as (old, new, link, _):

@@ -1,4 +1,4 @@
-"""Servers behind a load balancer's address, which leads to the old one and then to its successor."""
+"""Servers behind a load balancer's address, which leads to the old one, then to its successor."""
 
 import time
 from contextlib import contextmanager

@@ -7,7 +7,8 @@ from pathlib import Path
 from support.containers import ROOT, bare_debian, build_image, podman
 
 if __name__ == "__main__":
-    image = build_image("localhost/cuckood", ROOT / "docker/Dockerfile", ROOT, bare_debian(), "--layers")
+    image = build_image("localhost/cuckood", ROOT / "docker/Dockerfile", ROOT, bare_debian(),
+                        "--layers")
     with tempfile.TemporaryDirectory() as folder:
         dockerfile = Path(folder, "Dockerfile")
         dockerfile.write_text('ARG BASE\nFROM $BASE\nENTRYPOINT ["sleep", "1000d"]\nCMD []\n')

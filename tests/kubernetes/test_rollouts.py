@@ -44,7 +44,8 @@ def await_pods(cluster, count, gone=()):
     """Returns the names of those that are there."""
     def is_settled():
         pods = pods_of(cluster)
-        statuses = [each for pod in pods.values() for each in pod["status"].get("containerStatuses", [])]
+        statuses = [each for pod in pods.values()
+                    for each in pod["status"].get("containerStatuses", [])]
         return (len(pods) == len(statuses) == count and not pods.keys() & set(gone)
                 and all(each["ready"] for each in statuses))
 
@@ -53,7 +54,8 @@ def await_pods(cluster, count, gone=()):
 
 
 def addresses_of(cluster):
-    return [each["spec"]["clusterIP"] for each in cluster.list("services") if "selector" in each["spec"]]
+    return [each["spec"]["clusterIP"] for each in cluster.list("services")
+            if "selector" in each["spec"]]
 
 
 def answers(connect):
@@ -148,7 +150,8 @@ def test_pods_that_are_killed_outright_come_back_cold_and_never_stale(cluster, f
                     and f"HOSTNAME={killed}\0".encode() in each.with_name("environ").read_bytes())
         os.kill(int(process.parent.name), signal.SIGKILL)
         cluster.insist("delete", "pod", forced, "--force", "--grace-period=0")
-        assert comes_true(lambda: '"restartCount": 1' in json.dumps(pods_of(cluster)[killed]), 60, 0.5)
+        assert comes_true(lambda: '"restartCount": 1' in json.dumps(pods_of(cluster)[killed]),
+                          60, 0.5)
         await_pods(cluster, 3, gone=[forced])
     (stale, lost, _), (also_stale, _, _), untouched = faults_of(fleet)
     assert stale == also_stale == 0 and lost > KEYS / 2 and untouched == (0, 0, 0)

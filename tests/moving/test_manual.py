@@ -41,7 +41,7 @@ def test_the_steps_move_every_item():
                     for each in steps]
             old.kill()
             assert count_stored(wire, b"k", range(20_000)) == 20_000
-    assert [text.split()[0] for text in said] == ["following", "cut", "following", "cut", "finished:"]
+    assert [text.split()[0] for text in said] == 2 * ["following", "cut"] + ["finished:"]
     assert said[0].endswith("memcached has no other clients\n") and "20,000 items moved" in said[-1]
 
 

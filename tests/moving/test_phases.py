@@ -56,7 +56,8 @@ def test_going_back_forgets_only_what_was_written_since_the_cut_over():
     with following() as (old, new), new.connect() as wire:
         store_all(wire, b"k", range(1000), 10)
         order(wire, "cut_over force")
-        wire.send(set_request(b"k0", b"new") + b"delete k1\r\ntouch k2 1\r\nappend k3 0 0 1\r\nx\r\n")
+        wire.send(set_request(b"k0", b"new")
+                  + b"delete k1\r\ntouch k2 1\r\nappend k3 0 0 1\r\nx\r\n")
         assert [wire.line() for _ in range(4)] == [b"STORED\r\n", b"DELETED\r\n", b"TOUCHED\r\n",
                                                    b"STORED\r\n"]
         await_fill(wire)

@@ -222,7 +222,8 @@ def test_a_memcached_that_lists_no_keys_can_be_left_by_force():
     with following(its_options=["-X", "-F"]) as (_, new), new.connect() as wire:
         wire.ask(set_request(b"k", b"v"))
         order(wire, "cut_over force")
-        assert comes_true(lambda: "not%20allowed" in wire.stats("move").get("move_fill_trouble", ""))
+        assert comes_true(
+            lambda: "not%20allowed" in wire.stats("move").get("move_fill_trouble", ""))
         assert wire.ask(b"flush_all\r\n") == b"CLIENT_ERROR flush_all not allowed\r\n"
         assert value_of(wire, b"k") == b"v"
         order(wire, "finish force")

@@ -229,8 +229,8 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
         with follower(server, *OPTIONS) as third, third.connect() as wire:
             with ThreadPoolExecutor(1) as background:
                 loading = background.submit(
-                    rig.load, third, f"--closed-loop --key-prefix moved: {phases[0]} --verify -c 32 "
-                    f"--warmup 0s -d {2 * PHASE_SECONDS}s", "--timeout=30s")
+                    rig.load, third, f"--closed-loop --key-prefix moved: {phases[0]} --verify "
+                    f"-c 32 --warmup 0s -d {2 * PHASE_SECONDS}s", "--timeout=30s")
                 for step in 4 * ["cut_over force", "back"]:
                     step_each_joiner(third)
                     order(wire, step)
@@ -257,7 +257,7 @@ def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
     joined = sum(joiner.values_verified for joiner in joiners)
     outcome[f"{reads:,} values verified, {failures:,} wrong or failed"] = reads > 0 == failures
     outcome[f"{joined:,} joined values verified, {carried_over:,} of them across {restarts} "
-"restarts and as many handovers"] = carried_over > 0
+            "restarts and as many handovers"] = carried_over > 0
     limits = [cycle.lowest_limit_mib for cycle in cycles if cycle.lowest_limit_mib < MEMORY_MIB]
     outcome[f"the limit was lowered in {len(limits)} of {len(cycles)} cycles, as far as "
             f"{min(limits, default=MEMORY_MIB)} MiB"] = bool(limits)

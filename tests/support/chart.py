@@ -12,8 +12,8 @@ CHART = ROOT / "docker/helm/cuckood"
 
 def helm(*words: object, values: object = None) -> subprocess.CompletedProcess[str]:
     more = [] if values is None else ["--values=-"]
-    return subprocess.run(["helm", *map(str, words), *more], input=yaml.safe_dump(values), text=True,
-                          capture_output=True)
+    return subprocess.run(["helm", *map(str, words), *more], input=yaml.safe_dump(values),
+                          text=True, capture_output=True)
 
 
 def render(release: str = "cache", **values: object) -> list[Any]:

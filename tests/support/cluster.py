@@ -16,8 +16,8 @@ NODE_ADDRESS = "10.240.0.1"
 PODS = "10.241.0.0/24"
 SERVICES = "10.242.0.0/24"
 # The kubelet sets these for the whole machine.
-KERNEL_SETTINGS = ("vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic", "kernel/panic_on_oops",
-                   "kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes")
+KERNEL_SETTINGS = ("vm/overcommit_memory", "vm/panic_on_oom", "kernel/panic",
+                   "kernel/panic_on_oops", "kernel/keys/root_maxkeys", "kernel/keys/root_maxbytes")
 
 
 class ApiServer(ExitStack):
@@ -87,7 +87,8 @@ class Cluster(ApiServer):
         self.start("kube-controller-manager", config, "--leader-elect=false")
         self.start("kube-scheduler", config, "--leader-elect=false")
         self.start("kubelet", config, "--config=kubelet.json", f"--root-dir={folder}/kubelet",
-                   "--cert-dir=kubelet-pki", "--hostname-override=node", f"--node-ip={NODE_ADDRESS}")
+                   "--cert-dir=kubelet-pki", "--hostname-override=node",
+                   f"--node-ip={NODE_ADDRESS}")
         self.start("kube-proxy", config, "--hostname-override=node", "--proxy-mode=nftables",
                    "--oom-score-adj=0", "--conntrack-max-per-core=0",
                    "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0")
@@ -112,7 +113,8 @@ class Cluster(ApiServer):
                      "routes": [{"dst": "0.0.0.0/0"}]}
         (self.folder / "cni").mkdir()
         (self.folder / "cni/pods.conflist").write_text(json.dumps(
-            {"cniVersion": "1.0.0", "name": "pods", "plugins": [{"type": "ptp", "ipam": addresses}]}))
+            {"cniVersion": "1.0.0", "name": "pods",
+             "plugins": [{"type": "ptp", "ipam": addresses}]}))
         (self.folder / "containerd.toml").write_text(f"""
             version = 2
             root = "{self.folder}/containerd"

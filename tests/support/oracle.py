@@ -127,7 +127,6 @@ class Oracle:
         self.tally.lost += reply == b"NOT_FOUND\r\n" and DELETED not in before
         self._versions[number] = {version, DELETED} if may_forget else {version}
 
-
     def _try(self, number: int, version: int | None) -> bool:
         for _ in range(2 if self.reconnects else 1):
             connect = self._random.choice(self.addresses)

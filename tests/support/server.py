@@ -102,7 +102,7 @@ class Server:
         self._signals_sent: set[int] = set()
         self._log = tempfile.NamedTemporaryFile()
         self.process = subprocess.Popen(
-            [*command, "-p", str(self.port), *(["-s", unix_socket] if unix_socket else listen),
+            [*command, "-p", str(self.port), *(["-s", str(unix_socket)] if unix_socket else listen),
              *options],
             stdout=self._log,
             stderr=self._log,

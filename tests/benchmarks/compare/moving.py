@@ -40,7 +40,7 @@ def move(rig: Rig, goes_back: bool) -> tuple[Tally, float]:
             oracle.make_requests(SETTLING_REQUESTS)
         oracle.may_forget_writes = goes_back
         with oracle.running(new.connect):
-            for step in ["cut_over", "back", "cut_over", "finish"] if goes_back else ["cut_over", "finish"]:
+            for step in goes_back * ["cut_over", "back"] + ["cut_over", "finish"]:
                 if step == "finish":
                     await_fill(wire)
                 order(wire, step)
@@ -84,7 +84,7 @@ def round_trips(rig: Rig, _: Server) -> Sample:
 
 
 def relayed_rate(rig: Rig, _: Server) -> Sample:
-    with filled_pair(rig, Oracle(1)) as (_, new, _):
+    with filled_pair(rig, Oracle(1)) as (_, new, _wire):
         began = time.monotonic()
         load = rig.load(new, "--closed-loop --keys 100k --requests 500k --warmup 0")
         return Sample(500_000 / (time.monotonic() - began), failures=load.failures)
