@@ -103,9 +103,6 @@ struct Arrivals final : server::Tunnel::Host, SmallService {
     workspace->output.clear();
   }
 };
-std::unique_ptr<server::Workspace> workspace =
-    std::make_unique<server::Workspace>(service.counts.of_thread(0));
-};
 
 void read_as_tunnel(std::string_view stream) {
   Arrivals host;

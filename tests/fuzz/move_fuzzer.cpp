@@ -3,6 +3,7 @@
 //
 // The first byte chooses the exchange, and the rest is the replies.
 #include "server/moving/link.hpp"
+#include "server/moving/pull.hpp"
 #include "server/session/relaying.hpp"
 #include "server/session/session.hpp"
 #include "tests/fuzz/recording.hpp"

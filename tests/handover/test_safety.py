@@ -22,7 +22,7 @@ from support.slow_link import SlowLink
 from support.waiting import comes_true
 from support.web import fetch
 
-pytestmark = pytest.mark.sanitized
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="changing users needs root")
 
 

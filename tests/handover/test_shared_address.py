@@ -11,7 +11,7 @@ from support.items import value_of
 from support.server import Server, free_port
 from support.slow_link import SlowLink
 
-pytestmark = pytest.mark.sanitized
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
 
 
 @contextmanager

@@ -18,7 +18,7 @@ from support.slow_link import SlowLink
 from support.waiting import comes_true
 from support.web import fetch
 
-pytestmark = pytest.mark.sanitized
+pytestmark = [pytest.mark.sanitized, pytest.mark.exhaustive]
 NO_ANSWER = b"SERVER_ERROR memcached does not answer\r\n"
 
 

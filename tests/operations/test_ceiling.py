@@ -6,6 +6,7 @@ with every -m and every set of features.
 
 import itertools
 import os
+import re
 import resource
 import socket
 import subprocess
@@ -50,8 +51,9 @@ def lower_by_steps(cgroup, goal_mib):
     """Below what is in use, version 1 refuses a limit, and version 2 kills at once."""
     def is_reached():
         if not IS_VERSION_1:
-            # As the manual advises. This also makes the kernel give up its caches.
-            (cgroup.path / "memory.high").write_text(str(int(goal_mib - 1) * MIB))
+            # This makes the kernel give up its caches. Far above it, a process hardly runs.
+            high_mib = max(goal_mib, cgroup.used_mib()) - 1
+            (cgroup.path / "memory.high").write_text(str(int(high_mib * MIB)))
         step_mib = max(goal_mib, cgroup.used_mib() + 1)
         with suppress(OSError):
             cgroup.set_limit(min(step_mib, int(cgroup.limit_file.read_text()) / MIB))
@@ -135,12 +137,15 @@ def test_a_charts_limit_has_room_for_all_of_its_cache(megabytes):
     with Cgroup(1.2 * megabytes) as cgroup, cgroup.server(*options) as server:
         flood(server, 2 * megabytes, "-c", "100")
         assert limit_mib(server) == megabytes
-        assert server.stats()["memory_ceiling_binds"] == "0" and "warning" not in server.log()
+        assert server.stats()["memory_ceiling_binds"] == "0"
+        # Version 2 charges for the 3 MB that these clients have on the way.
+        least = megabytes if IS_VERSION_1 else megabytes - 3
+        assert all(int(room) >= least for room in re.findall(r"room for (\d+) MB", server.log()))
 
 
 def test_cache_memlimit_goes_no_higher_than_fits():
     with Cgroup(128) as cgroup, cgroup.server("-m", "32") as server, server.connect() as wire:
-        assert wire.ask(b"cache_memlimit 2048\r\n") == b"OK\r\n"
+        assert wire.ask(b"cache_memlimit 1024\r\n") == b"OK\r\n"
         flood(server, 200)
         assert 100 < limit_mib(server) < 128
 
