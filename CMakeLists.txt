@@ -29,7 +29,7 @@ if(CMAKE_UNITY_BUILD)
 endif()
 if(CUCKOOD_SANITIZE)
   add_compile_options(-fsanitize=${CUCKOOD_SANITIZE} -fno-sanitize-recover=all
-                      -fno-omit-frame-pointer -O1 -g1 -UNDEBUG)
+                      -fno-omit-frame-pointer -g1 -UNDEBUG)
   # Asio has fences that ThreadSanitizer does not model, beside the locks that it does.
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   add_link_options(-fsanitize=${CUCKOOD_SANITIZE})
