@@ -44,21 +44,39 @@ local function write(context, copies, request)
     return better_of(context:res_any(copies[1]), context:res_any(copies[2]))
 end
 
+local function is_add(request)
+    if request:command() ~= mcp.CMD_MS then return request:command() == mcp.CMD_ADD end
+    local _, mode = request:flag_token("M")
+    return mode == "E" or mode == "e"
+end
+
+local function is_classic(request)
+    return request:command() == mcp.CMD_ADD or request:command() == mcp.CMD_CAS
+end
+
+local function about_key(command, request)
+    local flag = not is_classic(request) and request:has_flag("b") and " b" or ""
+    return mcp.request(("%s %s%s\r\n"):format(command, request:key(), flag))
+end
+
 -- The copies have CAS values of their own, and may disagree on whether a key exists. So one of them
--- decides, and the other is told the outcome.
+-- decides, and the other is told the outcome. If the second has the key, it must refuse an add.
 local function decide(context, copies, request)
-    local reply, other = context:enqueue_and_wait(request, copies[1]), copies[4]
+    local is_taken = is_add(request)
+        and has_worked(context:enqueue_and_wait(about_key("mg", request), copies[6]))
+    local judge = is_taken and 2 or 1
+    local reply = context:enqueue_and_wait(request, copies[judge])
     if not reply:ok() or reply:code() == mcp.MCMC_CODE_NOT_FOUND then
-        reply, other = better_of(reply, context:enqueue_and_wait(request, copies[2])), copies[3]
+        judge = 3 - judge
+        reply = better_of(reply, context:enqueue_and_wait(request, copies[judge]))
     end
     if not has_worked(reply) then return reply end
-    local command = request:command()
-    if command == mcp.CMD_ADD or command == mcp.CMD_CAS then
+    local other = copies[5 - judge]
+    if is_classic(request) then
         local line = ("set %s\r\n"):format(request:raw_line():match("^%S+ +(%S+ +%S+ +%S+ +%d+)"))
         context:enqueue_and_wait(mcp.request(line, request), other)
     else
-        local line = ("md %s%s\r\n"):format(request:key(), request:has_flag("b") and " b" or "")
-        context:enqueue_and_wait(mcp.request(line), other)
+        context:enqueue_and_wait(about_key("md", request), other)
     end
     return reply
 end
@@ -67,16 +85,15 @@ local function meta(context, copies, request)
     if request:command() == mcp.CMD_MG and not request:has_flag("T") then
         return read(context, copies, request)
     end
-    local _, mode = request:flag_token("M")
-    return ((request:has_flag("C") or mode == "E") and decide or write)(context, copies, request)
+    return ((request:has_flag("C") or is_add(request)) and decide or write)(context, copies, request)
 end
 
 function mcp_config_routes(pools)
     local function attach(route, ...)
         local generator = mcp.funcgen_new()
         local copies = {}
-        -- A handle takes one request, so each copy has a second for an outcome.
-        for number = 1, 4 do copies[number] = generator:new_handle(pools[2 - number % 2]) end
+        -- A handle takes one request, so each copy has two more, for an outcome and a question.
+        for number = 1, 6 do copies[number] = generator:new_handle(pools[2 - number % 2]) end
         generator:ready({f = function(context)
             return function(request) return route(context, copies, request) end
         end})

@@ -49,6 +49,8 @@ Succession::Succession(boost::asio::io_context& io, Service& service, Premises& 
   if (premises.taking_over)
     premises.taking_over->start(std::bind_front(&Succession::adopt, this),
                                 std::bind_front(&Succession::review_soon, this));
+  if (service.options.shares_address)
+    address_watch_.emplace(service, std::bind_front(&Succession::review_soon, this));
   review_soon();
 }
 
@@ -129,7 +131,7 @@ void Succession::stop() {
   if (stop_at_) return io_.stop();
   const std::chrono::seconds wait{service_.options.handover_wait_seconds};
   stop_at_ = Stopwatch::now() + wait;
-  if (service_.options.shares_address) address_watch_.emplace(service_);
+  if (address_watch_) address_watch_->look_often();
   if (reception_->has_successor()) {
     if (service_.handover.phase != HandoverState::Phase::kRelaying)
       log(Level::kInfo, "told to stop; finishing the handover first");
@@ -143,11 +145,15 @@ void Succession::review() {
   if (premises_.taking_over && premises_.taking_over->is_over()) premises_.taking_over.reset();
   service_.handover.has_predecessor = premises_.taking_over != nullptr;
   if (handing_over_) review_handover();
-  const bool has_lost_address = address_watch_ && address_watch_->has_lost_address();
-  if (stop_at_ && (has_lost_address || Stopwatch::now() >= *stop_at_) &&
-      !reception_->has_successor()) {
+  // A host that has lost touch with its cluster never tells the server to stop.
+  const bool has_lost_address = address_watch_ && (stop_at_ ? address_watch_->leads_elsewhere()
+                                                            : address_watch_->is_displaced());
+  const bool is_time_up = stop_at_ && Stopwatch::now() >= *stop_at_;
+  if ((has_lost_address || is_time_up) && !reception_->has_successor()) {
     if (has_lost_address)
       log(Level::kWarning, "the shared address no longer leads here, so no successor can come");
+    if (has_lost_address && address_watch_->is_displaced())
+      service_.handover.has_given_up_keys = true;
     return io_.stop();
   }
   const bool awaits_tunnels = premises_.taking_over && premises_.taking_over->is_alone();
@@ -165,6 +171,7 @@ void Succession::review_handover() {
   if (stage == kMayResume) {
     finish_handover();
     leave_at_ = linger_until_ = std::nullopt;
+    if (address_watch_) address_watch_->forget();
     if (premises_.pid_file) premises_.pid_file->write_own_pid();
     entrances_->resume();
     reception_->reopen();

@@ -115,7 +115,7 @@ ListenAddress read_listen_address(std::string_view text, std::uint16_t default_p
 PeerAddress read_peer_address(std::string_view option, std::string text) {
   constexpr std::uint16_t kUsualPort = 11211;
   if (text.starts_with("unix:")) text.erase(0, 5);
-  // Taking a URL or a list for a name that nobody has would start the server cold.
+  // Taking a URL, a list or a variable for a name that nobody has would start the server cold.
   const bool is_path = text.find('/') != std::string::npos;
   const auto complaint = [&] {
     return StartError{
@@ -123,7 +123,7 @@ PeerAddress read_peer_address(std::string_view option, std::string text) {
                     option, in_quotes(text))};
   };
   if (text.find("://") != std::string::npos ||
-      (!is_path && text.find_first_of(",;") != std::string::npos))
+      (!is_path && text.find_first_of(",;$") != std::string::npos))
     throw complaint();
   if (text.empty() || is_path) return {text};
   try {

@@ -145,7 +145,7 @@ def test_a_successor_that_cannot_start_leaves_the_old_server_as_it_was(options, 
         assert comes_true(lambda: old.stats()["handover_phase"] == "none")
 
 
-@pytest.mark.parametrize("address", ["tcp://a:1", "a:1,b:2", "a:0", "a:port", ":11211"])
+@pytest.mark.parametrize("address", ["tcp://a:1", "a:1,b:2", "a:0", "a:port", ":11211", "$(A)"])
 def test_an_address_that_cannot_be_meant_is_no_reason_to_start_cold(address):
     assert "--take-over takes one host:port" in refusal(address)
 

@@ -48,7 +48,10 @@ def test_the_readme_describes_every_value():
         assert f"`{name}" in readme and all(f".{part}`" in readme for part in parts), name
 
 
-@pytest.mark.parametrize("release, values", [("cache", {}), ("1." + "x" * 50, EVERYTHING)])
+@pytest.mark.parametrize("release, values", [
+    ("cache", {}), ("1." + "x" * 50, EVERYTHING), ("cache", {"resources": None}),
+    ("cache", {"resources": {"requests": {"memory": "2Gi"}}, "networkPolicy": {"enabled": True}}),
+])
 def test_it_is_accepted_under_the_restricted_policy(api, release, values):
     result = try_out(api, render(release, **values))
     assert (result.returncode, result.stderr) == (0, "")
@@ -68,6 +71,8 @@ def test_that_check_notices_a_pod_that_is_not_restricted(api):
     ({"auth": {"users": {"app": "two\nlines"}}}, "/auth/users/app"),
     ({"moveFrom": ["only-one"]}, "one memcached for each"),
     ({"tls": {"requireClientCertificates": True}}, "needs tls.existingSecret"),
+    ({"memoryMB": 64, "maxItemSize": "33M"}, "at most half"),
+    ({"podLabels": {"cuckood/node": "0"}}, "podLabels cannot"),
     ({"extraArgs": ["-e", "/tmp/snapshot"]}, "extraArgs cannot have -e"),
 ])
 def test_a_bad_value_is_refused_by_name(values, complaint):
@@ -78,6 +83,17 @@ def test_a_bad_value_is_refused_by_name(values, complaint):
 def test_with_a_secret_of_ones_own_it_renders_the_same_each_time():
     values = {"handover": {"existingSecret": "own"}}
     assert render(**values) == render(**values) and not of_kind(render(**values), "Secret")
+
+
+def test_a_number_is_a_tag_and_a_large_node_has_time_to_send_its_items():
+    pod = pod_of(render(image={"tag": 20261231}, memoryMB=65536, flash={"sizeGB": 500}))["spec"]
+    assert pod["containers"][0]["image"] == "cuckood:20261231"
+    assert pod["terminationGracePeriodSeconds"] == 120 + 10 * 564
+
+
+def test_long_release_names_stay_apart():
+    one, other = (of_kind(render("x" * 50 + end), "Deployment")[0]["metadata"] for end in "ab")
+    assert one["name"] != other["name"]
 
 
 def test_adding_a_node_changes_no_other():

@@ -57,3 +57,16 @@ def test_conditional_writes_leave_no_old_value_in_the_other_copy(site):
         first.kill()
         assert value_of(wire, b"added") == b"a" and wire.ask(b"mg added f\r\n") == b"HD f7\r\n"
         assert value_of(wire, b"classic") == b"3" and wire.ask(b"mg meta\r\n") == b"EN\r\n"
+
+
+def test_a_node_that_returns_empty_grants_no_lock_twice(site):
+    proxy, (first, _) = site
+    with proxy.connect() as wire:
+        wire.ask(set_request(b"lock", b"mine"))
+        first.kill()
+        with Server(port=first.port) as returned:
+            assert comes_true(lambda: wire.ask(set_request(b"k", b"v"))
+                              and returned.stats()["curr_items"] == "1")
+            assert wire.ask(b"add lock 0 0 1\r\nx\r\n") == b"NOT_STORED\r\n"
+            assert wire.ask(b"ms lock 1 ME\r\nx\r\n") == b"NS\r\n"
+            assert value_of(wire, b"lock") == b"mine"

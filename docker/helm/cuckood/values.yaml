@@ -22,7 +22,7 @@ flash:
 handover:
   existingSecret: ""
   waitSeconds: 120
-  fillSeconds: 180
+  fillSeconds: 0
 
 auth:
   users: {}
@@ -39,7 +39,9 @@ podAnnotations: {}
 podLabels: {}
 priorityClassName: ""
 nodeSelector: {}
-tolerations: []
+tolerations:
+  - {key: node.kubernetes.io/not-ready, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
+  - {key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 0}
 affinity: {}
 spreadOver: [kubernetes.io/hostname, topology.kubernetes.io/zone]
 clusterDomain: cluster.local

@@ -1,6 +1,8 @@
 {{- include "cuckood.check" . }}
 {{- $base := include "cuckood.name" . }}
 {{- $usersSecret := .Values.auth.existingSecret | default (ternary (printf "%s-users" $base) "" (not (empty .Values.auth.users))) }}
+{{- $fillSeconds := include "cuckood.fillSeconds" . }}
+{{- $tag := .Values.image.tag | default .Chart.AppVersion }}
 {{- range $node := until (int .Values.nodes) }}
 {{- $name := printf "%s-%d" $base $node }}
 {{- with $ }}
@@ -43,14 +45,15 @@ spec:
         prometheus.io/scrape: {{ not .Values.serviceMonitor.enabled | quote }}
         prometheus.io/port: "9150"
         {{- if .Values.auth.users }}
-        checksum/users: {{ include "cuckood.users" . | sha256sum }}
+        # So that changed users take effect. A checksum of them would let passwords be guessed.
+        cuckood/revision: {{ .Release.Revision | quote }}
         {{- end }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       automountServiceAccountToken: false
       # These give the Service's address, so that finding the old pod does not rest on DNS.
       enableServiceLinks: true
-      terminationGracePeriodSeconds: {{ add (int .Values.handover.waitSeconds) (int .Values.handover.fillSeconds) }}
+      terminationGracePeriodSeconds: {{ add (int .Values.handover.waitSeconds) $fillSeconds }}
       securityContext:
         runAsNonRoot: true
         runAsUser: 11211
@@ -75,7 +78,7 @@ spec:
       {{- end }}
       containers:
         - name: cuckood
-          image: {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion | toString) | quote }}
+          image: {{ printf "%s:%s" .Values.image.repository (ternary $tag (int64 $tag | toString) (kindIs "string" $tag)) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           args:
             - --memory-limit={{ int .Values.memoryMB }}
@@ -123,7 +126,7 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 1
             timeoutSeconds: 3
-            failureThreshold: {{ add (int .Values.handover.fillSeconds) 60 }}
+            failureThreshold: {{ add $fillSeconds 60 }}
           livenessProbe:
             httpGet: {path: /healthz, port: metrics}
             timeoutSeconds: 5

@@ -22,7 +22,18 @@ spec:
   podSelector:
     matchLabels:
       {{- include "cuckood.selector" . | nindent 6 }}
-  policyTypes: [Ingress]
+  policyTypes: [Ingress, Egress]
+  egress:
+    {{- if .Values.moveFrom }}
+    - {}
+    {{- else }}
+    # To the pod that it replaces.
+    - ports: [{port: 11211}]
+      to:
+        - podSelector:
+            matchLabels:
+              {{- include "cuckood.selector" . | nindent 14 }}
+    {{- end }}
   ingress:
     - ports: [{port: memcache}]
       from:
