@@ -12,4 +12,6 @@ shift
 # The successor inherits this lock, by which cuckood-replace sees whether it is still alive.
 exec 9<$request
 flock --shared 9
-"$@" --take-over "$(cat $request)" &
+# The file is removed as soon as this script ends.
+address=$(cat $request)
+"$@" --take-over "$address" &

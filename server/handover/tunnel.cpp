@@ -289,7 +289,7 @@ Tunnel::Outcome Tunnel::forward(Id id, Stream& stream, store::Tick tick) {
   const auto [size, is_over] = local.unread.empty() ? local.transport->read({&piece, 1})
                                                     : Transport::Moved{local.unread.take(room)};
   // Once its server has finished, what a client sends is good only for throwing away.
-  if (size != 0 && !(side_ == Side::kOldServer && stream.has_output_ended)) {
+  if (size != 0 && (side_ != Side::kOldServer || !stream.has_output_ended)) {
     FrameWriter{channel_->out, Carried::kBytes}.put(id).put_bytes({room.data(), size});
     stream.credit -= size;
     stream.asked_at = tick;

@@ -110,9 +110,8 @@ bool Session::add_to(Relaying& relaying, const Request& request, const KeyComman
   const std::string_view value = request.data.substr(0, command.data_size);
   if (is_only_a_reply(command)) {
     relaying.add_answered(command, command.error);
-  } else if (!command.has_key() && command.verb != protocol::Verb::kFlush) {
-    return false;
   } else if (command.verb != protocol::Verb::kStore) {
+    if (!command.has_key() && command.verb != protocol::Verb::kFlush) return false;
     relaying.add(command);
   } else if (const Status why = keys.check_size(command, request.data_is_to_come);
              why != Status::kOk) {

@@ -54,6 +54,7 @@ class Frame {
   template <class Plain>
   [[nodiscard]] Plain take() {
     Plain plain;
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the view has that size.
     std::memcpy(&plain, take_bytes(sizeof plain).data(), sizeof plain);
     return plain;
   }

@@ -17,14 +17,12 @@ using protocol::Dialect;
 using protocol::Verb;
 
 struct Follower : SmallService {
-  explicit Follower(std::string_view replies)
-      : link{service.store,
-             {std::make_unique<Recording>(replies), "a", [] { return "it hung up"; }},
-             ""} {
-    service.move = &gate;
-  }
+  explicit Follower(std::string_view input) : replies{input} { service.move = &gate; }
 
   void exchange(std::shared_ptr<moving::Exchange> exchange) {
+    moving::Link link{service.store,
+                      {std::make_unique<Recording>(replies), "a", [] { return "it hung up"; }},
+                      ""};
     link.send(std::move(exchange));
     while (link.step(1)) {
     }
@@ -34,7 +32,7 @@ struct Follower : SmallService {
   }
 
   moving::Gate gate{service.store, [] {}};
-  moving::Link link;
+  std::string_view replies;
 };
 
 void relay(Follower& follower, Dialect dialect, bool is_quiet) {

@@ -96,7 +96,7 @@ std::vector<Process*> Handover::processes() const {
 Process* Handover::pick_address() {
   const auto role = static_cast<Role>(world_.below(2));
   Process* const process = sides_[role].process.get();
-  return process != nullptr && process->has_started && !(role == kOld && is_draining_) ? process
+  return process != nullptr && process->has_started && (role != kOld || !is_draining_) ? process
                                                                                        : nullptr;
 }
 
