@@ -264,9 +264,9 @@ def test_when_the_link_is_cut_only_the_successor_serves(key):
 
 def test_a_successor_goes_on_alone_past_an_old_server_that_is_paused(key):
     with held_in_the_fill(key) as (old, new, link, relayed), new.connect() as wire:
-        old.process.send_signal(signal.SIGSTOP)
+        old.freeze()
         assert wire.ask(b"md k19999\r\n") == b"NF\r\n"
-        old.process.send_signal(signal.SIGCONT)
+        old.thaw()
         link.bytes_per_second = 1e9
         assert relayed.ask(b"mg k19999\r\n") == b"EN\r\n", "it relays, and has nothing stale"
         await_log(old, "relaying until told to stop")
@@ -291,10 +291,10 @@ def test_whichever_is_killed_the_other_serves_and_nothing_is_stale(key, victim, 
             oracle.make_requests(100)
             new = later.enter_context(successor(old, *key, in_place=in_place))
             # Or in place, it might be gone before there was anything to kill.
-            old.process.send_signal(signal.SIGSTOP)
+            old.freeze()
             dying, survivor = (old, new) if victim == "old" else (new, old)
             dying.kill()
-            old.process.send_signal(signal.SIGCONT)
+            old.thaw()
             oracle.addresses = [survivor.connect]
             oracle.make_requests(500)
         with survivor.connect() as wire:

@@ -31,11 +31,11 @@ def refusal(*options):
 
 @contextmanager
 def stalled(server):
-    server.process.send_signal(signal.SIGSTOP)
+    server.freeze()
     try:
         yield
     finally:
-        server.process.send_signal(signal.SIGCONT)
+        server.thaw()
 
 
 @contextmanager

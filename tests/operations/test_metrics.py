@@ -1,8 +1,6 @@
 """The metrics port, as Prometheus, a probe and a careless client meet it."""
 
 import contextlib
-import os
-import signal
 import subprocess
 
 import pytest
@@ -147,12 +145,11 @@ def test_a_burst_of_probes_is_answered_in_full():
     port = free_port()
     with Server("--metrics-port", str(port)) as server:
         fetch(port, "/metrics")
-        server.process.send_signal(signal.SIGSTOP)
-        os.waitid(os.P_PID, server.process.pid, os.WSTOPPED)
+        server.freeze()
         probes = [Wire(port) for _ in range(40)]
         for probe in probes:
             probe.send(b"GET /healthz HTTP/1.1\r\n\r\n")
-        server.process.send_signal(signal.SIGCONT)
+        server.thaw()
         for probe in probes:
             with probe:
                 assert probe.line() == b"HTTP/1.1 200 OK\r\n"

@@ -24,7 +24,7 @@ def test_a_crash_fails_the_test(crash):
 def test_a_crash_while_stopping_fails_the_test():
     with pytest.raises(ServerFailed, match="died of SIGKILL"):
         with Server() as server:
-            server.process.send_signal(signal.SIGSTOP)
+            server.freeze()
             server.tell_to_end()
             server.process.kill()
 
@@ -58,13 +58,13 @@ def test_a_free_port_stays_reserved_and_refuses_connections():
 
 
 def test_bytes_count_as_unread_until_the_server_reads_them(server, wire):
-    server.process.send_signal(signal.SIGSTOP)
+    server.freeze()
     try:
-        assert comes_true(lambda: server.worker_states() == {"T"})
+        assert server.worker_states() == {"T"}
         wire.send(b"get k")
         assert comes_true(lambda: unread_bytes(wire.socket) == 5)
     finally:
-        server.process.send_signal(signal.SIGCONT)
+        server.thaw()
     assert comes_true(lambda: unread_bytes(wire.socket) == 0)
     wire.send(b"\r\nquit\r\n")
     assert comes_true(lambda: unread_bytes(wire.socket) is None)

@@ -1,7 +1,6 @@
 """Whatever some clients do, memory stays within the promise and the others are served."""
 
 import resource
-import signal
 import socket
 import struct
 import time
@@ -165,10 +164,9 @@ def test_after_a_half_close_every_complete_command_is_answered(wire):
 def test_replies_before_quit_arrive_though_more_input_follows(server, wire):
     value = LARGE[:170_000]  # The server's socket can take it all, and the client's cannot.
     wire.ask(set_request(b"k", value))
-    server.process.send_signal(signal.SIGSTOP)  # So that the rest is there when it reads quit.
-    assert comes_true(lambda: server.worker_states() == {"T"})
+    server.freeze()  # So that the rest is there when it reads quit.
     wire.send(b"get k\r\nquit\r\n" + b"get k\r\n" * 30_000)
-    server.process.send_signal(signal.SIGCONT)
+    server.thaw()
     assert comes_true(lambda: unread_bytes(wire.socket) is None), "the server has not hung up"
     assert wire.reader.read() == b"VALUE k 0 170000\r\n" + value + b"\r\nEND\r\n"
 

@@ -160,6 +160,15 @@ class Server:
         threads = (file.read_text().split() for file in files)
         return {state for _, name, state, *_ in threads if name == "(worker)"}
 
+    def freeze(self) -> None:
+        """Returns once every thread has stopped, which is some time after SIGSTOP is sent."""
+        self.process.send_signal(signal.SIGSTOP)
+        if self.process.returncode is None:
+            os.waitid(os.P_PID, self.process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+
+    def thaw(self) -> None:
+        self.process.send_signal(signal.SIGCONT)
+
     def tell_to_end(self, how: signal.Signals = signal.SIGTERM) -> None:
         """Sends the signal, and does not wait."""
         if not self._is_told_to_end and self.process.poll() is not None:
