@@ -1,9 +1,19 @@
+#include <array>
 #include <cmath>
 
 #include "client/traffic/workloads.hpp"
 
 namespace cuckood::traffic {
 namespace {
+
+// From the statistics that Twitter publishes with its cache traces (Yang et al., OSDI 2020). The
+// share of strangers is a cluster's one-hit-wonder ratio over its mean frequency.
+constexpr std::array kClusters{
+    Cluster{4, 2506, 1.10, 0.07, 0.011},  Cluster{7, 1953, 1.07, 0.18, 0},
+    Cluster{12, 1074, 0.30, 0.80, 0.626}, Cluster{13, 4310, 0.46, 0.62, 0.402},
+    Cluster{14, 510, 1.30, 0.13, 0.003},  Cluster{19, 143, 0.74, 0.25, 0.016},
+    Cluster{26, 1867, 0.63, 0.29, 0},     Cluster{29, 835, 1.23, 0.13, 0.010},
+    Cluster{34, 355, 1.14, 0.06, 0},      Cluster{37, 20'206, 0.43, 0.37, 0.039}};
 
 class Mixer {
  public:
@@ -12,9 +22,21 @@ class Mixer {
         make_{cache_bytes, seed},
         largest_{static_cast<double>(cache_bytes) / 300} {}
 
-  Workload mix() && {
+  Workload phases() && {
     for (auto phases = 3 + random_.below(3); phases != 0; --phases) add_phase();
     return std::move(workload_);
+  }
+
+  Workload streams() && {
+    Phase all = stream();
+    for (auto more = 1 + random_.below(3); more != 0; --more) all = blend(std::move(all), stream());
+    return std::move(workload_.measure(std::move(all)));
+  }
+
+  Workload clusters() && {
+    Phase all = cluster();
+    for (auto more = random_.below(3); more != 0; --more) all = blend(std::move(all), cluster());
+    return std::move(workload_.measure(std::move(all)));
   }
 
  private:
@@ -71,6 +93,34 @@ class Mixer {
     }
   }
 
+  Phase stream() {
+    const Keys keys = keys_of_any_size();
+    const Arrival arrival = random_.chance(0.6) ? Arrival::kWritten : Arrival::kMissed;
+    const double amount = 4 / std::pow(20, random_.fraction());
+    const double delay = amount * between(0.01, 0.25);
+    const double extent = between(0.05, 0.6);
+    const double exponent = between(0.6, 1.2);
+    const double requests = between(2, 10);
+    switch (random_.below(6)) {
+      case 0:
+        return make_.recent(keys, arrival, amount, delay);
+      case 1:
+        return make_.once(keys, arrival, amount, delay);
+      case 2:
+        return make_.unread(keys, arrival, amount);
+      case 3:
+        return make_.passes(keys, extent, static_cast<std::size_t>(requests));
+      default:
+        return make_.zipf(keys, exponent, 3 * amount, requests);
+    }
+  }
+
+  Phase cluster() {
+    const Cluster& shape = kClusters[random_.below(kClusters.size())];
+    const double amount = between(0.5, 8);
+    return make_.cluster(shape, amount, between(3, 10));
+  }
+
   void add_interrupted_burst(Keys keys, Arrival arrival, double share) {
     const std::size_t count = make_.count(keys, share);
     add(arrive(keys, arrival, count));
@@ -100,7 +150,9 @@ class Mixer {
 }  // namespace
 
 Workload mixed_workload(std::size_t cache_bytes, std::uint64_t seed) {
-  return Mixer{cache_bytes, seed}.mix();
+  constexpr std::array kKinds{&Mixer::clusters, &Mixer::phases, &Mixer::streams, &Mixer::phases,
+                              &Mixer::streams};
+  return (Mixer{cache_bytes, seed}.*kKinds[seed % kKinds.size()])();
 }
 
 }  // namespace cuckood::traffic

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <cmath>
 #include <numeric>
 
@@ -12,6 +13,9 @@ namespace {
 
 // About what any cache spends on an item besides its value.
 constexpr double kOverheadBytes = 70;
+constexpr std::uint64_t kKeysPerSet = 1'000'000'000;
+// Sizes that lie further apart than this are counted in bands.
+constexpr double kWidestClass = 30;
 
 // A first miss is nobody's fault, so it is not counted.
 void bring(Player& player, Object object, Arrival arrival) {
@@ -37,11 +41,14 @@ Score Phase::play(Player& player) const {
 Object Keys::operator[](std::size_t number) const {
   const double spread = static_cast<double>(most) / static_cast<double>(least);
   const double factor = std::pow(spread, Random{first + number}.fraction());
-  return {first + number, static_cast<std::size_t>(static_cast<double>(least) * factor)};
+  const auto bytes = static_cast<std::size_t>(static_cast<double>(least) * factor);
+  const std::size_t band = spread > kWidestClass ? std::min(std::bit_ceil(bytes), most) : most;
+  return {first + number,
+          bytes,
+          {static_cast<std::uint32_t>(first / kKeysPerSet), static_cast<std::uint32_t>(band)}};
 }
 
 Keys Composer::new_keys(std::size_t least, std::size_t most) {
-  constexpr std::uint64_t kKeysPerSet = 1'000'000'000;
   return {++key_sets_ * kKeysPerSet, least, most};
 }
 
@@ -57,6 +64,21 @@ Phase Composer::zipf(Keys keys, double exponent, double amount, double requests)
           count(keys, requests),
           [keys, ranks = Zipf{count(keys, amount), exponent}, random = Random{random_.bits()}](
               Player& player, std::size_t) mutable { player.read(keys[ranks.draw(random)]); }};
+}
+
+Phase Composer::cluster(const Cluster& shape, double amount, double requests) {
+  const Keys known = new_keys(shape.bytes / 2, shape.bytes * 2);
+  const Keys strangers = new_keys(known.least, known.most);
+  return {fmt::format("cluster {} over {:.1f} ({})", shape.number, amount, sizes_of(known)),
+          count(known, requests),
+          [=, ranks = Zipf{count(known, amount), shape.exponent}, random = Random{random_.bits()}](
+              Player& player, std::size_t step) mutable {
+            const bool writes = random.chance(shape.writes);
+            if (random.chance(shape.strangers))
+              return bring(player, strangers[step], writes ? Arrival::kWritten : Arrival::kMissed);
+            const Object object = known[ranks.draw(random)];
+            writes ? player.write(object) : player.read(object);
+          }};
 }
 
 Phase Composer::unread(Keys keys, Arrival arrival, double amount) const {

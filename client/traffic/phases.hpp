@@ -29,6 +29,15 @@ struct Keys {
 // How a new key gets into the cache.
 enum class Arrival : std::uint8_t { kWritten, kMissed };
 
+// The shape of a production cluster.
+struct Cluster {
+  int number;
+  std::size_t bytes;  // Of a key and its value, on average.
+  double exponent;    // Of its Zipf distribution.
+  double writes;      // As a share of the requests,
+  double strangers;   // as are those for a key that is used only once.
+};
+
 // Makes phases for a cache of one size. Amounts are in caches' worth: 0.25 is a quarter of it.
 class Composer {
  public:
@@ -42,6 +51,7 @@ class Composer {
 
   // `requests` is also an amount: 15 makes 15 for each item that fits.
   Phase zipf(Keys keys, double exponent, double amount, double requests);
+  Phase cluster(const Cluster& shape, double amount, double requests);
   // New keys that nobody comes back for: a flood if they are written, a scan if they are missed.
   [[nodiscard]] Phase unread(Keys keys, Arrival arrival, double amount) const;
   // For each new key, one read among the newest.

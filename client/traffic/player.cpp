@@ -20,9 +20,12 @@ void Player::send() {
   target_.run(batch_);
   batch_bytes_ = 0;
   for (const Request& request : std::exchange(batch_, {})) {
-    score_.reads += request.counts ? 1 : 0;
-    score_.misses += request.counts && request.missed ? 1 : 0;
     if (request.missed) batch_.push_back({request.object});
+    if (!request.counts) continue;
+    for (Score* score : {&score_, &by_class_[request.object.counted_in]}) {
+      ++score->reads;
+      score->misses += request.missed ? 1 : 0;
+    }
   }
 }
 

@@ -1,16 +1,26 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <span>
 #include <string>
 #include <vector>
 
 namespace cuckood::traffic {
 
+// Items whose misses are counted apart: those of one set of keys, up to some size.
+struct Class {
+  std::uint32_t key_set = 0;
+  std::uint32_t most_bytes = 0;
+
+  auto operator<=>(const Class&) const = default;
+};
+
 // A key, and the size of its value.
 struct Object {
   std::uint64_t id = 0;
   std::size_t bytes = 0;
+  Class counted_in;
 
   [[nodiscard]] std::string key() const { return "key:" + std::to_string(id); }
 };
@@ -52,6 +62,8 @@ class Player {
 
   // Waits for every answer, and returns the score since the last call.
   Score finish();
+  // Since the start.
+  [[nodiscard]] const std::map<Class, Score>& scores_by_class() const { return by_class_; }
 
  private:
   static constexpr std::size_t kMostBatchRequests = 64;
@@ -64,6 +76,7 @@ class Player {
   std::vector<Request> batch_;
   std::size_t batch_bytes_ = 0;
   Score score_;
+  std::map<Class, Score> by_class_;
 };
 
 }  // namespace cuckood::traffic

@@ -137,6 +137,32 @@ void once_after_zipf(Composer& make, Workload& workload) {
   workload.measure(make.once(make.new_keys(1000), kMissed, 3, 0.4));
 }
 
+// Small items that are each read seldom, beside a stream of large ones.
+template <bool kReadsChunks>
+void small_beside_large(Composer& make, Workload& workload) {
+  const Keys small = make.new_keys(450);
+  const Keys large = make.new_keys(200'000);
+  const Phase chunks{"200 kB chunks", make.count(large, 6),
+                     [large](Player& player, std::size_t step) {
+                       player.write(large[step]);
+                       for (const std::size_t lag : {5, 20}) {
+                         if (kReadsChunks && step >= lag) player.read(large[step - lag]);
+                       }
+                     }};
+  Phase reads = make.zipf(small, 0.8, 0.35, 1);
+  reads.steps = 6 * chunks.steps;
+  workload.prepare(arrive(small, kWritten, make.count(small, 0.35)));
+  workload.measure(blend(chunks, std::move(reads)));
+}
+
+void all_sizes(Composer& make, Workload& workload) {
+  measure_second_half(workload, make.zipf(make.new_keys(50, 100'000), 0.9, 10, 100));
+}
+
+void loop(Composer& make, Workload& workload) {
+  measure_second_half(workload, make.loop(make.new_keys(4000), 1.4, 12));
+}
+
 }  // namespace
 
 Score Workload::play(Player& player, const std::function<void(const Phase&, Score)>& report) const {
@@ -172,6 +198,10 @@ Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t 
       {"once-amid-double-writes", once_amid_double_writes},
       {"repeated-bursts", repeated_bursts},
       {"once-after-zipf", once_after_zipf},
+      {"small-beside-large", small_beside_large<true>},
+      {"small-beside-unread", small_beside_large<false>},
+      {"all-sizes", all_sizes},
+      {"loop", loop},
       {"steady-zipf", zipf},
       {"zipf-amid-flood", zipf_amid_flood}};
   const auto found = known.find(name);

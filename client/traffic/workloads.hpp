@@ -33,7 +33,8 @@ class Workload {
 // std::invalid_argument for any other.
 Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t seed);
 
-// Three to five phases of any kind, size and length, alone or amid Zipf traffic.
+// By the seed, one of these: phases of any kind, size and length, one after another; streams of
+// very different sizes, rates and delays, all at once; or up to three production clusters at once.
 Workload mixed_workload(std::size_t cache_bytes, std::uint64_t seed);
 
 }  // namespace cuckood::traffic

@@ -46,10 +46,14 @@ void play(std::span<char*> arguments) {
     phases.push_back(fmt::format(R"({{"title": "{}", "reads": {}, "misses": {}}})", phase.title,
                                  score.reads, score.misses));
   };
-  const Score total =
-      workload(arguments[2], cache_bytes, std::stoull(arguments[3])).play(player, note);
-  fmt::print("{{\"miss_ratio\": {}, \"phases\": [{}]}}\n", total.miss_ratio(),
-             fmt::join(phases, ", "));
+  workload(arguments[2], cache_bytes, std::stoull(arguments[3])).play(player, note);
+  std::vector<std::string> classes;
+  for (const auto& [each, score] : player.scores_by_class()) {
+    classes.push_back(fmt::format(R"("set {} up to {} B": {})", each.key_set, each.most_bytes,
+                                  score.miss_ratio()));
+  }
+  fmt::print("{{\"phases\": [{}], \"classes\": {{{}}}}}\n", fmt::join(phases, ", "),
+             fmt::join(classes, ", "));
 }
 
 }  // namespace

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
+#include <optional>
+#include <vector>
 
 #include "tests/simulation/world.hpp"
 

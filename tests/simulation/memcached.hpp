@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <set>
 
 #include "protocol/parser.hpp"
 #include "tests/simulation/network.hpp"

@@ -1,6 +1,7 @@
 #include "tests/simulation/model.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cuckood::simulation {
 

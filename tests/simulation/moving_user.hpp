@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "tests/simulation/history.hpp"
 #include "tests/simulation/memcached.hpp"
 #include "tests/simulation/wire.hpp"

@@ -1,5 +1,6 @@
 #include "tests/simulation/wire.hpp"
 
+#include <algorithm>
 #include <sstream>
 
 #include "tests/simulation/world.hpp"

@@ -31,6 +31,8 @@ def figure_cell(outcome: Outcome, server: str) -> str:
         parts.append(f"{statistics.median(ratios):.2f}× {outcome.workload.baseline_title}")
     if peak_mib := outcome.peak_mib(server):
         parts.append(f"in {peak_mib:,.0f} MiB")
+    if len(classes := outcome.classes(server)) > 1:
+        parts += [f"{name}: {outcome.workload.metric.show(v)}" for name, v in classes.items()]
     if failures := outcome.failures(server):
         parts.append(f"{failures:,} of its requests failed")
     samples = outcome.samples[server].values()

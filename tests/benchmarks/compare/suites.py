@@ -63,7 +63,8 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
         Suite(
             "mixed",
             "Miss ratio on mixed traffic",
-            "Such phases and Zipf traffic, with their order, sizes and delays drawn from a seed.",
+            "Drawn from a seed: such phases one after another, streams of very different sizes, "
+            "rates and delays all at once, or shapes like Twitter's production clusters.",
             traffic.MIXED,
             is_long=True,
         ),

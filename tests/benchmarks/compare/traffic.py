@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import replace
 
-from benchmarks.compare.rig import LOAD_TIMEOUT_SECONDS, Rig, Setup, load_core, pinned_to
+from benchmarks.compare.rig import LOAD_TIMEOUT_SECONDS, MEMCACHED, Rig, Setup, load_core, pinned_to
 from benchmarks.compare.workload import MISSES, Sample, Workload
 from support.server import BIN, Server
 
@@ -34,8 +34,9 @@ def played(
         run = subprocess.run(command, capture_output=True, text=True, timeout=LOAD_TIMEOUT_SECONDS)
         if run.returncode != 0:
             raise RuntimeError(run.stderr.strip())
-        phases = json.loads(run.stdout)["phases"]
-        return Sample(ratio_of([(phase["misses"], phase["reads"]) for phase in phases]))
+        played = json.loads(run.stdout)
+        ratio = ratio_of([(phase["misses"], phase["reads"]) for phase in played["phases"]])
+        return Sample(ratio, peak_mib=server.memory_mib(), classes=played["classes"])
 
     setup = Setup(mib, tuned=False)
     return Workload(
@@ -72,6 +73,16 @@ NAMED = [
     named("scan", "the same after a scan"),
     named("working-set-amid-flood", "a working set of 60%, during such writes"),
     named("zipf-amid-flood", "Zipf traffic, during such writes"),
+    named("loop", "a loop over 140% of the cache"),
+    replace(named("all-sizes", "Zipf 0.9, from 50 B to 100 kB"), targets={MEMCACHED: 0.7},
+            memory_allowance=1.05),
+    *(
+        replace(played(name, f"{name}: {title}, -m 128", 128, 1, worst_phase), most=0.02)
+        for name, title in [
+            ("small-beside-large", "450 B items beside 200 kB chunks that are read twice"),
+            ("small-beside-unread", "the same beside chunks that are never read"),
+        ]
+    ),
 ]
 
 MIXED = [mixed(seed) for seed in range(1, MIXED_COUNT + 1)]

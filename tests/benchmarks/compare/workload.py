@@ -37,6 +37,8 @@ class Sample:
     stolen_share: float = 0
     # The values of earlier tries that the host disturbed. Their failures still count.
     set_aside: tuple[float, ...] = ()
+    # The figure for each class of items, since a total hides the class that loses.
+    classes: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def is_disturbed(self) -> bool:
@@ -65,7 +67,7 @@ class Workload:
     # Targets for cuckood's own figure, in every round.
     least: float | None = None
     most: float | None = None
-    # The most that cuckood's figure may be above memcached's.
+    # The most that cuckood's figure may be above memcached's, in all or for any class.
     margin: float | None = None
 
 
@@ -88,6 +90,9 @@ class Outcome:
 
     def median(self, server: str) -> float:
         return statistics.median(sample.value for sample in self.samples[server].values())
+
+    def classes(self, server: str) -> Mapping[str, float]:
+        return next(iter(self.samples[server].values())).classes
 
     def failures(self, server: str) -> int:
         return sum(sample.failures for sample in self.samples.get(server, {}).values())
@@ -119,7 +124,9 @@ class Outcome:
         """How far cuckood's figure is above memcached's, if there is a limit to that."""
         if self.workload.margin is None or not {CUCKOOD, MEMCACHED} <= self.samples.keys():
             return None
-        return self.median(CUCKOOD) - self.median(MEMCACHED)
+        ours, theirs = self.classes(CUCKOOD), self.classes(MEMCACHED)
+        in_all = self.median(CUCKOOD) - self.median(MEMCACHED)
+        return max([in_all, *(ours[name] - theirs[name] for name in ours)])
 
     def shortfalls(self) -> list[str]:
         """Why cuckood misses this workload's targets; empty if it does not."""
