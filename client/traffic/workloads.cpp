@@ -137,6 +137,11 @@ void once_after_zipf(Composer& make, Workload& workload) {
   workload.measure(make.once(make.new_keys(1000), kMissed, 3, 0.4));
 }
 
+void recent_after_zipf(Composer& make, Workload& workload) {
+  workload.prepare(make.zipf(make.new_keys(1000), 0.9, 10, 15));
+  workload.measure(make.recent(make.new_keys(1000), kMissed, 1, 0.45));
+}
+
 // Small items that are each read seldom, beside a stream of large ones.
 template <bool kReadsChunks>
 void small_beside_large(Composer& make, Workload& workload) {
@@ -153,6 +158,15 @@ void small_beside_large(Composer& make, Workload& workload) {
   reads.steps = 6 * chunks.steps;
   workload.prepare(arrive(small, kWritten, make.count(small, 0.35)));
   workload.measure(blend(chunks, std::move(reads)));
+}
+
+// A flood of items of one size, while those of a very different size are idle.
+template <std::size_t kIdleBytes, std::size_t kFloodBytes, int kIdlePercent, std::size_t kPasses>
+void idle_amid_flood(Composer& make, Workload& workload) {
+  const Keys idle = make.new_keys(kIdleBytes);
+  workload.prepare(make.passes(idle, kIdlePercent / 100.0, kPasses));
+  workload.prepare(make.unread(make.new_keys(kFloodBytes), kWritten, 6));
+  workload.measure(make.passes(idle, kIdlePercent / 100.0, 1));
 }
 
 void all_sizes(Composer& make, Workload& workload) {
@@ -198,8 +212,11 @@ Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t 
       {"once-amid-double-writes", once_amid_double_writes},
       {"repeated-bursts", repeated_bursts},
       {"once-after-zipf", once_after_zipf},
+      {"recent-after-zipf", recent_after_zipf},
       {"small-beside-large", small_beside_large<true>},
       {"small-beside-unread", small_beside_large<false>},
+      {"idle-small", idle_amid_flood<450, 200'000, 55, 1>},
+      {"idle-large", idle_amid_flood<50'000, 400, 30, 3>},
       {"all-sizes", all_sizes},
       {"loop", loop},
       {"steady-zipf", zipf},

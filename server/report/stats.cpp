@@ -205,7 +205,7 @@ void add_general(StatList& list, const Service& service, const store::Stats& sto
   list.add("eviction_rule", store.eviction_rule);
   list.add("eviction_share", Decimal{store.eviction_share, 2},
            {"cuckood_eviction_share_ratio",
-            "The share of memory for new items; 1 while acting as LRU."});
+            "The share of memory for new items that are evicted early, or 1 if none are."});
   list.add("", store["bytes"],
            {"memcached_current_bytes", "Headers, keys and values of the items held."});
 }

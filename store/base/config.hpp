@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "store/base/queue.hpp"
 #include "store/base/sizes.hpp"
 
 namespace cuckood::store {
@@ -28,11 +27,14 @@ struct Config {
   std::size_t system_page_bytes = sysconf(_SC_PAGESIZE);
 };
 
+// Only a queue that is in use has an open page.
+inline constexpr std::size_t kUsualQueues = 4;
+
 // Enough shards that workers seldom meet, but so few that their open pages, half empty on average,
 // waste under 2% of the memory.
 [[nodiscard]] inline std::size_t default_shard_count(std::size_t memory_bytes,
                                                      std::size_t threads) {
-  const std::size_t affordable = memory_bytes / 50 / (kQueues.size() * kPageBytes / 2);
+  const std::size_t affordable = memory_bytes / 50 / (kUsualQueues * kPageBytes / 2);
   const std::size_t wanted = std::max<std::size_t>(64, 16 * threads);
   return std::bit_floor(std::clamp<std::size_t>(std::min(affordable, wanted), 1, kMaxShards));
 }

@@ -1,24 +1,71 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <bit>
 #include <cstddef>
 #include <cstdint>
 
 namespace cuckood::store {
 
-// Items join a queue at its end, and are judged when they reach its head.
-enum class Queue : std::uint8_t {
+enum class Stage : std::uint8_t {
   kTrial,    // New items that were stored after a miss.
   kWaiting,  // New items that nobody had asked for: their readers are still to come.
   kMain,     // Items that have earned another round.
-  kShelter,  // Items so much smaller than the rest that keeping them costs little.
 };
-inline constexpr std::array kQueues{Queue::kTrial, Queue::kWaiting, Queue::kMain, Queue::kShelter};
+inline constexpr std::size_t kStages = 3;
+
+// Items are of like size within a band. Each band ends at four times the size of the one before.
+inline constexpr std::size_t kBands = 7;
+inline constexpr std::size_t kFirstBandEnd = 256;
+[[nodiscard]] constexpr std::size_t band_of(std::size_t bytes) {
+  return std::min<std::size_t>((std::bit_width(bytes / kFirstBandEnd) + 1) / 2, kBands - 1);
+}
+
+// Items join a queue at its end, and are judged when they reach its head.
+class Queue {
+ public:
+  constexpr Queue() = default;
+  constexpr Queue(Stage stage, std::size_t band)
+      : number_{static_cast<std::uint8_t>(band * kStages + static_cast<std::size_t>(stage))} {}
+
+  [[nodiscard]] constexpr Stage stage() const { return static_cast<Stage>(number_ % kStages); }
+  [[nodiscard]] constexpr std::size_t band() const { return number_ / kStages; }
+  [[nodiscard]] constexpr std::size_t number() const { return number_; }
+  bool operator==(const Queue&) const = default;
+
+ private:
+  std::uint8_t number_ = 0;
+};
+
+inline constexpr auto kQueues = [] {
+  std::array<Queue, kBands * kStages> queues;
+  for (std::size_t i = 0; i < queues.size(); ++i)
+    queues[i] = {static_cast<Stage>(i % kStages), i / kStages};
+  return queues;
+}();
 
 template <class T>
 struct PerQueue : std::array<T, kQueues.size()> {
-  T& operator[](Queue queue) { return this->data()[static_cast<std::size_t>(queue)]; }
-  const T& operator[](Queue queue) const { return this->data()[static_cast<std::size_t>(queue)]; }
+  T& operator[](Queue queue) { return this->data()[queue.number()]; }
+  const T& operator[](Queue queue) const { return this->data()[queue.number()]; }
+};
+
+// Most queues are empty, so code that runs often goes through only those in use.
+class QueueSet {
+ public:
+  void add(Queue queue) { bits_ |= 1U << queue.number(); }
+
+  // It is its own iterator.
+  [[nodiscard]] QueueSet begin() const { return *this; }
+  [[nodiscard]] static QueueSet end() { return {}; }
+  Queue operator*() const { return kQueues[std::countr_zero(bits_)]; }
+  void operator++() { bits_ &= bits_ - 1; }
+  bool operator==(const QueueSet&) const = default;
+
+ private:
+  std::uint32_t bits_ = 0;
+  static_assert(kQueues.size() <= 32);
 };
 
 // Orders writes: a count that rises as the cache is written to. A busy server passes 32 bits in

@@ -3,6 +3,15 @@
 #include <cassert>
 
 namespace cuckood::store {
+namespace {
+
+// As the policy counts them.
+std::size_t bytes_of(const Item& header, const Value& value) {
+  const std::size_t size = header.is_compressed ? value.encoding.plain_size() : value.size();
+  return ItemLog::plain_bytes(header, size) + kIndexBytesPerItem;
+}
+
+}  // namespace
 
 void Entry::remove_expired() {
   shard_.expire(std::exchange(slot_, {}));
@@ -60,8 +69,7 @@ void Entry::recode(const DetachedValue& old, Value&& value) {
   const Fields fields{item_->flags(), value.chain.id(), value.encoding};
   Item header = *item_;
   header.describe(fields, value.tail.size());
-  const Placement place{shard_.log.queue_of(slot_.item()), header.frequency, header.rewritten};
-  static_cast<void>(append(header, value, fields, place));
+  static_cast<void>(append(header, value, fields, resident().place()));
 }
 
 bool Entry::bring_back(Item header, std::uint32_t flags, Value&& value,
@@ -80,9 +88,8 @@ void Entry::move_to_tier() {
 bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
   if (arrival.is_ghost) ++shard_.counts["ghost_hits"];
-  if (!append(header, value, fields, place ? *place : shard_.policy.place_new(arrival))) {
-    const std::size_t bytes = sizeof header + key_.text.size() + value.size() + kIndexBytesPerItem;
-    shard_.policy.note_refused({key_.hash, header, bytes}, arrival);
+  if (!append(header, value, fields, place ? *place : shard_.policy.placer().place_new(arrival))) {
+    shard_.policy.note_new({key_.hash, header, bytes_of(header, value), Page{}}, arrival);
     return false;
   }
   shard_.policy.note_new(resident(), arrival);
@@ -92,11 +99,11 @@ bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<
 bool Entry::replace(Item& header, Value& value, const Fields& fields) {
   const bool is_same_size = fits_in_place(header);
   if (is_same_size) {
-    mark(header, shard_.policy.keep_in_place(*item_, page_of(slot_.item())));
+    mark(header, shard_.policy.keep_in_place(resident()));
     shard_.log.overwrite(slot_.item(), header, fields.flags, value.tail, now_);
   } else {
-    const Queue queue = shard_.log.queue_of(slot_.item());
-    if (!append(header, value, fields, shard_.policy.place_rewritten(*item_, queue))) return false;
+    const Placement place = shard_.policy.placer().place_rewritten(resident().place());
+    if (!append(header, value, fields, place)) return false;
   }
   shard_.policy.note_rewrite(resident(), is_same_size);
   return true;
@@ -106,11 +113,12 @@ bool Entry::append(Item& header, Value& value, const Fields& fields, Placement p
   const bool frees_memory = header.is_compressed && found();
   // Without compression, such a rewrite would need no room. With it, the room soon comes back.
   const bool may_borrow = found() && value.size() <= item().value_size();
-  if (!frees_memory && !shard_.can_afford(place.queue, header, may_borrow)) return false;
+  const Queue queue = shard_.policy.placer().queue_for(place.stage, bytes_of(header, value));
+  if (!frees_memory && !shard_.can_afford(queue, header, may_borrow)) return false;
   mark(header, place);
 
   changed_shard_ = true;
-  const ItemRef ref = shard_.log.append(place.queue, header, fields, key_.text, value.tail, now_);
+  const ItemRef ref = shard_.log.append(queue, header, fields, key_.text, value.tail, now_);
   // The old item goes first, since it may hold the same chain, which must be counted only once.
   if (found()) shard_.log.kill(slot_.item());
   if (header.has_chain) std::move(value.chain).give_to_item();

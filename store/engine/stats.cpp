@@ -21,8 +21,33 @@ void add_index(Stats& sum, CuckooIndex& index) {
 void add_log(Stats& sum, const ItemLog& log) {
   sum["bytes"] += log.live_bytes();
   sum["dead_bytes"] += log.dead_bytes() + log.flushed_pages() * kPageBytes;
-  sum["sheltered_bytes"] += log.pages(Queue::kShelter) * kPageBytes;
   sum.item_pages += log.pages();
+}
+
+void add_policy(Stats& sum, const SharedState& shared) {
+  const QueueShapes queues = add_up(shared.summaries, shared.pool.stamp()).queues;
+  const PerQueue<Rank> ranks = shared.policy.ranks(queues);
+  std::array<double, kStages> bet_against{};
+  for (const Queue queue : kQueues) {
+    const double pages = queues.shapes[queue].size;
+    if (ranks[queue] == Rank::kSheltered)
+      sum["sheltered_bytes"] += static_cast<std::size_t>(pages) * kPageBytes;
+    if (ranks[queue] == Rank::kBetAgainst)
+      bet_against[static_cast<std::size_t>(queue.stage())] += pages;
+  }
+  const auto [refills, writes, _] = bet_against;
+  sum.eviction_share = 1;
+  if (const Eviction mode = shared.policy.placer().mode; mode == Eviction::kLru) {
+    sum.eviction_rule = "lru";
+  } else if (mode == Eviction::kS3Fifo) {
+    sum.eviction_rule = "s3fifo";
+    sum.eviction_share = kS3FifoRule.new_share;
+  } else if (refills + writes == 0) {
+    sum.eviction_rule = "cautious";
+  } else {
+    sum.eviction_rule = writes > refills ? "unread-writes" : "popularity";
+    sum.eviction_share = (refills + writes) / queues.size();
+  }
 }
 
 }  // namespace
@@ -38,10 +63,8 @@ CompressedTotals Engine::compressed_totals() const {
 }
 
 Stats Engine::stats(Now now) const {
-  const Rule& rule = shared_.policy.rule();
-  Stats sum{.oldest_idle_seconds = reclaimer_.next_victims_idle_seconds(now),
-            .eviction_rule = rule.name,
-            .eviction_share = rule.share()};
+  Stats sum{.oldest_idle_seconds = reclaimer_.next_victims_idle_seconds(now)};
+  add_policy(sum, shared_);
   sum["limit_maxbytes"] = limit_bytes();
   sum["used_bytes"] = shared_.pool.used_pages() * kPageBytes;
   sum["resident_bytes"] = shared_.pool.resident_pages() * kPageBytes;

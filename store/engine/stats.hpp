@@ -12,7 +12,7 @@ struct Stats : StoreCounts {
   std::uint64_t evicted_with_expiry = 0;
   std::uint64_t item_pages = 0;
   std::string_view eviction_rule;
-  double eviction_share = 0;     // The most that new items may hold, by the rule in force.
+  double eviction_share = 0;     // What new items hold while they are evicted early, or else 1.
   double compression_ratio = 1;  // Of the values that are compressed.
   double seconds_compressing = 0;
   double seconds_expanding = 0;

@@ -3,9 +3,10 @@
 namespace cuckood::store {
 namespace {
 
-// The rest of the limit goes on open pages, the cushion and the pages' records.
-constexpr double kShareForItems = 0.97;
-constexpr double kShareForItemsBesideReserve = 0.94;
+// A store that does not evict also keeps a reserve.
+constexpr double kShareBesideReserve = 0.97;
+// The curve does with a part of the policy's sample.
+constexpr double kThinning = 2;
 
 // A mark is left after any of these. The newer half of the marks is kept, up to a limit, so that
 // the misses of a cold start soon stop counting.
@@ -16,28 +17,27 @@ constexpr std::size_t kMostMarks = 128;
 constexpr std::uint64_t kEnoughSampledReads = 500;
 constexpr std::uint64_t kEnoughReads = 1000;
 
-std::vector<Simulator> simulators_for(Eviction mode, bool evicts) {
-  if (!evicts) return {Simulator{kLruRule, false}};
-  if (mode == Eviction::kLru) return {Simulator{kLruRule}};
-  if (mode == Eviction::kS3Fifo) return {Simulator{kS3FifoRule}};
-  return {Simulator{kAdaptiveRules[0]}, Simulator{kAdaptiveRules[5]}, Simulator{kAdaptiveRules[6]}};
-}
-
 }  // namespace
 
-Curve::Curve(Eviction mode, bool evicts, double cache_bytes, double sampled_bytes)
-    : share_for_items_{evicts ? kShareForItems : kShareForItemsBesideReserve},
-      cache_bytes_{cache_bytes},
-      sampled_bytes_{sampled_bytes} {
-  for (const int percent : CurveReading::kPercents) {
-    sizes_.push_back({percent / 100.0});
-    if (percent != 100) sizes_.back().caches = simulators_for(mode, evicts);
+Curve::Curve(Eviction mode, bool evicts, double cache_bytes) : evicts_{evicts} {
+  for (std::size_t i = 0; i < caches_.size(); ++i) {
+    if (i == CurveReading::kPresentSize) continue;
+    const auto [bytes, sampled_bytes] = size_of(i, cache_bytes);
+    caches_[i].emplace(Simulator::Settings{mode, evicts, bytes, sampled_bytes});
   }
 }
 
-void Curve::resize(double cache_bytes, double sampled_bytes) {
-  cache_bytes_ = cache_bytes;
-  sampled_bytes_ = sampled_bytes;
+// A larger cache takes a smaller part of the sample, so that it costs no more than the others.
+std::pair<double, double> Curve::size_of(std::size_t number, double cache_bytes) const {
+  const double bytes = cache_bytes * CurveReading::kPercents[number] / 100;
+  return {bytes * (evicts_ ? 1 : kShareBesideReserve), std::max(bytes, cache_bytes) * kThinning};
+}
+
+void Curve::resize(double cache_bytes) {
+  for (std::size_t i = 0; i < caches_.size(); ++i) {
+    const auto [bytes, sampled_bytes] = size_of(i, cache_bytes);
+    if (caches_[i]) caches_[i]->resize(bytes, sampled_bytes);
+  }
 }
 
 void Curve::play(std::span<const Event> events, Now now) {
@@ -47,38 +47,36 @@ void Curve::play(std::span<const Event> events, Now now) {
     totals_.reads += event.tally.hits + event.tally.misses;
     totals_.sampled_reads += event.is_read() ? 1 : 0;
   }
-  for (std::size_t i = 0; i < sizes_.size(); ++i) play_at(sizes_[i], events, totals_.gains[i]);
+  for (std::size_t i = 0; i < caches_.size(); ++i) {
+    if (caches_[i]) totals_.gains[i] += gain_of(*caches_[i], events);
+  }
   leave_mark_if_due(now);
 }
 
-// A larger cache takes only a part of the sample, so that it costs no more than the others.
-void Curve::play_at(Size& size, std::span<const Event> events, Gains& gains) const {
+double Curve::gain_of(Simulator& cache, std::span<const Event> events) {
   using enum Event::Kind;
-  const double sampled_bytes = sampled_bytes_ * std::max(size.factor, 1.0);
-  const double scale = sampled_bytes / (cache_bytes_ * share_for_items_ * size.factor);
+  const double sampled_bytes = cache.sampled_bytes();
   Sampler::Batch batch;
   std::size_t count = 0;
   for (Event event : events) {
     if (event.bytes != 0 && !Sampler::would_pick(event.hash, event.bytes, sampled_bytes)) {
       // It may have shrunk out of the sample.
-      event.kind = event.kind == kBlindWrite ? kErase : kNothing;
+      event.kind = event.kind == kBlindWrite && !event.is_new_item ? kErase : kNothing;
     }
     if (event.kind != kNothing) batch[count++] = event;
   }
   events = {batch.data(), count};
 
-  for (std::size_t rule = 0; Simulator & cache : size.caches) {
-    cache.prefetch(events);
-    for (const Event& event : events) {
-      const std::size_t found =
-          cache.play(event, Sampler::share_of(event.bytes, sampled_bytes) * scale);
-      const bool really_hit = event.kind == kRead && !event.is_new_item;
-      if (!event.is_read() || really_hit == (found != 0)) continue;
-      gains[rule] += really_hit ? -Sampler::items_behind(event.bytes, sampled_bytes)
-                                : Sampler::items_behind(found, sampled_bytes);
-    }
-    ++rule;
+  cache.prefetch(events);
+  double gain = 0;
+  for (const Event& event : events) {
+    const std::size_t found = cache.play(event);
+    const bool really_hit = event.kind == kRead && !event.is_new_item;
+    if (!event.is_read() || really_hit == (found != 0)) continue;
+    gain += really_hit ? -Sampler::items_behind(event.bytes, sampled_bytes)
+                       : Sampler::items_behind(found, sampled_bytes);
   }
+  return gain;
 }
 
 void Curve::leave_mark_if_due(Now now) {
@@ -94,8 +92,8 @@ void Curve::leave_mark_if_due(Now now) {
 }
 
 void Curve::remove_expired(Now now) {
-  for (Size& size : sizes_) {
-    for (Simulator& cache : size.caches) cache.remove_expired(now);
+  for (auto& cache : caches_) {
+    if (cache) cache->remove_expired(now);
   }
 }
 
@@ -105,16 +103,14 @@ CurveReading Curve::read(Now now) const {
                        .sampled_reads = totals_.sampled_reads - start.sampled_reads};
   if (reading.reads == 0) return reading;
   reading.seconds = now.seconds_since(start.since);
-  const bool all_fits = !sizes_.front().caches.front().has_been_full();
+  const bool all_fits = !caches_.front()->has_been_full();
   reading.has_enough_samples =
       reading.reads >= kEnoughReads && (all_fits || reading.sampled_reads >= kEnoughSampledReads);
 
   auto& ratios = reading.hit_ratios;
-  for (std::size_t i = 0; i < sizes_.size(); ++i) {
-    std::optional<double> best;
-    for (std::size_t rule = 0; rule < sizes_[i].caches.size(); ++rule)
-      best = std::max(best, std::optional{totals_.gains[i][rule] - start.gains[i][rule]});
-    const double hits = static_cast<double>(totals_.hits - start.hits) + best.value_or(0);
+  for (std::size_t i = 0; i < ratios.size(); ++i) {
+    const double hits =
+        static_cast<double>(totals_.hits - start.hits) + totals_.gains[i] - start.gains[i];
     ratios[i] = std::clamp(hits / static_cast<double>(reading.reads), 0.0, 1.0);
   }
   // Only the present size is measured, so noise must not put the others out of order with it.

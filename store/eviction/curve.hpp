@@ -26,10 +26,9 @@ struct CurveReading {
 // another size would have had. So a few hot keys, which hit at every size, add no error.
 class Curve {
  public:
-  Curve(Eviction mode, bool evicts, double cache_bytes, double sampled_bytes);
+  Curve(Eviction mode, bool evicts, double cache_bytes);
 
-  // The second is what the Sampler was started with.
-  void resize(double cache_bytes, double sampled_bytes);
+  void resize(double cache_bytes);
   void play(std::span<const Event> events, Now now);
   void remove_expired(Now now);
   // Forgets the reads so far, but not what the simulators hold.
@@ -38,28 +37,22 @@ class Curve {
   [[nodiscard]] CurveReading read(Now now) const;
 
  private:
-  static constexpr std::size_t kMostRules = 3;
-
-  struct Size {
-    double factor;
-    std::vector<Simulator> caches;  // The adaptive policy is taken to do as well as the best.
-  };
-  using Gains = std::array<double, kMostRules>;  // Hits beyond those of the real cache.
   struct Totals {
     Tick since = 0;
     std::uint64_t hits = 0;
     std::uint64_t reads = 0;
     std::uint64_t sampled_reads = 0;
-    std::array<Gains, CurveReading::kPercents.size()> gains{};
+    std::array<double, CurveReading::kPercents.size()> gains{};  // Hits beyond the real cache's.
   };
 
-  void play_at(Size& size, std::span<const Event> events, Gains& gains) const;
+  // The bytes for items, and those that its sample is drawn for.
+  [[nodiscard]] std::pair<double, double> size_of(std::size_t number, double cache_bytes) const;
+  [[nodiscard]] static double gain_of(Simulator& cache, std::span<const Event> events);
   void leave_mark_if_due(Now now);
 
-  double share_for_items_;
-  double cache_bytes_;
-  double sampled_bytes_;
-  std::vector<Size> sizes_;
+  bool evicts_;
+  // None for the present size.
+  std::array<std::optional<Simulator>, CurveReading::kPercents.size()> caches_;
   Totals totals_;
   std::deque<Totals> marks_{totals_};  // As they were at times. "Recent" is since the first.
   std::size_t marks_left_ = 0;

@@ -2,6 +2,7 @@
 
 #include "store/base/expiry.hpp"
 #include "store/base/key.hpp"
+#include "store/eviction/plan.hpp"
 
 namespace cuckood::store {
 
@@ -28,7 +29,9 @@ struct Event {
   Expiry expiry = Expiry::never();
   Kind kind = Kind::kMiss;
   bool is_new_item = false;
+  Placement place;  // The item's, afterwards.
   ReadTally tally;  // Its shard's, since the last event there.
+  Stamp at = 0;
 
   [[nodiscard]] bool is_read() const { return kind == Kind::kRead || kind == Kind::kMiss; }
 };

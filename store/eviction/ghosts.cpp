@@ -2,12 +2,10 @@
 
 #include <bit>
 
-#include "store/eviction/rule.hpp"
-
 namespace cuckood::store {
 
 void Ghosts::fit(std::size_t items) {
-  window_ = ghost_window(items);
+  window_ = items;
   if (other().planned_pages() != 0) return;
   const std::size_t wanted = window_ * 2 / 3;
   const std::size_t slots = current().pages() * GhostFilter::kSlotsPerPage;

@@ -13,7 +13,8 @@ class Ghosts {
  public:
   explicit Ghosts(PagePool& pool) : filters_{GhostFilter{pool}, GhostFilter{pool}} {}
 
-  // Starts on a new filter if the present one is far from suiting that many items.
+  // It remembers as many evictions as there are items. If the present filter is far from suiting
+  // that many, this starts on a new one.
   void fit(std::size_t items);
   void clear();
 

@@ -20,15 +20,19 @@ void Sampler::stop() {
   const std::scoped_lock lock{mutex_};
   chances_per_byte_ = 0;
   taken_ = added_;
+  is_half_full_ = false;
 }
 
 void Sampler::add(const Event& event) {
   std::unique_lock lock{mutex_};
   if (chances_per_byte_ == 0) return;
-  if (event.bytes != 0 && !has_picked(event.hash))
-    picked_[event.hash % picked_.size()] = fingerprint_of(event.hash);
+  if (event.bytes != 0 && !has_picked(event.hash)) {
+    Relaxed<Pair>& pair = picked_[event.hash % picked_.size()];
+    pair = {fingerprint_of(event.hash), pair.get().newer};
+  }
   const std::size_t waiting = added_ - taken_;
   if (waiting < kMaxEvents) ring_[added_++ % kMaxEvents] = event;
+  if (waiting == kMaxEvents / 2) is_half_full_ = true;
   lock.unlock();
   if (waiting >= kEventsPerWakeup) reader_.signal();
 }
@@ -38,6 +42,7 @@ std::span<Event> Sampler::take(Batch& batch, std::size_t least) {
   if (added_ - taken_ < least) return {};
   const std::span events{batch.data(), std::min(added_ - taken_, batch.size())};
   for (Event& event : events) event = ring_[taken_++ % kMaxEvents];
+  if (is_half_full_ && added_ - taken_ <= kMaxEvents / 2) is_half_full_ = false;
   return events;
 }
 

@@ -14,24 +14,22 @@
 
 namespace cuckood::store {
 
-// Picks the items that the shadows follow, and carries their events over from the workers.
+// Picks the items that the policy and the curve follow, and carries their events over from the
+// workers.
 //
 // An item is picked by its key's hash, with a chance in proportion to its size. So about the same
 // number fit in a cache whatever their sizes, and large items are seen even among far more small
 // ones. Thread-safe.
 class Sampler {
  public:
-  static constexpr double kItemsThatFit = 2000;
+  static constexpr double kItemsThatFit = 4000;
   static constexpr std::size_t kMaxEvents = 4096;  // More are dropped.
   static constexpr std::size_t kBatchEvents = 32;
   using Batch = std::array<Event, kBatchEvents>;
 
-  // The part of the cache, and the number of items, that a sampled item stands for.
-  [[nodiscard]] static double share_of(std::size_t bytes, double cache_bytes) {
-    return std::max(static_cast<double>(bytes) / cache_bytes, 1 / kItemsThatFit);
-  }
+  // The number of items that a sampled one stands for.
   [[nodiscard]] static double items_behind(std::size_t bytes, double cache_bytes) {
-    return share_of(bytes, cache_bytes) * cache_bytes / static_cast<double>(bytes);
+    return std::max(cache_bytes / (kItemsThatFit * static_cast<double>(bytes)), 1.0);
   }
 
   // Whether a sampler for a cache of that size would pick it. A larger cache's picks are among a
@@ -51,29 +49,37 @@ class Sampler {
   }
   // For events that have no size. It forgets keys that have long been idle.
   [[nodiscard]] bool has_picked(Hash hash) const {
-    return picked_[hash % picked_.size()] == fingerprint_of(hash);
+    const Pair pair = picked_[hash % picked_.size()];
+    return pair.newer == fingerprint_of(hash) || pair.older == fingerprint_of(hash);
   }
 
   void add(const Event& event);
+  [[nodiscard]] bool is_half_full() const { return is_half_full_; }
   // Moves the oldest events into the batch, if there are at least `least`, and returns them.
   [[nodiscard]] std::span<Event> take(Batch& batch, std::size_t least);
 
  private:
+  struct alignas(std::uint32_t) Pair {
+    std::uint16_t newer;
+    std::uint16_t older;
+  };
+
   [[nodiscard]] static std::uint32_t draw_of(Hash hash) {
     return static_cast<std::uint32_t>(hash >> 16);
   }
   [[nodiscard]] static std::uint16_t fingerprint_of(Hash hash) {
-    return static_cast<std::uint16_t>(hash >> 14 | 1);
+    return static_cast<std::uint16_t>(hash >> 15 | 1);
   }
 
   Wakeup& reader_;
+  Relaxed<bool> is_half_full_;
   Relaxed<std::uint64_t> chances_per_byte_;  // Out of 2^32.
 
   alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards writes to everything.
   std::vector<Event> ring_;
   std::size_t added_ = 0;
   std::size_t taken_ = 0;
-  alignas(kCacheLineBytes) std::array<Relaxed<std::uint16_t>, 1 << 15> picked_;
+  alignas(kCacheLineBytes) std::array<Relaxed<Pair>, 1 << 15> picked_;  // Fingerprints.
 };
 
 }  // namespace cuckood::store

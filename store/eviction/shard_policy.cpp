@@ -16,13 +16,9 @@ void ShardPolicy::hand_over_new(Resident stored, Arrival arrival) {
   hand_over(arrival.follows_miss ? refill : kBlindWrite, stored, true);
 }
 
-void ShardPolicy::note_first_read(std::size_t bytes) {
-  tally_.first_reads += bytes;
-  report_if_due();
-}
-
 void ShardPolicy::hand_over(Event event) {
   event.tally = std::exchange(reads_, {});
+  event.at = pool_.stamp();
   policy_.sampler().add(event);
 }
 
@@ -33,13 +29,13 @@ void ShardPolicy::hand_over_tally() {
 void ShardPolicy::hand_over(Event::Kind kind, Resident resident, bool is_new_item) {
   last_read_ = 0;
   hand_over({resident.hash, static_cast<std::uint32_t>(resident.bytes), resident.item.expiry, kind,
-             is_new_item});
+             is_new_item, resident.place()});
 }
 
 // A hot key would otherwise have every worker queue up to say the same thing.
 void ShardPolicy::hand_over_read(Resident read) {
-  repeats_ = read.hash == last_read_ ? std::min(repeats_ + 1, Standing::kMostReads) : 0;
-  if (repeats_ == Standing::kMostReads) return;
+  repeats_ = read.hash == last_read_ ? std::min<unsigned>(repeats_ + 1, Placement::kMostReads) : 0;
+  if (repeats_ == Placement::kMostReads) return;
   hand_over(Event::Kind::kRead, read);
   last_read_ = read.hash;
 }
@@ -48,11 +44,8 @@ void ShardPolicy::hand_over_if_known(Event::Kind kind, Hash hash) {
   if (policy_.sampler().has_picked(hash)) hand_over({.hash = hash, .kind = kind});
 }
 
-void ShardPolicy::report() { policy_.note(std::exchange(tally_, {}), pool_.stamp()); }
-
 void ShardPolicy::flush() {
   ghosts.clear();
-  tally_ = {};
   reads_ = {};
 }
 

@@ -11,14 +11,15 @@ struct Resident {
   Hash hash;
   Item& item;
   std::size_t bytes;  // All that it takes, wherever that lies.
+  const Page& page;
+
+  [[nodiscard]] Placement place() const {
+    return {page.queue.stage(), item.frequency, item.rewritten};
+  }
 };
 
-[[nodiscard]] inline Standing standing_of(Resident resident) {
-  return {resident.item.frequency, resident.item.rewritten, resident.bytes};
-}
-
 inline void mark(Item& item, Placement place) {
-  static_assert(Item::kMaxFrequency == Standing::kMostReads);
+  static_assert(Item::kMaxFrequency == Placement::kMostReads);
   item.frequency = place.reads & Item::kMaxFrequency;
   item.rewritten = place.rewritten;
 }
@@ -36,7 +37,6 @@ class ShardPolicy {
   void note_read(Resident read) {
     Item& item = read.item;
     if (++reads_.hits == kMostReadsTallied) hand_over_tally();
-    if (item.frequency == 0 && !item.fetched) note_first_read(read.bytes);
     // A hot item's header is left unwritten, so that cores can share its cache line.
     if (item.frequency < Item::kMaxFrequency) ++item.frequency;
     if (is_sampled(read)) hand_over_read(read);
@@ -59,32 +59,15 @@ class ShardPolicy {
     if (follows_miss) miss = 0;
     return {follows_miss, ghosts.recall(hash)};
   }
-  [[nodiscard]] Placement place_new(Arrival arrival) const {
-    return store::place_new(policy_.rule(), arrival);
-  }
-  [[nodiscard]] Placement place_rewritten(const Item& old, Queue queue) const {
-    return store::place_rewritten(policy_.rule(), queue, old.frequency);
-  }
+  [[nodiscard]] Placer placer() const { return policy_.placer(); }
   // For an overwrite in place.
-  [[nodiscard]] Placement keep_in_place(const Item& old, PageId page) const {
-    const auto is_renewed = [&] {
-      const Stamp age = age_of(pool_[page].written_at, pool_.stamp());
-      return rewrite_renews(static_cast<double>(age) / static_cast<double>(pool_.limit_pages()));
-    };
-    return {.reads = reads_after_rewrite(policy_.rule(), old.frequency),
-            .rewritten = old.rewritten || is_renewed()};
+  [[nodiscard]] Placement keep_in_place(Resident old) const {
+    const auto age = static_cast<double>(age_of(old.page.written_at, pool_.stamp()));
+    return placer().keep_in_place(old.place(), age / static_cast<double>(pool_.limit_pages()));
   }
+  // Also for one that is refused, since a larger cache might have had room for it.
   void note_new(Resident stored, Arrival arrival) {
-    tally_.new_items += stored.bytes;
-    tally_.magnitudes += stored.bytes * History::magnitude_of(stored.bytes);
-    if (arrival.follows_miss) tally_.refills += stored.bytes;
-    if (arrival.follows_miss && arrival.is_ghost) tally_.returns += stored.bytes;
-    report_if_due();
     if (is_sampled(stored)) hand_over_new(stored, arrival);
-  }
-  // A larger cache might have had room for it.
-  void note_refused(Resident refused, Arrival arrival) {
-    if (is_sampled(refused)) hand_over_new(refused, arrival);
   }
   void note_rewrite(Resident stored, bool is_same_size) {
     if (is_sampled(stored)) {
@@ -100,11 +83,9 @@ class ShardPolicy {
   }
   // For an item at the head of the plan's queue. Nothing means that it is to be evicted.
   [[nodiscard]] std::optional<Placement> judge(const Plan& plan, Resident oldest) {
-    if (const auto place = plan.judge(standing_of(oldest))) return place;
-    if (plan.leaves_ghosts()) ghosts.remember(oldest.hash);
-    tally_.evictions += oldest.bytes;
-    report_if_due();
-    return std::nullopt;
+    const auto place = plan.judge(oldest.place());
+    if (!place && plan.leaves_ghosts()) ghosts.remember(oldest.hash);
+    return place;
   }
   // When one of a few items has to go, it is the least by this measure.
   [[nodiscard]] static std::pair<unsigned, Tick> worth(const Item& item) {
@@ -121,7 +102,6 @@ class ShardPolicy {
     return static_cast<std::uint16_t>(hash >> 16 | 1);
   }
 
-  void note_first_read(std::size_t bytes);
   [[nodiscard]] bool is_sampled(Resident resident) const {
     return policy_.sampler().picks(resident.hash, resident.bytes);
   }
@@ -130,16 +110,11 @@ class ShardPolicy {
   void hand_over_new(Resident stored, Arrival arrival);
   void hand_over_read(Resident read);
   void hand_over_if_known(Event::Kind kind, Hash hash);
-  void report_if_due() {
-    if (tally_.new_items + tally_.first_reads + tally_.evictions >= kPageBytes) report();
-  }
-  void report();
 
   Policy& policy_;
   const PagePool& pool_;
   ReadTally& reads_;
-  alignas(kCacheLineBytes) Tally tally_;
-  Hash last_read_ = 0;  // If a read was the last event to be handed over.
+  alignas(kCacheLineBytes) Hash last_read_ = 0;  // If a read was the last event to be handed over.
   unsigned repeats_ = 0;
   // Fingerprints, by hash. A miss that is pushed out makes its refill look blind, which is safe.
   alignas(kCacheLineBytes) std::array<std::uint16_t, kRecentMisses> recent_misses_{};

@@ -66,10 +66,11 @@ struct [[gnu::packed]] Start {
 };
 
 struct [[gnu::packed]] MovedItem {
-  static constexpr std::uint8_t kQueueMask = 3;
+  static constexpr std::uint8_t kStageMask = 3;
   static constexpr std::uint8_t kRewritten = 4;
   static constexpr std::uint8_t kClaimed = 8;
   static constexpr std::uint8_t kFromDisk = 16;  // And nobody has asked for it.
+  static constexpr std::uint8_t kProven = 32;    // Or better, by its Rank.
 
   snapshot::Record record;
   std::uint32_t encoding = 0;

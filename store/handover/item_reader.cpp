@@ -45,14 +45,12 @@ SavedItem ItemReader::read(const MovedItem& moved) const {
                                      start_ - std::min(start_ - 1, +moved.idle_ticks));
   if (moved.encoding != 0) item.encoding = snapshot::checked_encoding(moved.encoding, record);
   item.header.claimed = (moved.standing & MovedItem::kClaimed) != 0;
-  item.place = {static_cast<Queue>(moved.standing & MovedItem::kQueueMask),
-                static_cast<unsigned>(record.marks & Record::kFrequencyMask),
+  auto stage = static_cast<Stage>(moved.standing & MovedItem::kStageMask);
+  if (stage > Stage::kMain) throw Malformed{};
+  if (is_smaller_)
+    stage = (moved.standing & MovedItem::kProven) != 0 ? Stage::kMain : Stage::kTrial;
+  item.place = {stage, static_cast<std::uint8_t>(record.marks & Record::kFrequencyMask),
                 (moved.standing & MovedItem::kRewritten) != 0};
-  if (Placement& place = *item.place; is_smaller_) {
-    const Rank rank = rank_of(engine_.shared().policy.rule(), place.queue, place.reads);
-    if (rank != Rank::kSheltered)
-      place.queue = rank <= Rank::kProven ? Queue::kMain : Queue::kTrial;
-  }
   item.belongs_in_tier = (moved.standing & MovedItem::kFromDisk) != 0;
   return item;
 }

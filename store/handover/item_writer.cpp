@@ -18,8 +18,10 @@ bool ItemWriter::is_writing(std::string_view key) const {
 }
 
 MovedItem ItemWriter::describe(ItemView item, bool is_from_disk) const {
+  const bool is_proven = rank_of(ranks_[item.queue()], item.recent_reads()) <= Rank::kProven;
   const unsigned standing =
-      static_cast<unsigned>(item.queue()) | (item.is_rewritten() ? MovedItem::kRewritten : 0) |
+      static_cast<unsigned>(item.queue().stage()) | (is_proven ? MovedItem::kProven : 0) |
+      (item.is_rewritten() ? MovedItem::kRewritten : 0) |
       (item.marks().claimed ? MovedItem::kClaimed : 0) | (is_from_disk ? MovedItem::kFromDisk : 0);
   return {snapshot::record_of(item, start_), item.encoding().bits(),
           start_.tick - std::min(start_.tick, item.accessed_at()),

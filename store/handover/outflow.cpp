@@ -31,7 +31,7 @@ void Outflow::start(std::string& out) {
   const std::size_t size_before = out.size();
   const Now now = engine_.now();
   started_at_ = measured_at_ = now.tick;
-  items_.emplace(engine_.shared().dictionaries, now);
+  items_.emplace(engine_.shared().dictionaries, engine_.shared().ranks(), now);
   // The successor may put it off.
   flush_time_ = engine_.flush_time();
   engine_.flush_at(Expiry::never());

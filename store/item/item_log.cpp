@@ -38,11 +38,13 @@ PageId ItemLog::open_page(Place place) {
   page.is_being_evicted = false;
   if (place.before == kNoPage) {
     page.written_at = page.opened_at;
+    if (into.pages.empty()) queues_.add(place.queue);
     into.pages.push_back(pool_.records(), id);
     if (into.next_to_recode == kNoPage) into.next_to_recode = id;
   } else {
     page.written_at = pool_[place.before].written_at;
     into.pages.insert_before(pool_.records(), place.before, id);
+    if (into.next_to_recode == place.before) into.next_to_recode = id;
   }
   ++pages_taken_;
   return open_page_at(place) = id;
@@ -131,6 +133,8 @@ ItemRef ItemLog::move(ItemRef ref, Place place, Now now) {
   const Tail pieces = tail(ref);
   const ItemRef copy = write(place, item, item.fields(), item.key(), pieces.first, now);
   write_tail(copy, pieces.first.size(), pieces.second);
+  if (place.before != kNoPage && pool_[page_of(ref)].is_worth_recoding)
+    pool_[page_of(copy)].is_worth_recoding = true;
   retire(ref);
   return copy;
 }
@@ -158,14 +162,17 @@ PageId ItemLog::next_page_to_recode(Queue queue) {
   Lane& lane = lanes_[queue];
   const PageId page = lane.next_to_recode;
   if (page == kNoPage || page == lane.open) return kNoPage;
+  close(page);  // It would miss what was repacked into it later.
   lane.next_to_recode = pool_[page].next;
   return page;
 }
 
 bool ItemLog::has_pages_to_recode() const {
-  return std::ranges::any_of(lanes_, [](const Lane& lane) {
-    return lane.next_to_recode != kNoPage && lane.next_to_recode != lane.open;
-  });
+  for (const Queue queue : queues_) {
+    const Lane& lane = lanes_[queue];
+    if (lane.next_to_recode != kNoPage && lane.next_to_recode != lane.open) return true;
+  }
+  return false;
 }
 
 void ItemLog::recode_from_the_start() {
@@ -265,6 +272,7 @@ Stamp ItemLog::oldest_stamp(Queue queue) const {
 void ItemLog::flush() {
   ++generation_;
   for (Lane& each : lanes_) flushed_.append(pool_.records(), std::exchange(each, {}).pages);
+  queues_ = {};
   live_bytes_ = dead_bytes_ = 0;
   compressed_ = {};
 }

@@ -62,8 +62,9 @@ class ItemLog {
   }
   // All of the item, with its chain, as it would be if it were not compressed.
   [[nodiscard]] std::size_t plain_bytes(const Item& item) const {
-    const std::size_t size = value_size(item);
-    Item plain = item;
+    return plain_bytes(item, value_size(item));
+  }
+  [[nodiscard]] static std::size_t plain_bytes(Item plain, std::size_t size) {
     plain.is_compressed = false;
     plain.has_chain = size >= kPageBytes;
     return plain.tail_offset() + size;
@@ -117,10 +118,11 @@ class ItemLog {
   void recode_from_the_start();
   void recode_from_the_end();
 
-  // A Recoder repacks a page: it moves every item with bytes in it to pages just before it, so
-  // that the items keep their age. Pages that follow each other fill the same new ones. This starts
-  // on a page, and returns the last one filled if that had to be left with room in it.
+  // To repack a page is to move every item with bytes in it to pages just before it, so that the
+  // items keep their age. Pages that follow each other fill the same new ones. This starts on a
+  // page, and returns the last one filled if that had to be left with room in it.
   [[nodiscard]] std::optional<PageId> begin_repacking(PageId page);
+  [[nodiscard]] PageId last_repacked(Queue queue) const { return lanes_[queue].open_for_repacking; }
   [[nodiscard]] ItemRef repack(ItemRef ref, PageId page, Now now) {
     return move(ref, before(page), now);
   }
@@ -147,19 +149,21 @@ class ItemLog {
   void flush();
   void release_flushed_page();
 
+  // Those that have had a page since the last flush.
+  [[nodiscard]] QueueSet queues() const { return queues_; }
   // Pages of a queue, with its items' chains.
   [[nodiscard]] std::size_t pages(Queue queue) const {
     return lanes_[queue].pages.size + lanes_[queue].chain_pages;
   }
   [[nodiscard]] std::size_t pages() const {
     std::size_t total = 0;
-    for (const Queue queue : kQueues) total += pages(queue);
+    for (const Queue queue : queues_) total += pages(queue);
     return total;
   }
   [[nodiscard]] std::size_t flushed_pages() const { return flushed_.size; }
   [[nodiscard]] std::size_t live_bytes() const {
     std::size_t bytes = live_bytes_;
-    for (const Lane& each : lanes_) bytes += each.chain_pages * kPageBytes;
+    for (const Queue queue : queues_) bytes += lanes_[queue].chain_pages * kPageBytes;
     return bytes;
   }
   [[nodiscard]] std::size_t dead_bytes() const { return dead_bytes_; }
@@ -213,6 +217,7 @@ class ItemLog {
   SweepSchedule& sweeps_;
   const std::uint16_t shard_;
   std::uint32_t generation_ = 0;
+  QueueSet queues_;
   alignas(kCacheLineBytes) PerQueue<Lane> lanes_;  // Written about once a page.
 
   alignas(kCacheLineBytes) std::size_t live_bytes_ = 0;  // Not counting chains.

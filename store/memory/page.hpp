@@ -46,7 +46,7 @@ struct alignas(kCacheLineBytes) Page {
   Relaxed<std::uint16_t> dead_bytes = 0;
   std::uint16_t begin = 0;  // No live item starts before this offset,
   std::uint16_t end = 0;    // and none at or after this one.
-  Queue queue = Queue::kTrial;
+  Queue queue;
   bool is_worth_recoding = false;  // It has plain values that have not been tried.
   // Eviction has reached it. Compacting it would give its oldest items a new life.
   Relaxed<bool> is_being_evicted;

@@ -15,7 +15,7 @@ constexpr std::size_t kItemsLookedAt = 7;
 bool is_worth_evicting(Shard& shard, PageId id, const Plan& plan, Stamp pages_due) {
   const Page& page = shard.pool()[id];
   // Large values would go many at once.
-  if (!shard.log.holds(id) || page.queue != plan.queue() || page.chain_pages != 0) return false;
+  if (!shard.log.holds(id) || page.queue != plan.queue || page.chain_pages != 0) return false;
   // Items further back have not had the time that they are owed. Stamps count the pages of all
   // shards and queues, so this errs on their side.
   if (page.written_at > shard.log.oldest_stamp(page.queue) + pages_due) return false;
@@ -23,7 +23,7 @@ bool is_worth_evicting(Shard& shard, PageId id, const Plan& plan, Stamp pages_du
   std::size_t seen = 0;
   std::size_t staying = 0;
   shard.log.for_each_item(id, page.begin, [&](ItemRef ref) {
-    staying += plan.judge(standing_of(shard.resident(0, shard.log[ref]))) ? 1 : 0;
+    staying += plan.judge(shard.resident(0, shard.log[ref]).place()) ? 1 : 0;
     return ++seen < kItemsLookedAt;
   });
   return 2 * staying < seen;

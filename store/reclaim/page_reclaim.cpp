@@ -74,14 +74,16 @@ void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, IfTierIsBehind 
   ++items_judged_by_this_thread;
   Item& item = shard.log[slot.item()];
   if (has_expired(item, now)) return shard.expire(slot);
-  const auto place = shard.policy.judge(plan, shard.resident(hash, item));
+  const Resident resident = shard.resident(hash, item);
+  const auto place = shard.policy.judge(plan, resident);
   if (!place) {
-    if (!shard.evict(slot, choice, now)) move_to(plan.queue(), shard, slot, now);
+    if (!shard.evict(slot, choice, now)) move_to(plan.queue, shard, slot, now);
     return;
   }
-  if (place->queue == Queue::kMain && plan.queue() != Queue::kMain) ++shard.counts["promotions"];
+  if (place->stage == Stage::kMain && plan.queue.stage() != Stage::kMain)
+    ++shard.counts["promotions"];
   mark(item, *place);
-  move_to(place->queue, shard, slot, now);
+  move_to(shard.policy.placer().queue_for(place->stage, resident.bytes), shard, slot, now);
 }
 
 // The expiry times in a page, for choosing when a sweep would next be worth its cost.
@@ -123,9 +125,9 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, IfTierIsBehind choice, No
   // A slice should end while they are still spinning, and an item for the disk takes longer.
   Shard& shard = lock.shard;
   const std::size_t items_per_slice = shard.tier() != nullptr ? 4 : 24;
-  const PageId id = shard.log.oldest_page(plan.queue());
+  const PageId id = shard.log.oldest_page(plan.queue);
   if (id == kNoPage) return;
-  shard.hide_from_evictors(plan.queue());
+  shard.hide_from_evictors(plan.queue);
   shard.policy.prepare_to_evict(shard.index.size());
 
   Page& page = shard.pool()[id];
@@ -180,32 +182,51 @@ void take_oldest(Shard& shard, Queue queue, Now now, const std::function<void(It
 }
 
 void compact(Shard& shard, PageId id, Now now) {
-  const Queue queue = shard.pool()[id].queue;
-  shard.log.close(id);
-  PickedItems picked{shard};
-  picked.add_all_with_bytes_in(id);
-  picked.for_each([&](Slot slot, Hash) {
-    if (has_expired(shard.log[slot.item()], now)) return shard.expire(slot);
-    move_to(queue, shard, slot, now);
+  constexpr std::size_t kPagesLookedAt = 32;
+  const PagePool& pool = shard.pool();
+  // A page fills up from several. If those are neighbours, it is as old as all that it holds.
+  PageId near = shard.log.last_repacked(pool[id].queue);
+  for (std::size_t looked = 0; near != kNoPage && looked < kPagesLookedAt; ++looked) {
+    near = pool[near].next;
+    if (near != kNoPage && pool[near].dead_bytes * 2 >= pool[id].dead_bytes &&
+        !pool[near].is_being_evicted) {
+      id = near;
+      break;
+    }
+  }
+  repack(shard, id, now, [&](ItemRef ref) {
+    shard.counts["bytes_moved"] += shard.log[ref].size();
+    return std::nullopt;
   });
 }
 
 void repack(Shard& shard, PageId id, Now now, const FindRecoded& find_recoded) {
-  const std::optional<PageId> half_filled = shard.log.begin_repacking(id);
-  PickedItems picked{shard};
-  picked.add_all_with_bytes_in(id);
-  picked.for_each([&](Slot slot, Hash) {
+  const PagePool& pool = shard.pool();
+  const Queue queue = pool[id].queue;
+  const Stamp opened_at = pool[id].opened_at;
+  const auto empty = [&](PageId page, const auto& move) {
+    shard.log.close(page);
+    PickedItems picked{shard};
+    picked.add_all_with_bytes_in(page);
+    picked.for_each([&](Slot slot, Hash) {
+      has_expired(shard.log[slot.item()], now) ? shard.expire(slot) : move(slot);
+    });
+  };
+  // Nothing else would ever fill its room. A scan would miss its items if they went back.
+  if (const auto left = shard.log.begin_repacking(id); left && !pool[*left].is_being_evicted) {
+    if (pool[*left].written_at < pool[id].written_at) {
+      empty(*left, [&](Slot slot) { slot.point_to(shard.log.repack(slot.item(), id, now)); });
+    } else {
+      empty(*left, [&](Slot slot) { move_to(queue, shard, slot, now); });
+    }
+  }
+  if (!shard.log.holds(id) || pool[id].opened_at != opened_at) return;
+  empty(id, [&](Slot slot) {
     const ItemRef ref = slot.item();
-    if (has_expired(shard.log[ref], now)) return shard.expire(slot);
     const std::optional<Recoded> recoded = find_recoded(ref);
     slot.point_to(recoded ? shard.log.repack_as(recoded->encoding, recoded->bytes, ref, id, now)
                           : shard.log.repack(ref, id, now));
   });
-  // Nothing else would ever fill its room.
-  if (half_filled && shard.log.holds(*half_filled) &&
-      !shard.pool()[*half_filled].is_being_evicted) {
-    compact(shard, *half_filled, now);
-  }
 }
 
 void erase_by_prefix(Shard& shard, PageId id, std::size_t from,

@@ -24,7 +24,8 @@ void evict_out_of_turn(Shard& shard, PageId page, const Plan& plan, IfTierIsBehi
 // first.
 void take_oldest(Shard& shard, Queue queue, Now now, const std::function<void(ItemRef)>& take);
 
-// Frees a page by moving its live items to the end of their queue.
+// Repacks the page, or one like it that is next in line. Its dead bytes are free once they add up
+// to a page.
 void compact(Shard& shard, PageId page, Now now);
 
 // Frees a page by moving its live items to where it was, some of them in a form that is smaller.

@@ -98,21 +98,26 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
     if (choice == IfTierIsBehind::kKeep) return Outcome{.awaits_tier = true};
     if (MayWaitForTier::count == 0) ++overruns_;
   }
-  // The rule must be up to date even if the background thread is not.
-  shared_.policy.catch_up(now);
-  Plan plan = shared_.policy.plan(all.queues);
-  if (effort.may_bypass && bypass_.is_needed(plan.queue())) {
-    const auto due = static_cast<Stamp>(size_due(shared_.policy.rule(), all.queues, plan.queue()));
+  // The policy must be up to date even if the background thread is not.
+  for (std::size_t batches = 0; batches < kStepsWithinLimit && shared_.policy.catch_up(now);)
+    ++batches;
+  Plan plan = shared_.policy.plan_eviction(all.queues);
+  if (effort.may_bypass && bypass_.is_needed(plan.queue)) {
+    const auto due = static_cast<Stamp>(plan.size_due(all.queues));
     if (const auto freed = bypass_.evict(plan, due, choice, now)) return Outcome{*freed, true};
   }
-  plan.raise_bar(effort.haste);
-  ReclaimLock lock{*shards_[all.oldest_shard[plan.queue()]]};
+  plan.haste = effort.haste;
+  ReclaimLock lock{*shards_[all.oldest_shard[plan.queue]]};
   evict_oldest(lock, plan, choice, now);
-  bypass_.note_step(plan.queue(), lock.pages_freed());
+  bypass_.note_step(plan.queue, lock.pages_freed());
   return Outcome{lock.pages_freed(), true};
 }
 
 void Reclaimer::make_up_for(std::size_t pages, Now now) {
+  // The policy's clock would stop if the writes that it samples were dropped.
+  for (std::size_t batches = 0; batches < kStepsWithinLimit; ++batches) {
+    if (!shared_.policy.sampler().is_half_full() || !shared_.policy.catch_up(now)) break;
+  }
   const PagePool& pool = shared_.pool;
   const std::ptrdiff_t cushion = cushion_pages();
   if (pool.spare_pages() >= cushion * 3 / 4) return;
@@ -174,15 +179,15 @@ std::uint32_t Reclaimer::next_victims_idle_seconds(Now now) const {
   const ShardTotals all = add_up(shared_.summaries, shared_.pool.stamp());
   if (all.queues.size() == 0) return 0;
   const Plan plan = shared_.policy.plan(all.queues);
-  Shard& shard = *shards_[all.oldest_shard[plan.queue()]];
+  Shard& shard = *shards_[all.oldest_shard[plan.queue]];
   const std::scoped_lock lock{shard.mutex};
   std::uint32_t idle_seconds = 0;
-  const PageId page = shard.log.oldest_page(plan.queue());
+  const PageId page = shard.log.oldest_page(plan.queue);
   if (page == kNoPage) return 0;
   shard.log.for_each_item(page, shared_.pool[page].begin, [&](ItemRef ref) {
     Item& item = shard.log[ref];
     idle_seconds = std::max(idle_seconds, now.seconds_since(item.accessed_at));
-    return plan.judge(standing_of(shard.resident(0, item))).has_value();
+    return plan.judge(shard.resident(0, item).place()).has_value();
   });
   return idle_seconds;
 }

@@ -41,11 +41,11 @@ bool Scan::advance(const Shard& shard, Queue queue) {
 
 Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
   if (!pages_at_first_) {
-    pages_at_first_ = shard.log.pages() + kQueues.size();
+    pages_at_first_ = shard.log.pages() + kUsualQueues;
     cas_at_first_ = shard.last_cas();
   }
   Cursor* oldest = nullptr;
-  for (const Queue queue : kQueues) {
+  for (const Queue queue : shard.log.queues()) {
     Cursor& cursor = cursors_[queue];
     if (!advance(shard, queue)) continue;
     if (oldest == nullptr || cursor.written_at < oldest->written_at) oldest = &cursor;

@@ -36,7 +36,7 @@ inline constexpr auto kStoreStats = [] {
     {"transfer_bytes", memory(R"(use="transfers")")},
     {"compress_memory_bytes", memory(R"(use="compression")")},
     {"other_bytes", memory(R"(use="other")")},  // Watchers, stats detail and deleted prefixes.
-    {"sheltered_bytes", {"cuckood_sheltered_bytes", "Pages of small items that are kept longer."}},
+    {"sheltered_bytes", {"cuckood_sheltered_bytes", "Pages of small items that outlast larger ones."}},
 
     {"compress_items", {"cuckood_compressed_items", "Items held compressed."}},
     {"compress_saved_bytes", {"cuckood_compression_saved_bytes", "Bytes more that they would take."}},

@@ -70,7 +70,7 @@ void Shard::evict_neighbour(Hash hash, Now now) {
 
 Plan Shard::own_plan() const {
   QueueShapes own{.now = pool().stamp()};
-  for (const Queue queue : kQueues) {
+  for (const Queue queue : log.queues()) {
     if (log.pages(queue) == 0) continue;
     own.shapes[queue] = {static_cast<double>(log.pages(queue)),
                          age_of(log.oldest_stamp(queue), own.now)};
@@ -93,8 +93,13 @@ bool Shard::growth_pays() const {
     return true;
 
   if (index.pages() * 32 < log.pages()) return true;
-  const Queue queue = own_plan().queue();
-  return age_of(log.oldest_stamp(queue), now) < all.queues.shapes[queue].age / 2;
+  const Queue queue = own_plan().queue;
+  const Queue elsewhere = shared_.policy.plan(all.queues).queue;
+  const bool has_few_of_those =
+      static_cast<double>(2 * log.pages(elsewhere) * shared_.config.shards) <
+      all.queues.shapes[elsewhere].size;
+  const Stamp others_age = all.queues.shapes[has_few_of_those ? elsewhere : queue].age;
+  return age_of(log.oldest_stamp(queue), now) < others_age / 2;
 }
 
 // A yes stands until the table has grown. A table that was let past 95% must not be refused later.
@@ -213,8 +218,9 @@ void Shard::settle() {
   if (log.changes() == summarised_changes_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;
   summarised_changes_ = log.changes();
   summary.dead_bytes = log.dead_bytes();
+  summary.in_use = log.queues();
   summary.has_flushed_pages = log.flushed_pages() != 0;
-  for (const Queue queue : kQueues) {
+  for (const Queue queue : log.queues()) {
     summary.queues[queue].pages = static_cast<std::uint32_t>(log.pages(queue));
     if (log.pages(queue) != 0) summary.queues[queue].oldest = log.oldest_stamp(queue);
   }

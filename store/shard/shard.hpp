@@ -38,6 +38,9 @@ struct SharedState {
   KeySample evicted_keys;
   std::atomic<EvictionListener*> eviction_listener{nullptr};
 
+  [[nodiscard]] PerQueue<Rank> ranks() const {
+    return policy.ranks(add_up(summaries, pool.stamp()).queues);
+  }
   // For when the room for items may have changed.
   void resize_policy() {
     policy.resize(static_cast<double>(pool.limit_pages() * kPageBytes) * gain);
@@ -75,7 +78,8 @@ class Shard final : private CuckooIndex::Items {
   }
 
   [[nodiscard]] Resident resident(Hash hash, Item& item) const {
-    return {hash, item, log.plain_bytes(item) + kIndexBytesPerItem};
+    return {hash, item, log.plain_bytes(item) + kIndexBytesPerItem,
+            pool()[page_of(log.ref_of(item))]};
   }
 
   // Unique across the store, and rising within the shard.

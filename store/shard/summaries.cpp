@@ -11,7 +11,7 @@ bool add_shard(ShardTotals& total, const ShardSummaries& summaries, std::size_t 
   total.dead_bytes += summary.dead_bytes;
   if (summary.has_flushed_pages) total.flushed_shard = shard;
   bool has_items = false;
-  for (const Queue queue : kQueues) {
+  for (const Queue queue : summary.in_use.get()) {
     const std::uint32_t pages = summary.queues[queue].pages;
     if (pages == 0) continue;
     const Stamp age = age_of(summary.queues[queue].oldest, total.queues.now);

@@ -3,7 +3,7 @@
 #include <optional>
 #include <vector>
 
-#include "store/eviction/rule.hpp"
+#include "store/eviction/plan.hpp"
 #include "store/memory/page_pool.hpp"
 
 namespace cuckood::store {
@@ -15,10 +15,11 @@ struct alignas(kCacheLineBytes) ShardSummary {
     Relaxed<std::uint32_t> pages;
     Relaxed<Stamp> oldest;
   };
-  PerQueue<QueueSummary> queues;
   Relaxed<std::size_t> dead_bytes;
   Relaxed<bool> has_flushed_pages;
   Relaxed<bool> has_table_work;
+  Relaxed<QueueSet> in_use;
+  PerQueue<QueueSummary> queues;  // Only those are up to date.
 };
 
 // All the summaries, added up.

@@ -103,11 +103,11 @@ class Loader {
     for (std::uint64_t item = 0, passed = 0; item < group.items; ++item) {
       const auto record = in.read_plain<Record>();
       const Encoding encoding = read_encoding(in, record);
-      const unsigned reads = record.marks & Record::kFrequencyMask;
+      const auto reads = static_cast<std::uint8_t>(record.marks & Record::kFrequencyMask);
       std::optional<Placement> place;
       if (is_proven) {
         place =
-            passed < needed - granted ? Placement{Queue::kTrial} : Placement{Queue::kMain, reads};
+            passed < needed - granted ? Placement{Stage::kTrial} : Placement{Stage::kMain, reads};
       }
       read_item(in, record, encoding, place);
       passed += kOverheadBytes + record.key_size +

@@ -10,7 +10,8 @@ namespace {
 // Calls visit(ItemLog&, PageId), oldest first, with each page that could hold items of the rank and
 // is there at the start. A visit that empties its page may append to the page's queue.
 template <class Visit>
-void for_each_page(const SharedState& shared, const Shards& shards, Rank rank, Visit visit) {
+void for_each_page(const SharedState& shared, const Shards& shards, const OfRank& wanted,
+                   Visit visit) {
   const PagePool& pool = shared.pool;
   const Stamp start = pool.stamp();
   using Head = std::pair<Stamp, PageId>;
@@ -20,10 +21,8 @@ void for_each_page(const SharedState& shared, const Shards& shards, Rank rank, V
       heads.emplace(pool[page].written_at, page);
   };
   for (const Queue queue : kQueues) {
-    const auto has_rank = [&](unsigned reads) {
-      return rank_of(shared.policy.rule(), queue, reads) == rank;
-    };
-    if (std::ranges::none_of(std::views::iota(0U, Standing::kMostReads + 1), has_rank)) continue;
+    const auto has_rank = [&](unsigned reads) { return wanted.includes(queue, reads); };
+    if (std::ranges::none_of(std::views::iota(0U, Placement::kMostReads + 1U), has_rank)) continue;
     for (const auto& shard : shards) {
       shard->log.close_last_page(queue);
       add_head(shard->log.oldest_page(queue));
@@ -41,27 +40,27 @@ void for_each_page(const SharedState& shared, const Shards& shards, Rank rank, V
   }
 }
 
-bool is_live_and_of(Rank rank, const Rule& rule, const ItemLog& log, ItemRef ref, Now now) {
+bool is_live_and(const OfRank& wanted, const ItemLog& log, ItemRef ref, Now now) {
   const Item& item = log[ref];
-  return rank_of(rule, log.queue_of(ref), item.frequency) == rank &&
+  return wanted.includes(log.queue_of(ref), item.frequency) &&
          !Expiry{item.expiry}.has_passed(now) &&
          !is_placeholder(item.claimed, item.stale, log.value_size(item));
 }
 
 }  // namespace
 
-void for_each_item(Engine& engine, Rank rank, Now now, const Visit& visit) {
+void for_each_item(Engine& engine, const OfRank& wanted, Now now, const Visit& visit) {
   const SharedState& shared = engine.shared();
-  for_each_page(shared, engine.shards(), rank, [&](const ItemLog& log, PageId page) {
+  for_each_page(shared, engine.shards(), wanted, [&](const ItemLog& log, PageId page) {
     log.for_each_item(page, shared.pool[page].begin, [&](ItemRef ref) {
-      if (is_live_and_of(rank, shared.policy.rule(), log, ref, now)) visit({log, ref});
+      if (is_live_and(wanted, log, ref, now)) visit({log, ref});
       return true;
     });
   });
 }
 
 // Ranks are mixed within pages, so the items that are left are moved together.
-void take_each_item(Engine& engine, Rank rank, Now now, const Visit& visit) {
+void take_each_item(Engine& engine, const OfRank& wanted, Now now, const Visit& visit) {
   SharedState& shared = engine.shared();
   for (const auto& shard : engine.shards()) {
     shard->index.clear();
@@ -69,12 +68,12 @@ void take_each_item(Engine& engine, Rank rank, Now now, const Visit& visit) {
     while (shard->log.flushed_pages() != 0) shard->log.release_flushed_page();
   }
   std::vector<ItemRef> refs;
-  for_each_page(shared, engine.shards(), rank, [&](ItemLog& log, PageId page) {
+  for_each_page(shared, engine.shards(), wanted, [&](ItemLog& log, PageId page) {
     refs.clear();
     log.for_each_item(page, shared.pool[page].begin,
                       [&](ItemRef ref) { return refs.push_back(ref), true; });
     for (const ItemRef ref : refs) {
-      if (is_live_and_of(rank, shared.policy.rule(), log, ref, now)) {
+      if (is_live_and(wanted, log, ref, now)) {
         visit({log, ref});
         log.kill(ref);
       } else {

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "store/eviction/rule.hpp"
+#include "store/eviction/plan.hpp"
 #include "store/item/item_view.hpp"
 #include "store/snapshot/format.hpp"
 

@@ -41,7 +41,7 @@ class Saver {
   void save_all_of(Rank rank) {
     Group group{.is_proven = rank != Rank::kNew};
     SavedBytes saved_bytes = 0;
-    for_each_item(engine_, rank, now_, [&](ItemView item) {
+    for_each_item(engine_, {rank, ranks_}, now_, [&](ItemView item) {
       ++group.items;
       group.bytes += item.key().size() + item.value_size();
       saved_bytes += item.value_size() - item.stored_size();
@@ -50,7 +50,7 @@ class Saver {
     out_.write_plain(saved_bytes);
     if (group.items == 0) return;
     const auto go_through = items_ == Items::kFreed ? take_each_item : for_each_item;
-    go_through(engine_, rank, now_, [this](ItemView item) { save_item(item); });
+    go_through(engine_, {rank, ranks_}, now_, [this](ItemView item) { save_item(item); });
   }
 
   void save_item(ItemView item) {
@@ -63,6 +63,7 @@ class Saver {
 
   Engine& engine_;
   const Now now_;
+  const PerQueue<Rank> ranks_ = engine_.shared().ranks();
   BlockWriter out_;
   const Items items_;
   std::size_t saved_ = 0;

@@ -8,5 +8,5 @@ target_link_libraries(store-bench
 
 if(CUCKOOD_BUILD_CLIENT)
   add_executable(traffic-bench traffic.cpp)
-  target_link_libraries(traffic-bench PRIVATE cuckood_client_traffic cuckood_client)
+  target_link_libraries(traffic-bench PRIVATE cuckood_client_traffic cuckood_client cuckood_store)
 endif()

@@ -1,4 +1,5 @@
-// Plays a workload to a server, and prints the miss ratios as JSON.
+// Plays a workload to a server, and prints the miss ratios as JSON. With "simulator" for the
+// address, it plays to the eviction policy alone, which is many times as fast.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -7,6 +8,7 @@
 
 #include "client/library/client.hpp"
 #include "client/traffic/workloads.hpp"
+#include "tests/store/simulator_target.hpp"
 
 namespace cuckood::traffic {
 namespace {
@@ -39,8 +41,13 @@ class Server final : public Target {
 void play(std::span<char*> arguments) {
   if (arguments.size() != 4) throw std::invalid_argument{"give ADDRESS MIB WORKLOAD SEED"};
   const std::size_t cache_bytes = std::stoull(arguments[1]) << 20;
-  Server server{arguments[0]};
-  Player player{server, cache_bytes};
+  std::unique_ptr<Target> target;
+  if (std::string_view{arguments[0]} == "simulator") {
+    target = std::make_unique<store::SimulatorTarget>(store::Eviction::kAdaptive, cache_bytes);
+  } else {
+    target = std::make_unique<Server>(arguments[0]);
+  }
+  Player player{*target, cache_bytes};
   std::vector<std::string> phases;
   const auto note = [&](const Phase& phase, Score score) {
     phases.push_back(fmt::format(R"({{"title": "{}", "reads": {}, "misses": {}}})", phase.title,

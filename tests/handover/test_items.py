@@ -78,6 +78,15 @@ def test_a_smaller_successor_keeps_the_items_that_are_read(eviction):
             assert figure(wire, "curr_items") > 30_000
 
 
+def test_a_smaller_successor_keeps_small_items_over_newer_large_ones():
+    with Server("-m", "64") as old, old.connect() as wire:
+        store_all(wire, b"login", range(5000), 200)
+        store_all(wire, b"page", range(2500), 20_000)
+        with replace_in_place(old, "-m", "12"):
+            assert count_stored(wire, b"login", range(5000)) == 5000
+            assert count_stored(wire, b"page", range(2400, 2500)) == 100
+
+
 @pytest.mark.exhaustive
 @pytest.mark.parametrize("options", [(), ("-M",)], ids=["evicting", "refusing"])
 def test_a_full_cache_fits_in_a_successor_of_the_same_size(options):

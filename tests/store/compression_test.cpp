@@ -87,13 +87,19 @@ TEST(Compression, IsNotAWrite) {
     cache.with_item(key, [](Entry& entry) { entry.set_marks({.fetched = true, .stale = true}); });
     before[key] = describe(key);
   }
+  // A page is compressed once it is full.
+  std::size_t fillers = 0;
+  for (const std::size_t size : {100, 20'000, 32'767}) {
+    for (std::size_t bytes = 0; bytes < 2 * kPageBytes; bytes += size, ++fillers)
+      cache.set("filler " + std::to_string(fillers), record_for(fillers, size));
+  }
   cache.write_records(2000);
 
   for (const auto& [key, description] : before) {
     EXPECT_TRUE(cache.is_compressed(key)) << key;
     EXPECT_TRUE(describe(key) == description) << key;
   }
-  EXPECT_EQ(cache.stats()["total_items"], 2000 + before.size());
+  EXPECT_EQ(cache.stats()["total_items"], 2000 + fillers + before.size());
 }
 
 TEST(Compression, AFullCacheHoldsSeveralTimesAsManyWithinItsLimit) {

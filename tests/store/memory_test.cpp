@@ -151,12 +151,18 @@ TEST_F(MemoryTest, AScanSeesEveryKeyThoughThePagesUnderItAreCompacted) {
 TEST_F(MemoryTest, MemoryMovesFromSmallItemsToLargeOnesAndBack) {
   set_range(0, 500'000, 8);
   const Stats small = stats();
-  set_range(1'000'000, 1'000'300, 500'000);
+  const auto use = [this](std::size_t first, std::size_t end, std::size_t size) {
+    for (std::size_t step = 0; step < 10 * (end - first); ++step) {
+      const std::size_t number = first + step % (end - first);
+      if (!read(key_for(number))) set_range(number, number + 1, size);
+    }
+  };
+  use(1'000'000, 1'000'031, 500'000);
   finish_maintenance();
   EXPECT_LT(stats()["hash_bytes"], small["hash_bytes"] / 8);
   EXPECT_GE(stats()["curr_items"], 29);
 
-  set_range(2'000'000, 2'600'000, 8);
+  use(2'000'000, 2'000'000 + small["curr_items"], 8);
   EXPECT_GT(stats()["curr_items"], small["curr_items"] * 9 / 10);
 }
 
@@ -269,7 +275,7 @@ TEST_F(NoEvictionTest, DeletingAFewMakesRoomForAFew) {
 TEST(Shards, ByDefaultTheirHalfEmptyOpenPagesWasteUnderTwoPercent) {
   for (std::size_t megabytes = 8; megabytes <= 1 << 20; megabytes *= 2) {
     const std::size_t shards = default_shard_count(megabytes * kMiB, 256);
-    EXPECT_LE(shards * kQueues.size() * (kPageBytes / 2) * 50, megabytes * kMiB);
+    EXPECT_LE(shards * kUsualQueues * (kPageBytes / 2) * 50, megabytes * kMiB);
     EXPECT_LE(shards, kMaxShards);
   }
   EXPECT_EQ(default_shard_count(2 * kMiB, 4), 1);

@@ -103,6 +103,18 @@ TEST_F(PolicyTest, SmallItemsThatNobodyReadsCannotTakeOverTheCache) {
   EXPECT_EQ(count_range(2550, 3000), 450);
 }
 
+TEST_F(PolicyTest, CompactionDoesNotMakeOldItemsYoung) {
+  constexpr std::size_t kOld = 6000;
+  set_range(0, kOld + 8000, 1000);
+  for (std::size_t i = 0; i < kOld; ++i) {
+    if (i % 3 != 0) erase(key_for(i));
+  }
+  std::size_t next = 100'000;
+  for (; stats()["evictions"] < kOld / 3 + 500; next += 50) set_range(next, next + 50, 1000);
+  EXPECT_GT(stats()["bytes_moved"], kOld / 4 * 1000);
+  EXPECT_LT(count_range(0, kOld), 100);
+}
+
 TEST_F(PolicyTest, AnOverwriteIsNotARead) {
   for (const std::size_t second_size : {1000, 900}) {
     for (std::size_t i = 0; i < 50'000; ++i) {
@@ -176,7 +188,7 @@ TEST_F(PolicyTest, AListingSeesEveryItemThatStaysWhileItemsChangeQueues) {
   }
 }
 
-TEST(Policy, ALimitTooLowForFourQueuesInEachShardFallsBackToTwo) {
+TEST(Policy, ALimitTooLowForManyQueuesInEachShardFallsBackToTwo) {
   Cache cache{{.memory_bytes = 64 * kMiB, .shards = 32}};
   ASSERT_TRUE(cache.store.set_memory_limit(8 * kMiB));
   EXPECT_EQ(cache.stats().eviction_rule, "lru");
