@@ -70,7 +70,9 @@ Appraiser::Survey Appraiser::survey(const QueueShapes& queues) const {
     if (share < room && stay < kPatience + kFew && is_in_doubt(queue))
       rate = std::max(rate, 1 / kPatience);
 
-    all.heads[queue] = {queue, share, age, rate, rate / usage.item_bytes(band)};
+    const bool is_fresh =
+        !is_main && static_cast<double>(queues.shapes[queue].age) < kFreeShare * total;
+    all.heads[queue] = {queue, share, age, is_fresh, rate, rate / usage.item_bytes(band)};
     all.band_shares[band] += share;
     all.main_share += is_main ? share : 0;
   }
@@ -103,8 +105,8 @@ const Appraiser::Head& Appraiser::victim(const Survey& all) const {
   }
   const Head& least = *std::ranges::min_element(all.heads, {}, [&](const Head& head) {
     const std::size_t band = head.queue.band();
-    return std::tuple{head.share == 0, all.band_shares[band] < kFreeShare, is_owed[band],
-                      head.worth};
+    return std::tuple{head.share == 0, head.is_fresh, all.band_shares[band] < kFreeShare,
+                      is_owed[band], head.worth};
   });
   // However small its items, a flood leaves an idle working set its part of the cache, and gets no
   // more time than another flood.

@@ -22,7 +22,8 @@ class Appraiser {
     Queue queue;
     double share = 0;  // Of the cache, for the whole queue. 0 if that is empty.
     Epoch age = 0;
-    double hit_rate = 0;  // Seen or presumed.
+    bool is_fresh = false;  // So that a value can be read back, however large it is.
+    double hit_rate = 0;    // Seen or presumed.
     double worth = 0;
   };
   struct Survey {

@@ -27,7 +27,7 @@ struct Placement {
 // What the policy needs to know of a cache, in order to choose a queue to evict from.
 struct QueueShapes {
   struct Shape {
-    double size = 0;  // In any unit.
+    double size = 0;  // As the stamps that it would take to write it all.
     Stamp age = 0;    // Of the head.
   };
   PerQueue<Shape> shapes;

@@ -160,7 +160,9 @@ QueueShapes Simulator::shapes() const {
   QueueShapes queues{.now = now_};
   for (const Queue queue : kQueues) {
     const List& list = lists_[queue];
-    if (list.first != kNone) queues.shapes[queue] = {list.share, age_of(nodes_[list.first])};
+    if (list.first != kNone)
+      queues.shapes[queue] = {list.share * static_cast<double>(items()),
+                              age_of(nodes_[list.first])};
   }
   return queues;
 }

@@ -44,7 +44,6 @@ PageId ItemLog::open_page(Place place) {
   } else {
     page.written_at = pool_[place.before].written_at;
     into.pages.insert_before(pool_.records(), place.before, id);
-    if (into.next_to_recode == place.before) into.next_to_recode = id;
   }
   ++pages_taken_;
   return open_page_at(place) = id;
@@ -162,7 +161,6 @@ PageId ItemLog::next_page_to_recode(Queue queue) {
   Lane& lane = lanes_[queue];
   const PageId page = lane.next_to_recode;
   if (page == kNoPage || page == lane.open) return kNoPage;
-  close(page);  // It would miss what was repacked into it later.
   lane.next_to_recode = pool_[page].next;
   return page;
 }

@@ -114,6 +114,9 @@ class ItemLog {
   // A Recoder goes along each queue, behind the writers. This returns the next page that is no
   // longer being written, or kNoPage.
   [[nodiscard]] PageId next_page_to_recode(Queue queue);
+  [[nodiscard]] bool is_next_to_recode(PageId page) const {
+    return lanes_[pool_[page].queue].next_to_recode == page;
+  }
   [[nodiscard]] bool has_pages_to_recode() const;
   void recode_from_the_start();
   void recode_from_the_end();

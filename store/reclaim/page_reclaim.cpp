@@ -69,6 +69,22 @@ void move_to(Queue queue, Shard& shard, Slot slot, Now now) {
   slot.point_to(shard.log.move(slot.item(), queue, now));
 }
 
+// Calls move(Slot) for each item with bytes in the page that has not expired.
+template <class Move>
+void empty_page(Shard& shard, PageId id, Now now, Move move) {
+  shard.log.close(id);
+  PickedItems picked{shard};
+  picked.add_all_with_bytes_in(id);
+  picked.for_each([&](Slot slot, Hash) {
+    has_expired(shard.log[slot.item()], now) ? shard.expire(slot) : move(slot);
+  });
+}
+
+void move_all_to_end(Shard& shard, PageId id, Now now) {
+  const Queue queue = shard.pool()[id].queue;
+  empty_page(shard, id, now, [&](Slot slot) { move_to(queue, shard, slot, now); });
+}
+
 // For the item at the head of a queue.
 void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, IfTierIsBehind choice, Now now) {
   ++items_judged_by_this_thread;
@@ -184,12 +200,13 @@ void take_oldest(Shard& shard, Queue queue, Now now, const std::function<void(It
 void compact(Shard& shard, PageId id, Now now) {
   constexpr std::size_t kPagesLookedAt = 32;
   const PagePool& pool = shard.pool();
+  if (!shard.compacts_in_place(id)) return move_all_to_end(shard, id, now);
   // A page fills up from several. If those are neighbours, it is as old as all that it holds.
   PageId near = shard.log.last_repacked(pool[id].queue);
   for (std::size_t looked = 0; near != kNoPage && looked < kPagesLookedAt; ++looked) {
     near = pool[near].next;
-    if (near != kNoPage && pool[near].dead_bytes * 2 >= pool[id].dead_bytes &&
-        !pool[near].is_being_evicted) {
+    if (near != kNoPage && std::size_t{pool[near].dead_bytes} * 2 >= pool[id].dead_bytes &&
+        !pool[near].is_being_evicted && shard.compacts_in_place(near)) {
       id = near;
       break;
     }
@@ -202,26 +219,18 @@ void compact(Shard& shard, PageId id, Now now) {
 
 void repack(Shard& shard, PageId id, Now now, const FindRecoded& find_recoded) {
   const PagePool& pool = shard.pool();
-  const Queue queue = pool[id].queue;
   const Stamp opened_at = pool[id].opened_at;
-  const auto empty = [&](PageId page, const auto& move) {
-    shard.log.close(page);
-    PickedItems picked{shard};
-    picked.add_all_with_bytes_in(page);
-    picked.for_each([&](Slot slot, Hash) {
-      has_expired(shard.log[slot.item()], now) ? shard.expire(slot) : move(slot);
-    });
-  };
   // Nothing else would ever fill its room. A scan would miss its items if they went back.
   if (const auto left = shard.log.begin_repacking(id); left && !pool[*left].is_being_evicted) {
     if (pool[*left].written_at < pool[id].written_at) {
-      empty(*left, [&](Slot slot) { slot.point_to(shard.log.repack(slot.item(), id, now)); });
+      empty_page(shard, *left, now,
+                 [&](Slot slot) { slot.point_to(shard.log.repack(slot.item(), id, now)); });
     } else {
-      empty(*left, [&](Slot slot) { move_to(queue, shard, slot, now); });
+      move_all_to_end(shard, *left, now);
     }
   }
   if (!shard.log.holds(id) || pool[id].opened_at != opened_at) return;
-  empty(id, [&](Slot slot) {
+  empty_page(shard, id, now, [&](Slot slot) {
     const ItemRef ref = slot.item();
     const std::optional<Recoded> recoded = find_recoded(ref);
     slot.point_to(recoded ? shard.log.repack_as(recoded->encoding, recoded->bytes, ref, id, now)

@@ -112,6 +112,11 @@ class Shard final : private CuckooIndex::Items {
   void expire(Slot slot);
   void flush();
 
+  // Age matters only to eviction. And a recoder would miss items that were put just behind it.
+  [[nodiscard]] bool compacts_in_place(PageId page) const {
+    return shared_.config.evicts && (shared_.recoder == nullptr || !log.is_next_to_recode(page));
+  }
+
   // Whether the table is so full, and so little worth growing, that items should be evicted.
   [[nodiscard]] bool is_crowded();
   // For evicting from this shard alone. It must have items.

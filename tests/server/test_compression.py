@@ -37,9 +37,13 @@ def store_compressed(wire, values):
     """Returns when the server holds these, all compressed, and nothing else."""
     for key, value in values.items():
         assert wire.ask(b"ms %s %d F7\r\n%s\r\n" % (key, len(value), value)) == b"HD\r\n"
+    # A page is compressed once it is full, and holds items of like size.
+    fillers = [value for value in values.values() for _ in range(2 * 32_768 // len(value))]
+    for number, value in enumerate(fillers, 3000):
+        assert wire.ask(set_request(b"filler%d" % number, value)) == b"STORED\r\n"
     store_records(wire, b"filler", range(3000))
     assert comes_true(lambda: figure(wire, "compress_items") > 2800)
-    wire.send(b"".join(b"md filler%d q\r\n" % n for n in range(3000)))
+    wire.send(b"".join(b"md filler%d q\r\n" % n for n in range(3000 + len(fillers))))
     assert comes_true(lambda: figure(wire, "compress_items") == len(values))
 
 
