@@ -27,13 +27,17 @@ double Usage::share_of_writes(Queue queue) const {
 }
 
 double Usage::share_read() const {
-  Reuse::Flow all{.arrivals = 1};
+  float arrivals = 1;
+  float hits = 0;
+  double expected = 0;
   for (const Queue queue : kQueues) {
-    if (queue.stage() == Stage::kMain) continue;
-    all.arrivals += (*this)[queue].lately().arrivals;
-    all.hits += (*this)[queue].lately().hits;
+    if (queue.stage() == Stage::kMain || bands_[queue.band()].item_bytes == 0) continue;
+    const Reuse& reuse = (*this)[queue];
+    arrivals += reuse.lately().arrivals;
+    hits += reuse.lately().hits;
+    expected += reuse.lately().arrivals * reuse.chance_between(0, lru_age_);
   }
-  return all.hits / all.arrivals;
+  return std::max<double>(hits, expected) / arrivals;
 }
 
 Reuse& Usage::class_of(const Key& key) {

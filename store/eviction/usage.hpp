@@ -36,7 +36,7 @@ class Usage {
   [[nodiscard]] double item_bytes(std::size_t band) const;
   // The part of what has just been written that went to the queue.
   [[nodiscard]] double share_of_writes(Queue queue) const;
-  // The part of the new items that has lately been read.
+  // The part of the new items that is being read, or is expected to be.
   [[nodiscard]] double share_read() const;
 
   [[nodiscard]] Epoch now() const { return now_; }

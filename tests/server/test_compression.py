@@ -42,7 +42,7 @@ def store_compressed(wire, values):
     for number, value in enumerate(fillers, 3000):
         assert wire.ask(set_request(b"filler%d" % number, value)) == b"STORED\r\n"
     store_records(wire, b"filler", range(3000))
-    assert comes_true(lambda: figure(wire, "compress_items") > 2800)
+    assert comes_true(lambda: all(b"compressed" in wire.ask(b"me %s\r\n" % key) for key in values))
     wire.send(b"".join(b"md filler%d q\r\n" % n for n in range(3000 + len(fillers))))
     assert comes_true(lambda: figure(wire, "compress_items") == len(values))
 
