@@ -8,9 +8,9 @@ constexpr double kShareBesideReserve = 0.97;
 // The curve does with a part of the policy's sample.
 constexpr double kThinning = 2;
 
-// A mark is left after any of these. The newer half of the marks is kept, up to a limit, so that
-// the misses of a cold start soon stop counting.
-constexpr std::uint64_t kSampledReadsPerMark = 256;
+// Marks are left every so often. The reads since the first are the newer half of all, up to a
+// limit, so that the misses of a cold start soon stop counting.
+constexpr std::uint64_t kMarksByReads = 32;
 constexpr std::uint32_t kSecondsPerMark = 30;
 constexpr std::size_t kMostMarks = 128;
 
@@ -82,13 +82,13 @@ double Curve::gain_of(Simulator& cache, std::span<const Event> events) {
 void Curve::leave_mark_if_due(Now now) {
   const Totals& last = marks_.back();
   if (totals_.reads == last.reads) return;
-  if (totals_.sampled_reads - last.sampled_reads < kSampledReadsPerMark &&
-      now.seconds_since(last.since) < kSecondsPerMark) {
+  const std::uint64_t covered = totals_.reads - marks_.front().reads;
+  if (totals_.reads - last.reads < covered / kMarksByReads &&
+      now.seconds_since(last.since) < kSecondsPerMark)
     return;
-  }
   totals_.since = now.tick;
   marks_.push_back(totals_);
-  if (++marks_left_ % 2 == 0 || marks_.size() > kMostMarks) marks_.pop_front();
+  while (marks_.size() > kMostMarks || marks_[1].reads <= totals_.reads / 2) marks_.pop_front();
 }
 
 void Curve::remove_expired(Now now) {

@@ -55,7 +55,6 @@ class Curve {
   std::array<std::optional<Simulator>, CurveReading::kPercents.size()> caches_;
   Totals totals_;
   std::deque<Totals> marks_{totals_};  // As they were at times. "Recent" is since the first.
-  std::size_t marks_left_ = 0;
 };
 
 }  // namespace cuckood::store

@@ -150,7 +150,9 @@ def trace_workload(path: Path) -> Workload:
         options = f"{LOOK_ASIDE} --connections 1 --pipeline 8 {second_half(requests)}"
         return misses(options, "--trace", str(path))(rig, server)
 
-    return miss_workload(f"trace-{path.stem.lower()}", f"the trace {path.stem}", measure, 0.95)
+    name = path.stem.lower()
+    target = 0.7 if name == "gli" else 0.95
+    return miss_workload(f"trace-{name}", f"the trace {path.stem}", measure, target)
 
 
 DENSITIES = [density(32, 1.4), density(273, 1.15), density(4000, 1.05)]
