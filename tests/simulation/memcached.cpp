@@ -22,6 +22,8 @@ void Memcached::kill() {
   commands_ = 0;
 }
 
+bool Memcached::has_mark() const { return items_.contains(server::moving::Source::kMarkKey); }
+
 bool Memcached::has_mark_of_broken_link() const {
   const auto mark = items_.find(server::moving::Source::kMarkKey);
   if (mark == items_.end()) return false;

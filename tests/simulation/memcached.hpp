@@ -21,6 +21,7 @@ class Memcached {
   [[nodiscard]] std::string converse(std::string requests);
   void kill();
 
+  [[nodiscard]] bool has_mark() const;
   // If so, no server can tell whether the mark's writer had more to say.
   [[nodiscard]] bool has_mark_of_broken_link() const;
 

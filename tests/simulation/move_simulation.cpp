@@ -157,6 +157,8 @@ void MoveSimulation::make_trouble() {
     is_network_down_ = true;
     for (const auto& pipe : pipes_) pipe->is_silent = true;
   } else if (dice == 6) {
+    // As below, but with the kill first: what the last server still had to say would be lost.
+    if (phase_ == Phase::kNone && site_.memcached.has_mark()) return;
     for (const auto& pipe : pipes_) pipe->is_reset |= !world.one_in(3), pipe->wake_both();
   } else if (dice == 7) {
     ++world.seen["kills of memcached"];
