@@ -142,6 +142,31 @@ void recent_after_zipf(Composer& make, Workload& workload) {
   workload.measure(make.recent(make.new_keys(1000), kMissed, 1, 0.45));
 }
 
+// Misses are rare there, so the items in use have far more hits than a burst will.
+void burst_amid_working_set(Composer& make, Workload& workload) {
+  const Keys in_use = make.new_keys(4000);
+  const Keys results = make.new_keys(4000);
+  const std::size_t count = make.count(results, 0.3);
+  workload.prepare(make.zipf(in_use, 0, 1.1, 12));
+  workload.prepare(blend(make.zipf(in_use, 0, 1.1, 0.15), arrive(results, kWritten, count)));
+  workload.measure(read_each(results, count));
+}
+
+void burst_after_flood(Composer& make, Workload& workload) {
+  const Keys popular = make.new_keys(4000);
+  const Keys results = make.new_keys(4000);
+  const std::size_t count = make.count(results, 0.3);
+  workload.prepare(
+      blend(make.zipf(popular, 1, 10, 6), make.unread(make.new_keys(4000), kWritten, 6)));
+  workload.prepare(blend(make.zipf(popular, 1, 10, 0.3), arrive(results, kWritten, count)));
+  workload.measure(read_each(results, count));
+}
+
+void burst_after_loop(Composer& make, Workload& workload) {
+  workload.prepare(make.loop(make.new_keys(4000), 1.3, 8));
+  workload.measure(make.burst(make.new_keys(4000), kMissed, 0.3));
+}
+
 // Small items that are each read seldom, beside a stream of large ones.
 template <bool kReadsChunks>
 void small_beside_large(Composer& make, Workload& workload) {
@@ -213,6 +238,9 @@ Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t 
       {"repeated-bursts", repeated_bursts},
       {"once-after-zipf", once_after_zipf},
       {"recent-after-zipf", recent_after_zipf},
+      {"burst-amid-working-set", burst_amid_working_set},
+      {"burst-after-flood", burst_after_flood},
+      {"burst-after-loop", burst_after_loop},
       {"small-beside-large", small_beside_large<true>},
       {"small-beside-unread", small_beside_large<false>},
       {"idle-small", idle_amid_flood<450, 200'000, 55, 1>},

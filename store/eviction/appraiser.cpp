@@ -9,6 +9,9 @@ namespace {
 // The part of the cache that new items of an unknown kind may fill, which is a little more than
 // memcached keeps for them. Items in use may hold the rest.
 constexpr double kPatience = 0.66;
+// The part that they get however busy the older items of their size are. It leaves room for a
+// working set of three fifths.
+constexpr double kSureShare = kLruRule.new_share;
 // The turnovers after a change in which the first of those items have not yet been seen through.
 constexpr double kDoubtLasts = 0.85;
 // Hits that the sample is too small to show. They decide among queues that have none.
@@ -35,9 +38,7 @@ double turnovers(Epoch epochs) { return static_cast<double>(epochs) / kEpochsPer
 }  // namespace
 
 bool Appraiser::is_in_doubt(Queue queue) const {
-  // In a loop, hits come and go.
-  const bool is_loop = queue.stage() == Stage::kTrial && usage[queue].is_loop();
-  return queue.stage() != Stage::kMain && !is_loop &&
+  return queue.stage() != Stage::kMain &&
          turnovers(usage.now() - usage[queue].last_change()) < kDoubtLasts;
 }
 
@@ -48,6 +49,16 @@ double Appraiser::hit_rate(Queue queue, Epoch age) const {
   // would lose them before they could show that.
   const Reuse& trial = usage[{Stage::kTrial, queue.band()}];
   return kMainBonus * (trial.is_loop() ? std::max(own, trial.hit_rate(age)) : own);
+}
+
+double Appraiser::worth_of_others(const Survey& all, std::size_t band) {
+  std::optional<double> least;
+  for (const Stage stage : {Stage::kTrial, Stage::kWaiting, Stage::kMain}) {
+    const Head& head = all.heads[{stage, band}];
+    if (!head.is_awaited && head.share > kFew * all.band_shares[band])
+      least = std::min(head.worth, least.value_or(head.worth));
+  }
+  return least.value_or(0);
 }
 
 Appraiser::Survey Appraiser::survey(const QueueShapes& queues) const {
@@ -67,14 +78,20 @@ Appraiser::Survey Appraiser::survey(const QueueShapes& queues) const {
     // Items in doubt are taken to be read just in time. For that alone, they take only a third of
     // the cache from items that are much smaller.
     const double room = std::clamp(1 - kFreeShare - much_smaller, 1 - kPatience, kPatience);
-    if (share < room && stay < kPatience + kFew && is_in_doubt(queue))
-      rate = std::max(rate, 1 / kPatience);
-
+    const bool is_young = stay < kPatience + kFew;
+    if (share < room && is_young && is_in_doubt(queue)) rate = std::max(rate, 1 / kPatience);
+    // Nothing tells a burst that will be read from the flood of writes before it.
+    const bool is_awaited =
+        share < kSureShare && is_young && (queue.stage() == Stage::kWaiting || is_in_doubt(queue));
     const bool is_fresh =
         !is_main && static_cast<double>(queues.shapes[queue].age) < kFreeShare * total;
-    all.heads[queue] = {queue, share, age, is_fresh, rate, rate / usage.item_bytes(band)};
+    all.heads[queue] = {
+        queue, share, age, is_fresh, is_awaited, rate, rate / usage.item_bytes(band)};
     all.band_shares[band] += share;
     all.main_share += is_main ? share : 0;
+  }
+  for (Head& head : all.heads) {
+    if (head.is_awaited) head.worth = std::max(head.worth, worth_of_others(all, head.queue.band()));
   }
   return all;
 }
@@ -106,7 +123,7 @@ const Appraiser::Head& Appraiser::victim(const Survey& all) const {
   const Head& least = *std::ranges::min_element(all.heads, {}, [&](const Head& head) {
     const std::size_t band = head.queue.band();
     return std::tuple{head.share == 0, head.is_fresh, all.band_shares[band] < kFreeShare,
-                      is_owed[band], head.worth};
+                      is_owed[band],   head.worth,    head.is_awaited};
   });
   // However small its items, a flood leaves an idle working set its part of the cache, and gets no
   // more time than another flood.

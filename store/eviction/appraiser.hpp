@@ -22,8 +22,9 @@ class Appraiser {
     Queue queue;
     double share = 0;  // Of the cache, for the whole queue. 0 if that is empty.
     Epoch age = 0;
-    bool is_fresh = false;  // So that a value can be read back, however large it is.
-    double hit_rate = 0;    // Seen or presumed.
+    bool is_fresh = false;    // So that a value can be read back, however large it is.
+    bool is_awaited = false;  // It goes after the other queues of its band.
+    double hit_rate = 0;      // Seen or presumed.
     double worth = 0;
   };
   struct Survey {
@@ -35,6 +36,8 @@ class Appraiser {
   // Whether the items that now join it may be of another kind than its history tells of.
   [[nodiscard]] bool is_in_doubt(Queue queue) const;
   [[nodiscard]] double hit_rate(Queue queue, Epoch age) const;
+  // The least, of the band's queues that are not awaited and hold more than a little of it.
+  [[nodiscard]] static double worth_of_others(const Survey& all, std::size_t band);
   [[nodiscard]] Survey survey(const QueueShapes& queues) const;
   // To its whole band, on its account.
   [[nodiscard]] double share_owed(const Head& head) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numeric>
+#include <utility>
 
 namespace cuckood::store {
 namespace {
@@ -27,10 +28,10 @@ std::size_t range_of(Epoch age) {
 
 }  // namespace
 
-void Reuse::add(Epoch now) {
+void Reuse::add(Epoch now, bool has_come_back) {
   ++keys_[0];
   ++keys_added_in_[now % kEpochsToldApart];
-  ++lately_.arrivals;
+  if (!has_come_back) ++lately_.arrivals;
 }
 
 void Reuse::remove(Epoch added, Epoch now, bool is_read) {
@@ -85,9 +86,13 @@ void Reuse::age_keys(Epoch now) {
 void Reuse::look_for_change(Epoch now) {
   const auto is_far_above = [](float one, float other) { return one > 2 * other + kChanceKeys; };
   const float usual_part = (lately_.hits + kChanceKeys) / (usually_.hits + kChanceKeys);
-  if (is_far_above(lately_.arrivals, usually_.arrivals * std::min(usual_part, 1.0F)) ||
+  const float usual_arrivals =
+      std::max(usually_.arrivals * std::min(usual_part, 1.0F), kChanceKeys);
+  if (is_far_above(lately_.arrivals, usual_arrivals) ||
       is_far_above(lately_.early_hits, 2 * usually_.early_hits)) {
-    last_change_ = now;
+    // In a loop, hits come and go. Only a change after a long calm is news.
+    const Epoch calm = now - std::exchange(last_upset_, now);
+    if (!is_loop_ || calm > 2 * kEpochsPerTurnover) last_change_ = now;
     usually_ = lately_;
   }
   for (float Flow::* const count : {&Flow::arrivals, &Flow::hits, &Flow::early_hits}) {

@@ -32,7 +32,8 @@ class Reuse {
     float early_hits = 0;  // Among those.
   };
 
-  void add(Epoch now);
+  // A key that has come back says nothing of a change.
+  void add(Epoch now, bool has_come_back);
   void remove(Epoch added, Epoch now, bool is_read);
   void begin_epoch(Epoch now);
 
@@ -64,6 +65,7 @@ class Reuse {
 
   ByAge<float> hit_rates_{};
   bool is_loop_ = false;
+  Epoch last_upset_ = 0;
   Epoch last_change_ = 0;
 };
 

@@ -9,6 +9,7 @@ namespace {
 
 // The store also plans for a page at a time.
 constexpr double kSharePerPlan = 1.0 / 256;
+constexpr double kStampsPerCache = 1 << 22;
 
 std::uint32_t ghost_fingerprint(Hash hash) { return static_cast<std::uint32_t>(hash >> 32 | 1); }
 
@@ -113,7 +114,7 @@ void Simulator::rewrite(Id id, const Event& event) {
   Node& node = nodes_[id];
   node.expiry = event.expiry;
   if (node.bytes == event.bytes) {
-    const double age = static_cast<double>(age_of(node)) / static_cast<double>(items());
+    const double age = static_cast<double>(age_of(node)) / kStampsPerCache;
     const Placement place = placer_.keep_in_place(node.place(), age);
     node.reads = place.reads;
     node.rewritten = place.rewritten;
@@ -137,7 +138,8 @@ void Simulator::enqueue(Id id, Placement place) {
   node.queue = placer_.queue_for(place.stage, node.bytes);
   node.reads = place.reads;
   node.rewritten = place.rewritten;
-  node.queued_at = static_cast<std::uint32_t>(++now_);
+  now_ += static_cast<Stamp>(node.share * kStampsPerCache) + 1;
+  node.queued_at = static_cast<std::uint32_t>(now_);
   List& list = lists_[node.queue];
   node.previous = list.last;
   node.next = kNone;
@@ -161,8 +163,7 @@ QueueShapes Simulator::shapes() const {
   for (const Queue queue : kQueues) {
     const List& list = lists_[queue];
     if (list.first != kNone)
-      queues.shapes[queue] = {list.share * static_cast<double>(items()),
-                              age_of(nodes_[list.first])};
+      queues.shapes[queue] = {list.share * kStampsPerCache, age_of(nodes_[list.first])};
   }
   return queues;
 }

@@ -47,7 +47,7 @@ Reuse& Usage::class_of(const Key& key) {
 }
 
 std::int64_t Usage::epochs_since_eviction(const Key& key) const {
-  if (key.fingerprint == 0) return INT64_MAX;
+  if (!key.is_in_class) return INT64_MAX;
   return std::int64_t{std::min(now_ - key.used_at, kEpochsToldApart)} - ages_kept_[key.queue];
 }
 
@@ -57,43 +57,49 @@ void Usage::note(const Event& event) {
   has_seen_expiry_ |= !event.expiry.is_never();
   const auto fingerprint = static_cast<std::uint32_t>(event.hash >> 32 | 1);
   Set& set = sets_[event.hash & (sets_.size() - 1)];
-  if (Key* const key = std::ranges::find(set, fingerprint, &Key::fingerprint); key != set.end()) {
+  Key* const key = std::ranges::find(set, fingerprint, &Key::fingerprint);
+  const bool is_known = key != set.end();
+  if (is_known) {
     key->expiry = event.expiry;
-    if (event.kind != kTouch) forget(*key, event.is_read());
+    if (event.kind != kTouch) take_out_of_class(*key, event.is_read());
   }
   if (event.bytes == 0 || event.kind == kTouch) return;
   if (event.kind == kErase) return pass_time(-share_of(event.bytes), event.at);
-  follow(set, fingerprint, event);
+  const auto staleness = [this](const Key& each) { return epochs_since_eviction(each); };
+  follow(is_known ? *key : *std::ranges::max_element(set, {}, staleness), fingerprint, event);
   if (event.is_new_item) pass_time(share_of(event.bytes), event.at);
 }
 
-void Usage::follow(Set& set, std::uint32_t fingerprint, const Event& event) {
-  Key& key = *std::ranges::max_element(
-      set, {}, [this](const Key& each) { return epochs_since_eviction(each); });
-  forget(key, false);
+void Usage::follow(Key& key, std::uint32_t fingerprint, const Event& event) {
+  const bool has_come_back =
+      key.fingerprint == fingerprint && event.is_new_item && event.kind != Event::Kind::kBlindWrite;
+  take_out_of_class(key, false);
   const bool is_hit = event.is_read() && !event.is_new_item;
   const Stage stage = is_hit && event.place.reads > 1 ? Stage::kMain : event.place.stage;
-  key = {fingerprint, now_, event.expiry, Queue{stage, band_of(event.bytes)},
-         is_hit && stage != Stage::kMain};
-  class_of(key).add(now_);
+  key = {fingerprint,
+         now_,
+         event.expiry,
+         Queue{stage, band_of(event.bytes)},
+         is_hit && stage != Stage::kMain,
+         true};
+  class_of(key).add(now_, has_come_back);
 
   double& mean = bands_[key.queue.band()].item_bytes;
   if (mean == 0) mean = event.bytes;
   if (event.is_new_item) mean += (event.bytes - mean) / kEpochsPerTurnover;
 }
 
-void Usage::forget(Key& key, bool is_read) {
-  if (key.fingerprint != 0) class_of(key).remove(key.used_at, now_, is_read);
-  key.fingerprint = 0;
+void Usage::take_out_of_class(Key& key, bool is_read) {
+  if (std::exchange(key.is_in_class, false)) class_of(key).remove(key.used_at, now_, is_read);
 }
 
 void Usage::remove_expired(Now now) {
   if (!has_seen_expiry_) return;
   for (Set& set : sets_) {
     for (Key& key : set) {
-      if (key.fingerprint == 0 || !key.expiry.has_passed(now)) continue;
+      if (!key.is_in_class || !key.expiry.has_passed(now)) continue;
       if (epochs_since_eviction(key) <= 0) pass_time(-share_of(item_bytes(key.queue.band())), 0);
-      forget(key, false);
+      take_out_of_class(key, false);
     }
   }
 }

@@ -46,11 +46,12 @@ class Usage {
 
  private:
   struct Key {
-    std::uint32_t fingerprint = 0;  // 0 while it is not in use.
+    std::uint32_t fingerprint = 0;
     Epoch used_at = 0;
     Expiry expiry = Expiry::never();
     Queue queue;
     bool is_read_once = false;
+    bool is_in_class = false;  // Otherwise it is only known again, until its place is needed.
   };
   struct alignas(kCacheLineBytes) Set : std::array<Key, kCacheLineBytes / sizeof(Key)> {};
 
@@ -58,8 +59,8 @@ class Usage {
   [[nodiscard]] double share_of(double bytes) const;
   [[nodiscard]] Reuse& class_of(const Key& key);
   [[nodiscard]] std::int64_t epochs_since_eviction(const Key& key) const;
-  void follow(Set& set, std::uint32_t fingerprint, const Event& event);
-  void forget(Key& key, bool is_read);
+  void follow(Key& key, std::uint32_t fingerprint, const Event& event);
+  void take_out_of_class(Key& key, bool is_read);
   void pass_time(double share, Stamp now);
   void measure_lru();
 
