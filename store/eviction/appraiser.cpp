@@ -114,11 +114,14 @@ bool Appraiser::is_flood(const Head& head) const {
 const Appraiser::Head& Appraiser::victim(const Survey& all) const {
   std::array<bool, kBands> is_owed{};
   const Head* flood = nullptr;
+  double flooded_share = 0;
   for (const Head& head : all.heads) {
     if (head.share == 0) continue;
     const std::size_t band = head.queue.band();
     is_owed[band] = is_owed[band] || all.band_shares[band] < share_owed(head);
-    if (is_flood(head) && (flood == nullptr || head.age > flood->age)) flood = &head;
+    if (!is_flood(head)) continue;
+    flooded_share += head.share;
+    if (flood == nullptr || head.age > flood->age) flood = &head;
   }
   const Head& least = *std::ranges::min_element(all.heads, {}, [&](const Head& head) {
     const std::size_t band = head.queue.band();
@@ -128,7 +131,7 @@ const Appraiser::Head& Appraiser::victim(const Survey& all) const {
   // However small its items, a flood leaves an idle working set its part of the cache, and gets no
   // more time than another flood.
   const bool is_kept = least.queue.stage() == Stage::kMain && all.main_share < 1 - kPatience;
-  return flood != nullptr && (is_kept || is_flood(least)) ? *flood : least;
+  return flooded_share > kSureShare && (is_kept || is_flood(least)) ? *flood : least;
 }
 
 Plan Appraiser::plan(const QueueShapes& queues) const {

@@ -58,7 +58,6 @@ constexpr std::array kCases{Case{"recent", 0.01, Eviction::kS3Fifo},
                             Case{"once-after-zipf", 0.01, Eviction::kS3Fifo},
                             Case{"recent-after-zipf", 0.01, Eviction::kS3Fifo},
                             Case{"burst-amid-working-set", 0.01, Eviction::kS3Fifo},
-                            Case{"burst-after-flood", 0.01, Eviction::kS3Fifo},
                             Case{"burst-after-loop", 0.01, Eviction::kS3Fifo},
                             Case{"idle-logins", 0.01, Eviction::kLru},
                             Case{"flood", 0.01, Eviction::kLru},
@@ -73,6 +72,10 @@ INSTANTIATE_TEST_SUITE_P(Traffic, MissRatioTest, testing::ValuesIn(kCases));
 // Both fixed rules get this right, so it has no wrong one.
 TEST(MissRatio, ALargeWorkingSetIsHardlyHurtByAFlood) {
   EXPECT_LE(miss_ratio(Eviction::kAdaptive, "working-set-amid-flood"), 0.03);
+}
+
+TEST(MissRatio, ABurstIsNotTakenForTheFloodBeforeIt) {
+  EXPECT_LE(miss_ratio(Eviction::kAdaptive, "burst-after-flood"), 0.01);
 }
 
 // By the worst class, since a total hides the one that loses.

@@ -93,6 +93,19 @@ TEST_F(PolicyTest, AFlushOrANewLimitCallsOffTheBet) {
   EXPECT_EQ(stats().eviction_share, 1);
 }
 
+TEST_F(PolicyTest, ABurstStaysWhileThePolicyLearnsANewLimit) {
+  const traffic::Keys popular = make.new_keys(4000);
+  const traffic::Keys results = make.new_keys(4000);
+  const std::size_t count = make.count(results, 0.25);
+  play(make.zipf(popular, 0.9, 2.5, 8));
+  ASSERT_TRUE(store.set_memory_limit(kLimit * 3 / 4));
+  play(blend(make.zipf(popular, 0.9, 2.5, 0.25),
+             arrive(results, traffic::Arrival::kWritten, count)));
+  std::size_t kept = 0;
+  for (std::size_t i = 0; i < count; ++i) kept += contains(results[i].key()) ? 1 : 0;
+  EXPECT_EQ(kept, count);
+}
+
 TEST_F(PolicyTest, SmallItemsThatNobodyReadsCannotTakeOverTheCache) {
   for (std::size_t i = 0; i < 3000; ++i) {
     set_range(i, i + 1, 20'000);
