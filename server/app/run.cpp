@@ -76,7 +76,6 @@ class Run {
     go_into_service();
     std::jthread companion = hooks.before_serving(service_);
 
-    return_touched_code();
     store::BackgroundThreads maintenance{service_.store.jobs()};
     const Ending ending = serve(service_, premises_);
     maintenance.stop();

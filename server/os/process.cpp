@@ -3,16 +3,13 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <grp.h>
-#include <link.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <pwd.h>
 #include <sched.h>
-#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -22,7 +19,6 @@
 #include <cstring>
 #include <filesystem>
 #include <random>
-#include <span>
 
 #include "protocol/text/words.hpp"
 #include "server/os/log.hpp"
@@ -68,22 +64,6 @@ void return_large_blocks_when_freed() {
 #ifdef __GLIBC__
   mallopt(M_MMAP_THRESHOLD, 256 * 1024);
 #endif
-}
-
-void return_touched_code() {
-  const auto unmap = [](dl_phdr_info* object, std::size_t, void*) {
-    const auto page = static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
-    for (const auto& segment : std::span{object->dlpi_phdr, object->dlpi_phnum}) {
-      if (segment.p_type != PT_LOAD || (segment.p_flags & PF_W) != 0) continue;
-      const std::uintptr_t start = object->dlpi_addr + segment.p_vaddr;
-      // Whole pages only, since one that it shares with data would lose that.
-      const std::uintptr_t first = (start + page - 1) / page * page;
-      const std::uintptr_t end = (start + segment.p_memsz) / page * page;
-      if (first < end) syscall(SYS_madvise, first, end - first, MADV_DONTNEED);
-    }
-    return 0;
-  };
-  dl_iterate_phdr(unmap, nullptr);
 }
 
 void return_free_heap() {

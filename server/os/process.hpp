@@ -20,9 +20,6 @@ void share_heaps_between_threads(int heaps = 2);
 void return_large_blocks_when_freed();
 // It can take milliseconds.
 void return_free_heap();
-// Unmaps the code and constants that have been touched. Much of that runs only at the start, and
-// the rest comes back from the page cache.
-void return_touched_code();
 
 // Under `ulimit -v`, keeps threads from reserving far more address space than they use.
 void fit_address_space_limit();
