@@ -198,12 +198,12 @@ void take_oldest(Shard& shard, Queue queue, Now now, const std::function<void(It
 }
 
 void compact(Shard& shard, PageId id, Now now) {
-  constexpr std::size_t kPagesLookedAt = 32;
+  constexpr std::size_t kNeighbours = 32;
   const PagePool& pool = shard.pool();
   if (!shard.compacts_in_place(id)) return move_all_to_end(shard, id, now);
   // A page fills up from several. If those are neighbours, it is as old as all that it holds.
   PageId near = shard.log.last_repacked(pool[id].queue);
-  for (std::size_t looked = 0; near != kNoPage && looked < kPagesLookedAt; ++looked) {
+  for (std::size_t looked = 0; near != kNoPage && looked < kNeighbours; ++looked) {
     near = pool[near].next;
     if (near != kNoPage && std::size_t{pool[near].dead_bytes} * 2 >= pool[id].dead_bytes &&
         !pool[near].is_being_evicted && shard.compacts_in_place(near)) {

@@ -226,14 +226,14 @@ bool Reclaimer::compact_sparse_page(Now now) {
 // Memory goes back at once if the limit has been lowered. Otherwise it goes only when most of it
 // has long lain free, since what comes back later comes in small pages, which are slower.
 bool Reclaimer::return_unneeded_memory(Now now) {
-  constexpr Tick kPatience = 30 * kTicksPerSecond;
+  constexpr Tick kIdleTicks = 30 * kTicksPerSecond;
   constexpr std::size_t kKeptPages = (16 << 20) / kPageBytes;
   constexpr std::size_t kOvershootPages = PagePool::kOverdraftPages + 32;
   PagePool& pool = shared_.pool;
   const std::size_t resident = pool.resident_pages();
   if (resident <= 2 * pool.used_pages() + kKeptPages) memory_last_needed_ = now.tick;
-  const bool unneeded =
-      resident > pool.limit_pages() + kOvershootPages || now.tick - memory_last_needed_ > kPatience;
+  const bool unneeded = resident > pool.limit_pages() + kOvershootPages ||
+                        now.tick - memory_last_needed_ > kIdleTicks;
   return unneeded ? pool.return_free_page_to_system() : pool.resume_huge_pages();
 }
 
