@@ -191,7 +191,9 @@ void Shard::prefetch(ItemRef item) const {
 }
 
 void Shard::hide_from_evictors(Queue queue) {
-  shared_.summaries[number_].queues[queue].oldest = pool().stamp();
+  // Only a little younger. If every shard is hidden, the policy must still see a queue that is old.
+  const Stamp oldest = log.oldest_stamp(queue);
+  shared_.summaries[number_].queues[queue].oldest = oldest + age_of(oldest, pool().stamp()) / 4;
   summarised_changes_ = kUnsummarised;
 }
 
