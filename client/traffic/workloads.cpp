@@ -46,13 +46,19 @@ void oversized_burst(Composer& make, Workload& workload) {
   workload.measure(make.burst(make.new_keys(1000), kMissed, 0.7));
 }
 
+// Keys worth 30% of the cache arrive amid other traffic, and are then read.
+void measure_burst_amid(const Composer& make, Workload& workload, Phase other, Keys results,
+                        Arrival arrival) {
+  const std::size_t count = make.count(results, 0.3);
+  workload.prepare(blend(std::move(other), arrive(results, arrival, count)));
+  workload.measure(read_each(results, count));
+}
+
 void burst_amid_zipf(Composer& make, Workload& workload) {
   const Keys popular = make.new_keys(1000);
   const Keys results = make.new_keys(1000);
-  const std::size_t count = make.count(results, 0.3);
   workload.prepare(make.zipf(popular, 1, 10, 30));
-  workload.prepare(blend(make.zipf(popular, 1, 10, 0.3), arrive(results, kMissed, count)));
-  workload.measure(read_each(results, count));
+  measure_burst_amid(make, workload, make.zipf(popular, 1, 10, 0.3), results, kMissed);
 }
 
 void flood_of_two_sizes(Composer& make, Workload& workload) {
@@ -146,20 +152,16 @@ void recent_after_zipf(Composer& make, Workload& workload) {
 void burst_amid_working_set(Composer& make, Workload& workload) {
   const Keys in_use = make.new_keys(4000);
   const Keys results = make.new_keys(4000);
-  const std::size_t count = make.count(results, 0.3);
   workload.prepare(make.zipf(in_use, 0, 1.1, 12));
-  workload.prepare(blend(make.zipf(in_use, 0, 1.1, 0.15), arrive(results, kWritten, count)));
-  workload.measure(read_each(results, count));
+  measure_burst_amid(make, workload, make.zipf(in_use, 0, 1.1, 0.15), results, kWritten);
 }
 
 void burst_after_flood(Composer& make, Workload& workload) {
   const Keys popular = make.new_keys(4000);
   const Keys results = make.new_keys(4000);
-  const std::size_t count = make.count(results, 0.3);
   workload.prepare(
       blend(make.zipf(popular, 1, 10, 6), make.unread(make.new_keys(4000), kWritten, 6)));
-  workload.prepare(blend(make.zipf(popular, 1, 10, 0.3), arrive(results, kWritten, count)));
-  workload.measure(read_each(results, count));
+  measure_burst_amid(make, workload, make.zipf(popular, 1, 10, 0.3), results, kWritten);
 }
 
 void burst_after_loop(Composer& make, Workload& workload) {
