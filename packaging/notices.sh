@@ -3,7 +3,8 @@
 # are compiled into them, and those of the Debian packages named, whose files are shipped beside them.
 # With --only before the packages, it leaves out the first kind, which take two megabytes.
 set -euo pipefail
-compiled_in=(libboost1.81-dev libcli11-dev libfmt-dev libspdlog-dev libxxhash-dev libzstd-dev)
+compiled_in=(libboost1.81-dev libcli11-dev libfmt-dev libspdlog-dev libtomlplusplus-dev
+             libxxhash-dev libzstd-dev)
 if [[ ${1:-} == --only ]]; then
   compiled_in=()
   shift

@@ -1,6 +1,11 @@
 find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS json)
 find_package(spdlog REQUIRED)
+find_path(TOML_INCLUDE_DIR toml++/toml.h REQUIRED)  # Its headers alone, so no library is shipped.
 find_library(SECCOMP_LIBRARY seccomp REQUIRED)
+
+add_library(cuckood_toml INTERFACE)
+target_include_directories(cuckood_toml SYSTEM INTERFACE ${TOML_INCLUDE_DIR})
+target_compile_definitions(cuckood_toml INTERFACE TOML_ENABLE_FORMATTERS=0)
 
 add_library(cuckood_release INTERFACE)
 target_compile_definitions(cuckood_release INTERFACE CUCKOOD_RELEASE="${PROJECT_VERSION}")
@@ -14,7 +19,7 @@ endif()
 add_layer(server/os Boost::json fmt::fmt spdlog::spdlog ${SECCOMP_LIBRARY})
 add_layer(server/config cuckood_server_os cuckood_protocol cuckood_store_base cuckood_release
           CLI11::CLI11)
-add_layer(server/security cuckood_server_config cuckood_protocol_tls)
+add_layer(server/security cuckood_server_config cuckood_protocol_tls cuckood_toml)
 set_source_files_properties(net/listen.cpp net/metrics_endpoint.cpp report/metrics_page.cpp
                             PROPERTIES COMPILE_OPTIONS ${unit_options})
 unset(unit_options)

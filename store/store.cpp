@@ -7,7 +7,7 @@ namespace cuckood::store {
 
 Store::Store(const Config& config, const Clock& clock) : Engine{config, clock} {
   if (config.compresses) compression_ = std::make_unique<Compression>(*this);
-  prefix_deleter_.before_start = std::bind_front(&handover::Inflow::note_deleted_prefix, &inflow_);
+  prefix_deleter_.before_start = std::bind_front(&handover::Inflow::note_deletion, &inflow_);
 }
 
 Store::~Store() = default;

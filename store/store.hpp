@@ -8,6 +8,7 @@
 #include "store/handover/outflow.hpp"
 #include "store/scan/item_sample.hpp"
 #include "store/scan/prefix_deleter.hpp"
+#include "store/scan/tenant_sorter.hpp"
 #include "store/snapshot/snapshot.hpp"
 #include "store/values/value_joiner.hpp"
 #include "store/values/value_reader.hpp"
@@ -54,6 +55,7 @@ class Store final : public Engine {
   using Engine::add, Engine::reclaimer, Engine::shard_for, Engine::shards, Engine::shared;
 
   PrefixDeleter prefix_deleter_{*this};
+  TenantSorter tenant_sorter_{*this};
   std::unique_ptr<Compression> compression_;  // Null unless it compresses.
   std::unique_ptr<Flash> flash_;              // Null unless there is a disk.
   handover::Inflow inflow_{*this};

@@ -90,8 +90,10 @@ void describe_server_commands(CommandLine& line, Arguments& arguments) {
             arguments.detailed);
   line.subcommand("stats", "Print the server's statistics");
   line.option("group", "NAME", "Such as settings", text_into(arguments.group));
-  line.suggest(
-      {"settings", "items", "slabs", "conns", "hotkeys", "curve", "prefixes", "extstore", "reset"});
+  line.suggest({"settings", "items", "slabs", "conns", "hotkeys", "curve", "prefixes", "tenants",
+                "extstore", "reset"});
+  line.flag("--json", "As one JSON object", arguments.json);
+  line.subcommand("tenants", "Show each tenant's memory, hits and evictions");
   line.flag("--json", "As one JSON object", arguments.json);
   line.subcommand("curve", "Show the hit ratio that more or less memory would give");
   line.flag("--json", "As one JSON object", arguments.json);
@@ -175,7 +177,7 @@ void add_addresses(std::vector<std::string>& addresses, std::string_view text) {
 }
 
 client::Nanos usual_timeout(const std::string& command) {
-  if (command == "delete-prefix") return 5min;
+  if (command == "delete-prefix" || command == "flush") return 5min;
   return command == "copy" || command == "move" || command == "prefixes" ? 30s : 2s;
 }
 

@@ -5,6 +5,7 @@
 #include "client/cli/insight.hpp"
 #include "client/cli/report_each.hpp"
 #include "client/cli/statistics.hpp"
+#include "client/cli/tenants.hpp"
 #include "protocol/reply.hpp"
 
 namespace cuckood::cli {
@@ -102,6 +103,10 @@ std::optional<ExitStatus> run_on_each_node(const Arguments& arguments) {
   if (command == "keys") return list_keys(arguments);
   if (command == "stats") return print_statistics(arguments);
   if (command == "curve") return report_each(arguments, ask_for_curve, curve_text, curve_json);
+  if (command == "tenants") {
+    const auto ask = [](Client& server) { return server.stats("tenants"); };
+    return report_each(arguments, ask, tenants_text, tenants_json);
+  }
   if (command == "prefixes") {
     const auto ask = [&](Client& server) { return server.prefixes(arguments.prefix); };
     return report_each(arguments, ask, prefixes_text, prefixes_json);

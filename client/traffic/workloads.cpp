@@ -204,6 +204,35 @@ void loop(Composer& make, Workload& workload) {
   measure_second_half(workload, make.loop(make.new_keys(4000), 1.4, 12));
 }
 
+// For tenants by the set of keys. The first set waits while the second is used in some way.
+enum class Neighbour : std::uint8_t { kFlood, kScan, kHot };
+template <Neighbour kNeighbour>
+void tenant_beside(Composer& make, Workload& workload) {
+  const Keys idle = make.new_keys(1000);
+  const std::size_t count = make.count(idle, 0.29);
+  workload.prepare(arrive(idle, kWritten, count));
+  workload.prepare(kNeighbour == Neighbour::kFlood
+                       ? make.unread(make.new_keys(200'000), kWritten, 5)
+                   : kNeighbour == Neighbour::kScan ? make.unread(make.new_keys(100), kMissed, 3)
+                                                    : make.zipf(make.new_keys(300), 0.9, 3, 10));
+  workload.measure(read_each(idle, count));
+}
+
+// A site's pages, sessions that take little room, chunks of logs that are read soon or never, and a
+// working set that a quarter of the cache is too small for. The seed varies their sizes.
+Workload four_tenants(std::size_t cache_bytes, std::uint64_t seed) {
+  Composer make{cache_bytes, seed};
+  Random random{seed};
+  const auto about = [&](double amount) { return amount * (0.7 + 0.6 * random.fraction()); };
+  Phase all = make.zipf(make.new_keys(500, 8000), 0.9, about(1.5), 12);
+  all = blend(std::move(all), make.passes(make.new_keys(300), about(0.06), 12));
+  all = blend(std::move(all), make.recent(make.new_keys(200'000), kWritten, 5, about(0.05)));
+  all = blend(std::move(all), make.zipf(make.new_keys(2000), 0.5, about(0.4), 6));
+  Workload workload;
+  measure_second_half(workload, std::move(all));
+  return workload;
+}
+
 }  // namespace
 
 Score Workload::play(Player& player, const std::function<void(const Phase&, Score)>& report) const {
@@ -221,6 +250,7 @@ Score Workload::play(Player& player, const std::function<void(const Phase&, Scor
 
 Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t seed) {
   if (name == "mixed") return mixed_workload(cache_bytes, seed);
+  if (name == "four-tenants") return four_tenants(cache_bytes, seed);
   const std::map<std::string_view, void (*)(Composer&, Workload&)> known{
       {"recent", recent},
       {"once", once},
@@ -248,12 +278,15 @@ Workload workload(std::string_view name, std::size_t cache_bytes, std::uint64_t 
       {"idle-small", idle_amid_flood<450, 200'000, 55, 1>},
       {"idle-large", idle_amid_flood<50'000, 400, 30, 3>},
       {"all-sizes", all_sizes},
+      {"tenant-beside-flood", tenant_beside<Neighbour::kFlood>},
+      {"tenant-beside-scan", tenant_beside<Neighbour::kScan>},
+      {"tenant-beside-hot", tenant_beside<Neighbour::kHot>},
       {"loop", loop},
       {"steady-zipf", zipf},
       {"zipf-amid-flood", zipf_amid_flood}};
   const auto found = known.find(name);
   if (found == known.end()) {
-    std::string names = "mixed";
+    std::string names = "mixed, four-tenants";
     for (const auto& [each, make] : known) names.append(", ").append(each);
     throw std::invalid_argument{"give one of " + names};
   }

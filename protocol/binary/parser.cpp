@@ -91,7 +91,7 @@ std::optional<std::size_t> parse_sasl_token(std::string_view input, Command& com
   if (command.key != kSaslMechanism || command.opcode != kOpSaslAuth) {
     command.error = Status::kBadLoginToken;
   } else {
-    // The token starts with whom to act as, which cannot matter while all users are equal.
+    // The token starts with whom to act as, which is ignored: a user acts as nobody else.
     split_token(token.substr(token.find('\0') + 1), '\0', command);
   }
   return token.size();

@@ -30,6 +30,10 @@ Failure failure_of(const Command& command, Status status) {
     case Status::kNotNumeric: return {0x06, "Non-numeric server-side value for incr or decr"};
     case Status::kFlushDisabled: case Status::kUnauthenticated: case Status::kLoginFailed:
     case Status::kBadLoginToken: case Status::kLoginTokenTooLong: return {0x20, "Auth failure."};
+    // Not 0x20, on which clients log in again or give the server up.
+    case Status::kDenied: case Status::kDelayedFlushDenied: return {0x24, "Access denied"};
+    case Status::kTooManyLogins: return {0x20, "The other connections are kept for other tenants"};
+    case Status::kNotDuringMove: return {0x86, "Not possible during the move from memcached"};
     case Status::kUnknownCommand: return {0x81, "Unknown command"};
     case Status::kOutOfMemory: return {0x82, "Out of memory"};
     case Status::kNoAnswerFromMemcached: return {0x86, "memcached does not answer"};

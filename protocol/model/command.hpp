@@ -47,8 +47,9 @@ enum class Verb : std::uint8_t {
   kListMechanisms,
   kShutdown,
   kQuit,
-  kRefuse,  // Could not be parsed: answer with `error`.
-  kIgnore,  // Bytes that call for no reply.
+  kRefuse,     // Could not be parsed: answer with `error`.
+  kHiddenGet,  // Of a key that its user may not read: answer with a miss.
+  kIgnore,     // Bytes that call for no reply.
 };
 
 enum class Mode : std::uint8_t {
@@ -105,7 +106,9 @@ struct Command {
   bool closes = false;         // The connection cannot be kept in step after this.
   bool has_data = false;       // A data block follows, to be stored or, if refused, skipped.
   bool is_forced = false;      // Of a kMove.
-  std::uint8_t opcode = 0;     // Binary. It and `opaque` are echoed.
+  bool is_narrowed =
+      false;  // To its user's rights: a get leaves no mark, and a flush spares others.
+  std::uint8_t opcode = 0;  // Binary. It and `opaque` are echoed.
   std::array<TtlStep, 4> ttl_steps{};
   std::uint32_t opaque = 0;
   std::uint32_t flags = 0;  // F

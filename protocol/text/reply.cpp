@@ -53,6 +53,9 @@ std::string_view error_line(Status status) {
     case kDetailDisabled: return "CLIENT_ERROR stats detail not allowed";
     case kBadDetailLine: return "CLIENT_ERROR usage: stats detail on|off|dump";
     // The rest are our own.
+    case kDenied: return "CLIENT_ERROR access denied";
+    case kDelayedFlushDenied: return "CLIENT_ERROR only admins may give flush_all a delay";
+    case kTooManyLogins: return "SERVER_ERROR the other connections are kept for other tenants";
     case kPrefixesDisabled: return "CLIENT_ERROR stats prefixes not allowed";
     case kPrefixDeleteDisabled: return "CLIENT_ERROR delete_prefix not allowed";
     case kShrinkingDisabled: return "MEMLIMIT_ADJUST_FAILED lowering the limit is not allowed with -F";
@@ -66,7 +69,7 @@ std::string_view error_line(Status status) {
     case kNotForMemcached: return "CLIENT_ERROR the key or the line cannot be passed on to memcached";
     case kNoAnswerFromMemcached: return "SERVER_ERROR memcached does not answer";
     case kNothingToReload: return "ERROR there are no certificates or users to reload";
-    case kReloadFailed: return "SERVER_ERROR kept the old certificates or users; see the log";
+    case kReloadFailed: return "SERVER_ERROR kept the old certificates, users or tenants; see the log";
     default: return "ERROR";
   }
   // clang-format on

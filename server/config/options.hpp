@@ -116,6 +116,8 @@ struct Options : LogOptions {
       kProtects});
   std::string users_file = find_users_file(flag({"-S,--enable-sasl", kSecurity,
       "Require a login; without -Y, MEMCACHED_SASL_PWDB names the file", "", kProtects}));
+  std::string tenants_file = shown("tenants", text({"--tenants", kSecurity,
+      "Divide the keys and the memory among the tenants of this TOML file", "PATH", kProtects}));
   std::size_t login_seconds = shown("login_timeout",
       number({"-o login_timeout"}, 10, {0, 3600}, kSeconds));
   std::optional<TlsOptions> tls = shown("ssl_enabled", flag({"-Z,--enable-ssl", kSecurity,
@@ -186,7 +188,7 @@ struct Options : LogOptions {
       "adaptive, or the fixed rule lru or s3fifo", "NAME"}, {"adaptive", "lru", "s3fifo"}),
       {"adaptive", "lru", "s3fifo"});
   bool compresses = shown("compress", flag({"--compress", kMemory,
-      "Hold more items by compressing values; only for clients that trust each other"}));
+      "Hold more items by compressing values; only for clients that trust each other, or tenants"}));
   std::optional<FlashOptions> flash = read_flash_options();
   std::string snapshot_file = shown("memory_file", text({"-e,--memory-file", kMemory,
       "Save the cache here on stopping; load and delete the file on starting", "PATH"}));
@@ -211,8 +213,10 @@ struct Options : LogOptions {
   std::vector<std::string> ignored;             // Options that tune what only memcached has.
 
   [[nodiscard]] bool needs_login() const { return !users_file.empty() || account; }
-  [[nodiscard]] store::Config store_config(std::uint64_t seed) const {
-    return {memory_bytes, shards, max_kicks, evicts, eviction, seed, compresses, threads};
+  [[nodiscard]] store::Config store_config(std::uint64_t seed, std::size_t tenants = 1) const {
+    const std::size_t tables = given().values.contains("--shards")
+        ? shards : store::default_shard_count(memory_bytes, threads, tenants);
+    return {memory_bytes, tables, max_kicks, evicts, eviction, seed, compresses, threads, tenants};
   }
   // Needs `flash`.
   [[nodiscard]] store::FlashConfig flash_config() const {

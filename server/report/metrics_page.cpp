@@ -20,7 +20,10 @@ std::string series_of(StatList stats) {
   std::string text;
   std::string_view last_name;
   for (const Stat& stat : stats) {
-    const auto& [name, help, labels] = stat.metric;
+    const std::string_view name = stat.metric.name;
+    std::string labels{stat.metric.labels};
+    if (!stat.tenant.empty())
+      labels += fmt::format("{}tenant={:?}", labels.empty() ? "" : ",", stat.tenant);
     if (std::exchange(last_name, name) != name) {
       text += heading(stat.metric, name.ends_with("_total") ? "counter" : "gauge");
     }

@@ -31,7 +31,7 @@ void PrefixSurvey::Group::list(StatList& stats, const std::string& start) const 
 }
 
 std::optional<std::string_view> PrefixSurvey::group_name(std::string_view key) const {
-  if (!key.starts_with(under_)) return std::nullopt;
+  if (!key.starts_with(under_) || !rights_.may_read(key)) return std::nullopt;
   // Delimiters at the start end no name, since Django's keys begin ":1:". Nor does the second of
   // "users::7".
   const std::string& delimiters = service_.options.prefix_delimiters;
@@ -43,7 +43,8 @@ std::optional<std::string_view> PrefixSurvey::group_name(std::string_view key) c
 
 void PrefixSurvey::step(store::Now now) {
   items_.step(now, [&](store::ItemView item, double weight) {
-    all_bytes_ += weight * static_cast<double>(item.bytes_taken());
+    if (rights_.may_read(item.key()))
+      all_bytes_ += weight * static_cast<double>(item.bytes_taken());
     const auto name = group_name(item.key());
     if (!name) return;
     total_.add_item(item, weight);
@@ -98,6 +99,8 @@ StatList PrefixSurvey::report() {
   ungrouped_.list(stats, "ungrouped_");
   total_.list(stats, "total_");
   stats.add("bytes_error", std::llround(all_bytes_ * items_.error_share() + dropped_bytes_));
+  // They follow from how busy all tenants are.
+  if (!rights_.is_admin) return stats;
   stats.add("reads_error", std::llround(reads_error));
   stats.add("evictions_error", std::llround(evictions_error));
   return stats;

@@ -14,9 +14,9 @@ class PrefixSurvey {
  public:
   static constexpr std::size_t kGroupsListed = 50;
 
-  // It covers the keys that start with `under`.
-  PrefixSurvey(Service& service, std::string under)
-      : service_{service}, under_{std::move(under)}, items_{service.store} {}
+  // It covers the keys that start with `under`, and that the rights show.
+  PrefixSurvey(Service& service, const Rights& rights, std::string under)
+      : service_{service}, rights_{rights}, under_{std::move(under)}, items_{service.store} {}
 
   [[nodiscard]] bool done() const { return items_.done(); }
   void step(store::Now now);
@@ -46,12 +46,13 @@ class PrefixSurvey {
   std::vector<Groups::iterator> keep_largest(std::size_t count);
 
   Service& service_;
+  const Rights& rights_;
   const std::string under_;
   store::ItemSample items_;
   Groups groups_;
   Group ungrouped_;
   Group total_;
-  double all_bytes_ = 0;      // Of any keys.
+  double all_bytes_ = 0;      // Of any keys that may be seen.
   double dropped_bytes_ = 0;  // The most that a group can have lost by being dropped.
 };
 

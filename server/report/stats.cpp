@@ -8,6 +8,7 @@
 
 #include "protocol/listing.hpp"
 #include "server/moving/gate.hpp"
+#include "server/report/tenant_stats.hpp"
 #include "server/security/tls_context.hpp"
 
 namespace cuckood::server {
@@ -47,7 +48,8 @@ void add_process(StatList& list, const Service& service, store::Now now) {
 void add_credentials(StatList& list, const Credentials& credentials, store::Now now) {
   if (!credentials.has_files()) return;
   list.add("last_reload_ok", credentials.is_up_to_date() ? 1 : 0,
-           {"cuckood_last_reload_successful", "0 after a failed reload of users or certificates."});
+           {"cuckood_last_reload_successful",
+            "0 after a failed reload of users, tenants or certificates."});
   if (!credentials.tls()) return;
   list.add("ssl_cert_expiry", credentials.tls()->expiry_unix_seconds(),
            {"cuckood_tls_certificate_expiry_timestamp_seconds",
@@ -215,7 +217,10 @@ void add_settings(StatList& list, const Service& service) {
   list.add("maxbytes", service.memory.asked_bytes());
   list.add("verbosity", verbosity());
   list.add("detail_enabled", service.detail.is_on ? "yes" : "no");
-  for (const auto& [name, value] : service.options.settings()) list.add(name, value);
+  // The number of tenants has a say in the shards.
+  const std::string shards = std::to_string(service.store.config().shards);
+  for (const auto& [name, value] : service.options.settings())
+    list.add(name, name == "shards" ? shards : value);
   if (const auto disk = service.store.disk_sizes(); disk && service.options.flash) {
     list.add("ext_item_size", disk->least_item_bytes);
     list.add("ext_wbuf_size", disk->write_buffer_bytes);
@@ -287,34 +292,41 @@ void add_extstore(StatList& list, const store::Stats& store) {
   list.add("0:free_bucket", std::uint64_t{0});
 }
 
-void add_curve(StatList& list, Service& service, store::Now now) {
-  constexpr std::array<std::string_view, store::CurveReading::kPercents.size()> kLabels{
-      R"(memory_percent="25")", R"(memory_percent="50")", R"(memory_percent="100")",
-      R"(memory_percent="200")", R"(memory_percent="400")"};
-  const store::CurveReading curve = service.store.curve(now);
+void add_curve(StatList& list, Service& service, const Rights& rights, store::Now now) {
+  const store::CurveReading curve = service.store.curve(now, rights.reads);
   list.add("curve_status", curve.has_enough_samples ? "ok" : "too_few_samples");
   list.add("curve_scope", service.store.disk_sizes() ? "ram_only" : "all");
   list.add("curve_reads", curve.reads);
   list.add("curve_samples", curve.sampled_reads,
            {"cuckood_curve_samples", "Sampled reads behind the predicted hit ratios."});
   list.add("curve_seconds", curve.seconds);
-  for (std::size_t i = 0; i < kLabels.size(); ++i) {
+  for (std::size_t i = 0; i < kCurveLabels.size(); ++i) {
     // A graph has no way to say that it is only a guess.
     const Metric metric{curve.has_enough_samples ? "cuckood_predicted_hit_ratio" : "",
                         "Recent reads that would have hit in RAM with that percentage of -m.",
-                        kLabels[i]};
+                        kCurveLabels[i]};
     list.add(fmt::format("hit_ratio_{}", store::CurveReading::kPercents[i]),
              Decimal{curve.hit_ratios[i], 4}, metric);
   }
 }
 
-void add_hot_keys(StatList& list, const Service& service, store::Now now) {
+// Shares are then of those keys alone, since the total would tell of other tenants.
+void keep_visible(TopKeys::Reading& reading, const Rights& rights) {
+  if (rights.is_admin) return;
+  std::erase_if(reading.keys, [&](const auto& share) { return !rights.may_read(share.key); });
+  reading.total_per_second = 0;
+  for (const TopKeys::Share& share : reading.keys) reading.total_per_second += share.per_second;
+}
+
+void add_hot_keys(StatList& list, const Service& service, const Rights& rights, store::Now now) {
   constexpr std::size_t kKeysNamed = 10;
   list.add("hotkeys_status", service.options.allows_dumps ? "enabled" : "disabled");
   if (!service.options.allows_dumps) return;
   for (const auto& [measure, which] : {std::pair{"requests", &ThreadCounts::keys_by_requests},
                                        std::pair{"bytes", &ThreadCounts::keys_by_bytes}}) {
-    const TopKeys::Reading top = service.counts.top_keys(which, kKeysNamed, now.tick);
+    std::vector<TopKeys::Reading> readings = service.counts.top_keys(which, now.tick);
+    for (TopKeys::Reading& reading : readings) keep_visible(reading, rights);
+    const TopKeys::Reading top = leaders_of(readings, kKeysNamed);
     for (std::size_t rank = 1; const auto& [key, per_second] : top.keys) {
       const std::string prefix = fmt::format("{}_{}_", measure, rank++);
       list.add(prefix + "key", protocol::escaped_key(key));
@@ -333,18 +345,29 @@ std::string Stat::value_text() const {
                  : std::get<std::string>(value);
 }
 
-std::optional<StatList> stats_of_group(std::string_view group, Service& service, store::Now now) {
+std::optional<StatList> stats_of_group(std::string_view group, Service& service,
+                                       const Rights& rights, store::Now now) {
   StatList list;
-  if (group.empty()) add_general(list, service, service.store.stats(now), now);
+  if (rights.is_admin) {
+    if (group.empty()) add_general(list, service, service.store.stats(now), now);
+    if (group == "items") add_items(list, service, service.store.stats(now));
+  } else if (group.empty()) {
+    add_process(list, service, now);
+    add_own_totals(list, service, rights, now);
+  } else if (group == "items") {
+    add_own_items(list, service, rights, now);
+  }
+  if (group == "tenants" && !service.options.tenants_file.empty())
+    add_tenants(list, service, service.store.stats(now), rights, now);
   if (group == "settings") add_settings(list, service);
-  if (group == "items") add_items(list, service, service.store.stats(now));
   if (group == "slabs") add_slabs(list, service, service.store.stats(now));
   if (group == "extstore") add_extstore(list, service.store.stats(now));
-  if (group == "curve") add_curve(list, service, now);
-  if (group == "hotkeys") add_hot_keys(list, service, now);
+  if (group == "curve") add_curve(list, service, rights, now);
+  if (group == "hotkeys") add_hot_keys(list, service, rights, now);
   if (group == "move" && service.move != nullptr) add_move_details(list, service);
   if (group == "sizes") list.add("sizes_status", "disabled");
-  if (list.empty() && group != "items" && group != "extstore") return std::nullopt;
+  if (list.empty() && group != "items" && group != "extstore" && group != "tenants")
+    return std::nullopt;
   std::erase_if(list, [](const Stat& stat) { return stat.name.empty(); });
   return list;
 }
@@ -355,7 +378,9 @@ StatList stats_with_metrics(Service& service, store::Now now) {
   add_general(list, service, store, now);
   add_items(list, service, store);
   add_slabs(list, service, store);
-  add_curve(list, service, now);
+  const Rights all = Rights::of_admin(service.store.tenant_map());
+  add_curve(list, service, all, now);
+  if (!service.options.tenants_file.empty()) add_tenants(list, service, store, all, now);
   std::erase_if(list, [](const Stat& stat) { return stat.metric.name.empty(); });
   return list;
 }

@@ -19,6 +19,7 @@ struct Stat {
   std::string name;  // Empty if it is only a metric.
   std::variant<std::uint64_t, Decimal, std::string> value;
   store::Metric metric;
+  std::string tenant;  // A further label of the metric.
 
   [[nodiscard]] std::string value_text() const;
 };
@@ -41,9 +42,13 @@ struct StatList : std::vector<Stat> {
   }
 };
 
+inline constexpr std::array<std::string_view, store::CurveReading::kPercents.size()> kCurveLabels{
+    R"(memory_percent="25")", R"(memory_percent="50")", R"(memory_percent="100")",
+    R"(memory_percent="200")", R"(memory_percent="400")"};
+
 // The reply to `stats` with that argument, or nothing if there is no such group.
 [[nodiscard]] std::optional<StatList> stats_of_group(std::string_view group, Service& service,
-                                                     store::Now now);
+                                                     const Rights& rights, store::Now now);
 // Those of every group that have a metric.
 [[nodiscard]] StatList stats_with_metrics(Service& service, store::Now now);
 

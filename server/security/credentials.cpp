@@ -5,6 +5,8 @@
 #include <filesystem>
 
 #include "server/os/log.hpp"
+#include "server/os/text_file.hpp"
+#include "server/security/tenant_file.hpp"
 #include "server/security/tls_context.hpp"
 #include "server/security/users.hpp"
 
@@ -25,6 +27,7 @@ void expect_regular_file(const std::string& path) {
 Credentials::Credentials(const Options& options, const store::Clock& clock)
     : options_{options}, clock_{clock} {
   if (options.needs_login()) load_users();
+  if (!options.tenants_file.empty()) load_tenants();
   if (options.tls) load_certificates();
 }
 
@@ -41,6 +44,35 @@ void Credentials::load_users() {
   } catch (const StartError& error) {
     throw StartError{fmt::format("cannot use {}: {}", source, error.what())};
   }
+}
+
+void Credentials::load_tenants() {
+  const std::string& path = options_.tenants_file;
+  expect_regular_file(path);
+  const auto known = users();
+  const auto is_user = [&](std::string_view user) {
+    return !known || !known->names_of(user).empty();
+  };
+  try {
+    tenants_ = std::make_shared<const TenantFile>(TenantFile::parse(
+        read_text_file(path, TenantFile::kMaxFileBytes), options_.asked_memory_bytes, is_user));
+  } catch (const StartError& error) {
+    throw StartError{
+        fmt::format("cannot use the tenants in {}: {}", in_quotes(path), error.what())};
+  }
+  if (!known && (!tenants_->grants.empty() || !tenants_->admins.empty()))
+    log(Level::kWarning,
+        "--tenants names users, but without -Y or -S every client reaches every key");
+  if (enact_tenants_) enact_tenants_(*tenants_);
+}
+
+std::size_t Credentials::tenants_at_start() const {
+  return tenants_ ? tenants_->tenants.size() : 1;
+}
+
+void Credentials::follow_tenants(std::function<void(const TenantFile&)> enact) {
+  enact_tenants_ = std::move(enact);
+  if (tenants_) enact_tenants_(*tenants_);
 }
 
 void Credentials::load_certificates() {
@@ -71,6 +103,7 @@ bool Credentials::reload() {
     }
   };
   if (options_.needs_login()) attempt("users", &Credentials::load_users);
+  if (tenants_) attempt("tenants", &Credentials::load_tenants);
   if (options_.tls) attempt("certificates", &Credentials::load_certificates);
   is_up_to_date_ = are_good;
   return are_good;

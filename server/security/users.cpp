@@ -55,10 +55,17 @@ std::vector<std::pair<std::string, std::string>> read_accounts(std::string_view 
 Users::Users(std::string_view text, std::string_view host) {
   const std::string realm = fmt::format("@{}", host);
   for (const auto& [user, password] : read_accounts(text)) {
-    records_.push_back(record_of(user, password));
+    std::vector<std::string>& names = names_.emplace_back(1, user);
     if (user.ends_with(realm) && user != realm)
-      records_.push_back(record_of(user.substr(0, user.size() - realm.size()), password));
+      names.push_back(user.substr(0, user.size() - realm.size()));
+    for (const std::string& name : names) records_.push_back(record_of(name, password));
   }
+}
+
+std::vector<std::string> Users::names_of(std::string_view user) const {
+  const auto found = std::ranges::find_if(
+      names_, [&](const auto& names) { return std::ranges::count(names, user) != 0; });
+  return found != names_.end() ? *found : std::vector<std::string>{};
 }
 
 std::string Users::first_login_in(const std::string& path) {
@@ -77,6 +84,7 @@ void Users::add(std::string_view user, std::string_view password) {
   if (const std::string problem = what_is_wrong(user, password); !problem.empty())
     throw StartError{"it " + problem};
   records_.push_back(record_of(user, password));
+  names_.emplace_back(1, std::string{user});
 }
 
 Users::Record Users::record_of(std::string_view user, std::string_view password) {

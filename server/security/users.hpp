@@ -27,12 +27,16 @@ class Users {
   // The time that it takes does not depend on what matches.
   [[nodiscard]] bool admits(std::string_view user, std::string_view password) const;
 
+  // Those under which the user logs in, with and without the host. None if there is no such user.
+  [[nodiscard]] std::vector<std::string> names_of(std::string_view user) const;
+
  private:
   // Each field is its length and then its bytes, padded with zeros.
   using Record = std::array<char, 2 * (1 + kMaxFieldBytes)>;
   static Record record_of(std::string_view user, std::string_view password);
 
   std::vector<Record> records_;
+  std::vector<std::vector<std::string>> names_;  // Of each user.
 };
 
 }  // namespace cuckood::server

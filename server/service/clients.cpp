@@ -11,13 +11,31 @@ void Client::set_stranger_since(std::optional<store::Tick> tick) {
   stranger_since_ = tick;
 }
 
+void Client::count_user(int change) {
+  if (user_.empty()) return;
+  if ((list_.by_user_[user_] += change) == 0) list_.by_user_.erase(user_);
+}
+
 void Client::set_user(std::string_view name) {
   const std::scoped_lock lock{list_.mutex_};
+  count_user(-1);
   user_ = name;
+  count_user(1);
+  rights_version_ = 0;
+}
+
+bool Client::try_set_user(std::string_view name, const Access& access, std::size_t limit) {
+  set_user("");
+  const std::scoped_lock lock{list_.mutex_};
+  if (!access.has_room_for(name, list_.by_user_, limit)) return false;
+  user_ = name;
+  count_user(1);
+  return true;
 }
 
 Client::~Client() {
   const std::scoped_lock lock{list_.mutex_};
+  count_user(-1);
   list_.by_socket_.erase(socket());
   if (stranger_since_) list_.strangers_.erase({*stranger_since_, socket()});
 }

@@ -9,6 +9,7 @@
 
 #include "server/config/values.hpp"
 #include "server/os/descriptor.hpp"
+#include "server/service/access.hpp"
 #include "store/base/clock.hpp"
 #include "store/base/relaxed.hpp"
 
@@ -44,6 +45,17 @@ class Client {
   // Empty unless it has logged in. Only its worker may call these.
   [[nodiscard]] const std::string& user() const { return user_; }
   void set_user(std::string_view name);
+  // The same, unless the user's connections would leave too few of `limit` to others.
+  [[nodiscard]] bool try_set_user(std::string_view name, const Access& access, std::size_t limit);
+  [[nodiscard]] const Rights& rights() const { return rights_; }
+  [[nodiscard]] std::uint64_t rights_version() const { return rights_version_; }
+  // For the start of each turn, and after a login.
+  void update_rights(const Access& access) {
+    const std::uint64_t version = access.version();
+    if (version == rights_version_) return;
+    rights_version_ = version;
+    rights_ = access.rights_of(user_);
+  }
 
   const ListenerKind kind;
   const std::string address;       // Asked for at once, since a reset would lose it.
@@ -56,11 +68,15 @@ class Client {
   } traffic;
 
  private:
+  void count_user(int change);
+
   Clients& list_;
   Descriptor socket_;
   const int number_ = socket_.get();
   std::optional<store::Tick> stranger_since_;
   std::string user_;  // Written under the list's lock.
+  Rights rights_;
+  std::uint64_t rights_version_ = 0;
 };
 
 // The open connections of all workers, and the listeners. Thread-safe.
@@ -95,6 +111,7 @@ class Clients {
   mutable std::mutex mutex_;
   std::map<int, const Client*> by_socket_;
   std::map<int, Description> listeners_;
+  Access::Connections by_user_;
   std::set<std::pair<store::Tick, int>> strangers_;  // Since when, and the socket.
 };
 

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "server/config/options.hpp"
-#include "server/security/credentials.hpp"
+#include "server/service/access.hpp"
 #include "server/service/audit_log.hpp"
 #include "server/service/clients.hpp"
 #include "server/service/detail.hpp"
@@ -25,11 +25,11 @@ class Gate;
 
 // What all connections share. Each part is constant or thread-safe.
 struct Service {
-  // The clock must outlive it. Throws StartError if the users or the certificates are bad.
+  // The clock must outlive it. Throws StartError if the users, tenants or certificates are bad.
   Service(Options settings, const store::Clock& time, std::uint64_t seed = 0)
       : options{std::move(settings)},
         clock{time},
-        store{options.store_config(seed), time},
+        store{options.store_config(seed, credentials.tenants_at_start()), time},
         counts{options.threads + 1} {}
 
   // The thread that accepts connections counts after the workers.
@@ -42,9 +42,10 @@ struct Service {
   store::Store store;
   TransferBudget transfers{store};
   ServerCounts counts;
+  Access access{credentials, store, counts};
   Clients clients;
   MemoryLimit memory{store, options, clients};
-  Watchers watchers{store};
+  Watchers watchers{store, access};
   Detail detail{store, options.detail_delimiters, options.given_delimiter&& options.allows_dumps};
   store::KeySample read_keys;  // The mark is for a hit.
   // Each `stats prefixes` takes memory and time, so only so many run at once.

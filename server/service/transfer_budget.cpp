@@ -12,26 +12,34 @@ constexpr std::ptrdiff_t kMaxOverdraftPages = (5 << 20) / store::kPageBytes;
 
 }  // namespace
 
-TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pages, Waker wake)
-    : budget_{budget}, pages_{pages}, wake_{std::move(wake)} {
+TransferBudget::Reservation::Reservation(TransferBudget& budget, store::TenantId tenant,
+                                         std::size_t pages, Waker wake)
+    : budget_{budget}, tenant_{tenant}, pages_{pages}, wake_{std::move(wake)} {
   const std::scoped_lock lock{budget.mutex_};
-  if (budget.waiting_.empty() && budget.try_grant(*this)) return;
-  place_in_line_ = budget.waiting_.insert(budget.waiting_.end(), this);
+  std::list<Reservation*>& waiting = budget.lines_[tenant].waiting;
+  if (waiting.empty() && budget.try_grant(*this)) return;
+  place_in_line_ = waiting.insert(waiting.end(), this);
+  ++budget.waiting_;
   number_ = ++budget.last_number_;
   budget.has_waiting_ = true;
   budget.grant_waiting();
 }
 
-TransferBudget::Reservation::Reservation(TransferBudget& budget, std::size_t pages)
-    : budget_{budget}, pages_{pages} {
+TransferBudget::Reservation::Reservation(TransferBudget& budget, store::TenantId tenant,
+                                         std::size_t pages)
+    : budget_{budget}, tenant_{tenant}, pages_{pages} {
   const std::scoped_lock lock{budget.mutex_};
   is_granted_ = budget.reserved_pages_ + budget.fast_pages_ + pages <= budget.store_.limit_pages();
-  if (is_granted_) budget.reserved_pages_ += pages;
+  if (is_granted_) budget.count_reserved(*this, 1);
 }
 
 TransferBudget::Reservation::~Reservation() {
   const std::scoped_lock lock{budget_.mutex_};
-  if (is_granted_) (is_in_fast_lane_ ? budget_.fast_pages_ : budget_.reserved_pages_) -= pages_;
+  if (is_in_fast_lane_) {
+    budget_.fast_pages_ -= pages_;
+  } else if (is_granted_) {
+    budget_.count_reserved(*this, -1);
+  }
   budget_.leave_lines(*this);
   budget_.paused_.erase(this);
   budget_.grant_waiting();
@@ -58,15 +66,29 @@ bool TransferBudget::Reservation::holds_up_fast_lane() const {
   return is_in_fast_lane_ && !budget_.hurrying_.empty();
 }
 
+void TransferBudget::count_reserved(const Reservation& reservation, int sign) {
+  reserved_pages_ += sign * reservation.pages_;
+  lines_[reservation.tenant_].reserved_pages += sign * reservation.pages_;
+}
+
 void TransferBudget::leave_lines(Reservation& reservation) {
-  if (const auto place = std::exchange(reservation.place_in_line_, {})) waiting_.erase(*place);
+  if (const auto place = std::exchange(reservation.place_in_line_, {})) {
+    lines_[reservation.tenant_].waiting.erase(*place);
+    --waiting_;
+  }
   hurrying_.erase(reservation.number_);
 }
 
+// A tenant's first value need not fit in its share, nor wait for what others' replies hold.
 bool TransferBudget::try_grant(Reservation& reservation) {
-  const std::size_t in_use = std::max(reserved_pages_, store_.transfer_pages());
+  const std::size_t own = lines_[reservation.tenant_].reserved_pages;
+  const std::size_t in_use =
+      own == 0 ? reserved_pages_ : std::max(reserved_pages_, store_.transfer_pages());
+  const auto fair_pages = static_cast<std::size_t>(static_cast<double>(share()) *
+                                                   store_.fair_share(reservation.tenant_));
   if (reserved_pages_ != 0 && in_use + reservation.pages_ > share()) return false;
-  reserved_pages_ += reservation.pages_;
+  if (own != 0 && own + reservation.pages_ > fair_pages) return false;
+  count_reserved(reservation, 1);
   reservation.is_granted_ = true;
   return true;
 }
@@ -74,13 +96,15 @@ bool TransferBudget::try_grant(Reservation& reservation) {
 // In strict order, a newcomer would wait for everyone ahead of it to stall and be dropped.
 void TransferBudget::grant_waiting() {
   // First, so that no page is missed.
-  if (!waiting_.empty() || !paused_.empty()) store_.wake_when_there_is_room(&reconsider_);
-  while (!waiting_.empty()) {
-    Reservation& next = *(is_newests_turn_ ? waiting_.back() : waiting_.front());
-    if (!try_grant(next)) break;
-    leave_lines(next);
-    is_newests_turn_ = !is_newests_turn_;
-    next.wake_();
+  if (waiting_ != 0 || !paused_.empty()) store_.wake_when_there_is_room(&reconsider_);
+  for (auto* line = lines_.begin(); waiting_ != 0 && line != lines_.end(); ++line) {
+    while (!line->waiting.empty()) {
+      Reservation& next = *(line->is_newests_turn ? line->waiting.back() : line->waiting.front());
+      if (!try_grant(next)) break;
+      leave_lines(next);
+      line->is_newests_turn = !line->is_newests_turn;
+      next.wake_();
+    }
   }
   while (!hurrying_.empty()) {
     Reservation& next = *hurrying_.rbegin()->second;
@@ -91,7 +115,7 @@ void TransferBudget::grant_waiting() {
     next.is_granted_ = true;
     next.wake_();
   }
-  if (has_waiting_ && waiting_.empty()) has_waiting_ = false;
+  if (has_waiting_ && waiting_ == 0) has_waiting_ = false;
   if (paused_.empty() || is_exhausted()) return;
   for (const Reservation* paused : std::exchange(paused_, {})) paused->wake_();
 }

@@ -16,7 +16,7 @@ using store::Waker;
 
 // Bytes on their way in or out live in the store's pages, and push items out. This keeps them to
 // half of the memory limit: past that, large values wait their turn and stalled transfers are
-// dropped. Thread-safe.
+// dropped. Each tenant has its fair share of that half, and a line of its own. Thread-safe.
 class TransferBudget {
  public:
   // Work that needs no more than this never waits for room, so that large values cannot hold up
@@ -32,10 +32,10 @@ class TransferBudget {
   class Reservation {
    public:
     // `wake` must not use the budget.
-    Reservation(TransferBudget& budget, std::size_t pages, Waker wake);
+    Reservation(TransferBudget& budget, store::TenantId tenant, std::size_t pages, Waker wake);
     // For work that cannot wait. It is granted at once if all that is reserved still fits in the
     // memory limit, and otherwise never.
-    Reservation(TransferBudget& budget, std::size_t pages);
+    Reservation(TransferBudget& budget, store::TenantId tenant, std::size_t pages);
     ~Reservation();
     Reservation(const Reservation&) = delete;
     Reservation& operator=(const Reservation&) = delete;
@@ -53,6 +53,7 @@ class TransferBudget {
     friend class TransferBudget;
 
     TransferBudget& budget_;
+    const store::TenantId tenant_;
     const std::size_t pages_;
     const Waker wake_;
     std::atomic<bool> is_granted_{false};
@@ -70,9 +71,16 @@ class TransferBudget {
   [[nodiscard]] bool is_exhausted() const;
 
  private:
+  struct Line {
+    std::size_t reserved_pages = 0;
+    std::list<Reservation*> waiting;
+    bool is_newests_turn = false;
+  };
+
   [[nodiscard]] std::size_t share() const { return store_.limit_pages() / 2; }
   [[nodiscard]] bool is_overdrawn_by(std::ptrdiff_t pages) const;
   [[nodiscard]] bool try_grant(Reservation& reservation);
+  void count_reserved(const Reservation& reservation, int sign);
   void leave_lines(Reservation& reservation);
   void grant_waiting();
   [[nodiscard]] std::size_t fast_lane_pages() const { return share() / 4; }
@@ -87,11 +95,11 @@ class TransferBudget {
   mutable std::mutex mutex_;  // Guards the rest. It lies inside all of the store's locks.
   std::size_t reserved_pages_ = 0;
   std::size_t fast_pages_ = 0;  // Besides those.
-  std::list<Reservation*> waiting_;
+  std::array<Line, store::kMaxTenants> lines_;
+  std::size_t waiting_ = 0;                         // In all of them.
   std::map<std::uint64_t, Reservation*> hurrying_;  // Some of those, by number.
   std::uint64_t last_number_ = 0;
   std::set<Reservation*> paused_;  // Granted, and waiting until the budget is not exhausted.
-  bool is_newests_turn_ = false;
 };
 
 }  // namespace cuckood::server

@@ -8,8 +8,12 @@ using protocol::Cursor;
 using protocol::kOnlyClass;
 using protocol::WatchKinds;
 
-Watchers::Watcher::Watcher(Watchers& all, WatchKinds kinds, Waker wake)
-    : all_{all}, kinds_{kinds}, wake_{std::move(wake)}, most_bytes_{all.bytes_for_next_buffer()} {
+Watchers::Watcher::Watcher(Watchers& all, std::string user, WatchKinds kinds, Waker wake)
+    : all_{all},
+      user_{std::move(user)},
+      kinds_{kinds},
+      wake_{std::move(wake)},
+      most_bytes_{all.bytes_for_next_buffer()} {
   waiting_.reserve(most_bytes_);
   taken_.reserve(most_bytes_);
   all.buffer_bytes_ += 2 * most_bytes_;
@@ -48,10 +52,15 @@ std::size_t Watchers::bytes_for_next_buffer() const {
   return store_.can_pay(share) ? std::max(share / 2, kLeastBytes) : kLeastBytes;
 }
 
-std::unique_ptr<Watchers::Watcher> Watchers::add(WatchKinds kinds, Waker wake) {
-  auto watcher = std::make_unique<Watcher>(*this, kinds, std::move(wake));
+std::unique_ptr<Watchers::Watcher> Watchers::add(const Client& client, WatchKinds kinds,
+                                                 Waker wake) {
+  auto watcher = std::make_unique<Watcher>(*this, client.user(), kinds, std::move(wake));
   const std::scoped_lock lock{mutex_};
-  if (watchers_.size() == kMost) return nullptr;
+  const bool is_admin = client.rights().is_admin;
+  const auto own =
+      static_cast<std::size_t>(std::ranges::count(watchers_, client.user(), &Watcher::user_));
+  if (watchers_.size() == kMost || (!is_admin && own >= kMostOfOneUser)) return nullptr;
+  watcher->events_ = is_admin ? events_ : 0;
   watchers_.push_back(watcher.get());
   gather_wants();
   return watcher;
@@ -64,13 +73,20 @@ void Watchers::gather_wants() {
   store_.report_evictions_to(want(protocol::kEvictions) ? this : nullptr);
 }
 
-bool Watchers::count_and_find_room(WatchKinds kinds) {
+bool Watchers::count_and_find_room(WatchKinds kinds, const Audience& audience) {
   // For this line, and the one that says how many were skipped.
   constexpr std::size_t kRoomNeeded = 2 * protocol::kMaxListingLineBytes;
   ++events_;
   bool has_room = false;
   for (Watcher* watcher : watchers_) {
-    if ((watcher->kinds_ & kinds) == 0) continue;
+    if (const std::uint64_t version = access_.version(); version != watcher->rights_version_) {
+      watcher->rights_version_ = version;
+      watcher->rights_ = access_.rights_of(watcher->user_);
+    }
+    const bool may_know = watcher->rights_.is_admin || audience(watcher->rights_);
+    watcher->events_ += may_know ? 1 : 0;
+    watcher->is_told_ = may_know && (watcher->kinds_ & kinds) != 0;
+    if (!watcher->is_told_) continue;
     const bool is_full = watcher->waiting_.size() + kRoomNeeded > watcher->most_bytes_;
     if (is_full) ++watcher->skipped_;
     ++(is_full ? counts_.skipped : counts_.sent);
@@ -79,27 +95,24 @@ bool Watchers::count_and_find_room(WatchKinds kinds) {
   return has_room;
 }
 
-Cursor Watchers::start_line(char* line) const {
+void Watchers::deliver(std::string_view event) {
   timespec time{};
   clock_gettime(CLOCK_REALTIME, &time);
-  Cursor out{line};
-  // The microseconds get their leading zeroes from a 1, which then becomes the point.
-  char* const point = (out << "ts=" << time.tv_sec).position();
-  out << 1'000'000 + time.tv_nsec / 1000 << " gid=" << events_ << " type=";
-  *point = '.';
-  return out;
-}
-
-void Watchers::deliver(WatchKinds kinds, std::string_view line) {
   for (Watcher* watcher : watchers_) {
-    if ((watcher->kinds_ & kinds) == 0 || watcher->skipped_ != 0) continue;
-    watcher->waiting_ += line;
+    if (!watcher->is_told_ || watcher->skipped_ != 0) continue;
+    std::array<char, 64> start;
+    Cursor out{start.data()};
+    // The microseconds get their leading zeroes from a 1, which then becomes the point.
+    char* const point = (out << "ts=" << time.tv_sec).position();
+    out << 1'000'000 + time.tv_nsec / 1000 << " gid=" << watcher->events_ << " type=";
+    *point = '.';
+    watcher->waiting_.append(start.data(), out.position()).append(event);
     if (std::exchange(watcher->is_asleep_, false)) watcher->wake_();
   }
 }
 
 void Watchers::note_eviction(const Evicted& item, store::Now now) {
-  report(protocol::kEvictions, [&](Cursor& out) {
+  report(protocol::kEvictions, item.key, [&](Cursor& out) {
     protocol::write_uri_encoded(out << (item.is_on_disk ? "extwrite" : "eviction") << " key=",
                                 item.key);
     out << (item.fetched ? " fetch=yes" : " fetch=no")
@@ -110,7 +123,7 @@ void Watchers::note_eviction(const Evicted& item, store::Now now) {
 }
 
 void Watchers::report_connection(const Client& client, std::string_view reason_for_closing) {
-  report(protocol::kConnectionEvents, [&](Cursor& out) {
+  report(protocol::kConnectionEvents, &Rights::is_admin, [&](Cursor& out) {
     out << (reason_for_closing.empty() ? "conn_new" : "conn_close");
     if (const std::string_view address = client.address; address.starts_with("tcp")) {
       std::string_view host = address.substr(0, address.rfind(':')).substr(address.find(':') + 1);

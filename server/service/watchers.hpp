@@ -15,11 +15,12 @@ namespace cuckood::server {
 class Watchers final : private store::EvictionListener {
  public:
   static constexpr std::size_t kMost = 20;
+  static constexpr std::size_t kMostOfOneUser = 5;  // Who is no admin.
 
   // For one thread.
   class Watcher {
    public:
-    Watcher(Watchers& all, protocol::WatchKinds kinds, Waker wake);
+    Watcher(Watchers& all, std::string user, protocol::WatchKinds kinds, Waker wake);
     ~Watcher();
     Watcher(const Watcher&) = delete;
     Watcher& operator=(const Watcher&) = delete;
@@ -34,12 +35,17 @@ class Watchers final : private store::EvictionListener {
     friend class Watchers;
 
     Watchers& all_;
+    const std::string user_;
     const protocol::WatchKinds kinds_;
     const Waker wake_;
     const std::size_t most_bytes_;  // In each of its two buffers.
     std::string taken_;
     std::string_view unsent_;  // Of that.
     // Guarded by the lock.
+    Rights rights_;
+    std::uint64_t rights_version_ = 0;
+    bool is_told_ = false;      // Of the present event.
+    std::uint64_t events_ = 0;  // Those that its rights hide leave no gap in the numbers.
     std::string waiting_;
     std::uint64_t skipped_ = 0;  // After those.
     bool is_asleep_ = false;
@@ -51,23 +57,30 @@ class Watchers final : private store::EvictionListener {
     std::uint64_t skipped = 0;
   };
 
-  explicit Watchers(store::Store& store) : store_{store} {}
+  Watchers(store::Store& store, const Access& access) : store_{store}, access_{access} {}
 
   // Null if there are too many.
-  [[nodiscard]] std::unique_ptr<Watcher> add(protocol::WatchKinds kinds, Waker wake);
+  [[nodiscard]] std::unique_ptr<Watcher> add(const Client& client, protocol::WatchKinds kinds,
+                                             Waker wake);
 
   [[nodiscard]] bool want(protocol::WatchKinds kinds) const { return (wanted_ & kinds) != 0; }
+  // Whether a watcher with those rights may know of an event.
+  using Audience = std::function<bool(const Rights&)>;
   // Calls write(protocol::Cursor&) for what follows "type=", if some watcher has room. It may write
   // one encoded key, and a hundred bytes besides.
   template <class Write>
-  void report(protocol::WatchKinds kinds, Write write) {
+  void report(protocol::WatchKinds kinds, const Audience& audience, Write write) {
     if (!want(kinds)) return;
     const std::scoped_lock lock{mutex_};
-    if (!count_and_find_room(kinds)) return;
+    if (!count_and_find_room(kinds, audience)) return;
     std::array<char, protocol::kMaxListingLineBytes> line;
-    protocol::Cursor out = start_line(line.data());
+    protocol::Cursor out{line.data()};
     write(out);
-    deliver(kinds, {line.data(), (out << '\n').position()});
+    deliver({line.data(), (out << '\n').position()});
+  }
+  template <class Write>
+  void report(protocol::WatchKinds kinds, std::string_view key, Write write) {
+    report(kinds, [&key](const Rights& rights) { return rights.may_read(key); }, write);
   }
   // With no reason, it has just opened.
   void report_connection(const Client& client, std::string_view reason_for_closing = {});
@@ -78,12 +91,12 @@ class Watchers final : private store::EvictionListener {
  private:
   void note_eviction(const Evicted& item, store::Now now) override;
   [[nodiscard]] std::size_t bytes_for_next_buffer() const;
-  [[nodiscard]] bool count_and_find_room(protocol::WatchKinds kinds);
-  [[nodiscard]] protocol::Cursor start_line(char* line) const;
-  void deliver(protocol::WatchKinds kinds, std::string_view line);
+  [[nodiscard]] bool count_and_find_room(protocol::WatchKinds kinds, const Audience& audience);
+  void deliver(std::string_view event);
   void gather_wants();
 
   store::Store& store_;
+  const Access& access_;
   store::Relaxed<protocol::WatchKinds> wanted_;
   std::atomic<std::size_t> buffer_bytes_{0};
 

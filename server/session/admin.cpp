@@ -14,17 +14,30 @@ using protocol::Verb;
 // Whoever follows either must know that many items have gone.
 constexpr protocol::WatchKinds kAnyChanges = protocol::kMutations | protocol::kDeletions;
 
-// It may have to wait before it can start.
+// Of a prefix, which may have to wait before it can start, or of all of some tenants' keys.
 class AwaitedDeletion final : public Pending {
  public:
-  AwaitedDeletion(Service& service, const protocol::Command& command, const Waker& wake)
+  AwaitedDeletion(Service& service, const protocol::Command& command, const Rights& rights,
+                  const Waker& wake)
       : deleter_{service.store.prefix_deleter()},
         listener_{deleter_.progress, wake},
         command_{command},
-        prefix_{command.key} {}
+        prefix_{command.key},
+        keys_{rights.tenants->keys_of(rights.writes, prefix_)},
+        number_{command.verb == Verb::kFlush ? deleter_.start_flush(*rights.tenants, rights.writes)
+                                             : deleter_.start(keys_)} {}
+
+  // Those who may read some of the keys.
+  [[nodiscard]] Watchers::Audience audience() const {
+    return [this](const Rights& rights) {
+      return std::ranges::any_of(keys_, [&](const store::KeySet& keys) {
+        return (rights.tenants->owners_of(keys) & rights.reads).any();
+      });
+    };
+  }
 
   store::Wait wait(store::Now /*now*/) override {
-    if (!number_) number_ = deleter_.start(prefix_);
+    if (!number_) number_ = deleter_.start(keys_);
     return number_ && deleter_.is_done(*number_) ? std::nullopt : store::kUntilWoken;
   }
   bool step(Turn& turn) override {
@@ -46,7 +59,8 @@ class AwaitedDeletion final : public Pending {
   const store::Signal::Listener listener_;
   const protocol::Command command_;
   const std::string prefix_;
-  std::optional<std::uint64_t> number_ = deleter_.start(prefix_);
+  const std::vector<store::KeySet> keys_;
+  std::optional<std::uint64_t> number_;
 };
 
 Status reload(Credentials& credentials) {
@@ -72,9 +86,15 @@ AdminCommands::Outcome AdminCommands::answer(const Command& command, Status stat
   return {.closes = command.closes || command.verb == Verb::kQuit};
 }
 
+AdminCommands::Outcome AdminCommands::miss(Command command) {
+  command.verb = Verb::kGet;
+  return answer(command, Status::kNotFound);
+}
+
 AdminCommands::Outcome AdminCommands::flush(const Command& command) {
   ++counts_["cmd_flush"];
   if (!service_.options.allows_flush) return answer(command, Status::kFlushDisabled);
+  if (command.is_narrowed) return flush_tenants(command);
   // Unlike an item's expiry, this is rounded down: who waits out the delay must find it done.
   const std::int64_t delay = std::max<std::int64_t>(command.ttl, 0);
   const store::Expiry when =
@@ -84,18 +104,28 @@ AdminCommands::Outcome AdminCommands::flush(const Command& command) {
   when.has_passed(now_) ? service_.store.flush() : service_.store.flush_at(when);
 
   service_.audit.record("flush_all", delay == 0 ? "" : std::to_string(delay), client_, now_);
-  service_.watchers.report(kAnyChanges, [&](Cursor& out) {
+  const auto everyone = [](const Rights&) { return true; };
+  service_.watchers.report(kAnyChanges, everyone, [&](Cursor& out) {
     out << "flush_all delay=" << when.seconds_left(now_).value_or(0) << " cfd=" << client_.socket();
   });
   return answer(command, Status::kOk);
 }
 
+AdminCommands::Outcome AdminCommands::flush_tenants(const Command& command) {
+  auto deletion = std::make_unique<AwaitedDeletion>(service_, command, client_.rights(), wake_);
+  service_.audit.record("flush_all of a tenant", "", client_, now_);
+  service_.watchers.report(kAnyChanges, deletion->audience(), [&](Cursor& out) {
+    out << "flush_all delay=0 cfd=" << client_.socket();
+  });
+  return {std::move(deletion)};
+}
+
 AdminCommands::Outcome AdminCommands::delete_prefix(const Command& command) {
   if (!service_.options.allows_flush) return answer(command, Status::kPrefixDeleteDisabled);
-  auto deletion = std::make_unique<AwaitedDeletion>(service_, command, wake_);
+  auto deletion = std::make_unique<AwaitedDeletion>(service_, command, client_.rights(), wake_);
   ++counts_["cmd_delete_prefix"];
   service_.audit.record("delete_prefix", in_quotes(command.key), client_, now_);
-  service_.watchers.report(kAnyChanges, [&](Cursor& out) {
+  service_.watchers.report(kAnyChanges, deletion->audience(), [&](Cursor& out) {
     protocol::write_uri_encoded(out << "delete_prefix key=", command.key);
     out << " cfd=" << client_.socket();
   });
@@ -127,7 +157,7 @@ AdminCommands::Outcome AdminCommands::stats(const Command& command) {
   if (command.key == "conns") return {list_connections(service_, command)};
   if (command.key == "prefixes") {
     if (!service_.options.allows_dumps) return answer(command, Status::kPrefixesDisabled);
-    return {list_prefixes(service_, command, wake_)};
+    return {list_prefixes(service_, command, client_.rights(), wake_)};
   }
   if (command.key == "reset") {
     service_.counts.reset();
@@ -137,7 +167,7 @@ AdminCommands::Outcome AdminCommands::stats(const Command& command) {
     service_.watchers.reset_counts();
     return answer(command, Status::kOk);
   }
-  const auto list = stats_of_group(command.key, service_, now_);
+  const auto list = stats_of_group(command.key, service_, client_.rights(), now_);
   if (!list) return answer(command, Status::kUnknownStats);
   for (const Stat& stat : *list) {
     output_.extend_to(protocol::write_stat(output_.end(), command, stat.name, stat.value_text()));
@@ -156,7 +186,8 @@ AdminCommands::Outcome AdminCommands::detail(const Command& command) {
 
 AdminCommands::Outcome AdminCommands::watch(const Command& command) {
   if (!service_.options.allows_watching) return answer(command, Status::kWatchDisabled);
-  auto watcher = service_.watchers.add(static_cast<protocol::WatchKinds>(command.amount), wake_);
+  auto watcher =
+      service_.watchers.add(client_, static_cast<protocol::WatchKinds>(command.amount), wake_);
   if (!watcher) return answer(command, Status::kTooManyWatchers);
   output_.reply(command, {});
   return {list_events(std::move(watcher))};
@@ -166,7 +197,7 @@ AdminCommands::Outcome AdminCommands::dump(const Command& command) {
   const Status status = may_dump(command.mode, service_.options, output_);
   if (status != Status::kOk) return answer(command, status);
   output_.extend_to(protocol::write_listing_start(output_.end(), command));
-  return {list_items(service_, command, wake_)};
+  return {list_items(service_, command, client_.rights(), wake_)};
 }
 
 AdminCommands::Outcome AdminCommands::shut_down(const Command& command) {
@@ -179,8 +210,10 @@ AdminCommands::Outcome AdminCommands::shut_down(const Command& command) {
 }
 
 AdminCommands::Outcome AdminCommands::run(const Command& command) {
+  if (command.error == Status::kDenied) ++counts_["access_denied"];
   // clang-format off
   switch (command.verb) {
+    case Verb::kHiddenGet: return miss(command);
     case Verb::kIgnore: return {.closes = command.closes};
     case Verb::kStats: return stats(command);
     case Verb::kDetail: return detail(command);

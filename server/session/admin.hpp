@@ -28,7 +28,9 @@ class AdminCommands {
   using Command = protocol::Command;
 
   [[nodiscard]] Outcome answer(const Command& command, protocol::Status status);
+  [[nodiscard]] Outcome miss(Command command);
   [[nodiscard]] Outcome flush(const Command& command);
+  [[nodiscard]] Outcome flush_tenants(const Command& command);
   [[nodiscard]] Outcome delete_prefix(const Command& command);
   [[nodiscard]] Outcome set_memory_limit(const Command& command);
   [[nodiscard]] Outcome move(const Command& command);

@@ -45,7 +45,7 @@ store::Wanted Fetcher::wanted_by(const protocol::Command& command, const store::
   const bool is_add =
       command.verb == kStore && command.mode == protocol::Mode::kAdd && !command.cas;
   return {key, most_bytes_to_fetch(command), command.may_change_item() && !is_add,
-          is_get && command.counts_as_read};
+          is_get && command.counts_as_read && !command.is_narrowed};
 }
 
 std::unique_ptr<Pending> Fetcher::fetch(std::span<const store::Wanted> keys, store::Now now) {

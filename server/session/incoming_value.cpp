@@ -20,7 +20,7 @@ IncomingValue::IncomingValue(Service& service, const protocol::Command& command,
   command_.key = key_;
   command_.words = words_;
   if (pages > TransferBudget::kUnreservedPages || service.transfers.is_exhausted()) {
-    reservation_.emplace(service.transfers, pages, wake);
+    reservation_.emplace(service.transfers, key().tenant, pages, wake);
   }
 }
 

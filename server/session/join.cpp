@@ -62,7 +62,7 @@ protocol::Status KeyCommands::join(const Command& command, const store::Key& key
 
     // The item has grown since the pages were reserved, and it is too late to wait for more.
     if (pages > std::max(reserved_pages, TransferBudget::kUnreservedPages)) {
-      further_pages.emplace(transfers_, pages - reserved_pages);
+      further_pages.emplace(transfers_, key.tenant, pages - reserved_pages);
       if (!further_pages->is_granted()) break;
     }
     if (!joiner.prepare()) break;

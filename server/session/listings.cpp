@@ -9,8 +9,10 @@ namespace {
 
 class ItemListing final : public Pending {
  public:
-  ItemListing(Service& service, const protocol::Command& command, const Waker& wake)
+  ItemListing(Service& service, const protocol::Command& command, const Rights& rights,
+              const Waker& wake)
       : handover_{service.handover},
+        rights_{rights},
         scans_{service.store.key_scans(wake)},
         command_{command},
         items_left_{command.amount},
@@ -37,7 +39,7 @@ class ItemListing final : public Pending {
     // The keys may have come back since wait() was asked.
     if (wait(turn.now)) return true;
     state_ = scans_.front()->list(items_in_step(), turn.now, [&](auto key, const auto& facts) {
-      write(output, key, facts, turn.now);
+      if (rights_.may_read(key)) write(output, key, facts, turn.now);
     });
     if (state_ == State::kDone) scans_.erase(scans_.begin());
     if (state_ > State::kDone) scans_.clear();
@@ -68,6 +70,7 @@ class ItemListing final : public Pending {
   }
 
   const HandoverState& handover_;
+  const Rights& rights_;
   std::vector<std::unique_ptr<store::KeyScan>> scans_;
   State state_ = State::kGoingOn;
   const protocol::Command command_;
@@ -114,8 +117,10 @@ class ConnectionListing final : public Pending {
 
 class PrefixListing final : public Pending {
  public:
-  PrefixListing(Service& service, const protocol::Command& command, const Waker& wake)
+  PrefixListing(Service& service, const protocol::Command& command, const Rights& rights,
+                const Waker& wake)
       : service_{service},
+        rights_{rights},
         command_{command},
         under_{command.words},
         listener_{service.survey_ended, wake} {}
@@ -124,7 +129,7 @@ class PrefixListing final : public Pending {
   store::Wait wait(store::Now /*now*/) override {
     if (survey_ || !unsent_.empty()) return {};
     if (!service_.survey_turns.try_acquire()) return store::kUntilWoken;
-    survey_.emplace(service_, under_);
+    survey_.emplace(service_, rights_, under_);
     return {};
   }
 
@@ -153,6 +158,7 @@ class PrefixListing final : public Pending {
   }
 
   Service& service_;
+  const Rights& rights_;
   const protocol::Command command_;
   const std::string under_;
   const store::Signal::Listener listener_;
@@ -214,8 +220,9 @@ class EventListing final : public Pending {
 
 }  // namespace
 
-Listing list_prefixes(Service& service, const protocol::Command& command, const Waker& wake) {
-  return std::make_unique<PrefixListing>(service, command, wake);
+Listing list_prefixes(Service& service, const protocol::Command& command, const Rights& rights,
+                      const Waker& wake) {
+  return std::make_unique<PrefixListing>(service, command, rights, wake);
 }
 
 Listing list_detail(Service& service, const protocol::Command& command) {
@@ -226,8 +233,9 @@ Listing list_events(std::unique_ptr<Watchers::Watcher> watcher) {
   return std::make_unique<EventListing>(std::move(watcher));
 }
 
-Listing list_items(Service& service, const protocol::Command& command, const Waker& wake) {
-  return std::make_unique<ItemListing>(service, command, wake);
+Listing list_items(Service& service, const protocol::Command& command, const Rights& rights,
+                   const Waker& wake) {
+  return std::make_unique<ItemListing>(service, command, rights, wake);
 }
 
 Listing list_connections(Service& service, const protocol::Command& command) {

@@ -29,7 +29,7 @@ class DelayedRefusal final : public Pending {
 }  // namespace
 
 std::unique_ptr<Pending> Login::run(const protocol::Command& command, const Service& service,
-                                    ThreadCounts& counts, Turn& turn) {
+                                    Client& client, ThreadCounts& counts, Turn& turn) {
   const auto answer = [&](Status status) { return turn.output.reply(command, {status}), nullptr; };
   if (!service.options.needs_login()) return answer(Status::kUnknownCommand);
   if (command.verb == protocol::Verb::kListMechanisms) return answer(Status::kOk);
@@ -38,9 +38,16 @@ std::unique_ptr<Pending> Login::run(const protocol::Command& command, const Serv
   if (status == Status::kOk && !service.credentials.users()->admits(command.key, command.words)) {
     status = Status::kLoginFailed;
   }
+  if (status != Status::kOk) {
+    client.set_user("");
+  } else if (!client.try_set_user(command.key, service.access, service.options.max_connections)) {
+    status = Status::kTooManyLogins;
+    turn.hangs_up = true;
+  }
+  client.update_rights(service.access);
   is_needed_ = has_failed_ = status != Status::kOk;
   ++counts["auth_cmds"];
-  if (has_failed_) ++counts["auth_errors"];
+  if (has_failed_) ++(turn.hangs_up ? counts["rejected_connections"] : counts["auth_errors"]);
   if (status != Status::kLoginFailed) return answer(status);
   return std::make_unique<DelayedRefusal>(command, turn.now);
 }

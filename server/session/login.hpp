@@ -20,8 +20,8 @@ class Login {
 
   // Runs a kLogin or a kListMechanisms. A login that fails undoes an earlier one.
   [[nodiscard]] std::unique_ptr<Pending> run(const protocol::Command& command,
-                                             const Service& service, ThreadCounts& counts,
-                                             Turn& turn);
+                                             const Service& service, Client& client,
+                                             ThreadCounts& counts, Turn& turn);
   // Whether a login has failed since the last call.
   [[nodiscard]] bool take_failure() { return std::exchange(has_failed_, false); }
 

@@ -56,10 +56,14 @@ protocol::Status move_forbids(const protocol::Command& command, const Service& s
   using protocol::Verb;
   if (command.has_key()) {
     const bool is_relayed = phase == moving::Phase::kFollowing;
+    // memcached would give a reader the claim on a stale item.
+    if (is_relayed && command.is_narrowed && command.dialect == protocol::Dialect::kMeta)
+      return kNotDuringMove;
     return (is_relayed ? moving::can_be_sent(command) : moving::can_be_named(command.key))
                ? kOk
                : kNotForMemcached;
   }
+  if (command.is_narrowed) return kNotDuringMove;
   if (command.verb == Verb::kFlush)
     return service.options.allows_flush && service.move->allows_flush ? kOk : kFlushDisabled;
   const bool lacks_keys = command.verb == Verb::kDump && !service.move->progress.is_filled;

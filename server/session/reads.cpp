@@ -59,10 +59,13 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
     result.idle_seconds = now_.seconds_since(item.accessed_at());
     result.is_stale = stale;
     result.was_claimed = claimed;
-    result.won_claim = !claimed && (result.won_claim || created || stale);
+    result.won_claim = !claimed && !command.is_narrowed && (result.won_claim || created || stale);
     if (result.won_claim) entry.set_marks({fetched, stale, true});
   }
-  if (command.counts_as_read) {
+  if (command.is_narrowed) [[unlikely]] {
+    if (command.counts_as_read && !fetcher.take(key) && !entry.has_stand_in())
+      entry.count_read_for_policy();
+  } else if (command.counts_as_read) {
     fetcher.take(key) || entry.has_stand_in() ? entry.count_first_read_in_ram()
                                               : entry.count_read();
   }
@@ -73,6 +76,7 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
                            {created ? "add" : "touch", Status::kOk, item.expiry(), result.size});
   }
   ++(command.has_ttl ? counts_["touch_hits"] : counts_["get_hits"]);
+  if (!command.has_ttl) ++counts_.tenants[key.tenant]["get_hits"];
 
   if (!result.has_value) {
     output_.reply(command, result);
@@ -104,6 +108,7 @@ std::size_t KeyCommands::answer_hit(const Command& command, const store::Key& ke
     }
     const bool is_touch = command.has_ttl && command.dialect != protocol::Dialect::kMeta;
     ++(is_touch ? counts_["touch_misses"] : counts_["get_misses"]);
+    if (!is_touch) ++counts_.tenants[key.tenant]["get_misses"];
     output_.reply(command, {Status::kNotFound});
     return 0;
   };

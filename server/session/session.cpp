@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "server/session/admin.hpp"
+#include "server/session/screening.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -34,7 +35,13 @@ bool take_data(Request& request, std::string_view input, std::size_t start) {
 using protocol::Status;
 using protocol::Verb;
 
+[[gnu::noinline]] void Request::screen(const Rights& rights) {
+  server::screen(command, key.tenant, rights);
+  if (command.verb == Verb::kRefuse) command.has_data = data_is_to_come;
+}
+
 Session::Progress Session::run(std::string_view input, store::Now now) {
+  client_.update_rights(service_.access);
   Output& output = workspace_.output;
   KeyCommands keys{service_, workspace_.counts, output, client_.socket(), now, fetcher_};
   workspace_.work_at_end_of_turn = store::Store::work_of_this_thread() + kEvictionWorkPerTurn;
@@ -93,8 +100,10 @@ void Session::resume(const Bookmark& bookmark) {
   has_begun_ = bookmark.has_begun != 0;
   if (!client_.user().empty()) login_.take_as_done();
   if (bookmark.is_watching == 0) return;
+  client_.update_rights(service_.access);
   const bool may_watch = service_.options.allows_watching && !login_.is_needed();
-  if (auto watcher = may_watch ? service_.watchers.add(bookmark.watch_kinds, wake_) : nullptr) {
+  if (auto watcher =
+          may_watch ? service_.watchers.add(client_, bookmark.watch_kinds, wake_) : nullptr) {
     pending_ = list_events(std::move(watcher));
   } else {
     ending_ = State::kQuit;
@@ -127,6 +136,7 @@ bool Session::run_before_login(Turn& turn) {
 // Flattened, as the compiler otherwise leaves the hash as a call for each key.
 [[gnu::flatten]] std::span<Request> Session::parse_batch(std::string_view input,
                                                          protocol::Parser parser) {
+  const Rights& rights = client_.rights();
   std::size_t size = 0;
   for (std::size_t at = 0; size < Workspace::kBatchSize && at < input.size();) {
     Request& request = workspace_.batch[size];
@@ -137,12 +147,14 @@ bool Session::run_before_login(Turn& turn) {
     request.end = at + length;
     request.data_is_to_come = false;
     if (length == 0) break;
-    if (command.has_key()) request.key = service_.store.key(command.key);
+    if (command.has_key()) request.key = service_.store.key(command.key, *rights.tenants);
     if (command.has_data && !take_data(request, input, at)) break;
+    if (!rights.is_admin) request.screen(rights);
     request.parser_after = parser;
     at = request.end;
     ++size;
-    if (request.data_is_to_come) break;
+    // What follows a login is judged by the new rights.
+    if (request.data_is_to_come || command.verb == Verb::kLogin) break;
   }
   return {workspace_.batch.data(), size};
 }
@@ -215,9 +227,8 @@ void Session::execute(Request& request, Turn& turn) {
 void Session::execute_keyless(const protocol::Command& command, Turn& turn) {
   if (command.has_data) bytes_to_skip_ = command.block_size();
   if (command.verb == Verb::kLogin || command.verb == Verb::kListMechanisms) {
-    pending_ = login_.run(command, service_, workspace_.counts, turn);
-    if (command.verb == Verb::kLogin && service_.options.needs_login())
-      client_.set_user(login_.is_needed() ? "" : command.key);
+    pending_ = login_.run(command, service_, client_, workspace_.counts, turn);
+    if (turn.hangs_up) ending_ = State::kQuit;
     return;
   }
   AdminCommands admin{service_, client_, wake_, workspace_.counts, turn.output, turn.now};

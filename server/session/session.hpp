@@ -21,6 +21,8 @@ struct Request {
   std::size_t start = 0;
   std::size_t end = 0;            // Where parsing goes on after it,
   protocol::Parser parser_after;  // and how.
+
+  void screen(const Rights& rights);
 };
 
 // What a worker lends to each session in turn. Nothing in it outlasts a turn.
@@ -128,6 +130,7 @@ class Session {
   // The commands in so much of the input have had their keys pulled, in that stage of a move.
   std::size_t pulled_bytes_ = 0;
   std::uint16_t pulled_in_stage_ = 0;
+  std::uint64_t pulled_with_rights_ = 0;
   Fetcher fetcher_{service_.store, wake_};
   std::unique_ptr<Pending> pending_;
   std::optional<State> ending_;

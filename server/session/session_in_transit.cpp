@@ -31,7 +31,7 @@ bool is_only_a_reply(const protocol::Command& command) {
   const protocol::Verb verb = command.verb;
   return (verb == kNoop || verb == kEndOfKeys || verb == kVersion || verb == kRefuse ||
           verb == kIgnore) &&
-         !command.closes && !command.has_data;
+         !command.closes && !command.has_data && command.error != protocol::Status::kDenied;
 }
 
 }  // namespace
@@ -51,6 +51,9 @@ std::span<Request> Session::parse_allowed_batch(std::string_view input, protocol
 std::span<Request> Session::parse_batch_in_transit(Turn& turn) {
   if (turn.move.is_changing) return pending_ = await_gate(service_, wake_), std::span<Request>{};
   if (std::exchange(pulled_in_stage_, turn.move.number) != turn.move.number) pulled_bytes_ = 0;
+  // A key that was refused, and so not pulled, may now be allowed.
+  const std::uint64_t rights = client_.rights_version();
+  if (std::exchange(pulled_with_rights_, rights) != rights) pulled_bytes_ = 0;
   if (turn.move.phase == moving::Phase::kFollowing && relay_commands(turn)) return {};
 
   const std::span<Request> batch = parse_allowed_batch(turn.input, parser_, turn.move);
@@ -77,7 +80,7 @@ void Session::pull_keys(const Turn& turn) {
     }
     pulled_bytes_ += batch.back().end;
     parser = batch.back().parser_after;
-    if (batch.back().data_is_to_come) break;
+    if (batch.back().data_is_to_come || batch.back().command.verb == protocol::Verb::kLogin) break;
   }
   if (clearance) {
     pending_ = clearance->send(wake_);

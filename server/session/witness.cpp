@@ -28,7 +28,7 @@ std::string_view name_of(protocol::Status status) {
 [[gnu::noinline]] void Witness::report_read(std::string_view key, Read outcome, std::size_t size) {
   const bool hit = outcome == Read::kFound;
   if (service_.detail.is_on) service_.detail.add(key, {.gets = 1, .hits = hit});
-  service_.watchers.report(protocol::kFetchers, [&](protocol::Cursor& out) {
+  service_.watchers.report(protocol::kFetchers, key, [&](protocol::Cursor& out) {
     constexpr std::array<std::string_view, 3> kOutcomes{"not_found", "found", "expired"};
     protocol::write_uri_encoded(out << "item_get key=", key);
     out << " status=" << kOutcomes[static_cast<std::size_t>(outcome)]
@@ -43,7 +43,7 @@ void Witness::report_store(const protocol::Command& command, protocol::Status st
 }
 
 [[gnu::noinline]] void Witness::report_change(std::string_view key, const Write& write) {
-  service_.watchers.report(protocol::kMutations, [&](protocol::Cursor& out) {
+  service_.watchers.report(protocol::kMutations, key, [&](protocol::Cursor& out) {
     protocol::write_uri_encoded(out << "item_store key=", key);
     // 0 means never, so a time that has passed must be something else.
     const auto left = write.expiry.seconds_left(now_);
@@ -56,7 +56,7 @@ void Witness::report_store(const protocol::Command& command, protocol::Status st
 void Witness::report_delete(const protocol::Command& command, std::optional<std::size_t> size) {
   if (service_.detail.is_on) service_.detail.add(command.key, {.deletes = 1});
   if (!size) return;
-  service_.watchers.report(protocol::kDeletions, [&](protocol::Cursor& out) {
+  service_.watchers.report(protocol::kDeletions, command.key, [&](protocol::Cursor& out) {
     protocol::write_uri_encoded(out << "deleted key=", command.key);
     out << (command.dialect == protocol::Dialect::kMeta ? " cmd=md" : " cmd=delete")
         << " clsid=" << protocol::kOnlyClass << " size=" << *size;

@@ -70,6 +70,7 @@ void KeyCommands::store(const Command& command, const store::Key& key, store::Va
   }
   count_use(key, size);
   ++counts_["cmd_set"];
+  ++counts_.tenants[key.tenant]["cmd_set"];
   if (witness_.is_anyone_looking()) [[unlikely]]
     report_store(command, key, result.status, size);
   output_.reply(command, result);

@@ -40,6 +40,7 @@ inline constexpr auto kCountedStats = [] {
 
     {"auth_cmds"},
     {"auth_errors", {"cuckood_login_failures_total", "Logins refused."}},
+    {"access_denied", {"cuckood_access_denied_total", "Commands beyond their user's rights."}},
     {"ssl_new_sessions"},
     {"ssl_handshake_errors",
      {"cuckood_tls_handshake_errors_total", "TLS handshakes that failed or timed out."}},
@@ -69,9 +70,18 @@ inline constexpr auto kCountedStats = [] {
   // clang-format on
 }();
 
+// What they count for each tenant, by the key.
+inline constexpr auto kTenantStats = std::to_array<store::StatDefinition>({
+    {"get_hits", {"cuckood_tenant_hits_total", "Reads that found a tenant's key."}},
+    {"get_misses", {"cuckood_tenant_misses_total", "Reads that missed a tenant's key."}},
+    {"cmd_set", {"cuckood_tenant_writes_total", "Commands to store a tenant's key."}},
+});
+
 // One thread's counts. Only it writes them, so counting is a plain addition.
 struct alignas(store::kCacheLineBytes) ThreadCounts
     : store::NamedCounts<kCountedStats, store::Relaxed<std::uint64_t>> {
+  std::array<store::NamedCounts<kTenantStats, store::Relaxed<std::uint64_t>>, store::kMaxTenants>
+      tenants;
   ServiceTimes service_times;
   store::KeySample::Dice read_dice;
   TopKeys keys_by_requests;
@@ -79,6 +89,7 @@ struct alignas(store::kCacheLineBytes) ThreadCounts
 };
 
 using Totals = store::NamedCounts<kCountedStats>;
+using TenantTotals = store::NamedCounts<kTenantStats>;
 
 // Every thread's counts. Thread-safe.
 class ServerCounts {
@@ -92,14 +103,34 @@ class ServerCounts {
 
   [[nodiscard]] Totals totals() const {
     const std::scoped_lock lock{mutex_};
-    return sum_less(at_reset_);
+    Totals counted = sum();
+    counted.subtract(at_reset_);
+    return counted;
   }
 
-  // No thread may write another's counts, so this notes where they stood.
-  void reset() {
+  [[nodiscard]] TenantTotals totals_of(const store::TenantSet& tenants) const {
     const std::scoped_lock lock{mutex_};
-    at_reset_ = sum_less({});
+    TenantTotals counted;
+    for (std::size_t id = 0; id < tenants.size(); ++id) {
+      if (!tenants[id]) continue;
+      counted.add(sum_of(id));
+      counted.subtract(tenants_at_reset_[id]);
+    }
+    return counted;
+  }
+
+  // No thread may write another's counts, so these note where they stood.
+  void reset() {
+    reset(store::kAllTenants);
+    const std::scoped_lock lock{mutex_};
+    at_reset_ = sum();
     ++resets_;
+  }
+  void reset(const store::TenantSet& tenants) {
+    const std::scoped_lock lock{mutex_};
+    for (std::size_t id = 0; id < tenants.size(); ++id) {
+      if (tenants[id]) tenants_at_reset_[id] = sum_of(id);
+    }
   }
 
   [[nodiscard]] std::uint64_t resets() const {
@@ -114,26 +145,30 @@ class ServerCounts {
     return sum;
   }
 
-  [[nodiscard]] TopKeys::Reading top_keys(TopKeys ThreadCounts::* which, std::size_t count,
-                                          store::Tick now) const {
+  [[nodiscard]] std::vector<TopKeys::Reading> top_keys(TopKeys ThreadCounts::* which,
+                                                       store::Tick now) const {
     std::vector<TopKeys::Reading> readings;
     readings.reserve(threads_.size());
     for (const ThreadCounts& thread : threads_) readings.push_back((thread.*which).read(now));
-    return leaders_of(readings, count);
+    return readings;
   }
 
  private:
-  [[nodiscard]] Totals sum_less(const Totals& base) const {
-    Totals sum;
-    for (const ThreadCounts& thread : threads_) sum.add(thread);
-    for (std::size_t row = 0; row < sum.numbers.size(); ++row)
-      sum.numbers[row] -= base.numbers[row];
-    return sum;
+  [[nodiscard]] Totals sum() const {
+    Totals all;
+    for (const ThreadCounts& thread : threads_) all.add(thread);
+    return all;
+  }
+  [[nodiscard]] TenantTotals sum_of(std::size_t tenant) const {
+    TenantTotals all;
+    for (const ThreadCounts& thread : threads_) all.add(thread.tenants[tenant]);
+    return all;
   }
 
   std::vector<ThreadCounts> threads_;
   mutable std::mutex mutex_;
   Totals at_reset_;
+  std::array<TenantTotals, store::kMaxTenants> tenants_at_reset_;
   std::uint64_t resets_ = 0;
 };
 

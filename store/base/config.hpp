@@ -25,6 +25,7 @@ struct Config {
   std::uint64_t seed = 0;  // Keep it secret: it decides which keys collide.
   bool compresses = false;
   std::size_t readers = 1;  // Threads, each of which needs memory to expand values.
+  std::size_t tenants = 1;  // That are expected. Each gets a part of the policy's sample.
   std::size_t system_page_bytes = sysconf(_SC_PAGESIZE);
 };
 
@@ -32,11 +33,12 @@ struct Config {
 inline constexpr std::size_t kUsualQueues = 4;
 
 // Enough shards that workers seldom meet, but so few that their open pages, half empty on average,
-// waste under 2% of the memory.
-[[nodiscard]] inline std::size_t default_shard_count(std::size_t memory_bytes,
-                                                     std::size_t threads) {
+// waste under 2% of the memory. Each tenant has its own, so many tenants may waste more.
+[[nodiscard]] inline std::size_t default_shard_count(std::size_t memory_bytes, std::size_t threads,
+                                                     std::size_t tenants = 1) {
   const std::size_t affordable = memory_bytes / 50 / (kUsualQueues * kPageBytes / 2);
-  const std::size_t wanted = std::max<std::size_t>(64, 16 * threads);
+  const std::size_t wanted = std::clamp<std::size_t>(affordable / tenants, 4 * threads,
+                                                     std::max<std::size_t>(64, 16 * threads));
   return std::bit_floor(std::clamp<std::size_t>(std::min(affordable, wanted), 1, kMaxShards));
 }
 

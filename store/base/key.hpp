@@ -9,6 +9,8 @@
 #define XXH_FORCE_MEMORY_ACCESS 0
 #include <xxhash.h>
 
+#include "store/base/tenant_id.hpp"
+
 namespace cuckood::store {
 
 inline constexpr std::size_t kMaxKeyBytes = 250;
@@ -28,6 +30,7 @@ struct SlotHint {
 struct Key {
   std::string_view text;
   Hash hash = 0;
+  TenantId tenant = kOtherKeys;
   SlotHint hint;
 };
 

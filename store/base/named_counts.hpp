@@ -37,6 +37,9 @@ struct NamedCounts {
   void add(const NamedCounts<kTable, Other>& more) {
     for (std::size_t row = 0; row < kTable.size(); ++row) numbers[row] += more.numbers[row];
   }
+  void subtract(const NamedCounts& less) {
+    for (std::size_t row = 0; row < kTable.size(); ++row) numbers[row] -= less.numbers[row];
+  }
 
   std::array<Number, kTable.size()> numbers{};
 };

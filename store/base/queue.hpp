@@ -6,6 +6,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "store/base/tenant_id.hpp"
+
 namespace cuckood::store {
 
 enum class Stage : std::uint8_t {
@@ -22,7 +24,8 @@ inline constexpr std::size_t kFirstBandEnd = 256;
   return std::min<std::size_t>((std::bit_width(bytes / kFirstBandEnd) + 1) / 2, kBands - 1);
 }
 
-// Items join a queue at its end, and are judged when they reach its head.
+// Items join a queue at its end, and are judged when they reach its head. Each tenant has its
+// own, but a policy sees only one tenant's, and so leaves the tenant out.
 class Queue {
  public:
   constexpr Queue() = default;
@@ -32,10 +35,17 @@ class Queue {
   [[nodiscard]] constexpr Stage stage() const { return static_cast<Stage>(number_ % kStages); }
   [[nodiscard]] constexpr std::size_t band() const { return number_ / kStages; }
   [[nodiscard]] constexpr std::size_t number() const { return number_; }
+  [[nodiscard]] constexpr TenantId tenant() const { return tenant_; }
+  [[nodiscard]] constexpr Queue of(TenantId tenant) const {
+    Queue same = *this;
+    same.tenant_ = tenant;
+    return same;
+  }
   bool operator==(const Queue&) const = default;
 
  private:
   std::uint8_t number_ = 0;
+  TenantId tenant_ = kOtherKeys;
 };
 
 inline constexpr auto kQueues = [] {
@@ -45,6 +55,7 @@ inline constexpr auto kQueues = [] {
   return queues;
 }();
 
+// For the queues of one tenant.
 template <class T>
 struct PerQueue : std::array<T, kQueues.size()> {
   T& operator[](Queue queue) { return this->data()[queue.number()]; }
@@ -55,6 +66,7 @@ struct PerQueue : std::array<T, kQueues.size()> {
 class QueueSet {
  public:
   void add(Queue queue) { bits_ |= 1U << queue.number(); }
+  [[nodiscard]] bool has(Queue queue) const { return (bits_ >> queue.number() & 1) != 0; }
 
   // It is its own iterator.
   [[nodiscard]] QueueSet begin() const { return *this; }

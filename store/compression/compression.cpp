@@ -16,23 +16,24 @@ Compression::Compression(Engine& engine) : engine_{engine} {
 // have fitted. So a standby takes the work that the idle thread has not soon begun.
 void Compression::add_training_jobs() {
   using namespace std::chrono_literals;
-  Trainer& trainer = learner_.trainer();
-  const auto train = [this, &trainer] {
-    if (!trainer.train()) return false;
+  const auto train = [this] {
+    const auto has_trained = [](const auto& learner) { return learner->trainer().train(); };
+    if (std::ranges::none_of(learners_.all(), has_trained)) return false;
     shared_.wakeup.signal();
     return true;
   };
-  const auto train_if_core_is_free = [train, &trainer] {
+  const auto train_if_core_is_free = [this, train] {
+    const auto is_due = [](const auto& learner) { return learner->trainer().is_due(); };
     for (const auto until = processor_time() + 5ms; processor_time() < until;) {
-      if (!trainer.is_due()) return false;
+      if (std::ranges::none_of(learners_.all(), is_due)) return false;
     }
     return train();
   };
   engine_.add(Job{.name = "training-busy",
-                  .has_work = trainer.has_work_for_standby,
+                  .has_work = learners_.training.has_work_for_standby,
                   .step = train,
                   .delay = 100ms});
-  engine_.add(Job{"training", trainer.has_work, train_if_core_is_free, SCHED_IDLE});
+  engine_.add(Job{"training", learners_.training.has_work, train_if_core_is_free, SCHED_IDLE});
 }
 
 void Compression::note_large_value(std::size_t shard, Hash hash, const Item& item, Now now) {
@@ -61,6 +62,13 @@ void Compression::note_change(std::size_t shard, const ItemLog& log) {
     woken_at_ = shared_.pool.stamp();
     shared_.wakeup.signal();
   }
+}
+
+void Compression::forget(const TenantSet& tenants) {
+  const std::scoped_lock lock{mutex_};
+  pages_.abandon_page();
+  learners_.forget(tenants);
+  next_stocktaking_ = 0;
 }
 
 void Compression::set_loading(bool is_loading) {
@@ -96,11 +104,11 @@ bool Compression::compress_some(Now now, bool is_in_a_hurry) {
   if (std::exchange(flush_edges_seen_, edges) != edges) {
     pages_.abandon_page();
     pages_.retire(kNoDictionary);
-    learner_.forget();
+    learners_.forget(kAllTenants);
     next_stocktaking_ = 0;
   }
   if (!pages_.is_amid_page()) {
-    learner_.review(now);
+    for (const auto& learner : learners_.all()) learner->review(now);
     if (now.tick >= next_stocktaking_) take_stock(now);
   }
 
@@ -115,9 +123,9 @@ bool Compression::compress_some(Now now, bool is_in_a_hurry) {
 
 void Compression::pay_for_memory() {
   constexpr std::size_t kTotalsBytes = kDictionaryIds * sizeof(std::size_t);
-  most_working_bytes_ =
-      std::max(most_working_bytes_,
-               learner_.memory_bytes() + pages_.memory_bytes() + large_values_.memory_bytes());
+  std::size_t working_bytes = pages_.memory_bytes() + large_values_.memory_bytes();
+  for (const auto& learner : learners_.all()) working_bytes += learner->memory_bytes();
+  most_working_bytes_ = std::max(most_working_bytes_, working_bytes);
   const std::size_t bytes = most_working_bytes_ + shared_.dictionaries.memory_bytes() +
                             (shared_.config.readers + 1) * bytes_to_expand() +
                             backlogs_.size() * kTotalsBytes;
@@ -133,18 +141,24 @@ void Compression::take_stock(Now now) {
   drop_or_retire_dictionaries(totals.items_by_dictionary);
   pay_for_memory();
   // The room that is still free will probably go the same way.
-  shared_.gain = 1 + static_cast<double>(totals.plain_bytes - totals.stored_bytes) /
-                         static_cast<double>(std::max<std::size_t>(totals.bytes_of_all_items, 1));
-  shared_.resize_policy();
+  shared_.tenants.gain =
+      1 + static_cast<double>(totals.plain_bytes - totals.stored_bytes) /
+              static_cast<double>(std::max<std::size_t>(totals.bytes_of_all_items, 1));
+  shared_.tenants.resize_policies();
 }
 
 // Unless a dictionary is adopted, only a step makes an item name it. So one that has no items gets
 // none.
 void Compression::drop_or_retire_dictionaries(const std::vector<std::size_t>& items_by_dictionary) {
+  std::bitset<kDictionaryIds> needed = adopted_;
+  bool has_room = true;
+  for (const auto& learner : learners_.all()) {
+    needed.set(learner->dictionary());
+    has_room = learner->has_room_for_dictionary();
+  }
   DictionaryId least_used = kNoDictionary;
   for (DictionaryId id = kDictionaryIds - 1; id != kNoDictionary; --id) {
-    if (shared_.dictionaries[id] == nullptr || id == learner_.dictionary() || adopted_[id])
-      continue;
+    if (shared_.dictionaries[id] == nullptr || needed[id]) continue;
     if (items_by_dictionary[id] == 0) {
       shared_.dictionaries.set(id, nullptr);
       if (pages_.retiring() == id) pages_.retire(kNoDictionary);
@@ -154,8 +168,7 @@ void Compression::drop_or_retire_dictionaries(const std::vector<std::size_t>& it
     }
   }
   // Or a few items that are never evicted could end all learning.
-  if (!learner_.has_room_for_dictionary() && pages_.retiring() == kNoDictionary)
-    pages_.retire(least_used);
+  if (!has_room && pages_.retiring() == kNoDictionary) pages_.retire(least_used);
 }
 
 void Compression::add_to(Stats& stats) {
@@ -164,20 +177,20 @@ void Compression::add_to(Stats& stats) {
   stats["compress_saved_bytes"] = totals.plain_bytes - totals.stored_bytes;
   stats["compress_memory_bytes"] = paid_bytes_;
   stats["compress_dictionaries"] = shared_.dictionaries.size();
-  stats["compress_trainings"] = learner_.trainer().trainings;
+  stats["compress_trainings"] = learners_.training.trainings;
   if (totals.items != 0) {
     stats.compression_ratio =
         static_cast<double>(totals.plain_bytes) / static_cast<double>(totals.stored_bytes);
   }
   stats.seconds_compressing = time_.seconds();
   stats.seconds_expanding = shared_.dictionaries.expanding.seconds();
-  stats.seconds_training = learner_.trainer().time.seconds();
+  stats.seconds_training = learners_.training.time.seconds();
 }
 
 void Compression::reset_counts() {
   time_.reset();
-  learner_.trainer().time.reset();
-  learner_.trainer().trainings = 0;
+  learners_.training.time.reset();
+  learners_.training.trainings = 0;
   shared_.dictionaries.expanding.reset();
 }
 

@@ -18,6 +18,7 @@ class Compression final : private Feature, private Recoder {
   bool step(Now now) override { return compress_some(now, false); }
   void begin_flush() override { ++flush_edges_; }
   void end_flush() override { ++flush_edges_; }
+  void forget(const TenantSet& tenants) override;
   void set_loading(bool is_loading) override;
   [[nodiscard]] std::size_t least_bytes() const override { return 2 * paid_bytes_; }
   void add_to(Stats& stats) override;
@@ -47,8 +48,8 @@ class Compression final : private Feature, private Recoder {
   TimeSpent time_;
 
   std::mutex mutex_;  // Guards a step.
-  Learner learner_{shared_.dictionaries, shared_.config.memory_bytes};
-  PageCompressor pages_{shared_, engine_.shards(), backlogs_, learner_};
+  Learners learners_{shared_};
+  PageCompressor pages_{shared_, engine_.shards(), backlogs_, learners_};
   LargeValueCompressor large_values_{engine_, backlogs_};
   bool is_paused_ = false;
   std::bitset<kDictionaryIds> adopted_;

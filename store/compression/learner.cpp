@@ -45,12 +45,16 @@ double Learner::Score::mean_size() const {
   return static_cast<double>(plain_bytes) / static_cast<double>(values);
 }
 
-Learner::Learner(Dictionaries& dictionaries, std::size_t cache_bytes)
+Learner::Learner(Dictionaries& dictionaries, Trainer::Shared& training, std::size_t cache_bytes,
+                 std::size_t learners)
     : dictionaries_{dictionaries},
       sample_bytes_{
-          std::clamp(cache_bytes / kCacheBytesPerByte, kLeastSampleBytes, kMostSampleBytes)},
+          std::clamp(cache_bytes / kCacheBytesPerByte / std::max<std::size_t>(learners, 1),
+                     kLeastSampleBytes, kMostSampleBytes)},
       most_dictionaries_{
-          std::clamp<std::size_t>(cache_bytes / kCacheBytesPerDictionary, 4, kDictionaryIds - 8)} {}
+          std::clamp<std::size_t>(cache_bytes / kCacheBytesPerDictionary, 4, kDictionaryIds - 8)},
+      learns_{learners != 0},
+      trainer_{training, sample_bytes_} {}
 
 Learner::Compressed Learner::compress(std::string_view value) {
   const std::string_view bytes = compressor_.compress(value);
@@ -74,7 +78,8 @@ Learner::Compressed Learner::compress_and_learn(std::string_view value) {
 }
 
 bool Learner::may_train(bool is_urgent) const {
-  return dictionaries_.size() < most_dictionaries_ + (is_urgent ? kDictionariesPastLimit : 0);
+  return learns_ &&
+         dictionaries_.size() < most_dictionaries_ + (is_urgent ? kDictionariesPastLimit : 0);
 }
 
 void Learner::start_sampling(std::size_t stride) {
@@ -163,6 +168,7 @@ void Learner::review(Now now) {
 }
 
 void Learner::forget() {
+  if (!learns_) return;
   compressor_ = Compressor{};
   dictionary_ = kNoDictionary;
   is_waiting_ = true;

@@ -17,7 +17,9 @@ class Learner {
     Encoding encoding;       // Plain if it did not shrink.
   };
 
-  Learner(Dictionaries& dictionaries, std::size_t cache_bytes);
+  // It is one of that many. With 0 it learns nothing, and compresses each value on its own.
+  Learner(Dictionaries& dictionaries, Trainer::Shared& training, std::size_t cache_bytes,
+          std::size_t learners);
 
   [[nodiscard]] Compressed compress_and_learn(std::string_view value);
   [[nodiscard]] Compressed compress(std::string_view value);
@@ -66,15 +68,16 @@ class Learner {
   Dictionaries& dictionaries_;
   const std::size_t sample_bytes_;  // The unit of all the amounts below.
   const std::size_t most_dictionaries_;
-  Trainer trainer_{sample_bytes_};
+  const bool learns_;
+  Trainer trainer_;
 
   DictionaryId dictionary_ = kNoDictionary;
   Compressor compressor_;
-  bool is_waiting_ = true;
+  bool is_waiting_ = learns_;
   Score recent_;
   std::optional<Score> usual_;  // With this dictionary.
 
-  Phase phase_ = Phase::kSampling;
+  Phase phase_ = learns_ ? Phase::kSampling : Phase::kWatching;
   std::size_t stride_ = 1;  // One value in so many is sampled.
   std::size_t old_sample_bytes_ = 0;
   std::size_t values_offered_ = 0;

@@ -30,7 +30,7 @@ PageCompressor::Span PageCompressor::Span::append(std::string& buffer, SplitByte
 
 bool PageCompressor::step(Now now) {
   if (!is_amid_page()) {
-    if (!learner_.has_use_for_values()) return false;
+    if (learners_.only() != nullptr && !learners_.only()->has_use_for_values()) return false;
     skip_ahead_if_behind(now);
     return start_page() || go_back_if_due(now);
   }
@@ -51,8 +51,9 @@ bool PageCompressor::start_page() {
     const ReclaimLock lock{*shards_[shard_]};
     // Each queue has its turn at being first, in every shard.
     const std::size_t first = Random{++pages_started_}.next();
-    for (std::size_t turn = 0; turn < kQueues.size(); ++turn) {
-      if (start_page_in(lock.shard, kQueues[(first + turn) % kQueues.size()])) break;
+    const std::vector<Queue>& queues = lock.shard.log.queues();
+    for (std::size_t turn = 0; turn < queues.size(); ++turn) {
+      if (start_page_in(lock.shard, queues[(first + turn) % queues.size()])) break;
     }
     return true;
   }
@@ -68,13 +69,14 @@ bool PageCompressor::start_page_in(Shard& shard, Queue queue) {
     if (pages_to_skip_ != 0 && retiring_ == kNoDictionary) {
       --pages_to_skip_;
       has_skipped_pages_ = true;
-      learner_.pass_over(kPageBytes);
+      learners_.of(queue.tenant()).pass_over(kPageBytes);
       continue;
     }
     copy_values(shard, id);
     page.is_worth_recoding = false;
     if (copies_.empty()) continue;
     page_ = id;
+    tenant_ = queue.tenant();
     opened_at_ = page.opened_at;
     return true;
   }
@@ -106,13 +108,13 @@ std::size_t PageCompressor::compress(Copy& copy) {
     const std::span plain{expanded.data(), copy.encoding.plain_size()};
     shared_.dictionaries.expand({value}, copy.encoding.dictionary(), plain);
     value = {plain.data(), plain.size()};
-    made = learner_.compress(value);
+    made = learners_.of(tenant_).compress(value);
     if (made.bytes.empty()) made.bytes = value;
   } else if (looks_random(value)) {
     return kLeastBytesToCompress;
   } else {
     has_compressible_values_ = true;
-    made = learner_.compress_and_learn(value);
+    made = learners_.of(tenant_).compress_and_learn(value);
   }
   if (made_.size() + made.bytes.size() <= kMaxMadeBytes) {
     copy.new_encoding = made.encoding;
@@ -139,9 +141,10 @@ void PageCompressor::finish_page(Now now) {
     if (!copy.encoding.is_compressed())
       saved += copy.bytes.size - copy.new_bytes.size - sizeof(Encoding);
   }
-  const bool is_for_later = learner_.is_waiting() && has_compressible_values_;
+  const Learner& learner = learners_.of(tenant_);
+  const bool is_for_later = learner.is_waiting() && has_compressible_values_;
   const bool has_paid = saved >= kWorthRepacking;
-  pace_by_outcome(has_paid || (has_compressible_values_ && learner_.is_learning()));
+  pace_by_outcome(has_paid || (has_compressible_values_ && learner.is_learning()));
   const bool may_grow = shared_.config.evicts || shared_.pool.spare_pages() > 0;
   if (!is_for_later && !has_paid && !(retires && may_grow)) return;
 
@@ -168,7 +171,7 @@ void PageCompressor::pace_by_outcome(bool has_paid) {
 // If it cannot do all, its time is best spent on the newest items, which will stay longest.
 void PageCompressor::skip_ahead_if_behind(Now now) {
   const Stamp stamp = shared_.pool.stamp();
-  if (learner_.is_waiting()) caught_up_at_ = stamp;
+  if (is_all_waiting()) caught_up_at_ = stamp;
   if (stamp - caught_up_at_ <= shared_.pool.limit_pages() / 8) return;
   for (const auto& shard : shards_) ReclaimLock{*shard}.shard.log.recode_from_the_end();
   caught_up_at_ = stamp;
@@ -179,7 +182,7 @@ void PageCompressor::skip_ahead_if_behind(Now now) {
 // For when it has caught up with the writers.
 bool PageCompressor::go_back_if_due(Now now) {
   caught_up_at_ = shared_.pool.stamp();
-  if (learner_.is_waiting()) return false;
+  if (is_all_waiting()) return false;
   if (!must_go_back_) retiring_ = kNoDictionary;
   if (!must_go_back_ || now.tick < may_go_back_at_) return false;
   must_go_back_ = false;

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "store/compression/backlog.hpp"
-#include "store/compression/learner.hpp"
+#include "store/compression/learners.hpp"
 #include "store/reclaim/page_reclaim.hpp"
 
 namespace cuckood::store {
@@ -11,8 +11,8 @@ namespace cuckood::store {
 class PageCompressor {
  public:
   PageCompressor(SharedState& shared, const Shards& shards, const Backlogs& backlogs,
-                 Learner& learner)
-      : shared_{shared}, shards_{shards}, backlogs_{backlogs}, learner_{learner} {}
+                 Learners& learners)
+      : shared_{shared}, shards_{shards}, backlogs_{backlogs}, learners_{learners} {}
 
   // Does some tens of microseconds of work, and returns false if there was none.
   bool step(Now now);
@@ -48,6 +48,9 @@ class PageCompressor {
     Span new_bytes;  // In made_. Empty if the item is to stay as it is.
   };
 
+  [[nodiscard]] bool is_all_waiting() const {
+    return learners_.only() != nullptr && learners_.only()->is_waiting();
+  }
   bool start_page();
   bool start_page_in(Shard& shard, Queue queue);
   void copy_values(const Shard& shard, PageId page);
@@ -62,12 +65,13 @@ class PageCompressor {
   SharedState& shared_;
   const Shards& shards_;
   const Backlogs& backlogs_;
-  Learner& learner_;
+  Learners& learners_;
   std::size_t shard_ = 0;
   std::size_t pages_started_ = 0;
 
   // The page in hand.
   PageId page_ = kNoPage;
+  TenantId tenant_ = kOtherKeys;
   Stamp opened_at_ = 0;
   std::vector<Copy> copies_;  // In the order of the page.
   std::size_t copies_done_ = 0;

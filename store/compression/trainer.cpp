@@ -46,8 +46,8 @@ bool Trainer::is_full() const {
 
 void Trainer::start() {
   state_ = State::kStarted;
-  has_work.signal();
-  has_work_for_standby.signal();
+  shared_.has_work.signal();
+  shared_.has_work_for_standby.signal();
 }
 
 std::size_t Trainer::sample_bytes_with(Literals literals) const {
@@ -70,8 +70,8 @@ bool Trainer::train() {
   const bool codes_pay = sample_bytes_with(Literals::kCoded) + values_.size() / 8 <=
                          sample_bytes_with(Literals::kAsTheyAre);
   result_.literals = codes_pay ? Literals::kCoded : Literals::kAsTheyAre;
-  time.add(processor_time() - before);
-  ++trainings;
+  shared_.time.add(processor_time() - before);
+  ++shared_.trainings;
   state_ = State::kDone;
   return true;
 }

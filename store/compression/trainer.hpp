@@ -14,7 +14,16 @@ class Trainer {
     Literals literals = Literals::kCoded;
   };
 
-  explicit Trainer(std::size_t most_sample_bytes) : most_sample_bytes_{most_sample_bytes} {}
+  // What the trainers of one store have in common.
+  struct Shared {
+    Wakeup has_work;
+    Wakeup has_work_for_standby;
+    TimeSpent time;  // Of the processor's.
+    std::atomic<std::uint64_t> trainings{0};
+  };
+
+  Trainer(Shared& shared, std::size_t most_sample_bytes)
+      : shared_{shared}, most_sample_bytes_{most_sample_bytes} {}
 
   // For the first thread. From start() until take_result() it may only ask these two.
   [[nodiscard]] bool is_busy() const { return state_ != State::kIdle; }
@@ -33,17 +42,13 @@ class Trainer {
   // For the second thread, or one that stands in for it. Returns false if there was nothing to do.
   bool train();
   [[nodiscard]] bool is_due() const { return state_ == State::kStarted; }
-  Wakeup has_work;
-  Wakeup has_work_for_standby;
-
-  TimeSpent time;  // Of the processor's.
-  std::atomic<std::uint64_t> trainings{0};
 
  private:
   enum class State : std::uint8_t { kIdle, kStarted, kRunning, kDone };
 
   [[nodiscard]] std::size_t sample_bytes_with(Literals literals) const;
 
+  Shared& shared_;
   const std::size_t most_sample_bytes_;
   std::atomic<State> state_{State::kIdle};  // Hands the rest from one thread to the other.
   std::string values_;

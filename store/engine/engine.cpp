@@ -28,6 +28,32 @@ Now Engine::now() {
   return now;
 }
 
+TenantSet Engine::set_tenants(const std::vector<TenantSpec>& tenants) {
+  const TenantMap& before = tenant_map();
+  const TenantMap& after = shared_.tenants.prepare(tenants);
+  TenantSet changed;
+  TenantSet renamed;
+  for (TenantId id = 0; id < kMaxTenants; ++id) {
+    changed[id] = before.keys_of(TenantSet{}.set(id)) != after.keys_of(TenantSet{}.set(id));
+    renamed[id] = before.name_of(id) != after.name_of(id);
+  }
+  for (const auto& shard : shards_) {
+    const std::scoped_lock lock{shard->mutex};
+    shard->make_room_for_tenants(after.tenants().size());
+    for (std::size_t id = 0; id < shard->evictions.size(); ++id) {
+      if (renamed[id]) shard->counts["evictions"] += std::exchange(shard->evictions[id], {}).count;
+    }
+  }
+  shared_.tenants.enact(after, changed.any());
+  forget(changed);
+  return renamed;
+}
+
+void Engine::forget(const TenantSet& tenants) {
+  shared_.tenants.start_afresh(tenants);
+  for (Feature* feature : features_) feature->forget(tenants);
+}
+
 void Engine::flush() {
   const std::scoped_lock lock{flush_mutex_};
   flush_shards();
@@ -80,7 +106,7 @@ void Engine::flush_shards() {
     shard->settle();
   }
   for (Feature* feature : features_) feature->end_flush();
-  shared_.policy.start_afresh(shared_.pool.limit_bytes());
+  shared_.tenants.start_afresh();
   flush_time_ = Expiry::never();
 }
 
@@ -93,7 +119,7 @@ void Engine::set_loading(Loading loading) {
   const bool borrows = is_loading && !shared_.config.evicts;
   shared_.pool.lend(borrows ? shared_.pool.reserve_pages() + PagePool::kOverdraftPages : 0);
   for (Feature* feature : features_) feature->set_loading(is_loading);
-  shared_.policy.favour_proven_items(loading == Loading::kProvenItems);
+  shared_.tenants.favour_proven_items(loading == Loading::kProvenItems);
 }
 
 // A recoded item is rewritten plain, in borrowed room. Writers that outrun the background thread
@@ -136,7 +162,7 @@ bool Engine::set_memory_limit(std::size_t bytes) {
   const auto [less, more] = std::minmax({bytes, limit_bytes()});
   if (!shared_.pool.set_limit(bytes)) return false;
   // What the policy has learnt still holds after a small change.
-  more - less > more / 8 ? shared_.policy.start_afresh(bytes) : shared_.resize_policy();
+  more - less > more / 8 ? shared_.tenants.start_afresh() : shared_.tenants.resize_policies();
   shared_.wakeup.signal();
   return true;
 }
@@ -145,7 +171,7 @@ bool Engine::maintenance_step() {
   const Now time = now();
   // The urgent kinds each get a turn, so that a stream of one cannot starve another.
   bool worked = reclaimer_.restore_cushion(time);
-  worked = shared_.policy.catch_up(time) || worked;
+  worked = shared_.tenants.step(time) || worked;
   worked = resizer_.background_step(time) || worked;
   worked = reclaimer_.sweep_expired(time) || worked;
   worked = reclaimer_.return_unneeded_memory(time) || worked;

@@ -26,8 +26,19 @@ class Engine {
   // Reads the clock, and first carries out a flush that has come due.
   [[nodiscard]] Now now();
   // `text` is 1 to kMaxKeyBytes long.
-  [[nodiscard]] Key key(std::string_view text) const {
-    return {text, hash_of(text, shared_.config.seed)};
+  [[nodiscard]] Key key(std::string_view text) const { return key(text, tenant_map()); }
+  [[nodiscard]] Key key(std::string_view text, const TenantMap& tenants) const {
+    return {text, hash_of(text, shared_.config.seed), tenants.owner_of(text)};
+  }
+
+  // It lasts as long as the engine does, even once it has been replaced.
+  [[nodiscard]] const TenantMap& tenant_map() const { return shared_.tenants.map(); }
+  // They must be fit for a TenantMap. Returns the ids that are no longer the same tenant's. For one
+  // thread at a time.
+  TenantSet set_tenants(const std::vector<TenantSpec>& tenants);
+  // Its reserve, and an equal part of what is not reserved.
+  [[nodiscard]] double fair_share(TenantId tenant) const {
+    return shared_.tenants.fair_share(tenant);
   }
 
   // Calls use(Entry&) once, under the key's lock, so `use` must not call the store. Under access()
@@ -62,7 +73,9 @@ class Engine {
   [[nodiscard]] Expiry flush_time() const { return flush_time_.load(); }
 
   [[nodiscard]] Stats stats(Now now) const;
-  [[nodiscard]] CurveReading curve(Now now);
+  // By tenant id. Each is for that tenant with more or less memory than it has.
+  [[nodiscard]] std::vector<CurveReading> curves(Now now);
+  [[nodiscard]] CurveReading curve(Now now, const TenantSet& tenants = kAllTenants);
   // Of the items that were evicted for good.
   [[nodiscard]] const KeySample& evicted_keys() const { return shared_.evicted_keys; }
   void reset_counts();
@@ -116,6 +129,8 @@ class Engine {
   // lock held.
   [[nodiscard]] std::optional<PageId> take_transfer_page(bool may_refuse);
   [[nodiscard]] CompressedTotals compressed_totals() const;
+  // For tenants whose items have all gone: nothing that was learnt from those is kept.
+  void forget(const TenantSet& tenants);
   // No CAS that the store has given out is above this.
   [[nodiscard]] std::uint64_t highest_cas() const;
   // Those that it gives out from now on are above `cas`.

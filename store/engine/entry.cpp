@@ -26,7 +26,7 @@ void Entry::forget_copy_in_tier() {
 
 void Entry::erase() {
   if (!slot_) {
-    shard_.policy.note_erase(key_.hash);  // A larger cache might have had it.
+    shard_.policy.note_erase(key_.hash, key_.tenant);  // A larger cache might have had it.
     return forget_copy_in_tier();
   }
   shard_.policy.note_erase(resident());
@@ -76,6 +76,7 @@ bool Entry::bring_back(Item header, std::uint32_t flags, Value&& value,
                        std::optional<Placement> place) {
   const Fields fields{flags, value.chain.id(), value.encoding};
   header.describe(fields, value.tail.size());
+  shard_.policy.note_regret(key_);
   return add(header, value, fields, place);
 }
 
@@ -88,8 +89,9 @@ void Entry::move_to_tier() {
 bool Entry::add(Item& header, Value& value, const Fields& fields, std::optional<Placement> place) {
   const Arrival arrival = shard_.policy.arrival_of(key_.hash);
   if (arrival.is_ghost) ++shard_.counts["ghost_hits"];
-  if (!append(header, value, fields, place ? *place : shard_.policy.placer().place_new(arrival))) {
-    shard_.policy.note_new({key_.hash, header, bytes_of(header, value), Page{}}, arrival);
+  if (!append(header, value, fields, place ? *place : placer().place_new(arrival))) {
+    shard_.policy.note_new({key_.hash, key_.tenant, header, bytes_of(header, value), Page{}},
+                           arrival);
     return false;
   }
   shard_.policy.note_new(resident(), arrival);
@@ -102,7 +104,7 @@ bool Entry::replace(Item& header, Value& value, const Fields& fields) {
     mark(header, shard_.policy.keep_in_place(resident()));
     shard_.log.overwrite(slot_.item(), header, fields.flags, value.tail, now_);
   } else {
-    const Placement place = shard_.policy.placer().place_rewritten(resident().place());
+    const Placement place = placer().place_rewritten(resident().place());
     if (!append(header, value, fields, place)) return false;
   }
   shard_.policy.note_rewrite(resident(), is_same_size);
@@ -113,7 +115,9 @@ bool Entry::append(Item& header, Value& value, const Fields& fields, Placement p
   const bool frees_memory = header.is_compressed && found();
   // Without compression, such a rewrite would need no room. With it, the room soon comes back.
   const bool may_borrow = found() && value.size() <= item().value_size();
-  const Queue queue = shard_.policy.placer().queue_for(place.stage, bytes_of(header, value));
+  // Asked again under the lock, or the item could get into an old tenant's queue behind the sorter.
+  const TenantId tenant = shard_.tenants().map().owner_of(key_.text);
+  const Queue queue = shard_.policy.queue_for(tenant, place.stage, bytes_of(header, value));
   if (!frees_memory && !shard_.can_afford(queue, header, may_borrow)) return false;
   mark(header, place);
 

@@ -55,7 +55,7 @@ class Entry {
   void recode(const DetachedValue& old, Value&& value);
 
   // For a read that did not find it.
-  void count_miss() { shard_.policy.note_miss(key_.hash); }
+  void count_miss() { shard_.policy.note_miss(key_); }
 
   void erase();
 
@@ -72,9 +72,11 @@ class Entry {
   }
 
   void count_read() {
-    shard_.policy.note_read(resident());
+    count_read_for_policy();
     count_first_read_in_ram();
   }
+  // It leaves nothing that a client could see.
+  void count_read_for_policy() { shard_.policy.note_read(resident()); }
   // For the read that an item was fetched for, which is no sign that it will be read again.
   void count_first_read_in_ram() {
     if (!item_->fetched) mark_fetched();
@@ -108,7 +110,10 @@ class Entry {
     if (item().expiry().has_passed(now)) remove_expired();
   }
 
-  [[nodiscard]] Resident resident() const { return shard_.resident(key_.hash, *item_); }
+  [[nodiscard]] Resident resident() const {
+    return shard_.resident(key_.hash, *item_, key_.tenant);
+  }
+  [[nodiscard]] Placer placer() const { return shard_.policy.placer(key_.tenant); }
   void mark_fetched() {
     item_->fetched = true;
     if (has_stand_in()) shard_.tier()->note_fetched(key_.text);

@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "store/base/clock.hpp"
+#include "store/base/tenant_id.hpp"
 #include "store/base/wakeup.hpp"
 #include "store/engine/stats.hpp"
 
@@ -18,6 +19,8 @@ class Feature {
   // Nothing that was stored before the second call may outlast it.
   virtual void begin_flush() {}
   virtual void end_flush() {}
+  // It must keep nothing that it has learnt from those tenants' items.
+  virtual void forget(const TenantSet& /*tenants*/) {}
   // A flush has been set for later.
   virtual void plan_flush() {}
   // Whether items are being loaded in bulk, with no other thread at work.

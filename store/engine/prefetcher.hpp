@@ -46,6 +46,7 @@ class Prefetcher {
     prefetch_early_if_new(next_ + kLead);
     const Wanted& key = keys_[next_++];
     key.shard->mutex.prefetch();
+    if (key.key->tenant != kOtherKeys) key.shard->policy.prefetch_tally(key.key->tenant);
     if (key.looks_new) {
       key.shard->log.prefetch_room();
       key.shard->index.prefetch_counts();

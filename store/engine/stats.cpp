@@ -24,20 +24,35 @@ void add_log(Stats& sum, const ItemLog& log) {
   sum.item_pages += log.pages();
 }
 
+void add_tenants(Stats& sum, const Shard& shard) {
+  for (TenantId id = 0; id < sum.tenants.size(); ++id) {
+    const auto [items, bytes] = shard.log.holding(id);
+    const Shard::Evictions& evictions = shard.evictions[id];
+    sum.tenants[id].add({items, bytes, bytes + items * kIndexBytesPerItem, 0, evictions.count,
+                         evictions.last_at, evictions.last_idle_seconds});
+    sum.evicted_with_expiry += evictions.with_expiry;
+  }
+}
+
 void add_policy(Stats& sum, const SharedState& shared) {
-  const QueueShapes queues = add_up(shared.summaries, shared.pool.stamp()).queues;
-  const PerQueue<Rank> ranks = shared.policy.ranks(queues);
   std::array<double, kStages> bet_against{};
-  for (const Queue queue : kQueues) {
-    const double pages = queues.shapes[queue].size;
-    if (ranks[queue] == Rank::kSheltered)
-      sum["sheltered_bytes"] += static_cast<std::size_t>(pages) * kPageBytes;
-    if (ranks[queue] == Rank::kBetAgainst)
-      bet_against[static_cast<std::size_t>(queue.stage())] += pages;
+  double all_pages = 0;
+  for (const auto& tenant : shared.tenants.all()) {
+    const QueueShapes queues = add_up(tenant->queues, shared.pool.stamp()).queues;
+    const PerQueue<Rank> ranks = tenant->policy.ranks(queues);
+    all_pages += queues.size();
+    for (const Queue queue : kQueues) {
+      const double pages = queues.shapes[queue].size;
+      if (ranks[queue] == Rank::kSheltered)
+        sum["sheltered_bytes"] += static_cast<std::size_t>(pages) * kPageBytes;
+      if (ranks[queue] == Rank::kBetAgainst)
+        bet_against[static_cast<std::size_t>(queue.stage())] += pages;
+    }
   }
   const auto [refills, writes, _] = bet_against;
   sum.eviction_share = 1;
-  if (const Eviction mode = shared.policy.placer().mode; mode == Eviction::kLru) {
+  if (const Eviction mode = shared.tenants[kOtherKeys].policy.placer().mode;
+      mode == Eviction::kLru) {
     sum.eviction_rule = "lru";
   } else if (mode == Eviction::kS3Fifo) {
     sum.eviction_rule = "s3fifo";
@@ -46,7 +61,7 @@ void add_policy(Stats& sum, const SharedState& shared) {
     sum.eviction_rule = "cautious";
   } else {
     sum.eviction_rule = writes > refills ? "unread-writes" : "popularity";
-    sum.eviction_share = (refills + writes) / queues.size();
+    sum.eviction_share = (refills + writes) / all_pages;
   }
 }
 
@@ -71,27 +86,44 @@ Stats Engine::stats(Now now) const {
   sum["transfer_bytes"] = transfer_pages() * kPageBytes;
   sum["other_bytes"] = shared_.pool.outside_bytes(PagePool::Outside::kOther);
   sum["cuckoo_shards"] = shards_.size();
-  Shard::Evictions last;
+  sum.tenants.resize(shared_.tenants.size());
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
     sum.add(shard->counts);
     add_index(sum, shard->index);
     add_log(sum, shard->log);
     sum["ghost_bytes"] += shard->policy.ghosts.pages() * kPageBytes;
-    sum.evicted_with_expiry += shard->evictions.with_expiry;
-    if (shard->evictions.last_at > last.last_at) last = shard->evictions;
+    add_tenants(sum, *shard);
   }
-  sum["evicted_time"] = last.last_idle_seconds;
+  TenantStats all;
+  for (TenantId id = 0; TenantStats & tenant : sum.tenants) {
+    tenant.reserve_bytes = static_cast<std::uint64_t>(shared_.tenants.reserve_bytes(id++));
+    all.add(tenant);
+  }
+  sum["evictions"] += all.evictions;  // The shards' own counts are of tenants that have gone.
+  sum["evicted_time"] = all.evicted_idle_seconds;
   for (Feature* feature : features_) feature->add_to(sum);
   return sum;
 }
 
-CurveReading Engine::curve(Now now) {
-  for (const auto& shard : shards_) {
-    const std::scoped_lock lock{shard->mutex};
-    shard->policy.hand_over_tally();
+std::vector<CurveReading> Engine::curves(Now now) {
+  std::vector<CurveReading> readings;
+  for (TenantId id = 0; id < shared_.tenants.size(); ++id) {
+    for (const auto& shard : shards_) {
+      const std::scoped_lock lock{shard->mutex};
+      shard->policy.hand_over_tally(id);
+    }
+    readings.push_back(shared_.tenants[id].policy.read_curve(now));
   }
-  return shared_.policy.read_curve(now);
+  return readings;
+}
+
+CurveReading Engine::curve(Now now, const TenantSet& tenants) {
+  CurveReading sum;
+  for (std::size_t id = 0; const CurveReading& reading : curves(now)) {
+    if (tenants[id++]) sum.add(reading);
+  }
+  return sum;
 }
 
 void Engine::reset_counts() {
@@ -99,11 +131,11 @@ void Engine::reset_counts() {
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
     shard->counts = {};
-    shard->evictions = {};
+    std::ranges::fill(shard->evictions, Shard::Evictions{});
     shard->index.events() = {};
   }
   shared_.evicted_keys.clear();
-  shared_.policy.restart_curve();
+  for (const auto& tenant : shared_.tenants.all()) tenant->policy.restart_curve();
   for (Feature* feature : features_) feature->reset_counts();
 }
 

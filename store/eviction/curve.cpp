@@ -1,12 +1,14 @@
 #include "store/eviction/curve.hpp"
 
+#include <cmath>
+
 namespace cuckood::store {
 namespace {
 
 // A store that does not evict also keeps a reserve.
 constexpr double kShareBesideReserve = 0.97;
 // The curve does with a part of the policy's sample.
-constexpr double kThinning = 2;
+constexpr std::size_t kThinning = 2;
 
 // Marks are left every so often. The reads since the first are the newer half of all, up to a
 // limit, so that the misses of a cold start soon stop counting.
@@ -19,18 +21,32 @@ constexpr std::uint64_t kEnoughReads = 1000;
 
 }  // namespace
 
-Curve::Curve(Eviction mode, bool evicts, double cache_bytes) : evicts_{evicts} {
+void CurveReading::add(const CurveReading& other) {
+  if (other.reads == 0) return;
+  if (other.reads > reads) has_enough_samples = other.has_enough_samples;
+  reads += other.reads;
+  sampled_reads += other.sampled_reads;
+  seconds = std::max(seconds, other.seconds);
+  const double weight = static_cast<double>(other.reads) / static_cast<double>(reads);
+  for (std::size_t i = 0; i < hit_ratios.size(); ++i)
+    hit_ratios[i] = std::lerp(hit_ratios[i], other.hit_ratios[i], weight);
+}
+
+Curve::Curve(Eviction mode, bool evicts, double cache_bytes, std::size_t thinning)
+    : evicts_{evicts}, thinning_{thinning * kThinning} {
+  const auto buckets = std::bit_ceil(static_cast<std::size_t>(Sampler::kItemsThatFit) / thinning_);
   for (std::size_t i = 0; i < caches_.size(); ++i) {
     if (i == CurveReading::kPresentSize) continue;
     const auto [bytes, sampled_bytes] = size_of(i, cache_bytes);
-    caches_[i].emplace(Simulator::Settings{mode, evicts, bytes, sampled_bytes});
+    caches_[i].emplace(Simulator::Settings{mode, evicts, bytes, sampled_bytes, buckets});
   }
 }
 
 // A larger cache takes a smaller part of the sample, so that it costs no more than the others.
 std::pair<double, double> Curve::size_of(std::size_t number, double cache_bytes) const {
   const double bytes = cache_bytes * CurveReading::kPercents[number] / 100;
-  return {bytes * (evicts_ ? 1 : kShareBesideReserve), std::max(bytes, cache_bytes) * kThinning};
+  return {bytes * (evicts_ ? 1 : kShareBesideReserve),
+          std::max(bytes, cache_bytes) * static_cast<double>(thinning_)};
 }
 
 void Curve::resize(double cache_bytes) {

@@ -18,6 +18,9 @@ struct CurveReading {
   std::uint64_t sampled_reads = 0;
   std::uint32_t seconds = 0;  // Over which those came.
   bool has_enough_samples = false;
+
+  // Becomes that of both caches together.
+  void add(const CurveReading& other);
 };
 
 // Simulates the cache at other sizes, on the sampled keys. Not thread-safe.
@@ -26,7 +29,8 @@ struct CurveReading {
 // another size would have had. So a few hot keys, which hit at every size, add no error.
 class Curve {
  public:
-  Curve(Eviction mode, bool evicts, double cache_bytes);
+  // The events are those of a Sampler with that thinning.
+  Curve(Eviction mode, bool evicts, double cache_bytes, std::size_t thinning);
 
   void resize(double cache_bytes);
   void play(std::span<const Event> events, Now now);
@@ -51,6 +55,7 @@ class Curve {
   void leave_mark_if_due(Now now);
 
   bool evicts_;
+  std::size_t thinning_;
   // None for the present size.
   std::array<std::optional<Simulator>, CurveReading::kPercents.size()> caches_;
   Totals totals_;

@@ -10,6 +10,10 @@ struct Placer {
   Eviction mode = Eviction::kLru;
 
   [[nodiscard]] bool adapts() const { return mode == Eviction::kAdaptive; }
+  // Null if it adapts.
+  [[nodiscard]] const FixedRule* fixed_rule() const {
+    return adapts() ? nullptr : mode == Eviction::kLru ? &kLruRule : &kS3FifoRule;
+  }
   [[nodiscard]] Queue queue_for(Stage stage, std::size_t bytes) const {
     return {stage, adapts() ? band_of(bytes) : 0};
   }

@@ -11,21 +11,37 @@ constexpr FixedRule kLoadingRule{0.05, true};
 // With less than this, a shard cannot afford the open pages of many queues.
 constexpr std::size_t kLeastShardBytesToAdapt = 16 * kPageBytes;
 
+// Tenants' samples together take at most twice the time of one, and a hundredth of the memory more,
+// as long as each still has a few hundred keys.
+std::size_t thinning_for(std::size_t tenants, std::size_t memory_bytes) {
+  constexpr std::size_t kMostThinning = 16;
+  const std::size_t affordable =
+      std::min(Policy::kMostBytes + memory_bytes / 100, 2 * Policy::kMostBytes);
+  return std::min(std::bit_ceil((tenants * Policy::kMostBytes - 1) / affordable + 1),
+                  kMostThinning);
+}
+
 }  // namespace
 
-Policy::Policy(const Config& config, Wakeup& maintenance)
+Policy::Policy(const Config& config, Wakeup& maintenance, std::size_t tenants)
     : mode_{config.evicts ? config.eviction : Eviction::kLru},
       evicts_{config.evicts},
-      shards_{config.shards},
-      sampler_{maintenance} {
+      shards_{config.shards * tenants},
+      thinning_{thinning_for(tenants, config.memory_bytes)},
+      sampler_{maintenance, thinning_} {
   start_afresh(config.memory_bytes);
 }
 
+// The appraisers' tables by age do not depend on the size of the sample.
+std::size_t Policy::memory_bytes() const {
+  constexpr std::size_t kTablesBytes = CurveReading::kPercents.size() * sizeof(Appraiser);
+  return placer().adapts() ? (kMostBytes - kTablesBytes) / thinning_ + kTablesBytes
+                           : kMostBytes / 2 / thinning_;
+}
+
 const FixedRule* Policy::fixed_rule() const {
-  const Eviction mode = placer().mode;
-  if (mode == Eviction::kS3Fifo) return &kS3FifoRule;
-  if (favours_proven_items_) return &kLoadingRule;
-  return mode == Eviction::kLru ? &kLruRule : nullptr;
+  const FixedRule* usual = placer().fixed_rule();
+  return favours_proven_items_ && usual != &kS3FifoRule ? &kLoadingRule : usual;
 }
 
 Plan Policy::plan(const QueueShapes& queues) const {
@@ -54,11 +70,12 @@ void Policy::start_afresh(std::size_t cache_bytes) {
   const std::scoped_lock learning{learning_mutex_};
   cache_bytes_ = static_cast<double>(cache_bytes) * kShareForItems;
   sampler_.stop();
-  curve_.emplace(mode_, evicts_, cache_bytes_);
+  curve_.emplace(placer.mode, evicts_, cache_bytes_, thinning_);
   sampler_.start(cache_bytes_);
   std::unique_ptr<Appraiser> appraiser;
   if (placer.adapts())
-    appraiser = std::make_unique<Appraiser>(cache_bytes_, Sampler::kItemsThatFit);
+    appraiser = std::make_unique<Appraiser>(
+        cache_bytes_, Sampler::kItemsThatFit / static_cast<double>(thinning_));
   const std::scoped_lock lock{appraiser_mutex_};
   appraiser_.swap(appraiser);
   placer_ = placer;

@@ -10,17 +10,21 @@ namespace cuckood::store {
 // About what an item takes in a table and a ghost filter.
 inline constexpr std::size_t kIndexBytesPerItem = 14;
 
-// Decides what stays in a store: where items go, and which queue is evicted from next. Each shard
-// speaks to it through a ShardPolicy. Thread-safe, and takes no shard's lock.
+// Decides which of a tenant's items stay: where they go, and which queue is evicted from next. Each
+// shard speaks to it through a ShardPolicy. Thread-safe, and takes no shard's lock.
 class Policy {
  public:
-  // `maintenance` is signalled when catch_up() has work.
-  Policy(const Config& config, Wakeup& maintenance);
+  // About what it takes for a store's only tenant.
+  static constexpr std::size_t kMostBytes = 2 << 20;
 
+  // `maintenance` is signalled when catch_up() has work. It is one of that many tenants'.
+  Policy(const Config& config, Wakeup& maintenance, std::size_t tenants);
+
+  [[nodiscard]] std::size_t memory_bytes() const;
   [[nodiscard]] Placer placer() const { return placer_; }
   [[nodiscard]] bool needs_ghosts() const { return mode_ != Eviction::kLru; }
   [[nodiscard]] Plan plan(const QueueShapes& queues) const;
-  // The same, for the whole store and an eviction that is then carried out.
+  // The same, for all the shards and an eviction that is then carried out.
   [[nodiscard]] Plan plan_eviction(const QueueShapes& queues);
   // Of each queue's unread items.
   [[nodiscard]] PerQueue<Rank> ranks(const QueueShapes& queues) const;
@@ -46,7 +50,8 @@ class Policy {
 
   const Eviction mode_;
   const bool evicts_;
-  const std::size_t shards_;
+  const std::size_t shards_;  // Of all the tenants, each of which has its own open pages.
+  const std::size_t thinning_;
   Relaxed<Placer> placer_;
   Relaxed<bool> favours_proven_items_;
   Sampler sampler_;
@@ -54,7 +59,7 @@ class Policy {
   alignas(kCacheLineBytes) std::mutex learning_mutex_;  // Is taken first.
   double cache_bytes_ = 0;
   std::optional<Curve> curve_;  // Never empty.
-  Tick swept_at_ = 0;
+  Relaxed<Tick> swept_at_;
 
   alignas(kCacheLineBytes) mutable SpinMutex appraiser_mutex_;  // Also guards writes to placer_.
   std::unique_ptr<Appraiser> appraiser_;                        // If it adapts.

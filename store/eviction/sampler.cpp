@@ -4,16 +4,12 @@
 #include <mutex>
 
 namespace cuckood::store {
-namespace {
-
-constexpr std::size_t kEventsPerWakeup = 512;
-
-}  // namespace
 
 void Sampler::start(double cache_bytes) {
   const std::scoped_lock lock{mutex_};
-  ring_.resize(kMaxEvents);
-  chances_per_byte_ = std::llround(0x1p32 * kItemsThatFit / cache_bytes);
+  ring_.resize(kMaxEvents / thinning_);
+  chances_per_byte_ =
+      std::llround(0x1p32 * kItemsThatFit / cache_bytes / static_cast<double>(thinning_));
 }
 
 void Sampler::stop() {
@@ -27,22 +23,23 @@ void Sampler::add(const Event& event) {
   std::unique_lock lock{mutex_};
   if (chances_per_byte_ == 0) return;
   if (event.bytes != 0 && !has_picked(event.hash)) {
-    Relaxed<Pair>& pair = picked_[event.hash % picked_.size()];
+    Relaxed<Pair>& pair = picked_[event.hash & (picked_.size() - 1)];
     pair = {fingerprint_of(event.hash), pair.get().newer};
   }
   const std::size_t waiting = added_ - taken_;
-  if (waiting < kMaxEvents) ring_[added_++ % kMaxEvents] = event;
-  if (waiting == kMaxEvents / 2) is_half_full_ = true;
+  if (waiting < ring_.size()) ring_[added_++ & (ring_.size() - 1)] = event;
+  if (waiting == ring_.size() / 2) is_half_full_ = true;
+  const bool is_worth_waking = waiting >= ring_.size() / 8;
   lock.unlock();
-  if (waiting >= kEventsPerWakeup) reader_.signal();
+  if (is_worth_waking) reader_.signal();
 }
 
 std::span<Event> Sampler::take(Batch& batch, std::size_t least) {
   const std::scoped_lock lock{mutex_};
   if (added_ - taken_ < least) return {};
   const std::span events{batch.data(), std::min(added_ - taken_, batch.size())};
-  for (Event& event : events) event = ring_[taken_++ % kMaxEvents];
-  if (is_half_full_ && added_ - taken_ <= kMaxEvents / 2) is_half_full_ = false;
+  for (Event& event : events) event = ring_[taken_++ & (ring_.size() - 1)];
+  if (is_half_full_ && added_ - taken_ <= ring_.size() / 2) is_half_full_ = false;
   return events;
 }
 

@@ -38,8 +38,10 @@ class Sampler {
     return draw_of(hash) * cache_bytes < 0x1p32 * kItemsThatFit * static_cast<double>(bytes);
   }
 
-  // It picks nothing until start(). `reader` is signalled when events are piling up.
-  explicit Sampler(Wakeup& reader) : reader_{reader} {}
+  // It picks nothing until start(). `reader` is signalled when events are piling up. `thinning` is
+  // a power of two, by which it picks fewer items and takes less memory.
+  Sampler(Wakeup& reader, std::size_t thinning)
+      : reader_{reader}, thinning_{thinning}, picked_(kMostPairs / thinning) {}
   void start(double cache_bytes);
   // Also drops the events that are waiting.
   void stop();
@@ -49,7 +51,7 @@ class Sampler {
   }
   // For events that have no size. It forgets keys that have long been idle.
   [[nodiscard]] bool has_picked(Hash hash) const {
-    const Pair pair = picked_[hash % picked_.size()];
+    const Pair pair = picked_[hash & (picked_.size() - 1)];
     return pair.newer == fingerprint_of(hash) || pair.older == fingerprint_of(hash);
   }
 
@@ -59,6 +61,8 @@ class Sampler {
   [[nodiscard]] std::span<Event> take(Batch& batch, std::size_t least);
 
  private:
+  static constexpr std::size_t kMostPairs = 1 << 15;
+
   struct alignas(std::uint32_t) Pair {
     std::uint16_t newer;
     std::uint16_t older;
@@ -72,6 +76,8 @@ class Sampler {
   }
 
   Wakeup& reader_;
+  const std::size_t thinning_;
+  std::vector<Relaxed<Pair>> picked_;  // Fingerprints.
   Relaxed<bool> is_half_full_;
   Relaxed<std::uint64_t> chances_per_byte_;  // Out of 2^32.
 
@@ -79,7 +85,6 @@ class Sampler {
   std::vector<Event> ring_;
   std::size_t added_ = 0;
   std::size_t taken_ = 0;
-  alignas(kCacheLineBytes) std::array<Relaxed<Pair>, 1 << 15> picked_;  // Fingerprints.
 };
 
 }  // namespace cuckood::store

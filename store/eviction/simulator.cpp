@@ -170,7 +170,7 @@ QueueShapes Simulator::shapes() const {
 
 Plan Simulator::next_plan() {
   const QueueShapes queues = shapes();
-  if (!appraiser_) return (settings_.mode == Eviction::kLru ? kLruRule : kS3FifoRule).plan(queues);
+  if (const FixedRule* rule = placer_.fixed_rule()) return rule->plan(queues);
   appraiser_->usage.note_heads(queues);
   return appraiser_->plan(queues);
 }

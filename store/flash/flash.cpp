@@ -6,7 +6,11 @@ namespace cuckood::store {
 
 Flash::Flash(Engine& engine, Disk& disk, const FlashConfig& config)
     : engine_{engine},
-      tier_{disk, config, engine.shared().pool, engine.clock(),
+      tier_{disk,
+            config,
+            engine.shared().pool,
+            engine.shared().tenants,
+            engine.clock(),
             hash_of("flash", engine.config().seed)} {
   engine.shared().pool.add_outside_bytes(PagePool::Outside::kBuffers,
                                          static_cast<std::ptrdiff_t>(paid_bytes_));
@@ -31,7 +35,7 @@ DiskSizes Flash::sizes() const {
 
 bool Flash::step(Now now) {
   if (!tier_.sweep_step(now)) return false;
-  engine_.shared().resize_policy();  // The index takes memory from items.
+  engine_.shared().tenants.resize_policies();  // The index takes memory from items.
   return true;
 }
 
@@ -60,12 +64,12 @@ bool Flash::has_room_for_rules() const {
   return tier_.has_failed() || tier_.is_frozen() || !tier_.deleted_prefixes.are_too_many();
 }
 
-void Flash::begin_deleting(const std::string& prefix) {
-  if (!tier_.has_failed()) tier_.deleted_prefixes.begin(prefix);
+void Flash::begin_deleting(const KeySet& keys) {
+  if (!tier_.has_failed()) tier_.deleted_prefixes.begin(keys);
 }
 
-void Flash::finish_deleting(const std::string& prefix) {
-  tier_.deleted_prefixes.finish(prefix, tier_.log().head());
+void Flash::finish_deleting(const KeySet& keys) {
+  tier_.deleted_prefixes.finish(keys, tier_.log().head());
   tier_.log().has_work.signal();  // A purge may be due.
 }
 

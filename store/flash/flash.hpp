@@ -45,8 +45,8 @@ class Flash final : public PrefixRules, private Feature, private LowerTier {
   bool shed_memory(Now now) override { return tier_.shrink_step(now, true); }
 
   [[nodiscard]] bool has_room_for_rules() const override;
-  void begin_deleting(const std::string& prefix) override;
-  void finish_deleting(const std::string& prefix) override;
+  void begin_deleting(const KeySet& keys) override;
+  void finish_deleting(const KeySet& keys) override;
 
   bool write_step();
 

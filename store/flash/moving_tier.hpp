@@ -25,14 +25,14 @@ class MovingTier final : public handover::MovableTier {
   bool finish_writing() override { return ask_for(writing_); }
   bool bring_some_into_ram() override { return ask_for(reading_); }
   handover::OpenDisk describe(Now now) override;
-  std::vector<std::pair<std::string, std::uint64_t>> rules() override {
+  std::vector<std::pair<KeySet, std::uint64_t>> rules() override {
     return tier_.deleted_prefixes.list();
   }
   std::optional<DiskEntry> take_entry(std::string_view key, Now now) override;
   std::optional<std::vector<DiskEntry>> take_entries(Now now) override;
 
-  void add_rule(const std::string& prefix, std::uint64_t position) override {
-    tier_.deleted_prefixes.add(prefix, position);
+  void add_rule(const KeySet& keys, std::uint64_t position) override {
+    tier_.deleted_prefixes.add(keys, position);
   }
   void resume(const handover::OpenDisk& disk, Tick at) override;
   void add_entry(DiskEntry bytes, bool is_in_order, Now now) override;

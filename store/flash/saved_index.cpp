@@ -3,6 +3,18 @@
 #include <algorithm>
 
 namespace cuckood::store {
+namespace {
+
+bool is_plain_prefix(const KeySet& keys) { return !keys.prefix.empty() && keys.exceptions.empty(); }
+
+}  // namespace
+
+std::uint32_t SavedIndex::version_needed() const {
+  const auto rules = tier_.deleted_prefixes.list();
+  return std::ranges::all_of(rules, [](const auto& rule) { return is_plain_prefix(rule.first); })
+             ? snapshot::kExtendedVersion
+             : snapshot::kNewestVersion;
+}
 
 std::optional<snapshot::ClosedDisk> SavedIndex::close(Now now) {
   FlashLog& log = tier_.log_;
@@ -14,11 +26,16 @@ std::optional<snapshot::ClosedDisk> SavedIndex::close(Now now) {
 }
 
 std::size_t SavedIndex::save(snapshot::BlockWriter& out, Now now) {
-  for (const auto& [prefix, position] : tier_.deleted_prefixes.list()) {
-    out.write_plain(snapshot::DeletedPrefix{static_cast<std::uint8_t>(prefix.size()), position});
-    out.write(prefix);
+  using snapshot::DeletedPrefix;
+  for (const auto& [keys, position] : tier_.deleted_prefixes.list()) {
+    const bool is_plain = is_plain_prefix(keys);
+    const std::string bytes = is_plain ? keys.prefix : keys.encoded();
+    out.write_plain(DeletedPrefix{
+        is_plain ? static_cast<std::uint8_t>(bytes.size()) : DeletedPrefix::kKeySet, position});
+    if (!is_plain) out.write_plain(static_cast<std::uint32_t>(bytes.size()));
+    out.write(bytes);
   }
-  out.write_plain(snapshot::DeletedPrefix{});
+  out.write_plain(DeletedPrefix{});
   std::size_t saved = 0;
   for (std::optional<Fingerprint> from = 0; from;) {
     from = tier_.visit_page(*from, now, [&](const FlashEntry& entry, const FlashWindow&) {
@@ -36,8 +53,8 @@ bool SavedIndex::reopen(const snapshot::ClosedDisk& closed, std::uint64_t ticks_
          tier_.resume(closed.seed, closed.head, closed.time + ticks_closed, now.tick);
 }
 
-void SavedIndex::restore_rule(const std::string& prefix, std::uint64_t position) {
-  tier_.deleted_prefixes.add(prefix, position);
+void SavedIndex::restore_rule(const KeySet& keys, std::uint64_t position) {
+  tier_.deleted_prefixes.add(keys, position);
 }
 
 // Entries are saved a partition after another, so most partitions are laid out only once.

@@ -18,9 +18,10 @@ std::size_t choose_buffer_bytes(const FlashConfig& config, std::size_t memory, s
 
 }  // namespace
 
-FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Clock& clock,
-                     std::uint64_t seed)
+FlashTier::FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Tenants& tenants,
+                     const Clock& clock, std::uint64_t seed)
     : deleted_prefixes{pool},
+      quota{tenants, disk.size()},
       least_item_bytes{config.least_item_bytes},
       disk_{disk},
       config_{config},
@@ -181,6 +182,7 @@ std::optional<FlashEntry> FlashTier::append(const ItemLog& log, ItemRef ref, Now
   if (!position) return std::nullopt;
   ++counts_["extstore_objects_written"];
   counts_["extstore_bytes_written"] += size;
+  quota.note_record(log.queue_of(ref).tenant(), size);
 
   FlashEntry entry;
   entry.fetched = item.fetched;
@@ -294,6 +296,7 @@ void FlashTier::relocate(const Location& location, std::string_view key, std::ui
                          std::size_t size) {
   drop_if_deleted(location, key);
   counts_["extstore_bytes_written"] += size;
+  quota.note_record(quota.owner_of(key), size);
   with_entry(location, [&](FlashIndex&, FlashEntry& entry) {
     entry.set_place(position / log_.unit());
     ++counts_["extstore_objects_written"];

@@ -7,6 +7,7 @@
 #include "store/flash/health.hpp"
 #include "store/flash/index.hpp"
 #include "store/flash/log.hpp"
+#include "store/flash/quota.hpp"
 #include "store/flash/record.hpp"
 #include "store/scan/deleted_prefixes.hpp"
 #include "store/shard/hooks.hpp"
@@ -32,8 +33,8 @@ class FlashTier {
     bool fetched;
     bool is_in_ram;
   };
-  FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Clock& clock,
-            std::uint64_t seed);
+  FlashTier(Disk& disk, const FlashConfig& config, PagePool& pool, const Tenants& tenants,
+            const Clock& clock, std::uint64_t seed);
 
   // For an item that is to leave RAM.
   [[nodiscard]] LowerTier::Put put(const ItemLog& log, ItemRef ref, IfTierIsBehind choice, Now now);
@@ -130,6 +131,7 @@ class FlashTier {
   void use_index_reserve(bool uses);
 
   DeletedPrefixes deleted_prefixes;
+  DiskQuota quota;
   [[nodiscard]] FlashLog& log() { return log_; }
 
   // Only larger items are kept.

@@ -31,11 +31,15 @@ bool DiskWriter::show_next_records(const Show& show, Now now) {
 
 bool DiskWriter::clean(Now now) {
   begin_rescue_if_due();
+  begin_rescue_for_tenants_if_due();
   begin_purge_if_due();
   if (!rescue_.is_over()) {
     purge_.listed.reset();  // There is memory for one list.
-    advance(
-        rescue_, [&](auto& location, auto& start, auto&) { rescue(location, start, now); }, now);
+    const auto consider = [&](const Location& location, const RecordStart& start, auto&) {
+      if (rescues_all_ || tier_.quota.is_owed_room(tier_.quota.owner_of(start.key)))
+        rescue(location, start, now);
+    };
+    advance(rescue_, consider, now);
     tier_.log().keep_from(rescue_.from);
     return true;
   }
@@ -73,9 +77,22 @@ void DiskWriter::begin_rescue_if_due() {
   if (behind_head(11) != 0) tier_.deleted_prefixes.forget_up_to(behind_head(11));
   if (tier_.is_index_partial() ||
       tier_.stats().first["extstore_bytes_used"] * 100 >= log.capacity() * kMostLivePercent) {
-    return log.keep_from(behind_head(8));
+    if (!tier_.quota.has_reserves() || tier_.is_index_partial()) log.keep_from(behind_head(8));
+    return;
   }
   rescue_ = {0, behind_head(8)};
+  rescues_all_ = true;
+}
+
+void DiskWriter::begin_rescue_for_tenants_if_due() {
+  if (!tier_.quota.has_reserves() || !rescue_.is_over() || tier_.is_index_partial()) return;
+  const auto due =
+      tier_.quota.review(tier_.log().head(), tier_.stats().first["extstore_objects_used"],
+                         tier_.most_index_bytes() / sizeof(FlashEntry));
+  if (!due) return;
+  rescue_ = {rescue_.to, std::max(*due, rescue_.to)};
+  rescues_all_ = false;
+  tier_.log().keep_from(rescue_.from);
 }
 
 void DiskWriter::begin_purge_if_due() {

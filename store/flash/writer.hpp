@@ -10,7 +10,8 @@ namespace cuckood::store {
 //
 // While much of the disk is dead, it rescues the live records of the log's oldest fifth: it copies
 // them to the end, oldest first. The log takes no new item that would overwrite one before its
-// turn, so a slow disk cannot lose them. And when the rules for deleted prefixes have piled up, it
+// turn, so a slow disk cannot lose them. It does the same, however full the disk is, for the
+// tenants that a DiskQuota owes room. And when the rules for deleted prefixes have piled up, it
 // purges the records that they cover, so that the rules can go.
 class DiskWriter {
  public:
@@ -40,6 +41,7 @@ class DiskWriter {
 
   bool clean(Now now);
   void begin_rescue_if_due();
+  void begin_rescue_for_tenants_if_due();
   void begin_purge_if_due();
   // Drops the dead records of one read. If there is a `show`, it reads values too, and passes on
   // the live ones.
@@ -53,6 +55,7 @@ class DiskWriter {
   std::mutex mutex_;  // Guards the rest.
   const DiskBuffer buffer_{FlashTier::kReadBufferBytes};
   Walk rescue_;
+  bool rescues_all_ = false;
   std::uint64_t next_rescue_at_ = 0;  // A position of the log's end.
   Walk purge_;
   std::uint64_t rules_being_purged_ = 0;

@@ -19,8 +19,8 @@ enum class Kind : std::uint8_t {
   kShutDown,    // A client that the old server relays has sent `shutdown`.
 
   // From the old server. The first two come only before kStart, and the rest only after it.
-  kDiskRule = 16,  // 64 bits for a position, and a prefix.
-  kDeletedPrefix,  // No item that has it is wanted.
+  kDiskRule = 16,  // 64 bits for a position, and an encoded KeySet.
+  kDeletedPrefix,  // An encoded KeySet. No item with such a key is wanted.
   kStart,          // A Start. From here on, the successor owns every key.
   kDictionary,     // A byte for its id, and the dictionary, before any item that names it.
   kItems,          // Each is a MovedItem, its key and its value, which is shorter than a page.

@@ -20,9 +20,10 @@ class AwaitedFill final : public KeyScan {
   const Signal::Listener listener_;
 };
 
-std::string take_prefix(Frame& frame) {
-  if (frame.size() == 0 || frame.size() > kMaxKeyBytes) throw Malformed{};
-  return std::string{frame.take_rest()};
+KeySet take_keys(Frame& frame) {
+  const std::optional<KeySet> keys = KeySet::decode(frame.take_rest());
+  if (!keys) throw Malformed{};
+  return *keys;
 }
 
 }  // namespace
@@ -66,11 +67,11 @@ std::unique_ptr<Inflow::Pull> Inflow::pull(std::span<const std::string> keys, co
 }
 
 // Whatever is still to come is older than the deletion.
-void Inflow::note_deleted_prefix(std::string_view prefix) {
+void Inflow::note_deletion(const KeySet& keys) {
   const std::scoped_lock lock{storing_mutex_};
   if (!is_filling_) return;
   carrier_.void_items();
-  deleted_.begin(std::string{prefix});
+  deleted_.begin(keys);
   if (deleted_.are_too_many()) end_fill();
 }
 
@@ -94,7 +95,7 @@ void Inflow::end_fill() {
   items_.reset();
   deleted_.forget_finished(UINT64_MAX);
   if (shares_disk_) tier->end_of_entries();
-  engine_.shared().policy.favour_proven_items(false);
+  engine_.shared().tenants.favour_proven_items(false);
   engine_.shared().pool.lend(0);
 
   const std::scoped_lock lock{pulls_mutex_};
@@ -133,10 +134,10 @@ void Inflow::take(Frame frame) {
 void Inflow::take_before_start(Frame frame) {
   const auto kind = frame.kind<Kind>();
   if (kind == Kind::kStart) return start(frame.take<Start>());
-  if (kind == Kind::kDeletedPrefix) return deleted_.begin(take_prefix(frame));
+  if (kind == Kind::kDeletedPrefix) return deleted_.begin(take_keys(frame));
   if (kind != Kind::kDiskRule || !shares_disk_) throw Malformed{};
   const auto position = frame.take<std::uint64_t>();
-  tier->add_rule(take_prefix(frame), position);
+  tier->add_rule(take_keys(frame), position);
 }
 
 void Inflow::start(const Start& start) {
@@ -152,7 +153,7 @@ void Inflow::start(const Start& start) {
   if (shares_disk_) tier->resume(start.disk, written_at);
   SharedState& shared = engine_.shared();
   const bool is_smaller = start.bytes_in_ram > engine_.limit_bytes() / 16 * 17;
-  shared.policy.favour_proven_items(is_smaller);
+  shared.tenants.favour_proven_items(is_smaller);
   // Tables may come out larger than they were.
   if (!shared.config.evicts)
     shared.pool.lend(shared.pool.reserve_pages() + PagePool::kOverdraftPages);

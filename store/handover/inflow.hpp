@@ -45,7 +45,7 @@ class Inflow final : private Feature {
   // For at most kMaxFrameBodyBytes / 2 of keys. Null if they are all here. `wake` must outlive it.
   [[nodiscard]] std::unique_ptr<Pull> pull(std::span<const std::string> keys, const Waker& wake,
                                            Now now);
-  void note_deleted_prefix(std::string_view prefix);
+  void note_deletion(const KeySet& keys);
   // It lists nothing, and waits for the end of the fill.
   [[nodiscard]] std::unique_ptr<KeyScan> await_fill(const Waker& wake);
   // Ends the fill, and does without the items that have not come.

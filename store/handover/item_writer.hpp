@@ -13,8 +13,8 @@ namespace cuckood::store::handover {
 class ItemWriter {
  public:
   // The dictionaries must not change while it lives.
-  ItemWriter(const Dictionaries& dictionaries, const PerQueue<Rank>& ranks, Now start)
-      : dictionaries_{dictionaries}, ranks_{ranks}, start_{start} {}
+  ItemWriter(const Dictionaries& dictionaries, Ranks ranks, Now start)
+      : dictionaries_{dictionaries}, ranks_{std::move(ranks)}, start_{start} {}
 
   [[nodiscard]] bool has_room_for(ItemView item) const;
   // Under the item's lock, which may be erased afterwards.
@@ -41,7 +41,7 @@ class ItemWriter {
   void add_large(ItemView item, const MovedItem& moved, std::string& out);
 
   const Dictionaries& dictionaries_;
-  const PerQueue<Rank> ranks_;
+  const Ranks ranks_;
   const Now start_;
   std::bitset<kDictionaryIds> dictionaries_sent_;
   std::optional<FrameWriter> small_items_;

@@ -24,7 +24,7 @@ class MovableTier {
                                                      const Waker& wake, Now now) = 0;
 
   [[nodiscard]] virtual OpenDisk describe(Now now) = 0;
-  [[nodiscard]] virtual std::vector<std::pair<std::string, std::uint64_t>> rules() = 0;
+  [[nodiscard]] virtual std::vector<std::pair<KeySet, std::uint64_t>> rules() = 0;
   // These remove what they return. The first is under the key's lock. The second gives the next few
   // in order, and nothing at the end.
   [[nodiscard]] virtual std::optional<DiskEntry> take_entry(std::string_view key, Now now) = 0;
@@ -32,7 +32,7 @@ class MovableTier {
 
   // The successor's side. The first two are for before any other thread uses the store. `at` is the
   // tick in which the disk was described.
-  virtual void add_rule(const std::string& prefix, std::uint64_t position) = 0;
+  virtual void add_rule(const KeySet& keys, std::uint64_t position) = 0;
   virtual void resume(const OpenDisk& disk, Tick at) = 0;
   virtual void add_entry(DiskEntry entry, bool is_in_order, Now now) = 0;
   virtual void end_of_entries() = 0;

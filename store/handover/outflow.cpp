@@ -31,22 +31,24 @@ void Outflow::start(std::string& out) {
   const std::size_t size_before = out.size();
   const Now now = engine_.now();
   started_at_ = measured_at_ = now.tick;
-  items_.emplace(engine_.shared().dictionaries, engine_.shared().ranks(), now);
+  items_.emplace(engine_.shared().dictionaries, engine_.shared().tenants.ranks(), now);
   // The successor may put it off.
   flush_time_ = engine_.flush_time();
   engine_.flush_at(Expiry::never());
 
   // Before the rules, so that a deletion that ends meanwhile is among one or the other.
-  const std::vector<std::string> deleting = deleter_.in_progress();
+  const std::vector<KeySet> deleting = deleter_.in_progress();
   const OpenDisk disk = shares_disk_ ? tier_->describe(now) : OpenDisk{};
   if (shares_disk_) {
     auto rules = tier_->rules();
-    for (const std::string& prefix : deleting) rules.emplace_back(prefix, UINT64_MAX);
-    for (const auto& [prefix, position] : rules)
-      FrameWriter{out, Kind::kDiskRule}.put(std::min(position, +disk.head)).put_bytes(prefix);
+    for (const KeySet& keys : deleting) rules.emplace_back(keys, UINT64_MAX);
+    for (const auto& [keys, position] : rules)
+      FrameWriter{out, Kind::kDiskRule}
+          .put(std::min(position, +disk.head))
+          .put_bytes(keys.encoded());
   }
-  for (const std::string& prefix : deleting)
-    FrameWriter{out, Kind::kDeletedPrefix}.put_bytes(prefix);
+  for (const KeySet& keys : deleting)
+    FrameWriter{out, Kind::kDeletedPrefix}.put_bytes(keys.encoded());
   FrameWriter{out, Kind::kStart}.put(
       Start{engine_.clock().unix_ms_at(now.tick), engine_.highest_cas(),
             snapshot::deadline_of(flush_time_, now), engine_.stats(now)["used_bytes"],
@@ -205,16 +207,21 @@ bool Outflow::send_bulk(std::string& out, Now now) {
 
 bool Outflow::send_oldest_page(std::string& out, Now now) {
   const SharedState& shared = engine_.shared();
-  const ShardTotals all = estimate_totals(shared.summaries, shared.pool);
+  // So the tenants end together, and a smaller successor keeps the newest items of each.
+  const auto tenants = shared.tenants.all();
+  const auto largest = std::ranges::max_element(
+      tenants, {}, [](const auto& tenant) { return tenant->held_bytes.load(); });
+  const QueueTotals all = estimate_totals((*largest)->queues, shared.pool);
   if (all.queues.size() == 0) return false;
   const Queue queue = std::ranges::max(kQueues, {}, [&](Queue each) {
     return std::pair{all.queues.shapes[each].size != 0, all.queues.shapes[each].age};
   });
   const ReclaimLock lock{*engine_.shards()[all.oldest_shard[queue]]};
-  take_oldest(lock.shard, queue, now, [&](ItemRef item) {
-    items_->add({lock.shard.log, item}, stage_ == Stage::kDisk, out);
-    ++progress_.items_moved;
-  });
+  take_oldest(lock.shard, queue.of(static_cast<TenantId>(largest - tenants.begin())), now,
+              [&](ItemRef item) {
+                items_->add({lock.shard.log, item}, stage_ == Stage::kDisk, out);
+                ++progress_.items_moved;
+              });
   return true;
 }
 

@@ -19,17 +19,17 @@ std::size_t ItemLog::room(PageId open) const {
 }
 
 std::size_t ItemLog::pages_needed(Queue queue, const Item& header) const {
-  const std::size_t left = room(lanes_[queue].open);
+  const std::size_t left = room(lane(queue).open);
   if (header.tail_offset() > left) return pages_for(header.size());
   return header.size() > left ? 1 : 0;
 }
 
 PageId ItemLog::open_page(Place place) {
-  Lane& into = lanes_[place.queue];
+  Lane& into = lane(place.queue);
   const PageId id = pool_.take();
   Page& page = pool_[id];
   page.shard = shard_;
-  page.generation = generation_;
+  page.generation = generation_ & INT32_MAX;
   page.queue = place.queue;
   page.begin = page.end = 0;
   page.spilled_item = kNoItem;
@@ -38,7 +38,10 @@ PageId ItemLog::open_page(Place place) {
   page.is_being_evicted = false;
   if (place.before == kNoPage) {
     page.written_at = page.opened_at;
-    if (into.pages.empty()) queues_.add(place.queue);
+    if (QueueSet& known = parts_[place.queue.tenant()].queues; !known.has(place.queue)) {
+      known.add(place.queue);
+      queues_.push_back(place.queue);
+    }
     into.pages.push_back(pool_.records(), id);
     if (into.next_to_recode == kNoPage) into.next_to_recode = id;
   } else {
@@ -46,6 +49,9 @@ PageId ItemLog::open_page(Place place) {
     into.pages.insert_before(pool_.records(), place.before, id);
   }
   ++pages_taken_;
+  ++pages_;
+  note_change(place.queue.tenant());
+  has_pages_to_recode_.reset();
   return open_page_at(place) = id;
 }
 
@@ -59,7 +65,7 @@ ItemRef ItemLog::allocate(Place place, const Item& header) {
   } else {
     page.written_at = pool_[place.before].written_at;
   }
-  if (id == oldest_page(place.queue)) ++other_changes_;
+  if (id == oldest_page(place.queue)) note_change(place.queue.tenant());
   const ItemRef ref = ItemRef{id} * kPageBytes + page.end;
   const std::size_t spilled = spilled_bytes(ref, header.size());
   page.end = static_cast<std::uint16_t>(page.end + header.size() - spilled);
@@ -69,7 +75,6 @@ ItemRef ItemLog::allocate(Place place, const Item& header) {
     next.begin = next.end = static_cast<std::uint16_t>(spilled);
     next.spilled_item = ref;
   }
-  live_bytes_ += header.size();
   return ref;
 }
 
@@ -82,13 +87,28 @@ void ItemLog::write_tail(ItemRef ref, std::size_t position, std::string_view byt
   std::memcpy(spill + (offset + fits - kPageBytes), bytes.data() + fits, bytes.size() - fits);
 }
 
-void ItemLog::count_chain(ItemRef ref) {
-  if (!(*this)[ref].has_chain) return;
-  Page& page = pool_[page_of(ref)];
-  ++other_changes_;
-  page.chain_pages += pool_[(*this)[ref].chain()].chain_pages;
-  pool_[(*this)[ref].chain()].written_at = page.written_at;
-  lanes_[page.queue].chain_pages += chain_pages((*this)[ref]);
+void ItemLog::count_live(TenantId tenant, const Item& item, std::ptrdiff_t sign) {
+  constexpr std::size_t kBytesPerChange = 4096;
+  const std::size_t bytes = item.size() + chain_pages(item) * kPageBytes;
+  const auto add_to = [&](Holding& holding) {
+    holding.items += sign;
+    holding.bytes += sign * bytes;
+  };
+  add_to(live_);
+  if (tenant == kOtherKeys) return;
+  Part& part = parts_[tenant];
+  add_to(claimed_);
+  add_to(part.live);
+  const auto [less, more] = std::minmax(part.live.bytes, part.bytes_when_taken);
+  if (more - less >= kBytesPerChange) note_change(tenant);
+}
+
+void ItemLog::count_chain(Page& page, const Item& item, std::ptrdiff_t sign) {
+  const std::size_t pages = sign * chain_pages(item);
+  page.chain_pages += static_cast<std::uint32_t>(pages);
+  lane(page.queue).chain_pages += pages;
+  pages_ += pages;
+  note_change(page.queue.tenant());
 }
 
 void ItemLog::count_compressed(const Item& item, std::ptrdiff_t sign) {
@@ -103,7 +123,7 @@ void ItemLog::count_compressed(const Item& item, std::ptrdiff_t sign) {
 ItemRef ItemLog::append(Queue queue, const Item& header, const Item::Fields& fields,
                         std::string_view key, std::string_view tail, Now now) {
   const ItemRef ref = write({queue}, header, fields, key, tail, now);
-  const PageId open = lanes_[queue].open;
+  const PageId open = lane(queue).open;
   likely_place_ = ItemRef{open} * kPageBytes + pool_[open].end;
   return ref;
 }
@@ -113,7 +133,11 @@ ItemRef ItemLog::write(Place place, const Item& header, const Item::Fields& fiel
   const ItemRef ref = allocate(place, header);
   std::construct_at(&(*this)[ref], header)->write_fields(fields, key);
   write_tail(ref, 0, tail);
-  count_chain(ref);
+  count_live(place.queue.tenant(), (*this)[ref], 1);
+  if (header.has_chain) {
+    count_chain(pool_[page_of(ref)], (*this)[ref], 1);
+    pool_[fields.chain].written_at = pool_[page_of(ref)].written_at;
+  }
   if (header.is_compressed) count_compressed((*this)[ref], 1);
   schedule_sweep(ref, now);
   return ref;
@@ -158,34 +182,38 @@ ItemRef ItemLog::repack_as(Encoding encoding, std::string_view stored, ItemRef r
 }
 
 PageId ItemLog::next_page_to_recode(Queue queue) {
-  Lane& lane = lanes_[queue];
-  const PageId page = lane.next_to_recode;
-  if (page == kNoPage || page == lane.open) return kNoPage;
-  lane.next_to_recode = pool_[page].next;
+  Lane& own = lane(queue);
+  const PageId page = own.next_to_recode;
+  if (page == kNoPage || page == own.open) return kNoPage;
+  own.next_to_recode = pool_[page].next;
+  has_pages_to_recode_.reset();
   return page;
 }
 
 bool ItemLog::has_pages_to_recode() const {
-  for (const Queue queue : queues_) {
-    const Lane& lane = lanes_[queue];
-    if (lane.next_to_recode != kNoPage && lane.next_to_recode != lane.open) return true;
+  if (!has_pages_to_recode_) {
+    has_pages_to_recode_ = std::ranges::any_of(queues_, [this](Queue queue) {
+      const Lane& own = lane(queue);
+      return own.next_to_recode != kNoPage && own.next_to_recode != own.open;
+    });
   }
-  return false;
+  return *has_pages_to_recode_;
 }
 
 void ItemLog::recode_from_the_start() {
-  for (Lane& lane : lanes_) lane.next_to_recode = lane.pages.first;
+  for (const Queue queue : queues_) lane(queue).next_to_recode = lane(queue).pages.first;
+  has_pages_to_recode_.reset();
 }
 
 void ItemLog::recode_from_the_end() {
-  for (Lane& lane : lanes_) lane.next_to_recode = lane.open;
+  for (const Queue queue : queues_) lane(queue).next_to_recode = lane(queue).open;
+  has_pages_to_recode_.reset();
 }
 
 Chain ItemLog::take_chain(const Item& item) {
   if (!item.has_chain) return {};
   // While a reply is being sent from it, letting go frees nothing.
   if (pool_[item.chain()].chain_holders == 1) pages_given_up_ += chain_pages(item);
-  ++other_changes_;
   return Chain::take_from_item(pool_, item.chain());
 }
 
@@ -200,13 +228,9 @@ void ItemLog::retire(ItemRef ref) {
   const std::size_t size = item.size();
   const std::size_t spilled = spilled_bytes(ref, size);
   item.dead = true;
-  live_bytes_ -= size;
+  count_live(page.queue.tenant(), item, -1);
   if (item.is_compressed) count_compressed(item, -1);
-  // Even subtracting 0 would take the lane's cache line from the other workers.
-  if (item.has_chain) {
-    lanes_[page.queue].chain_pages -= chain_pages(item);
-    page.chain_pages -= pool_[item.chain()].chain_pages;
-  }
+  if (item.has_chain) count_chain(page, item, -1);
   if (spilled != 0) {
     pool_[page.spill].spilled_item = kNoItem;
     add_dead_bytes(page.spill, spilled);
@@ -226,10 +250,12 @@ void ItemLog::add_dead_bytes(PageId id, std::size_t bytes) {
 
 void ItemLog::unlink(PageId id) {
   const Page& page = pool_[id];
-  Lane& lane = lanes_[page.queue];
+  Lane& own = lane(page.queue);
   close(id);
-  lane.pages.remove(pool_.records(), id);
-  if (lane.next_to_recode == id) lane.next_to_recode = page.next;
+  own.pages.remove(pool_.records(), id);
+  if (own.next_to_recode == id) own.next_to_recode = page.next;
+  --pages_;
+  note_change(page.queue.tenant());
 }
 
 void ItemLog::give_up(PageId id) {
@@ -242,9 +268,10 @@ void ItemLog::give_up(PageId id) {
 }
 
 void ItemLog::close(PageId page) {
-  Lane& owner = lanes_[pool_[page].queue];
+  Lane& owner = lane(pool_[page].queue);
   if (owner.open == page) owner.open = kNoPage;
   if (owner.open_for_repacking == page) owner.open_for_repacking = kNoPage;
+  has_pages_to_recode_.reset();
 }
 
 void ItemLog::schedule_sweep(ItemRef ref, Now now) {
@@ -268,10 +295,16 @@ Stamp ItemLog::oldest_stamp(Queue queue) const {
 }
 
 void ItemLog::flush() {
-  ++generation_;
-  for (Lane& each : lanes_) flushed_.append(pool_.records(), std::exchange(each, {}).pages);
-  queues_ = {};
-  live_bytes_ = dead_bytes_ = 0;
+  generation_ = (generation_ + 1) & INT32_MAX;
+  for (const Queue queue : std::exchange(queues_, {})) {
+    flushed_.append(pool_.records(), std::exchange(lane(queue), {}).pages);
+    parts_[queue.tenant()].live = {};
+    parts_[queue.tenant()].queues = {};
+    note_change(queue.tenant());
+  }
+  live_ = claimed_ = {};
+  dead_bytes_ = pages_ = 0;
+  has_pages_to_recode_.reset();
   compressed_ = {};
 }
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "store/base/prefetch.hpp"
@@ -32,6 +33,16 @@ class ItemLog {
   ItemLog(PagePool& pool, const Dictionaries& dictionaries, std::uint16_t shard,
           SweepSchedule& sweeps)
       : pool_{pool}, dictionaries_{dictionaries}, sweeps_{sweeps}, shard_{shard} {}
+
+  // One tenant's live items.
+  struct Holding {
+    std::size_t items = 0;
+    std::size_t bytes = 0;
+  };
+  static constexpr std::size_t kBytesPerTenant = 1024;
+
+  // Ids must be below that.
+  void make_room_for_tenants(std::size_t ids) { parts_.resize(std::max(ids, parts_.size())); }
 
   [[nodiscard]] Item& operator[](ItemRef item) const {
     return *reinterpret_cast<Item*>(pool_.address(item));
@@ -75,7 +86,7 @@ class ItemLog {
   [[nodiscard]] std::size_t pages_needed(Queue queue, const Item& header) const;
 
   // Hints, which need no lock, that a new item is coming. The second reads what the first fetches.
-  void prefetch_counts() const { prefetch_for_writing(&live_bytes_); }
+  void prefetch_counts() const { prefetch_for_writing(&live_); }
   void prefetch_room() const {
     const ItemRef place = likely_place_;
     prefetch_for_writing(&pool_[page_of(place)]);
@@ -103,19 +114,21 @@ class ItemLog {
   [[nodiscard]] bool holds(PageId page) const {
     return pool_[page].shard == shard_ && pool_[page].generation == generation_;
   }
-  [[nodiscard]] PageId oldest_page(Queue queue) const { return lanes_[queue].pages.first; }
+  [[nodiscard]] PageId oldest_page(Queue queue) const { return lane(queue).pages.first; }
   // The last time that anything which the next eviction from a queue would take was written. The
   // queue must not be empty.
   [[nodiscard]] Stamp oldest_stamp(Queue queue) const;
   // Ends appending to the page, if it is open.
   void close(PageId page);
-  void close_last_page(Queue queue) { lanes_[queue].open = kNoPage; }
+  void close_last_page(Queue queue) {
+    if (lane(queue).open != kNoPage) close(lane(queue).open);
+  }
 
   // A Recoder goes along each queue, behind the writers. This returns the next page that is no
   // longer being written, or kNoPage.
   [[nodiscard]] PageId next_page_to_recode(Queue queue);
   [[nodiscard]] bool is_next_to_recode(PageId page) const {
-    return lanes_[pool_[page].queue].next_to_recode == page;
+    return lane(pool_[page].queue).next_to_recode == page;
   }
   [[nodiscard]] bool has_pages_to_recode() const;
   void recode_from_the_start();
@@ -125,7 +138,7 @@ class ItemLog {
   // items keep their age. Pages that follow each other fill the same new ones. This starts on a
   // page, and returns the last one filled if that had to be left with room in it.
   [[nodiscard]] std::optional<PageId> begin_repacking(PageId page);
-  [[nodiscard]] PageId last_repacked(Queue queue) const { return lanes_[queue].open_for_repacking; }
+  [[nodiscard]] PageId last_repacked(Queue queue) const { return lane(queue).open_for_repacking; }
   [[nodiscard]] ItemRef repack(ItemRef ref, PageId page, Now now) {
     return move(ref, before(page), now);
   }
@@ -153,28 +166,36 @@ class ItemLog {
   void release_flushed_page();
 
   // Those that have had a page since the last flush.
-  [[nodiscard]] QueueSet queues() const { return queues_; }
+  [[nodiscard]] const std::vector<Queue>& queues() const { return queues_; }
+  [[nodiscard]] QueueSet queues_of(TenantId tenant) const { return parts_[tenant].queues; }
   // Pages of a queue, with its items' chains.
   [[nodiscard]] std::size_t pages(Queue queue) const {
-    return lanes_[queue].pages.size + lanes_[queue].chain_pages;
+    return lane(queue).pages.size + lane(queue).chain_pages;
   }
-  [[nodiscard]] std::size_t pages() const {
-    std::size_t total = 0;
-    for (const Queue queue : queues_) total += pages(queue);
-    return total;
-  }
+  [[nodiscard]] std::size_t pages() const { return pages_; }
   [[nodiscard]] std::size_t flushed_pages() const { return flushed_.size; }
-  [[nodiscard]] std::size_t live_bytes() const {
-    std::size_t bytes = live_bytes_;
-    for (const Queue queue : queues_) bytes += lanes_[queue].chain_pages * kPageBytes;
-    return bytes;
+  [[nodiscard]] std::size_t live_bytes() const { return live_.bytes; }
+  [[nodiscard]] Holding holding(TenantId tenant) const {
+    if (tenant != kOtherKeys) return parts_[tenant].live;
+    return {live_.items - claimed_.items, live_.bytes - claimed_.bytes};
   }
   [[nodiscard]] std::size_t dead_bytes() const { return dead_bytes_; }
   [[nodiscard]] std::size_t pages_taken() const { return pages_taken_; }
   [[nodiscard]] std::size_t pages_given_up() const { return pages_given_up_; }
-  // Changes whenever pages() or oldest_stamp() may have.
-  [[nodiscard]] std::size_t changes() const {
-    return pages_taken_ + pages_given_up_ + other_changes_;
+  // Calls visit(TenantId) for those whose pages() or oldest_stamp() may have changed since the last
+  // call, or whose holding() has by some kilobytes.
+  template <class Visit>
+  void take_changes(Visit visit) {
+    for (; !changed_.empty(); changed_.pop_back()) {
+      Part& part = parts_[changed_.back()];
+      part.has_changed = false;
+      part.bytes_when_taken = part.live.bytes;
+      visit(changed_.back());
+    }
+  }
+  [[nodiscard]] bool has_changes() const { return !changed_.empty(); }
+  void note_change(TenantId tenant) {
+    if (!std::exchange(parts_[tenant].has_changed, true)) changed_.push_back(tenant);
   }
 
  private:
@@ -185,15 +206,26 @@ class ItemLog {
     PageId next_to_recode = kNoPage;
     std::size_t chain_pages = 0;
   };
+  // One tenant's.
+  struct alignas(kCacheLineBytes) Part {
+    Holding live;  // Not for kOtherKeys, so that a store without tenants writes one line less.
+    std::size_t bytes_when_taken = 0;
+    QueueSet queues;
+    bool has_changed = false;
+    alignas(kCacheLineBytes) PerQueue<Lane> lanes;  // Written about once a page.
+  };
+  static_assert(sizeof(Part) <= kBytesPerTenant);
   struct Place {
     Queue queue;
     PageId before = kNoPage;  // Or else at the end.
   };
 
+  [[nodiscard]] Lane& lane(Queue queue) { return parts_[queue.tenant()].lanes[queue]; }
+  [[nodiscard]] const Lane& lane(Queue queue) const { return parts_[queue.tenant()].lanes[queue]; }
   [[nodiscard]] Place before(PageId page) const { return {pool_[page].queue, page}; }
   [[nodiscard]] PageId& open_page_at(Place place) {
-    Lane& lane = lanes_[place.queue];
-    return place.before == kNoPage ? lane.open : lane.open_for_repacking;
+    Lane& own = lane(place.queue);
+    return place.before == kNoPage ? own.open : own.open_for_repacking;
   }
 
   [[nodiscard]] static std::size_t spilled_bytes(ItemRef ref, std::size_t size) {
@@ -209,7 +241,8 @@ class ItemLog {
   void count_compressed(const Item& item, std::ptrdiff_t sign);
   void unlink(PageId page);
   void write_tail(ItemRef ref, std::size_t position, std::string_view bytes);
-  void count_chain(ItemRef ref);
+  void count_live(TenantId tenant, const Item& item, std::ptrdiff_t sign);
+  void count_chain(Page& page, const Item& item, std::ptrdiff_t sign);
   Chain take_chain(const Item& item);
   void retire(ItemRef ref);
   void add_dead_bytes(PageId page, std::size_t bytes);
@@ -220,15 +253,19 @@ class ItemLog {
   SweepSchedule& sweeps_;
   const std::uint16_t shard_;
   std::uint32_t generation_ = 0;
-  QueueSet queues_;
-  alignas(kCacheLineBytes) PerQueue<Lane> lanes_;  // Written about once a page.
+  std::vector<Part> parts_{1};
 
-  alignas(kCacheLineBytes) std::size_t live_bytes_ = 0;  // Not counting chains.
-  Relaxed<ItemRef> likely_place_;                        // Of the next new item.
+  alignas(kCacheLineBytes) Holding live_;
+  Relaxed<ItemRef> likely_place_;  // Of the next new item.
   std::size_t dead_bytes_ = 0;
   std::size_t pages_taken_ = 0;
   std::size_t pages_given_up_ = 0;  // Counting chains.
-  std::size_t other_changes_ = 0;
+  Holding claimed_;                 // That part of live_ which is not of kOtherKeys.
+  // These change about once a page.
+  alignas(kCacheLineBytes) std::vector<TenantId> changed_;
+  std::vector<Queue> queues_;
+  std::size_t pages_ = 0;
+  mutable std::optional<bool> has_pages_to_recode_;  // Nothing if it may have changed.
   PageList flushed_;
   CompressedTotals compressed_;
 };

@@ -41,13 +41,14 @@ struct alignas(kCacheLineBytes) Page {
   ItemRef spilled_item = kNoItem;       // The live item of an earlier page that runs on here.
   PageId spill = kNoPage;               // Where the last item's value runs on.
   Relaxed<Tick> sweep_at = kNeverTick;  // When it is next worth looking for expired items.
-  std::uint32_t generation = 0;         // Behind the shard's once the page has been flushed.
   Relaxed<std::uint16_t> shard = kNoShard;
   Relaxed<std::uint16_t> dead_bytes = 0;
   std::uint16_t begin = 0;  // No live item starts before this offset,
   std::uint16_t end = 0;    // and none at or after this one.
+  // Behind the shard's once the page has been flushed.
+  std::uint32_t generation : 31 = 0;
+  bool is_worth_recoding : 1 = false;  // It has plain values that have not been tried.
   Queue queue;
-  bool is_worth_recoding = false;  // It has plain values that have not been tried.
   // Eviction has reached it. Compacting it would give its oldest items a new life.
   Relaxed<bool> is_being_evicted;
 

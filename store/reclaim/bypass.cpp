@@ -23,7 +23,7 @@ bool is_worth_evicting(Shard& shard, PageId id, const Plan& plan, Stamp pages_du
   std::size_t seen = 0;
   std::size_t staying = 0;
   shard.log.for_each_item(id, page.begin, [&](ItemRef ref) {
-    staying += plan.judge(shard.resident(0, shard.log[ref]).place()) ? 1 : 0;
+    staying += plan.judge(shard.resident(0, ref).place()) ? 1 : 0;
     return ++seen < kItemsLookedAt;
   });
   return 2 * staying < seen;
@@ -32,10 +32,10 @@ bool is_worth_evicting(Shard& shard, PageId id, const Plan& plan, Stamp pages_du
 }  // namespace
 
 void Bypass::note_step(Queue queue, std::ptrdiff_t pages_freed) {
-  const std::ptrdiff_t before = fruitless_steps_[queue];
+  const std::ptrdiff_t before = fruitless_steps_[queue.tenant()][queue];
   const std::ptrdiff_t after = std::clamp(before + 1 - kFairStepsPerPage * pages_freed,
                                           std::ptrdiff_t{0}, 2 * kLongRunSteps);
-  if (after != before) fruitless_steps_[queue] = after;
+  if (after != before) fruitless_steps_[queue.tenant()][queue] = static_cast<std::int16_t>(after);
 }
 
 std::optional<std::ptrdiff_t> Bypass::evict(const Plan& plan, Stamp pages_due,

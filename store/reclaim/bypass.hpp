@@ -18,7 +18,7 @@ class Bypass {
   // For each eviction at the head of a queue.
   void note_step(Queue queue, std::ptrdiff_t pages_freed);
   [[nodiscard]] bool is_needed(Queue queue) const {
-    return fruitless_steps_[queue] >= kLongRunSteps;
+    return fruitless_steps_[queue.tenant()][queue] >= kLongRunSteps;
   }
 
   // Follows the plan in a page within `pages_due` of the head, of which it evicts most. Returns the
@@ -31,7 +31,8 @@ class Bypass {
 
   const PagePool& pool_;
   const Shards& shards_;
-  PerQueue<Relaxed<std::ptrdiff_t>> fruitless_steps_;  // Threads may lose each other's counts.
+  // Threads may lose each other's counts.
+  std::array<PerQueue<Relaxed<std::int16_t>>, kMaxTenants> fruitless_steps_;
 };
 
 }  // namespace cuckood::store

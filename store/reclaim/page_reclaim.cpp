@@ -85,12 +85,24 @@ void move_all_to_end(Shard& shard, PageId id, Now now) {
   empty_page(shard, id, now, [&](Slot slot) { move_to(queue, shard, slot, now); });
 }
 
+// Nothing if the item lies in a queue of its key's tenant.
+std::optional<Queue> better_queue(const Shard& shard, ItemRef ref) {
+  const Resident resident = shard.resident(0, ref);
+  const TenantId owner = shard.tenants().map().owner_of(resident.item.key());
+  if (owner == resident.tenant) return std::nullopt;
+  return shard.policy.queue_for(owner, resident.place().stage, resident.bytes);
+}
+
 // For the item at the head of a queue.
 void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, IfTierIsBehind choice, Now now) {
   ++items_judged_by_this_thread;
   Item& item = shard.log[slot.item()];
   if (has_expired(item, now)) return shard.expire(slot);
-  const Resident resident = shard.resident(hash, item);
+  if (!shard.tenants().are_items_sorted()) [[unlikely]] {
+    if (const auto queue = better_queue(shard, slot.item()))
+      return move_to(*queue, shard, slot, now);
+  }
+  const Resident resident = shard.resident(hash, item, plan.queue.tenant());
   const auto place = shard.policy.judge(plan, resident);
   if (!place) {
     if (!shard.evict(slot, choice, now)) move_to(plan.queue, shard, slot, now);
@@ -99,7 +111,7 @@ void judge(Shard& shard, Slot slot, Hash hash, const Plan& plan, IfTierIsBehind 
   if (place->stage == Stage::kMain && plan.queue.stage() != Stage::kMain)
     ++shard.counts["promotions"];
   mark(item, *place);
-  move_to(shard.policy.placer().queue_for(place->stage, resident.bytes), shard, slot, now);
+  move_to(shard.policy.queue_for(resident.tenant, place->stage, resident.bytes), shard, slot, now);
 }
 
 // The expiry times in a page, for choosing when a sweep would next be worth its cost.
@@ -238,19 +250,27 @@ void repack(Shard& shard, PageId id, Now now, const FindRecoded& find_recoded) {
   });
 }
 
-void erase_by_prefix(Shard& shard, PageId id, std::size_t from,
-                     std::span<const std::string> prefixes) {
+void erase_keys(Shard& shard, PageId id, std::size_t from, const KeyTest& is_doomed) {
   PickedItems doomed{shard};
   shard.log.for_each_item(id, from, [&](ItemRef ref) {
-    const std::string_view key = shard.log[ref].key();
-    const auto after = std::ranges::upper_bound(prefixes, key, std::less<std::string_view>{});
-    if (after != prefixes.begin() && key.starts_with(after[-1])) doomed.add(ref);
+    if (is_doomed(shard.log[ref].key())) doomed.add(ref);
     return true;
   });
   shard.counts["prefix_deleted_items"] += doomed.size();
   doomed.for_each([&](Slot slot, Hash hash) {
-    shard.policy.note_erase(shard.resident(hash, shard.log[slot.item()]));
+    shard.policy.note_erase(shard.resident(hash, slot.item()));
     shard.erase(slot);
+  });
+}
+
+void sort_by_tenant(Shard& shard, PageId id, std::size_t from, Now now) {
+  PickedItems astray{shard};
+  shard.log.for_each_item(id, from, [&](ItemRef ref) {
+    if (better_queue(shard, ref)) astray.add(ref);
+    return true;
+  });
+  astray.for_each([&](Slot slot, Hash) {
+    if (const auto queue = better_queue(shard, slot.item())) move_to(*queue, shard, slot, now);
   });
 }
 

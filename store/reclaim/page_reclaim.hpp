@@ -36,10 +36,11 @@ struct Recoded {
 using FindRecoded = std::function<std::optional<Recoded>(ItemRef)>;
 void repack(Shard& shard, PageId page, Now now, const FindRecoded& find_recoded);
 
-// Of the items that start at or after that offset, it erases those with any of the prefixes. Those
-// are in order, and none starts with another.
-void erase_by_prefix(Shard& shard, PageId page, std::size_t from,
-                     std::span<const std::string> prefixes);
+// These two are for the items that start at or after that offset. The second moves those whose keys
+// have changed tenant.
+using KeyTest = std::function<bool(std::string_view)>;
+void erase_keys(Shard& shard, PageId page, std::size_t from, const KeyTest& is_doomed);
+void sort_by_tenant(Shard& shard, PageId page, std::size_t from, Now now);
 
 // Leaves live items where they are, and decides when to look at the page again.
 void sweep(Shard& shard, PageId page, Now now);

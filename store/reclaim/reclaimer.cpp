@@ -72,8 +72,8 @@ Reclaimer::Sample Reclaimer::sample(std::size_t size, Now now) const {
 
 std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   const PagePool& pool = shared_.pool;
-  const ShardTotals all = estimate_totals(shared_.summaries, pool);
-  if (all.flushed_shard) return Outcome{release_flushed_pages(*all.flushed_shard)};
+  const Waste waste = estimate_totals(shared_.summaries, pool);
+  if (waste.flushed_shard) return Outcome{release_flushed_pages(*waste.flushed_shard)};
 
   const Sample pages = sample(effort.sample_size, now);
   if (effort.sweeps && pages.due != kNoPage) {
@@ -87,21 +87,30 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
   }
 
   const bool spares_live_items =
-      !shared_.config.evicts || all.dead_bytes > pool.limit_pages() * kPageBytes / 16;
+      !shared_.config.evicts || waste.dead_bytes > pool.limit_pages() * kPageBytes / 16;
   if (pages.dead_bytes >= (spares_live_items ? kWorthCompacting : kCheapToCompact)) {
     return Outcome{compact_page(pages.deadest, now)};
   }
 
-  if (!shared_.config.evicts || all.queues.size() == 0) return std::nullopt;
+  return shared_.config.evicts ? evict(effort, now) : std::nullopt;
+}
+
+std::optional<Reclaimer::Outcome> Reclaimer::evict(Effort effort, Now now) {
+  const bool is_tier_behind = shared_.tier != nullptr && shared_.tier->is_behind();
+  const TenantId id = shared_.tenants.next_to_evict_from(is_tier_behind);
+  Tenant& tenant = shared_.tenants[id];
+  const QueueTotals all = estimate_totals(tenant.queues, shared_.pool);
+  if (all.queues.size() == 0) return std::nullopt;
   const IfTierIsBehind choice = effort.if_tier_is_behind;
-  if (shared_.tier != nullptr && shared_.tier->is_behind()) {
+  if (is_tier_behind) {
     if (choice == IfTierIsBehind::kKeep) return Outcome{.awaits_tier = true};
     if (MayWaitForTier::count == 0) ++overruns_;
   }
   // The policy must be up to date even if the background thread is not.
-  for (std::size_t batches = 0; batches < kStepsWithinLimit && shared_.policy.catch_up(now);)
+  for (std::size_t batches = 0; batches < kStepsWithinLimit && tenant.policy.catch_up(now);)
     ++batches;
-  Plan plan = shared_.policy.plan_eviction(all.queues);
+  Plan plan = tenant.policy.plan_eviction(all.queues);
+  plan.queue = plan.queue.of(id);
   if (effort.may_bypass && bypass_.is_needed(plan.queue)) {
     const auto due = static_cast<Stamp>(plan.size_due(all.queues));
     if (const auto freed = bypass_.evict(plan, due, choice, now)) return Outcome{*freed, true};
@@ -115,8 +124,10 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
 
 void Reclaimer::make_up_for(std::size_t pages, Now now) {
   // The policy's clock would stop if the writes that it samples were dropped.
-  for (std::size_t batches = 0; batches < kStepsWithinLimit; ++batches) {
-    if (!shared_.policy.sampler().is_half_full() || !shared_.policy.catch_up(now)) break;
+  for (const auto& tenant : shared_.tenants.all()) {
+    for (std::size_t batches = 0; batches < kStepsWithinLimit; ++batches) {
+      if (!tenant->policy.sampler().is_half_full() || !tenant->policy.catch_up(now)) break;
+    }
   }
   const PagePool& pool = shared_.pool;
   const std::ptrdiff_t cushion = cushion_pages();
@@ -176,18 +187,18 @@ void Reclaimer::give_back(std::size_t pages, IfTierIsBehind choice, Now now) {
 }
 
 std::uint32_t Reclaimer::next_victims_idle_seconds(Now now) const {
-  const ShardTotals all = add_up(shared_.summaries, shared_.pool.stamp());
+  const TenantId id = shared_.tenants.next_to_evict_from();
+  const QueueTotals all = add_up(shared_.tenants[id].queues, shared_.pool.stamp());
   if (all.queues.size() == 0) return 0;
-  const Plan plan = shared_.policy.plan(all.queues);
+  const Plan plan = shared_.tenants[id].policy.plan(all.queues);
   Shard& shard = *shards_[all.oldest_shard[plan.queue]];
   const std::scoped_lock lock{shard.mutex};
   std::uint32_t idle_seconds = 0;
-  const PageId page = shard.log.oldest_page(plan.queue);
+  const PageId page = shard.log.oldest_page(plan.queue.of(id));
   if (page == kNoPage) return 0;
   shard.log.for_each_item(page, shared_.pool[page].begin, [&](ItemRef ref) {
-    Item& item = shard.log[ref];
-    idle_seconds = std::max(idle_seconds, now.seconds_since(item.accessed_at));
-    return plan.judge(shard.resident(0, item).place()).has_value();
+    idle_seconds = std::max(idle_seconds, now.seconds_since(shard.log[ref].accessed_at));
+    return plan.judge(shard.resident(0, ref).place()).has_value();
   });
   return idle_seconds;
 }
@@ -200,7 +211,7 @@ bool Reclaimer::restore_cushion(Now now) {
 }
 
 bool Reclaimer::release_flushed() {
-  const auto shard = add_up(shared_.summaries, shared_.pool.stamp()).flushed_shard;
+  const auto shard = add_up(shared_.summaries).flushed_shard;
   if (shard) release_flushed_pages(*shard);
   return shard.has_value();
 }

@@ -66,8 +66,9 @@ class Reclaimer {
 
   [[nodiscard]] std::ptrdiff_t cushion_pages() const;
   [[nodiscard]] Sample sample(std::size_t size, Now now) const;
-  // Returns nothing if there is nothing left to free.
+  // These return nothing if there is nothing left to free.
   std::optional<Outcome> step(Effort effort, Now now);
+  std::optional<Outcome> evict(Effort effort, Now now);
 
   // These return the pages freed, less those taken.
   template <class Work>

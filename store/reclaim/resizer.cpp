@@ -43,7 +43,7 @@ void Resizer::finish_write(Shard& shard, Lock& lock, std::size_t pages_before, N
   lock.unlock();
   if (is_crowded) {
     ReclaimLock evicting{shard};
-    if (shard.log.pages() != 0)
+    if (shard.log.pages() != 0 && !shared_.tenants.are_several())
       evict_oldest(evicting, shard.own_plan(), IfTierIsBehind::kDrop, now);
   }
   if (pages_taken != 0) reclaimer_.make_up_for(pages_taken, now);

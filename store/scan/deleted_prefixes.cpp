@@ -5,17 +5,19 @@
 namespace cuckood::store {
 namespace {
 
-std::ptrdiff_t bytes_of_rule(const std::string& prefix) { return 128 + std::ssize(prefix); }
+std::ptrdiff_t bytes_of_rule(const KeySet& keys) {
+  return 152 + std::ssize(keys.encoded()) + 48 * std::ssize(keys.exceptions);
+}
 
 }  // namespace
 
-void DeletedPrefixes::begin(const std::string& prefix) {
+void DeletedPrefixes::begin(const KeySet& keys) {
   std::unique_lock lock{mutex_};
-  const bool is_new = rules_.insert_or_assign(prefix, Rule{}).second;
-  lengths_.set(prefix.size());
+  const bool is_new = rules_.insert_or_assign(keys, Rule{}).second;
+  lengths_.set(keys.prefix.size());
   size_ = rules_.size();
   lock.unlock();
-  if (is_new) charge(bytes_of_rule(prefix));
+  if (is_new) charge(bytes_of_rule(keys));
 }
 
 void DeletedPrefixes::charge(std::ptrdiff_t bytes) {
@@ -23,19 +25,22 @@ void DeletedPrefixes::charge(std::ptrdiff_t bytes) {
   pool_.add_outside_bytes(PagePool::Outside::kOther, bytes);
 }
 
-void DeletedPrefixes::finish(const std::string& prefix, std::uint64_t position) {
+void DeletedPrefixes::finish(const KeySet& keys, std::uint64_t position) {
   const std::scoped_lock lock{mutex_};
-  if (const auto rule = rules_.find(prefix); rule != rules_.end())
+  if (const auto rule = rules_.find(keys); rule != rules_.end())
     rule->second = {position, ++finished_};
 }
 
 bool DeletedPrefixes::covers(std::string_view key, std::uint64_t position) const {
   if (size_ == 0) return false;
   const std::scoped_lock lock{mutex_};
-  for (std::size_t length = 1; length <= std::min(key.size(), kMaxKeyBytes); ++length) {
+  for (std::size_t length = 0; length <= std::min(key.size(), kMaxKeyBytes); ++length) {
     if (!lengths_[length]) continue;
-    const auto rule = rules_.find(key.substr(0, length));
-    if (rule != rules_.end() && position < rule->second.position) return true;
+    const std::string_view prefix = key.substr(0, length);
+    for (auto rule = rules_.lower_bound(prefix);
+         rule != rules_.end() && rule->first.prefix == prefix; ++rule) {
+      if (position < rule->second.position && rule->first.contains(key)) return true;
+    }
   }
   return false;
 }
@@ -53,7 +58,7 @@ void DeletedPrefixes::forget(std::uint64_t Rule::* measure, std::uint64_t most) 
   // Workers wait for the lock, and there may be millions.
   constexpr std::size_t kRulesPerSlice = 256;
   std::ptrdiff_t bytes = 0;
-  for (std::optional<std::string> next = ""; next;) {
+  for (std::optional<KeySet> next = KeySet{}; next;) {
     const std::scoped_lock lock{mutex_};
     auto rule = rules_.lower_bound(*next);
     for (std::size_t seen = 0; seen < kRulesPerSlice && rule != rules_.end(); ++seen) {
@@ -67,11 +72,11 @@ void DeletedPrefixes::forget(std::uint64_t Rule::* measure, std::uint64_t most) 
   if (bytes != 0) charge(-bytes);
 }
 
-std::vector<std::pair<std::string, std::uint64_t>> DeletedPrefixes::list() const {
+std::vector<std::pair<KeySet, std::uint64_t>> DeletedPrefixes::list() const {
   const std::scoped_lock lock{mutex_};
-  std::vector<std::pair<std::string, std::uint64_t>> all;
+  std::vector<std::pair<KeySet, std::uint64_t>> all;
   all.reserve(rules_.size());
-  for (const auto& [prefix, rule] : rules_) all.emplace_back(prefix, rule.position);
+  for (const auto& [keys, rule] : rules_) all.emplace_back(keys, rule.position);
   return all;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "store/base/key.hpp"
+#include "store/base/key_set.hpp"
 #include "store/memory/page_pool.hpp"
 
 namespace cuckood::store {
@@ -17,11 +18,9 @@ class DeletedPrefixes {
   explicit DeletedPrefixes(PagePool& pool) : pool_{pool} {}
 
   // Until finish(), the rule is for all positions.
-  void begin(const std::string& prefix);
-  void finish(const std::string& prefix, std::uint64_t position);
-  void add(const std::string& prefix, std::uint64_t position) {
-    begin(prefix), finish(prefix, position);
-  }
+  void begin(const KeySet& keys);
+  void finish(const KeySet& keys, std::uint64_t position);
+  void add(const KeySet& keys, std::uint64_t position) { begin(keys), finish(keys, position); }
 
   [[nodiscard]] bool covers(std::string_view key, std::uint64_t position) const;
 
@@ -36,9 +35,17 @@ class DeletedPrefixes {
   // whether new ones should wait for that.
   [[nodiscard]] bool are_many() const { return bytes_ >= pool_.limit_bytes() / 64; }
   [[nodiscard]] bool are_too_many() const { return bytes_ >= pool_.limit_bytes() / 8; }
-  [[nodiscard]] std::vector<std::pair<std::string, std::uint64_t>> list() const;
+  [[nodiscard]] std::vector<std::pair<KeySet, std::uint64_t>> list() const;
 
  private:
+  // A prefix alone stands before all the sets that have it.
+  struct Order {
+    using is_transparent = void;
+    bool operator()(const KeySet& one, const KeySet& other) const { return one < other; }
+    bool operator()(const KeySet& one, std::string_view prefix) const {
+      return one.prefix < prefix;
+    }
+  };
   struct Rule {
     std::uint64_t position = UINT64_MAX;
     std::uint64_t number = UINT64_MAX;
@@ -51,7 +58,7 @@ class DeletedPrefixes {
   std::atomic<std::size_t> size_{0};
   std::atomic<std::size_t> bytes_{0};
   mutable SpinMutex mutex_;  // Guards the rest.
-  std::map<std::string, Rule, std::less<>> rules_;
+  std::map<KeySet, Rule, Order> rules_;
   std::bitset<kMaxKeyBytes + 1> lengths_;  // Of their prefixes, and perhaps of earlier ones.
   std::uint64_t finished_ = 0;
 };

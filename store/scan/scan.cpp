@@ -1,14 +1,13 @@
 #include "store/scan/scan.hpp"
 
-#include "store/reclaim/page_reclaim.hpp"
-
 #include <mutex>
+
+#include "store/reclaim/reclaim_lock.hpp"
 
 namespace cuckood::store {
 
-bool Scan::advance(const Shard& shard, Queue queue) {
+bool Scan::advance(const Shard& shard, Cursor& cursor) {
   const PagePool& pool = shard.pool();
-  Cursor& cursor = cursors_[queue];
   const auto is_still_there = [&](PageId id, Stamp opened_at) {
     return id != kNoPage && shard.log.holds(id) && pool[id].opened_at == opened_at;
   };
@@ -16,7 +15,7 @@ bool Scan::advance(const Shard& shard, Queue queue) {
     cursor.anchor = id;
     cursor.anchor_opened_at = id == kNoPage ? 0 : pool[id].opened_at;
   };
-  PageId page = shard.log.oldest_page(queue);
+  PageId page = shard.log.oldest_page(cursor.queue);
   if (is_still_there(cursor.page, cursor.opened_at)) {
     if (cursor.offset < pool[cursor.page].end) return true;
     if (cursor.page != page) anchor_at(pool[cursor.page].previous);
@@ -45,9 +44,11 @@ Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
     cas_at_first_ = shard.last_cas();
   }
   Cursor* oldest = nullptr;
-  for (const Queue queue : shard.log.queues()) {
-    Cursor& cursor = cursors_[queue];
-    if (!advance(shard, queue)) continue;
+  cursors_.resize(shard.log.queues().size());
+  for (std::size_t number = 0; const Queue queue : shard.log.queues()) {
+    Cursor& cursor = cursors_[number++];
+    if (cursor.queue != queue) cursor = {queue};  // It is new, or there has been a flush.
+    if (!tenants_[queue.tenant()] || !advance(shard, cursor)) continue;
     if (oldest == nullptr || cursor.written_at < oldest->written_at) oldest = &cursor;
   }
   return oldest;
@@ -55,12 +56,12 @@ Scan::Cursor* Scan::oldest_unseen(const Shard& shard) {
 
 void Scan::leave_shard() {
   ++shard_;
-  cursors_ = {};
+  cursors_.clear();
   pages_at_first_.reset();
   pages_entered_ = 0;
 }
 
-void Scan::erase_step(std::span<const std::string> prefixes) {
+void Scan::change_step(const Change& change) {
   const ReclaimLock lock{*shards_[shard_]};
   for (std::size_t bytes = 0; bytes < kPageBytes / 2 || has_gone_round(2);) {
     Cursor* cursor = oldest_unseen(lock.shard);
@@ -70,8 +71,8 @@ void Scan::erase_step(std::span<const std::string> prefixes) {
     const std::size_t from = std::exchange(cursor->offset, page.end);
     bytes += page.end - from;
     // Now, since finding the way on from a page that has been freed is slow.
-    static_cast<void>(advance(lock.shard, page.queue));
-    erase_by_prefix(lock.shard, id, std::max<std::size_t>(from, page.begin), prefixes);
+    static_cast<void>(advance(lock.shard, *cursor));
+    change(lock.shard, id, std::max<std::size_t>(from, page.begin));
   }
 }
 
@@ -82,7 +83,8 @@ void Scan::step(std::size_t max_items, Now now, const Visit& visit) {
 
   // Enough rounds to catch up with every queue's last page, and to find that there is no more.
   std::size_t visited = 0;
-  for (std::size_t round = 0; round <= kQueues.size() && visited < max_items; ++round) {
+  for (std::size_t round = 0;
+       round <= kQueues.size() + shard.log.queues().size() && visited < max_items; ++round) {
     Cursor* cursor = oldest_unseen(shard);
     if (cursor == nullptr) return leave_shard();
     if (has_gone_round(kMostRounds)) {

@@ -19,7 +19,9 @@ class Scan final : public KeyScan {
   // Called under a shard's lock, with a live item.
   using Visit = std::function<void(ItemView)>;
 
-  explicit Scan(const Shards& shards) : shards_{shards} {}
+  // It goes through the queues of those tenants.
+  explicit Scan(const Shards& shards, const TenantSet& tenants = kAllTenants)
+      : shards_{shards}, tenants_{tenants} {}
 
   [[nodiscard]] bool done() const { return shard_ == shards_.size(); }
   // A measure of its work.
@@ -31,12 +33,14 @@ class Scan final : public KeyScan {
     step(most_items, now, [&](ItemView item) { list_item(item.key(), item.facts()); });
     return was_outrun_ ? State::kOutrun : done() ? State::kDone : State::kGoingOn;
   }
-  // Erases the items with any of the prefixes, from about a page. They are in order, and none
-  // starts with another. If writers outrun it, it keeps them out until it is through.
-  void erase_step(std::span<const std::string> prefixes);
+  // Has `change` erase or move the items of about a page, from an offset on. If writers outrun it,
+  // it keeps them out until it is through.
+  using Change = std::function<void(Shard&, PageId, std::size_t from)>;
+  void change_step(const Change& change);
 
  private:
   struct Cursor {
+    Queue queue;
     PageId page = kNoPage;  // None until the queue has been entered.
     Stamp opened_at = 0;
     Stamp written_at = 0;
@@ -46,8 +50,8 @@ class Scan final : public KeyScan {
     Stamp anchor_opened_at = 0;
   };
 
-  // Moves the queue's cursor on to what has not been seen. Returns false if there is nothing.
-  [[nodiscard]] bool advance(const Shard& shard, Queue queue);
+  // Moves it on to what has not been seen. Returns false if there is nothing.
+  [[nodiscard]] bool advance(const Shard& shard, Cursor& cursor);
   [[nodiscard]] Cursor* oldest_unseen(const Shard& shard);
   [[nodiscard]] bool has_gone_round(std::size_t times) const {
     return pages_entered_ > times * pages_at_first_.value_or(0);
@@ -55,8 +59,9 @@ class Scan final : public KeyScan {
   void leave_shard();
 
   const Shards& shards_;
+  const TenantSet tenants_;
   std::size_t shard_ = 0;
-  PerQueue<Cursor> cursors_;
+  std::vector<Cursor> cursors_;  // In the order of the log's queues.
   std::size_t pages_passed_ = 0;
   bool was_outrun_ = false;
   // As they were when it came to the shard.

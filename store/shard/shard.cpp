@@ -10,13 +10,12 @@ namespace {
 constexpr std::size_t kCrowdedLoadPercent = 95;
 constexpr std::size_t kDeadBytesPerSummary = 4096;
 constexpr std::size_t kMaxPagesAgainstDeadBytes = 64;
-constexpr std::size_t kUnsummarised = SIZE_MAX;
 
 }  // namespace
 
 Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
     : index{shared.pool, shared.config.max_kicks, seed},
-      policy{shared.policy, shared.pool, reads},
+      policy{shared.tenants, shared.pool, reads},
       log{shared.pool, shared.dictionaries, number, shared.sweeps},
       shared_{shared},
       number_{number},
@@ -25,6 +24,10 @@ Shard::Shard(SharedState& shared, std::uint16_t number, std::uint64_t seed)
 bool Shard::can_afford(Queue queue, const Item& header, bool may_borrow) const {
   if (shared_.config.evicts) return true;
   const auto needed = static_cast<std::ptrdiff_t>(log.pages_needed(queue, header));
+  if (!may_borrow && (needed != 0 || header.has_chain)) {
+    const std::ptrdiff_t kept = tenants().pages_kept_from(queue.tenant());
+    if (kept != 0 && pool().spare_pages() - needed < kept) return false;
+  }
   // With a recoder, the pages of a large value may themselves be borrowed.
   const bool recodes = shared_.recoder != nullptr;
   if ((needed == 0 && !(recodes && header.has_chain)) || pool().spare_pages() >= needed)
@@ -33,7 +36,7 @@ bool Shard::can_afford(Queue queue, const Item& header, bool may_borrow) const {
   const auto loan = static_cast<std::ptrdiff_t>(pool().reserve_pages() + kPagesPastReserve);
   if (recodes && may_borrow && pool().spare_pages() + loan >= needed) return true;
   // A few deletions free no whole page, but whoever made them expects room.
-  const std::size_t dead_pages = pages_for(add_up(shared_.summaries, pool().stamp()).dead_bytes);
+  const std::size_t dead_pages = pages_for(add_up(shared_.summaries).dead_bytes);
   const auto credit = static_cast<std::ptrdiff_t>(std::min(dead_pages, kMaxPagesAgainstDeadBytes));
   return pool().spare_pages() + credit >= needed;
 }
@@ -56,7 +59,7 @@ Slot Shard::link(Hash hash, ItemRef item, Now now) {
 
 // An insertion fails only if the first bucket has no free slot.
 void Shard::evict_neighbour(Hash hash, Now now) {
-  const auto worth = [this](Slot slot) { return ShardPolicy::worth(log[slot.item()]); };
+  const auto worth = [this](Slot slot) { return policy.worth(resident(0, slot.item())); };
   Slot victim;
   index.for_each_home(hash, [&](Bucket& bucket) {
     assert(bucket.free_slots() == 0);
@@ -75,7 +78,7 @@ Plan Shard::own_plan() const {
     own.shapes[queue] = {static_cast<double>(log.pages(queue)),
                          age_of(log.oldest_stamp(queue), own.now)};
   }
-  return shared_.policy.plan(own);
+  return tenants()[kOtherKeys].policy.plan(own);
 }
 
 // A larger table takes memory from items. In a full cache that is a loss, unless the table is small
@@ -84,22 +87,26 @@ bool Shard::growth_pays() const {
   const auto new_pages = static_cast<std::ptrdiff_t>(2 * index.pages());
   if (!shared_.config.evicts) return pool().spare_pages() >= new_pages;
 
-  const Stamp now = pool().stamp();
-  const ShardTotals all = estimate_totals(shared_.summaries, pool());
+  // A crowded table would take a tenant's items for another's.
+  if (tenants().are_several()) return true;
+
+  const Waste waste = estimate_totals(shared_.summaries, pool());
   // The last twentieth of the memory is better spent on items in shards that have free slots.
   const auto plenty = static_cast<std::ptrdiff_t>(pool().limit_pages() / 20);
-  const auto dead_pages = static_cast<std::ptrdiff_t>(all.dead_bytes / kPageBytes);
-  if (all.flushed_shard || pool().spare_pages() + dead_pages >= std::max(new_pages, plenty))
+  const auto dead_pages = static_cast<std::ptrdiff_t>(waste.dead_bytes / kPageBytes);
+  if (waste.flushed_shard || pool().spare_pages() + dead_pages >= std::max(new_pages, plenty))
     return true;
 
   if (index.pages() * 32 < log.pages()) return true;
   const Queue queue = own_plan().queue;
-  const Queue elsewhere = shared_.policy.plan(all.queues).queue;
+  const Tenant& only = tenants()[kOtherKeys];
+  const QueueTotals all = estimate_totals(only.queues, pool());
+  const Queue elsewhere = only.policy.plan(all.queues).queue;
   const bool has_few_of_those =
       static_cast<double>(2 * log.pages(elsewhere) * shared_.config.shards) <
       all.queues.shapes[elsewhere].size;
   const Stamp others_age = all.queues.shapes[has_few_of_those ? elsewhere : queue].age;
-  return age_of(log.oldest_stamp(queue), now) < others_age / 2;
+  return age_of(log.oldest_stamp(queue), all.queues.now) < others_age / 2;
 }
 
 // A yes stands until the table has grown. A table that was let past 95% must not be refused later.
@@ -124,11 +131,14 @@ void Shard::erase(Slot slot) {
   remove(slot);
 }
 
-void Shard::count_eviction(const Item& item) {
-  ++counts["evictions"];
+Shard::Evictions& Shard::count_eviction(ItemRef ref) {
+  const Item& item = log[ref];
+  Evictions& of_tenant = evictions[log.queue_of(ref).tenant()];
+  ++of_tenant.count;
   shared_.evicted_keys.count(eviction_dice_, item.key());
   if (!item.fetched) ++counts["evicted_unfetched"];
-  if (!Expiry{item.expiry}.is_never()) ++evictions.with_expiry;
+  if (!Expiry{item.expiry}.is_never()) ++of_tenant.with_expiry;
+  return of_tenant;
 }
 
 bool Shard::evict(Slot slot, IfTierIsBehind choice, Now now) {
@@ -143,9 +153,9 @@ bool Shard::evict(Slot slot, IfTierIsBehind choice, Now now) {
         now);
   }
   if (!is_on_disk) {
-    evictions.last_at = now.tick;
-    evictions.last_idle_seconds = now.seconds_since(item.accessed_at);
-    count_eviction(item);
+    Evictions& of_tenant = count_eviction(slot.item());
+    of_tenant.last_at = now.tick;
+    of_tenant.last_idle_seconds = now.seconds_since(item.accessed_at);
   }
   remove(slot);
   return true;
@@ -160,7 +170,7 @@ bool Shard::move_to_tier(Slot slot, Now now) {
 
 void Shard::lost(ItemRef item) {
   forget_copy_in_tier(log[item].key());
-  count_eviction(log[item]);
+  count_eviction(item);
   log.kill(item);
 }
 
@@ -175,7 +185,6 @@ void Shard::flush() {
   policy.flush();
   log.flush();
   slots_worth_outgrowing_ = 0;
-  summarised_changes_ = kUnsummarised;
   shared_.wakeup.signal();
 }
 
@@ -193,8 +202,25 @@ void Shard::prefetch(ItemRef item) const {
 void Shard::hide_from_evictors(Queue queue) {
   // Only a little younger. If every shard is hidden, the policy must still see a queue that is old.
   const Stamp oldest = log.oldest_stamp(queue);
-  shared_.summaries[number_].queues[queue].oldest = oldest + age_of(oldest, pool().stamp()) / 4;
-  summarised_changes_ = kUnsummarised;
+  tenants()[queue.tenant()].queues[number_].lanes[queue].oldest =
+      oldest + age_of(oldest, pool().stamp()) / 4;
+  log.note_change(queue.tenant());
+}
+
+void Shard::summarise(TenantId id) {
+  Tenant& tenant = tenants()[id];
+  QueueSummary& summary = tenant.queues[number_];
+  summary.in_use = log.queues_of(id);
+  for (const Queue kind : log.queues_of(id)) {
+    const Queue queue = kind.of(id);
+    summary.lanes[queue].pages = static_cast<std::uint32_t>(log.pages(queue));
+    if (log.pages(queue) != 0) summary.lanes[queue].oldest = log.oldest_stamp(queue);
+  }
+  const auto [items, bytes] = log.holding(id);
+  const auto held = static_cast<std::int64_t>(bytes + items * kIndexBytesPerItem);
+  const std::int64_t growth = held - std::exchange(summary.held_bytes, held);
+  if (growth != 0) tenant.held_bytes += growth;
+  if (growth > 0 && tenants().are_several()) tenant.written_bytes += growth;
 }
 
 void Shard::settle() {
@@ -217,15 +243,12 @@ void Shard::settle() {
   if (shared_.recoder != nullptr) shared_.recoder->note_change(number_, log);
 
   const auto [fewer_dead, more_dead] = std::minmax({log.dead_bytes(), summary.dead_bytes.get()});
-  if (log.changes() == summarised_changes_ && more_dead - fewer_dead < kDeadBytesPerSummary) return;
-  summarised_changes_ = log.changes();
+  if (more_dead - fewer_dead >= kDeadBytesPerSummary) log.note_change(kOtherKeys);
+  if (const bool has = log.flushed_pages() != 0; has != summary.has_flushed_pages)
+    summary.has_flushed_pages = has;
+  if (!log.has_changes()) return;
   summary.dead_bytes = log.dead_bytes();
-  summary.in_use = log.queues();
-  summary.has_flushed_pages = log.flushed_pages() != 0;
-  for (const Queue queue : log.queues()) {
-    summary.queues[queue].pages = static_cast<std::uint32_t>(log.pages(queue));
-    if (log.pages(queue) != 0) summary.queues[queue].oldest = log.oldest_stamp(queue);
-  }
+  log.take_changes([this](TenantId tenant) { summarise(tenant); });
 }
 
 }  // namespace cuckood::store

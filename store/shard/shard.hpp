@@ -8,11 +8,11 @@
 #include "store/base/config.hpp"
 #include "store/base/key_sample.hpp"
 #include "store/base/spin_mutex.hpp"
-#include "store/eviction/shard_policy.hpp"
 #include "store/index/cuckoo_index.hpp"
 #include "store/item/item_log.hpp"
 #include "store/shard/counts.hpp"
 #include "store/shard/hooks.hpp"
+#include "store/shard/shard_policy.hpp"
 #include "store/shard/summaries.hpp"
 
 namespace cuckood::store {
@@ -30,28 +30,21 @@ struct SharedState {
   Dictionaries dictionaries;
   LowerTier* tier = nullptr;
   Recoder* recoder = nullptr;
-  Relaxed<double> gain = 1;  // How many times more the memory holds for being recoded.
   ShardSummaries summaries;
-  Policy policy{config, wakeup};
+  Tenants tenants{config, pool, wakeup};
   SweepSchedule sweeps{pool};
   std::atomic<bool> has_table_work{false};  // Set after any summary's.
   KeySample evicted_keys;
   std::atomic<EvictionListener*> eviction_listener{nullptr};
-
-  [[nodiscard]] PerQueue<Rank> ranks() const {
-    return policy.ranks(add_up(summaries, pool.stamp()).queues);
-  }
-  // For when the room for items may have changed.
-  void resize_policy() {
-    policy.resize(static_cast<double>(pool.limit_pages() * kPageBytes) * gain);
-  }
 };
 
 // A share of the keys: their index, their items and their policy, kept in step under one lock.
 // A thread holds one shard's lock at a time. Everything here needs it, except the prefetches.
 class Shard final : private CuckooIndex::Items {
  public:
+  // One tenant's.
   struct Evictions {
+    std::uint64_t count = 0;
     std::uint64_t with_expiry = 0;
     Tick last_at = 0;
     std::uint32_t last_idle_seconds = 0;  // Since that item had last been read or written.
@@ -66,7 +59,7 @@ class Shard final : private CuckooIndex::Items {
   ReadTally reads;
   std::uint64_t cas_count = 0;
   StoreCounts counts;
-  Evictions evictions;
+  std::vector<Evictions> evictions{1};
   alignas(kCacheLineBytes) ItemLog log;
 
   [[nodiscard]] Slot find(const Key& key) {
@@ -77,9 +70,18 @@ class Shard final : private CuckooIndex::Items {
     return index.find(hash, [item](ItemRef candidate) { return candidate == item; });
   }
 
-  [[nodiscard]] Resident resident(Hash hash, Item& item) const {
-    return {hash, item, log.plain_bytes(item) + kIndexBytesPerItem,
+  [[nodiscard]] Resident resident(Hash hash, Item& item, TenantId tenant) const {
+    return {hash, tenant, item, log.plain_bytes(item) + kIndexBytesPerItem,
             pool()[page_of(log.ref_of(item))]};
+  }
+  [[nodiscard]] Resident resident(Hash hash, ItemRef item) const {
+    return resident(hash, log[item], log.queue_of(item).tenant());
+  }
+  [[nodiscard]] const Tenants& tenants() const { return shared_.tenants; }
+  // Ids must be below that.
+  void make_room_for_tenants(std::size_t ids) {
+    log.make_room_for_tenants(ids);
+    evictions.resize(std::max(ids, evictions.size()));
   }
 
   // Unique across the store, and rising within the shard.
@@ -119,7 +121,7 @@ class Shard final : private CuckooIndex::Items {
 
   // Whether the table is so full, and so little worth growing, that items should be evicted.
   [[nodiscard]] bool is_crowded();
-  // For evicting from this shard alone. It must have items.
+  // For evicting from this shard alone. It must have items, and the store only one tenant.
   [[nodiscard]] Plan own_plan() const;
 
   // Table work: the index or the ghost filter wants pages, or entries are migrating.
@@ -148,7 +150,8 @@ class Shard final : private CuckooIndex::Items {
  private:
   void remove(Slot slot);
   void lost(ItemRef item) override;
-  void count_eviction(const Item& item);
+  Evictions& count_eviction(ItemRef ref);
+  void summarise(TenantId tenant);
   void evict_neighbour(Hash hash, Now now);
   [[nodiscard]] bool growth_pays() const;
   [[nodiscard]] bool may_grow();
@@ -158,7 +161,6 @@ class Shard final : private CuckooIndex::Items {
   KeySample::Dice eviction_dice_;
   std::size_t writes_while_migrating_ = 0;
   std::size_t slots_worth_outgrowing_ = 0;  // The table size at which growth_pays() last said so.
-  std::size_t summarised_changes_ = 0;
 };
 
 using Shards = std::vector<std::unique_ptr<Shard>>;

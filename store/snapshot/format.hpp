@@ -15,7 +15,8 @@ static_assert(std::endian::native == std::endian::little, "these structs are wri
 
 inline constexpr std::string_view kMagic = "cuckood snap";
 inline constexpr std::uint32_t kExtendedVersion = 2;  // The first with compression and a disk.
-inline constexpr std::uint32_t kNewestVersion = 2;    // The one that is written.
+// Written only if it is needed, for a DeletedPrefix that is a KeySet.
+inline constexpr std::uint32_t kNewestVersion = 3;
 inline constexpr std::size_t kMaxBlockBytes = 256 * 1024;
 
 // What is wrong with a snapshot, as words that follow its name.
@@ -62,6 +63,9 @@ using DiskEntry = std::array<char, 12>;  // Only the tier knows what is in it.
 
 // Followed by the prefix. Records with it that lie before the position are dead.
 struct [[gnu::packed]] DeletedPrefix {
+  // As the size, in version 3. Then come 32 bits for the real size, and an encoded KeySet.
+  static constexpr std::uint8_t kKeySet = 255;
+
   std::uint8_t size = 0;
   std::uint64_t position = 0;
 };

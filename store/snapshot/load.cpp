@@ -55,16 +55,25 @@ class Loader {
     read_disk_index(in);
   }
 
+  [[nodiscard]] static KeySet read_keys(BlockReader& in, std::size_t size) {
+    const bool is_set = size == DeletedPrefix::kKeySet && in.version() > kExtendedVersion;
+    if (is_set) size = in.read_plain<std::uint32_t>();
+    if (size > (is_set ? kMaxBlockBytes : kMaxKeyBytes)) throw Unusable{"is damaged"};
+    std::string bytes(size, '\0');
+    in.read(bytes);
+    const std::optional<KeySet> keys = is_set ? KeySet::decode(bytes) : KeySet{bytes};
+    if (!keys) throw Unusable{"is damaged"};
+    return *keys;
+  }
+
   void read_disk_index(BlockReader& in) {
     const auto closed = in.read_plain<ClosedDisk>();
     const bool is_usable =
         tier_ != nullptr && tier_->reopen(closed, nearest_ticks(downtime_ms_), now_);
     loaded_.lost_disk = !is_usable;
     for (DeletedPrefix rule; (rule = in.read_plain<DeletedPrefix>()).size != 0;) {
-      if (rule.size > kMaxKeyBytes) throw Unusable{"is damaged"};
-      std::string prefix(rule.size, '\0');
-      in.read(prefix);
-      if (is_usable) tier_->restore_rule(prefix, rule.position);
+      const KeySet keys = read_keys(in, rule.size);
+      if (is_usable) tier_->restore_rule(keys, rule.position);
     }
     const auto next = [&]() -> std::optional<DiskEntry> {
       const auto entry = in.read_plain<DiskEntry>();

@@ -20,10 +20,11 @@ void for_each_page(const SharedState& shared, const Shards& shards, const OfRank
     if (page != kNoPage && pool[page].opened_at <= start)
       heads.emplace(pool[page].written_at, page);
   };
-  for (const Queue queue : kQueues) {
-    const auto has_rank = [&](unsigned reads) { return wanted.includes(queue, reads); };
-    if (std::ranges::none_of(std::views::iota(0U, Placement::kMostReads + 1U), has_rank)) continue;
-    for (const auto& shard : shards) {
+  for (const auto& shard : shards) {
+    for (const Queue queue : shard->log.queues()) {
+      const auto has_rank = [&](unsigned reads) { return wanted.includes(queue, reads); };
+      if (std::ranges::none_of(std::views::iota(0U, Placement::kMostReads + 1U), has_rank))
+        continue;
       shard->log.close_last_page(queue);
       add_head(shard->log.oldest_page(queue));
     }

@@ -10,7 +10,7 @@ using Visit = std::function<void(ItemView)>;
 
 struct OfRank {
   Rank rank;
-  const PerQueue<Rank>& of_unread;
+  const Ranks& of_unread;
 
   [[nodiscard]] bool includes(Queue queue, unsigned reads) const {
     return rank_of(of_unread[queue], reads) == rank;

@@ -7,8 +7,8 @@ namespace {
 
 class Saver {
  public:
-  Saver(Engine& engine, const Sink& sink, Items items)
-      : engine_{engine}, now_{engine.now()}, out_{sink, kNewestVersion}, items_{items} {}
+  Saver(Engine& engine, const Sink& sink, std::uint32_t version, Items items)
+      : engine_{engine}, now_{engine.now()}, out_{sink, version}, items_{items} {}
 
   std::size_t save(SavedTier* tier) {
     const auto disk = tier != nullptr ? tier->close(now_) : std::nullopt;
@@ -63,7 +63,7 @@ class Saver {
 
   Engine& engine_;
   const Now now_;
-  const PerQueue<Rank> ranks_ = engine_.shared().ranks();
+  const Ranks ranks_ = engine_.shared().tenants.ranks();
   BlockWriter out_;
   const Items items_;
   std::size_t saved_ = 0;
@@ -72,7 +72,8 @@ class Saver {
 }  // namespace
 
 std::size_t save(Engine& engine, SavedTier* tier, const Sink& sink, Items items) {
-  return Saver{engine, sink, items}.save(tier);
+  const std::uint32_t version = tier != nullptr ? tier->version_needed() : kExtendedVersion;
+  return Saver{engine, sink, version, items}.save(tier);
 }
 
 }  // namespace cuckood::store::snapshot

@@ -14,6 +14,7 @@ namespace cuckood::store::snapshot {
 // A lower tier's part: the index of the items that it keeps itself.
 class SavedTier {
  public:
+  [[nodiscard]] virtual std::uint32_t version_needed() const = 0;
   // Nothing if its items are lost.
   [[nodiscard]] virtual std::optional<ClosedDisk> close(Now now) = 0;
   // Writes what follows that, and returns the number of items.
@@ -22,7 +23,7 @@ class SavedTier {
   // Returns false if its disk is not the one that was closed.
   [[nodiscard]] virtual bool reopen(const ClosedDisk& closed, std::uint64_t ticks_closed,
                                     Now now) = 0;
-  virtual void restore_rule(const std::string& prefix, std::uint64_t position) = 0;
+  virtual void restore_rule(const KeySet& keys, std::uint64_t position) = 0;
   // Takes entries from next() until there are no more, and returns how many had expired.
   virtual std::size_t restore(const std::function<std::optional<DiskEntry>()>& next, Now now) = 0;
 

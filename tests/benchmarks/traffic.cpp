@@ -1,9 +1,13 @@
 // Plays a workload to a server, and prints the miss ratios as JSON. With "simulator" for the
-// address, it plays to the eviction policy alone, which is many times as fast.
+// address, it plays to the eviction policy alone, which is many times as fast. With several
+// addresses and commas between them, each set of keys goes to a server of its own.
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include <algorithm>
+#include <deque>
+#include <ranges>
 #include <stdexcept>
 
 #include "client/library/client.hpp"
@@ -38,6 +42,28 @@ class Server final : public Target {
   client::Client client_;
 };
 
+class Servers final : public Target {
+ public:
+  explicit Servers(std::string_view addresses) {
+    for (const auto address : std::views::split(addresses, ','))
+      servers_.emplace_back(std::string_view{address.begin(), address.end()});
+  }
+
+  void run(std::span<Request> requests) override {
+    const auto server_of = [this](const Request& request) {
+      return request.object.counted_in.key_set % servers_.size();
+    };
+    std::ranges::stable_sort(requests, {}, server_of);
+    for (std::size_t number = 0; number < servers_.size(); ++number) {
+      const auto own = std::ranges::equal_range(requests, number, {}, server_of);
+      if (!own.empty()) servers_[number].run(own);
+    }
+  }
+
+ private:
+  std::deque<Server> servers_;
+};
+
 void play(std::span<char*> arguments) {
   if (arguments.size() != 4) throw std::invalid_argument{"give ADDRESS MIB WORKLOAD SEED"};
   const std::size_t cache_bytes = std::stoull(arguments[1]) << 20;
@@ -45,7 +71,7 @@ void play(std::span<char*> arguments) {
   if (std::string_view{arguments[0]} == "simulator") {
     target = std::make_unique<store::SimulatorTarget>(store::Eviction::kAdaptive, cache_bytes);
   } else {
-    target = std::make_unique<Server>(arguments[0]);
+    target = std::make_unique<Servers>(arguments[0]);
   }
   Player player{*target, cache_bytes};
   std::vector<std::string> phases;

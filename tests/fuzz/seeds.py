@@ -15,6 +15,7 @@ from support.differential.binary_dialect import BINARY
 from support.differential.classic_dialect import CLASSIC
 from support.differential.commands import Dialect
 from support.differential.meta_dialect import META
+from support.logins import sasl_login, text_login
 
 TESTS = Path(__file__).parents[1]
 CASES = conversation.load(TESTS / "wire/conversations")
@@ -58,12 +59,14 @@ def recorded_requests(wants_meta: bool) -> Iterator[bytes]:
 
 
 def random_requests(dialect: Dialect) -> Iterator[bytes]:
-    """One sequence for each choice of settings."""
+    """One sequence for each choice of settings, and the same from a tenant's user."""
     for settings in range(32):
         random = Random(settings)
         commands = [dialect.draw(random, True) for _ in range(8)]
         requests = (bytes(request) for command in commands for request in command.requests)
-        yield bytes([settings]) + escaped(b"".join(requests))
+        yield bytes([settings]) + (script := escaped(b"".join(requests)))
+        login = sasl_login(b"\0user\0secret") if script[0] == 0x80 else text_login(b"user secret")
+        yield bytes([settings | 40]) + bytes(login) + script
 
 
 def overfilling(store: bytes, then: bytes) -> Iterator[bytes]:
@@ -141,7 +144,7 @@ def handovers() -> Iterator[bytes]:
         record = RECORD.pack(len(key), 2, size, 7, 9, 1, 5000)
         return record + struct.pack("<IIB", encoding, 3, standing) + key
 
-    start = frame(17, b"gone") + frame(18, u64(1_800_000_000_000, 99), bytes(9), u64(5000, 3, 300),
+    start = frame(17, b"\4gone\5gone2") + frame(18, u64(1_800_000_000_000, 99), bytes(9), u64(5000, 3, 300),
                                        bytes(4), u64(1, 8192, 40, 0, 2))
     items = (frame(19, b"\1", b"some words " * 20) + frame(20, item(b"k", 3, 2) + b"abc",
              item(b"gone1", 1, 16) + b"x", item(b"z", 4, 0, 1 << 15 | 50) + b"\0\1\2\3"))
@@ -150,7 +153,7 @@ def handovers() -> Iterator[bytes]:
     for settings in 0, 4, 16, 32:
         yield bytes([settings]) + start + items + end
         yield bytes([settings | 64]) + start + frame(21, b"\0", item(b"large", 98_304, 1))
-    yield b"\x0c" + frame(16, u64(4096), b"old") + start + entries + end
+    yield b"\x0c" + frame(16, u64(4096), b"\3old") + start + entries + end
     for settings in 1, 5, 13, 17:
         yield bytes([settings]) + frame(2, u64(1), b"\5key:0\x09key:40000") + frame(
             3, u64(10**6)) * 3 + frame(4)

@@ -2,15 +2,13 @@
 //
 // The first byte holds the settings. The rest is sent as it is, but for escapes (see Escape), with
 // which a short input can fill the store, let time pass or change connection.
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <vector>
 
 #include "client/bench/dialect.hpp"
 #include "tests/fuzz/small_store.hpp"
 #include "tests/server/conversation.hpp"
 #include "tests/store/memory_disk.hpp"
+#include "tests/support/memory_file.hpp"
 
 namespace cuckood::fuzz {
 namespace {
@@ -26,15 +24,21 @@ enum Escape : char {
 };
 constexpr std::size_t kMaxExpandedBytes = 3 * store::kMiB;
 
-const std::string& users_file() {
-  static const std::string path = [] {
-    constexpr std::string_view kUsers = "user:secret\n";
-    const int file = memfd_create("users", 0);
-    require(write(file, kUsers.data(), kUsers.size()) > 0, "the fuzzer can make a file");
-    return "/proc/self/fd/" + std::to_string(file);
-  }();
-  return path;
-}
+const MemoryFile kUsersFile{"user:secret\n"};
+// The user may change most keys, but only read some, and not even that for others.
+const MemoryFile kTenantsFile{R"(
+[tenants.rest]
+users = "user"
+[tenants.own]
+prefixes = ["k", "foo"]
+reserve = "30%"
+users = "user"
+[tenants.shown]
+prefixes = ["key", "b"]
+readers = "user"
+[tenants.hidden]
+prefixes = ["a", "k2"]
+)"};
 
 struct Settings {
   explicit Settings(std::size_t bits)
@@ -49,7 +53,8 @@ struct Settings {
     options.max_item_bytes = 256 * 1024;
     options.uses_cas = (bits & 8) == 0;
     options.allows_flush = options.allows_dumps = options.allows_watching = (bits & 16) == 0;
-    if ((bits & 32) != 0) options.users_file = users_file();
+    if ((bits & 32) != 0) options.users_file = kUsersFile.path();
+    if ((bits & 40) == 40) options.tenants_file = kTenantsFile.path();
   }
 
   std::size_t packet_bytes;

@@ -16,7 +16,7 @@ EVERYTHING = {
     "imagePullSecrets": [{"name": "registry"}], "podLabels": {"team": "web"},
     "podAnnotations": {"a": "b"}, "priorityClassName": "high", "nodeSelector": {"disk": "ssd"},
     "tolerations": [{"operator": "Exists"}], "resources": {"limits": {"cpu": 2, "memory": "2Gi"}},
-    "networkPolicy": {"enabled": True},
+    "networkPolicy": {"enabled": True}, "tenants": '[tenants.all]\r\nusers = ["app"]  # "é"\n',
 }
 
 
@@ -39,6 +39,12 @@ def test_it_passes_lint_and_has_the_servers_version():
     assert helm("lint", "--strict", CHART).returncode == 0
     version = re.search(r"cuckood VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
     assert pod_of(render())["spec"]["containers"][0]["image"] == f"cuckood:{version}"
+
+
+def test_changed_tenants_reach_new_pods_as_they_were_written():
+    objects = render(**EVERYTHING)
+    assert of_kind(objects, "ConfigMap")[0]["data"] == {"tenants.toml": EVERYTHING["tenants"]}
+    assert pod_of(objects) != pod_of(render(**{**EVERYTHING, "tenants": "[tenants.other]"}))
 
 
 def test_the_readme_describes_every_value():

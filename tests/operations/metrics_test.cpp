@@ -49,7 +49,7 @@ TEST_F(MetricsPageTest, NoStatisticOrSeriesIsDefinedTwice) {
   const store::Now now = service.store.now();
   for (const std::string_view group : {"", "settings"}) {
     std::set<std::string> names;
-    const StatList stats = *stats_of_group(group, service, now);
+    const StatList stats = *stats_of_group(group, service, service.access.rights_of(""), now);
     for (const Stat& stat : stats) EXPECT_TRUE(names.insert(stat.name).second) << stat.name;
     EXPECT_GT(names.size(), 20);
   }

@@ -215,9 +215,11 @@ def test_every_query_finds_data_on_a_loaded_server(tmp_path):
     with contextlib.ExitStack() as stack:
         authority = Authority(tmp_path / "certificates")
         old = stack.enter_context(memcached())
+        (tmp_path / "tenants").write_text("[tenants.all]")
         server = stack.enter_context(Server(
             "--metrics-port", str(metrics_port), "--compress", "--move-from", old.address,
             "-o", f"ext_path={tmp_path}/disk:64m", *authority.issue("node").server_options(),
+            "--tenants", str(tmp_path / "tenants"),
         ))
         output_of(BIN / "cuckoo-cli", "-s", server.address, "--tls-ca", authority.certificate,
                   "move", "cut-over", "--force")

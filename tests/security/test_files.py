@@ -16,7 +16,7 @@ from support.waiting import comes_true
 pytestmark = pytest.mark.sanitized
 
 OK = b"OK\r\n"
-KEPT = b"SERVER_ERROR kept the old certificates or users; see the log\r\n"
+KEPT = b"SERVER_ERROR kept the old certificates, users or tenants; see the log\r\n"
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,7 @@
 add_unit_tests(session_tests SANITIZED
   SOURCES connection_test.cpp hot_keys_test.cpp session_test.cpp
   LIBRARIES cuckood_server_net)
+add_unit_tests(isolation_tests SOURCES isolation_test.cpp LIBRARIES cuckood_server_session)
 
 foreach(preloaded faulty_disk odd_system)
   add_library(${preloaded} MODULE ${preloaded}.cpp)

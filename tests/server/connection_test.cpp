@@ -271,7 +271,7 @@ TEST_F(ConnectionTest, OneThatSendsSteadilyKeepsItsPlaceInTheFastLane) {
   make_transfers_tight();
   run("set k 0 0 900000\r\n" + large.substr(0, 60'000));
   check_after(0);
-  TransferBudget::Reservation another{service.transfers, 28, [] {}};
+  TransferBudget::Reservation another{service.transfers, store::kOtherKeys, 28, [] {}};
   another.hurry();
   ASSERT_FALSE(another.is_granted());
   for (int seconds = 0; seconds < 8; ++seconds) {
@@ -288,7 +288,7 @@ TEST_F(ConnectionTest, OneThatDawdlesInTheFastLaneIsDroppedOnlyIfAnotherWaitsFor
   ASSERT_EQ(run(), kReading);
   EXPECT_EQ(check_after(1), kReading);
 
-  TransferBudget::Reservation another{service.transfers, 28, [] {}};
+  TransferBudget::Reservation another{service.transfers, store::kOtherKeys, 28, [] {}};
   another.hurry();
   ASSERT_FALSE(another.is_granted());
   EXPECT_EQ(check_after(0), kClosed);

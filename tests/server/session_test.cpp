@@ -20,7 +20,9 @@ class SessionTest : public testing::Test {
       : service{std::move(options), clock} {}
 
   bool is_nothing_reserved() {
-    return TransferBudget::Reservation{service.transfers, service.store.limit_pages()}.is_granted();
+    return TransferBudget::Reservation{service.transfers, store::kOtherKeys,
+                                       service.store.limit_pages()}
+        .is_granted();
   }
 
   store::ManualClock clock;

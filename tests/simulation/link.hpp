@@ -15,6 +15,7 @@ struct Link {
   std::string unjudged;
   std::string untaken;              // What was offered, and must be offered again.
   bool has_begun_deleting = false;  // A prefix, which no reply shows until it is done.
+  bool has_begun_flushing = false;
   bool is_reset = false;
   bool has_input_ended = false;
   // Whatever may yet run one of its requests has a copy of this.

@@ -55,10 +55,8 @@ std::vector<std::string> Model::keys() const {
 void Model::finish_deleting(std::uint64_t begun_at) {
   const auto deletion = deletions_.extract(begun_at);
   if (!deletion) return;
-  const std::string& prefix = deletion.mapped();
-  for (auto each = keys_.lower_bound(prefix);
-       each != keys_.end() && each->first.starts_with(prefix); ++each) {
-    Key& key = each->second;
+  for (auto& [name, key] : keys_) {
+    if (!deletion.mapped().contains(name)) continue;
     if (key.item && key.item->written_at < begun_at) erase(key);
     if (key.item) key.item->may_have_gone = true;
   }
@@ -70,7 +68,7 @@ void Model::finish_all_deleting() {
 
 void Model::note_missing(const std::string& name, Key& key) {
   if (!key.item || std::exchange(key.item->may_have_gone, true) || excuses_losses) return;
-  const auto covers = [&](const auto& deletion) { return name.starts_with(deletion.second); };
+  const auto covers = [&](const auto& deletion) { return deletion.second.contains(name); };
   if (key.item->expires_at > world_.tick && std::ranges::none_of(deletions_, covers)) ++items_lost;
 }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "store/base/key_set.hpp"
 #include "tests/simulation/wire.hpp"
 #include "tests/simulation/world.hpp"
 
@@ -22,8 +23,8 @@ class Model {
   void judge_absence(const std::string& key, std::uint64_t since);
   void judge_listed(const std::string& key, std::uint64_t since);
 
-  // Items with the prefix go at some time between these two.
-  void begin_deleting(const std::string& prefix) { deletions_.emplace(++changes_, prefix); }
+  // Items with those keys go at some time between these two.
+  void begin_deleting(const store::KeySet& keys) { deletions_.emplace(++changes_, keys); }
   void finish_deleting(std::uint64_t begun_at);
   void finish_all_deleting();
   // After a fault that may have lost any item. A restart may have lost the count of CAS values too.
@@ -67,7 +68,7 @@ class Model {
   World& world_;
   std::map<std::string, Key> keys_;
   std::uint64_t changes_ = 0;
-  std::map<std::uint64_t, std::string> deletions_;  // By when they began.
+  std::map<std::uint64_t, store::KeySet> deletions_;  // By when they began.
   store::Tick flush_at_ = store::kNeverTick;
 };
 

@@ -31,7 +31,8 @@ Node::Node(World& world, std::function<void()> let_others_run)
   options_.login_seconds = 0;
   options_.max_item_bytes = kLargestItemBytes;
   model.largest_value_bytes = kLargestItemBytes - 400;  // With room for any key and header.
-  if (world.one_in(4)) options_.account = {"user", "secret"};
+  if (world.one_in(2)) options_.tenants_file = tenancy_.tenants.path();
+  if (world.one_in(has_tenants() ? 2 : 4)) options_.users_file = tenancy_.users.path();
   const std::shared_ptr disk = new_disk();
   choose_options(disk != nullptr);
   start(disk);
@@ -49,6 +50,7 @@ void Node::choose_options(bool has_disk) {
   const std::size_t megabytes =
       world_.pick({2, 2, 3, has_disk ? 4 : 16}) + (options_.compresses ? 3 : 0);
   options_.fixed_memory_bytes = options_.memory_bytes = megabytes * kMebibyte;
+  tenancy_.redraw();
   options_.shards = 1 + world_.below(4);
   options_.max_kicks = world_.pick({1, 64});
   options_.eviction = static_cast<store::Eviction>(world_.below(3));
@@ -214,9 +216,13 @@ void Node::disturb() {
   Process* const process = pick_process();
   if (process == nullptr || dice < 30) {
     end_trouble();
+  } else if (dice < 40 && has_tenants()) {
+    ++world_.seen["changes of tenants"];
+    tenancy_.redraw();
+    require(process->service.credentials.reload(), "good tenants were refused");
   } else if (dice < 70) {
     store::Shard& shard =
-        store::Internals::shard(process->store(), world_.below(process->service.options.shards));
+        store::Internals::shard(process->store(), world_.below(process->store().config().shards));
     const bool grows = shard.index.pages() < 4 && world_.one_in(2);
     store::begin_rebuild(shard, grows ? store::Rebuild::kGrow : store::Rebuild::kReseed);
   } else if (dice < 80) {

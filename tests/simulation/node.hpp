@@ -1,6 +1,7 @@
 #pragma once
 
 #include "tests/simulation/handover.hpp"
+#include "tests/simulation/tenancy.hpp"
 
 namespace cuckood::simulation {
 
@@ -13,6 +14,7 @@ class Node {
   // Null if it is refused.
   [[nodiscard]] std::shared_ptr<Link> connect();
   [[nodiscard]] bool needs_login() const { return options_.needs_login(); }
+  [[nodiscard]] bool has_tenants() const { return !options_.tenants_file.empty(); }
 
   // Each returns whether there was anything to do. The first gives one connection a turn.
   bool serve();
@@ -59,6 +61,7 @@ class Node {
   const std::size_t handovers_in_100_ = world_.pick({0, 5, 40});     // Of its disturbances.
   const std::size_t trouble_one_in_ = world_.pick({20, 200, 2000});  // Steps of a handover.
   Machine machine_{world_.one_in(6) ? 10 : store::FlashConfig::kFingerprintBits};
+  Tenancy tenancy_{world_};
   server::Options options_;
   std::unique_ptr<Process> process_;  // Null during a handover.
   std::optional<Handover> handover_;

@@ -62,10 +62,14 @@ bool Process::serve() {
   served->is_woken = false;
   const Running before = std::exchange(machine_.running, Running::kOneThatMustNotWait);
   const auto& deletes = buffers_.workspace.counts["cmd_delete_prefix"];
+  const auto& flushes = buffers_.workspace.counts["cmd_flush"];
   const std::uint64_t deletes_before = deletes;
+  const std::uint64_t flushes_before = flushes;
   served->connection->take_turn();
   machine_.running = before;
-  (served->outer ? served->outer : served->link)->has_begun_deleting = deletes != deletes_before;
+  Link& own = *(served->outer ? served->outer : served->link);
+  own.has_begun_deleting = deletes != deletes_before;
+  own.has_begun_flushing = flushes != flushes_before;
   if (served->outer) {
     // They are judged now, and must reach the client just so.
     served->outer->untaken += served->link->unjudged;
@@ -119,7 +123,7 @@ void Process::audit() {
   const store::PagePool& pool = store::Internals::pool(store());
   std::size_t owned = pool.transfer_pages();
   bool has_flushed_pages = false;
-  for (std::size_t number = 0; number < service.options.shards; ++number) {
+  for (std::size_t number = 0; number < store().config().shards; ++number) {
     const store::Shard& shard = store::Internals::shard(store(), number);
     owned += shard.log.pages() + shard.index.pages() + shard.policy.ghosts.pages();
     has_flushed_pages |= shard.log.flushed_pages() != 0;

@@ -12,8 +12,14 @@ void User::connect() {
   unsent_ = value_due_ = "";
   if (!node_.needs_login()) return;
   const Dialect dialect = is_binary_ ? Dialect::kBinary : Dialect::kClassic;
-  if (world_.one_in(2)) ask({.kind = Request::Kind::kLogin, .dialect = dialect, .value = "guess"});
-  ask({.kind = Request::Kind::kLogin, .dialect = dialect, .value = "secret"});
+  is_tenant_ = node_.has_tenants() && world_.one_in(2);
+  Request login{.kind = Request::Kind::kLogin,
+                .dialect = dialect,
+                .key = is_tenant_ ? "tenant" : "admin",
+                .value = "guess"};
+  if (world_.one_in(2)) ask(login);
+  login.value = "secret";
+  ask(login);
 }
 
 void User::ask(Request request) {
@@ -56,15 +62,17 @@ Request User::some_request() {
   pick({kSet, kSet, kSet, kSet, kSet,         kSet,   kAdd,    kReplace,   kAppend, kPrepend, kCas,
         kGet, kGet, kGet, kGet, kGetAndTouch, kTouch, kDelete, kIncrement, kPeek,   kGetMany});
   if (world_.one_in(300)) pick({kGet, kDeletePrefix, kDeletePrefix, kDump, kSurvey});
-  if (world_.one_in(8000)) pick({kFlush, kSetLimit});
+  if (world_.one_in(is_tenant_ ? 1000 : 8000)) pick({kFlush, is_tenant_ ? kFlush : kSetLimit});
 
   const Request::Kind kind = request.kind;
   const bool is_counter = kind == kIncrement || (kind == kSet && world_.one_in(20));
   if (kind != kFlush) request.key = is_counter ? fmt::format("n:{}", world_.below(40)) : some_key();
+  if (kind == kDeletePrefix && !may_reach(request.key)) request.key = "a:";
   if (kind <= kCas)
     request.value = is_counter ? std::to_string(world_.some(1 << 30)) : some_value();
   request.flags = world_.one_in(2) ? static_cast<std::uint32_t>(world_.random.next()) : 0;
   request.seconds = world_.one_in(4) ? static_cast<std::uint32_t>(world_.some(30)) : 0;
+  if (kind == kFlush && is_tenant_) request.seconds = 0;
   request.number = kind == kCas ? std::max<std::uint64_t>(node_.model.last_cas(request.key), 1)
                    : kind == kSetLimit ? 8 + world_.below(4)
                                        : world_.some(1000);
@@ -122,8 +130,11 @@ void User::judge_replies() {
   }
   link_->unjudged = std::string{bytes};
 
-  if (std::exchange(link_->has_begun_deleting, false)) {
-    node_.model.begin_deleting(asked_.front().key);
+  const bool has_begun_flushing = std::exchange(link_->has_begun_flushing, false) && is_tenant_;
+  if (std::exchange(link_->has_begun_deleting, false) || has_begun_flushing) {
+    store::KeySet keys = is_tenant_ ? Tenancy::kTenantsKeys : store::KeySet{};
+    keys.prefix = asked_.front().key;
+    node_.model.begin_deleting(keys);
     deleting_since_ = node_.model.changes();
   }
 }
@@ -132,7 +143,15 @@ bool User::judge(Request& request, const Reply& reply) {
   using enum Request::Kind;
   if (request.kind == kGetMany || !request.more_keys.empty() || reply.kind == Reply::Kind::kEnd)
     return request.kind == kSurvey || judge_keys(request, reply);
-  switch (request.kind) {
+  if (request.kind < kFlush || request.kind == kPeek) {
+    const bool is_refused = reply.kind == Reply::Kind::kRefused;
+    const bool is_hidden =
+        reply.kind == Reply::Kind::kNotFound && (request.kind == kGet || request.kind == kPeek);
+    require(may_reach(request.key) ? !is_refused : is_refused || is_hidden,
+            "the rights to {} are wrong", request.key);
+    if (!may_reach(request.key)) return ++world_.seen["commands denied"], true;
+  }
+  switch (request.kind == kFlush && is_tenant_ ? kDeletePrefix : request.kind) {
     case kLogin:
       require((reply.kind == Reply::Kind::kOk) == (request.value == "secret"),
               "a login went wrong");
@@ -140,7 +159,7 @@ bool User::judge(Request& request, const Reply& reply) {
       return true;
     case kDeletePrefix:
       require(reply.kind == Reply::Kind::kOk, "a prefix was not deleted");
-      ++world_.seen["prefixes deleted"];
+      ++world_.seen[request.kind == kFlush ? "tenants flushed" : "prefixes deleted"];
       node_.model.finish_deleting(deleting_since_);
       return true;
     case kDump:
@@ -158,10 +177,11 @@ bool User::judge(Request& request, const Reply& reply) {
 bool User::judge_keys(Request& request, const Reply& reply) {
   std::vector<std::string>& keys = request.more_keys;
   const auto answered = std::ranges::find(keys, reply.key);
-  for (const std::string& key : std::span{keys.begin(), answered})
-    node_.model.judge_absence(key, request.began_at);
+  for (const std::string& key : std::span{keys.begin(), answered}) {
+    if (may_reach(key)) node_.model.judge_absence(key, request.began_at);
+  }
   if (reply.kind == Reply::Kind::kEnd) return true;
-  require(answered != keys.end(), "a get is answered with {:?}", reply.key);
+  require(answered != keys.end() && may_reach(reply.key), "a get is answered with {:?}", reply.key);
   keys.erase(keys.begin(), answered + 1);
   value_due_ = node_.model.judge(request, reply);
   return false;
@@ -171,7 +191,9 @@ bool User::judge_dump(Request& request, const Reply& reply) {
   if (reply.kind == Reply::Kind::kOk) {
     const std::vector<std::string> keys = node_.model.keys();
     unlisted_ = {keys.begin(), keys.end()};
+    std::erase_if(unlisted_, [this](const std::string& key) { return !may_reach(key); });
   } else if (reply.kind == Reply::Kind::kItem) {
+    require(may_reach(reply.key), "{} is listed for another tenant", reply.key);
     node_.model.judge_listed(reply.key, request.began_at);
     unlisted_.erase(reply.key);
   } else if (reply.kind == Reply::Kind::kNotFound) {

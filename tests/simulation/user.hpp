@@ -33,6 +33,9 @@ class User {
   }
 
  private:
+  [[nodiscard]] bool may_reach(std::string_view key) const {
+    return !is_tenant_ || Tenancy::kTenantsKeys.contains(key);
+  }
   void connect();
   void ask(Request request);
   [[nodiscard]] Request some_request();
@@ -49,6 +52,7 @@ class User {
 
   std::shared_ptr<Link> link_;
   bool is_binary_ = false;
+  bool is_tenant_ = false;
   std::string unsent_;
   std::deque<Request> asked_;
   std::string value_due_;  // What must come next.

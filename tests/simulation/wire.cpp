@@ -33,7 +33,7 @@ std::string encode_binary(const Request& request) {
   if (kind == kIncrement)
     extras = big_endian(request.number, 8) + big_endian(0, 8) + big_endian(UINT32_MAX, 4);
   const std::string key = kind == kLogin ? "PLAIN" : request.key;
-  const std::string value = (kind == kLogin ? std::string{"\0user\0", 6} : "") + request.value;
+  const std::string value = (kind == kLogin ? '\0' + request.key + '\0' : "") + request.value;
   return "\x80" + big_endian(kOpcodes.at(static_cast<std::size_t>(kind)), 1) +
          big_endian(key.size(), 2) + big_endian(extras.size(), 1) + big_endian(0, 3) +
          big_endian(extras.size() + key.size() + value.size(), 4) + big_endian(0, 4) +
@@ -64,7 +64,7 @@ std::string line_of(const Request& request) {
     case kDelete: return either("md {0}", "delete {0}");
     case kIncrement: return either("ma {0} D{2} v", "incr {0} {2}");
     case kFlush: return fmt::format("flush_all {}", seconds);
-    case kLogin: return fmt::format("set auth 0 0 {}\r\nuser {}", value.size() + 5, value);
+    case kLogin: return fmt::format("set auth 0 0 {}\r\n{} {}", key.size() + 1 + value.size(), key, value);
     case kPeek: return fmt::format("mg {} s f c", key);
     case kGetMany: return fmt::format("gets {}", fmt::join(more_keys, " "));
     case kDeletePrefix: return "delete_prefix " + key;
@@ -88,8 +88,8 @@ std::optional<Reply> decode_binary(const Request& request, std::string_view& byt
 
   using enum Reply::Kind;
   static const std::map<std::uint64_t, Reply::Kind> kinds{
-      {0, kOk},         {1, kNotFound},    {2, kExists},    {5, kNotStored},
-      {0x20, kRefused}, {0x82, kNoMemory}, {0x86, kRefused}};
+      {0, kOk},         {1, kNotFound},   {2, kExists},      {5, kNotStored},
+      {0x20, kRefused}, {0x24, kRefused}, {0x82, kNoMemory}, {0x86, kRefused}};
   require(kinds.contains(status), "a binary reply has the status {}", status);
   Reply reply{.kind = kinds.at(status), .has_value = has_value};
   if (const std::uint64_t cas = number_in(bytes.substr(16, 8))) reply.cas = cas;
@@ -108,6 +108,7 @@ Reply decode_line(const Request& request, const std::string& line) {
       {"NOT_STORED", kNotStored}, {"NS", kNotStored}, {"EX", kExists},
       {"mg ", kItem}, {"STAT ", kItem}, {"SERVER_ERROR out of memory", kNoMemory},
       {"CLIENT_ERROR authentication failure", kRefused}, {"ERROR cannot pipeline", kRefused},
+      {"CLIENT_ERROR access denied", kRefused},
       {"MEMLIMIT_ADJUST_FAILED", kRefused}, {"SERVER_ERROR the disk did not", kRefused},
       {"SERVER_ERROR the server is being replaced", kRefused}, {"SERVER_ERROR memcached does not", kRefused}};
   // clang-format on

@@ -26,7 +26,7 @@ struct Request {
     kDelete,
     kIncrement,
     kFlush,
-    kLogin,  // Its value is the password.
+    kLogin,  // Its key is the user, and its value the password.
     kPeek,   // From here on they are only in text. This one asks for all but the value.
     kGetMany,
     kDeletePrefix,

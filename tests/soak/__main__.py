@@ -140,10 +140,12 @@ def run_cycle(server: Server, bench: Path, phases: list[str], joiners: list[Join
                         "--timeout=30s")
 
     is_over = threading.Event()
-    with ThreadPoolExecutor(2 + len(joiners)) as background:
+    with ThreadPoolExecutor(3 + len(joiners)) as background:
         disturbing = background.submit(disturb, server)
         others = [background.submit(look_inside_until, is_over, server),
                   *(background.submit(join_until, is_over, server, each) for each in joiners)]
+        if (tenants := server.stats("settings")["tenants"]) != "NULL":
+            others.append(background.submit(divide_until, is_over, server, Path(tenants)))
         try:
             loads = [load(f"--closed-loop --key-prefix {number}: {phase}")
                      for number, phase in enumerate(phases)]
@@ -188,10 +190,26 @@ def drift_verdicts(cycles: list[Cycle]) -> dict[str, bool]:
     }
 
 
-def soak(minutes: int, bench: Path, folder: Path, compresses: bool,
-         has_disk: bool) -> dict[str, bool]:
+def divide_until(is_over: threading.Event, server: Server, file: Path) -> None:
+    """Passes the phases' keys from one tenant to another."""
+    while not is_over.wait(2):
+        write_tenants(file)
+        command(server, "refresh_certs")
+
+
+def write_tenants(file: Path) -> None:
+    phases = [f"{number}:" for number in random.sample(range(len(PHASES)), 3)]
+    file.write_text(f"[tenants.a]\nprefixes = {phases[:2]}\nreserve = '20%'\n"
+                    f"[tenants.b]\nprefixes = {phases[2:]}\nreserve = '5%'\n")
+
+
+def soak(minutes: int, bench: Path, folder: Path, compresses: bool, has_disk: bool,
+         has_tenants: bool) -> dict[str, bool]:
     options = [*OPTIONS, "-e", str(folder / "snapshot"), *(["--compress"] if compresses else [])]
     options += ["-o", f"ext_path={folder / 'flash'}:256m"] if has_disk else []
+    if has_tenants:
+        write_tenants(folder / "tenants")
+        options += ["--tenants", str(folder / "tenants")]
     phases = compressible_phases(folder) if compresses else random_phases()
     joiners = [Joiner(b"joiner%d" % number, random.Random(number)) for number in range(JOINERS)]
     cycles: list[Cycle] = []
@@ -282,13 +300,14 @@ def main() -> int:
     parser.add_argument("minutes", nargs="?", type=int, default=30, help="30 by default")
     parser.add_argument("--compress", action="store_true", help="with values that shrink")
     parser.add_argument("--flash", action="store_true", help="with a file of 256 MB")
+    parser.add_argument("--tenants", action="store_true", help="which change as it runs")
     parser.add_argument("--bench", type=Path, default=BIN / "cuckoo-bench", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.minutes < 2:
         parser.error("it takes two minutes to have cycles to compare")
     with tempfile.TemporaryDirectory() as folder:
         outcome = soak(arguments.minutes, arguments.bench, Path(folder), arguments.compress,
-                       arguments.flash)
+                       arguments.flash, arguments.tenants)
     for finding, is_good in outcome.items():
         print("passed" if is_good else "FAILED", finding)
     return 0 if all(outcome.values()) else 1

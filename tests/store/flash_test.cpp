@@ -475,7 +475,7 @@ TEST(Flash, RulesForDeletedPrefixesNeitherPileUpNorLetAnItemBack) {
   cache.set_range(10'000, 10'000 + 2 * kUsers, 1000);
   cache.push_out_of_ram();
   for (std::size_t user = 10'000; user < 10'000 + kUsers; ++user) {
-    ASSERT_TRUE(cache.store.prefix_deleter().start(key_for(user)));
+    ASSERT_TRUE(cache.store.prefix_deleter().start({{key_for(user)}}));
     if (user % 50 == 0) cache.finish_maintenance();
   }
   cache.finish_maintenance();

@@ -234,7 +234,7 @@ TEST(Index, AFailedSearchInAFullCacheEvictsANeighbourAndTheWriteSucceeds) {
   std::size_t neighbours_evicted = 0;
   for (const std::size_t kibibytes : {900, 1200, 1500}) {
     Cache cache{{.memory_bytes = kibibytes * 1024, .shards = 1, .max_kicks = 1}};
-    const std::uint64_t& evictions = Internals::shard(cache.store, 0).counts["evictions"];
+    const std::uint64_t& evictions = Internals::shard(cache.store, 0).evictions[kOtherKeys].count;
     for (std::size_t i = 0; i < kKeys; ++i) {
       const std::uint64_t before = evictions;
       ASSERT_TRUE(cache.set(key_for(i), "") && cache.contains(key_for(i))) << i;

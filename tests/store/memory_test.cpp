@@ -102,7 +102,11 @@ TEST(Scan, DeletingByPrefixPassesEachPageOnlyAFewTimes) {
     }
     const std::size_t pages = cache.stats().item_pages;
     Scan scan = Internals::scan(cache.store);
-    while (!scan.done()) scan.erase_step(std::array<std::string, 1>{"doomed:"});
+    const auto erase = [](Shard& shard, PageId page, std::size_t from) {
+      erase_keys(shard, page, from,
+                 [](std::string_view key) { return key.starts_with("doomed:"); });
+    };
+    while (!scan.done()) scan.change_step(erase);
     EXPECT_NEAR(static_cast<double>(cache.stats()["bytes"]), 14.0 * kMiB, 3.0 * kMiB);
     EXPECT_LT(scan.pages_passed(), 4 * pages) << size;
   }

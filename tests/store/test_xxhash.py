@@ -15,4 +15,4 @@ def test_xxhash_reads_through_memcpy_even_where_it_would_not_by_default():
 
     alone = reader_of("-DXXH_INLINE_ALL", "-include", "xxhash.h", "-xc++", "/dev/null")
     assert "memcpy" not in alone
-    assert "memcpy" in reader_of(ROOT / "store/base/key.hpp")
+    assert "memcpy" in reader_of("-I", ROOT, ROOT / "store/base/key.hpp")

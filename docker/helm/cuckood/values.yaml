@@ -28,6 +28,8 @@ auth:
   users: {}
   existingSecret: ""
 
+tenants: ""
+
 tls:
   existingSecret: ""
   requireClientCertificates: false

@@ -36,6 +36,8 @@ class Setup:
     more: tuple[str, ...] = ()
     # Options that only cuckood has.
     features: tuple[str, ...] = ()
+    # Those that a released cuckood may lack too.
+    new_features: tuple[str, ...] = ()
     # Otherwise it shares the load's core too.
     is_pinned: bool = True
 
@@ -78,6 +80,7 @@ class Rig:
             options += " -u root" + (" -L -R 1000 -o hash_algorithm=xxh3" if setup.tuned else "")
         command = [*(pinned_to(server_core()) if setup.is_pinned else []), str(self.program)]
         features = setup.features if self.name in (CUCKOOD, RELEASED) else ()
+        features += setup.new_features if self.name == CUCKOOD else ()
         arguments = [*options.split(), *setup.more, *features]
         server = Server(*arguments, command=command, listen=(listen, "127.0.0.1"))
         try:

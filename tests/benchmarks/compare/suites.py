@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from benchmarks.compare import (compression, flash, handover, insight, memory, moving, restart,
-                                speed, traffic)
+                                speed, tenants, traffic)
 from benchmarks.compare.workload import Workload
 
 
@@ -67,6 +67,14 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "rates and delays all at once, or shapes like Twitter's production clusters.",
             traffic.MIXED,
             is_long=True,
+        ),
+        Suite(
+            "tenants",
+            "With --tenants",
+            "Misses are counted as for traffic, and speed as for cpu. The four tenants are pages "
+            "with Zipf 0.9, sessions, chunks of logs, and a large working set with Zipf 0.5. Plain "
+            "and released cuckood, and a lone memcached, have no tenants.",
+            tenants.workloads(),
         ),
         Suite(
             "compression",

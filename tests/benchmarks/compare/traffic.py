@@ -2,7 +2,7 @@
 
 import json
 import subprocess
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from benchmarks.compare.rig import LOAD_TIMEOUT_SECONDS, MEMCACHED, Rig, Setup, load_core, pinned_to
@@ -25,18 +25,23 @@ def all_phases(scores: Scores) -> float:
     return sum(misses for misses, _ in scores) / max(sum(reads for _, reads in scores), 1)
 
 
+def play(servers: Sequence[Server], mib: int, name: str, seed: int,
+         ratio_of: Callable[[Scores], float]) -> Sample:
+    program = [*pinned_to(load_core()), str(BIN / "traffic-bench")]
+    command = [*program, ",".join(each.address for each in servers), str(mib), name, str(seed)]
+    run = subprocess.run(command, capture_output=True, text=True, timeout=LOAD_TIMEOUT_SECONDS)
+    if run.returncode != 0:
+        raise RuntimeError(run.stderr.strip())
+    scores = json.loads(run.stdout)
+    ratio = ratio_of([(phase["misses"], phase["reads"]) for phase in scores["phases"]])
+    return Sample(ratio, peak_mib=servers[0].memory_mib(), classes=scores["classes"])
+
+
 def played(
     name: str, title: str, mib: int, seed: int, ratio_of: Callable[[Scores], float]
 ) -> Workload:
     def measure(_: Rig, server: Server) -> Sample:
-        program = [*pinned_to(load_core()), str(BIN / "traffic-bench")]
-        command = [*program, server.address, str(mib), name, str(seed)]
-        run = subprocess.run(command, capture_output=True, text=True, timeout=LOAD_TIMEOUT_SECONDS)
-        if run.returncode != 0:
-            raise RuntimeError(run.stderr.strip())
-        played = json.loads(run.stdout)
-        ratio = ratio_of([(phase["misses"], phase["reads"]) for phase in played["phases"]])
-        return Sample(ratio, peak_mib=server.memory_mib(), classes=played["classes"])
+        return play([server], mib, name, seed, ratio_of)
 
     setup = Setup(mib, tuned=False)
     return Workload(

@@ -48,6 +48,9 @@ spec:
         # So that changed users take effect. A checksum of them would let passwords be guessed.
         cuckood/revision: {{ .Release.Revision | quote }}
         {{- end }}
+        {{- with .Values.tenants }}
+        cuckood/tenants: {{ sha256sum . }}
+        {{- end }}
         {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
     spec:
       automountServiceAccountToken: false
@@ -102,6 +105,9 @@ spec:
             {{- if $usersSecret }}
             - --auth-file=/etc/cuckood/auth/users
             {{- end }}
+            {{- if .Values.tenants }}
+            - --tenants=/etc/cuckood/tenants/tenants.toml
+            {{- end }}
             {{- if .Values.tls.existingSecret }}
             - --enable-ssl
             - --extended=ssl_chain_cert=/etc/cuckood/tls/tls.crt,ssl_key=/etc/cuckood/tls/tls.key
@@ -139,6 +145,9 @@ spec:
             {{- if $usersSecret }}
             - {name: auth, mountPath: /etc/cuckood/auth, readOnly: true}
             {{- end }}
+            {{- if .Values.tenants }}
+            - {name: tenants, mountPath: /etc/cuckood/tenants, readOnly: true}
+            {{- end }}
             {{- if .Values.tls.existingSecret }}
             - {name: tls, mountPath: /etc/cuckood/tls, readOnly: true}
             {{- end }}
@@ -152,6 +161,10 @@ spec:
         - name: {{ $volume }}
           secret: {secretName: {{ $secret | quote }}, defaultMode: 288}  # 0440
         {{- end }}
+        {{- end }}
+        {{- if .Values.tenants }}
+        - name: tenants
+          configMap: {name: {{ $base }}-tenants}
         {{- end }}
         {{- if .Values.flash.sizeGB }}
         # Each pod has a file of its own, and the items on it move with the others.

@@ -1,35 +1,38 @@
-#include "store/eviction/shard_policy.hpp"
+#include "store/shard/shard_policy.hpp"
 
 namespace cuckood::store {
 
-void ShardPolicy::note_miss(Hash hash) {
-  if (++reads_.misses == kMostReadsTallied) hand_over_tally();
-  recent_misses_[hash % kRecentMisses] = miss_fingerprint(hash);
-  hand_over_if_known(Event::Kind::kMiss, hash);
+void ShardPolicy::note_miss(const Key& key) {
+  if (++tally(key.tenant).misses == kMostReadsTallied) hand_over_tally(key.tenant);
+  recent_misses_[key.hash % kRecentMisses] = miss_fingerprint(key.hash);
+  hand_over_if_known(Event::Kind::kMiss, key.hash, key.tenant);
+  note_regret(key);
 }
 
 void ShardPolicy::hand_over_new(Resident stored, Arrival arrival) {
   using enum Event::Kind;
   // Only now that its size is known may the key turn out to be in the sample. Its miss was then
   // not handed over, so this event must stand for the read too.
-  const Event::Kind refill = policy_.sampler().has_picked(stored.hash) ? kRefill : kRead;
+  const Event::Kind refill = sampler(stored.tenant).has_picked(stored.hash) ? kRefill : kRead;
   hand_over(arrival.follows_miss ? refill : kBlindWrite, stored, true);
 }
 
-void ShardPolicy::hand_over(Event event) {
-  event.tally = std::exchange(reads_, {});
+void ShardPolicy::hand_over(Event event, TenantId tenant) {
+  event.tally = std::exchange(tally(tenant), {});
   event.at = pool_.stamp();
-  policy_.sampler().add(event);
+  sampler(tenant).add(event);
 }
 
-void ShardPolicy::hand_over_tally() {
-  if (reads_.hits != 0 || reads_.misses != 0) hand_over({.kind = Event::Kind::kNothing});
+void ShardPolicy::hand_over_tally(TenantId tenant) {
+  const auto [hits, misses] = tally(tenant);
+  if (hits != 0 || misses != 0) hand_over({.kind = Event::Kind::kNothing}, tenant);
 }
 
 void ShardPolicy::hand_over(Event::Kind kind, Resident resident, bool is_new_item) {
   last_read_ = 0;
   hand_over({resident.hash, static_cast<std::uint32_t>(resident.bytes), resident.item.expiry, kind,
-             is_new_item, resident.place()});
+             is_new_item, resident.place()},
+            resident.tenant);
 }
 
 // A hot key would otherwise have every worker queue up to say the same thing.
@@ -40,13 +43,14 @@ void ShardPolicy::hand_over_read(Resident read) {
   last_read_ = read.hash;
 }
 
-void ShardPolicy::hand_over_if_known(Event::Kind kind, Hash hash) {
-  if (policy_.sampler().has_picked(hash)) hand_over({.hash = hash, .kind = kind});
+void ShardPolicy::hand_over_if_known(Event::Kind kind, Hash hash, TenantId tenant) {
+  if (sampler(tenant).has_picked(hash)) hand_over({.hash = hash, .kind = kind}, tenant);
 }
 
 void ShardPolicy::flush() {
   ghosts.clear();
   reads_ = {};
+  tallies_ = {};
 }
 
 }  // namespace cuckood::store

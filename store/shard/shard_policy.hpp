@@ -1,14 +1,17 @@
 #pragma once
 
+#include <tuple>
+
 #include "store/eviction/ghosts.hpp"
-#include "store/eviction/policy.hpp"
 #include "store/item/item.hpp"
+#include "store/shard/tenants.hpp"
 
 namespace cuckood::store {
 
 // A stored item, as the policy sees it.
 struct Resident {
   Hash hash;
+  TenantId tenant;  // The page's record has it too, but reading that is a cache miss.
   Item& item;
   std::size_t bytes;  // All that it takes, wherever that lies.
   const Page& page;
@@ -24,24 +27,29 @@ inline void mark(Item& item, Placement place) {
   item.rewritten = place.rewritten;
 }
 
-// The policy's side of one shard. It is told what happens to the shard's keys, and says where items
-// go and which may stay. Guarded by the shard's lock, except for prefetch().
+// The policies' side of one shard. It is told what happens to the shard's keys, and says where
+// items go and which may stay. Guarded by the shard's lock, except for prefetch().
 class ShardPolicy {
  public:
-  // Every read writes to `reads`, so it should share a cache line with the lock.
-  ShardPolicy(Policy& policy, PagePool& pool, ReadTally& reads)
-      : ghosts{pool}, policy_{policy}, pool_{pool}, reads_{reads} {}
+  // Without tenants, every read writes to `reads`, so it should share a cache line with the lock.
+  ShardPolicy(const Tenants& tenants, PagePool& pool, ReadTally& reads)
+      : ghosts{pool}, tenants_{tenants}, pool_{pool}, reads_{reads} {}
 
   Ghosts ghosts;
 
   void note_read(Resident read) {
     Item& item = read.item;
-    if (++reads_.hits == kMostReadsTallied) hand_over_tally();
+    if (++tally(read.tenant).hits == kMostReadsTallied) hand_over_tally(read.tenant);
     // A hot item's header is left unwritten, so that cores can share its cache line.
     if (item.frequency < Item::kMaxFrequency) ++item.frequency;
     if (is_sampled(read)) hand_over_read(read);
   }
-  void note_miss(Hash hash);
+  void note_miss(const Key& key);
+  // For a miss in RAM, even if a disk has the item.
+  void note_regret(const Key& key) {
+    if (tenants_.are_several()) tenants_[key.tenant].regret.note_miss(key.hash);
+  }
+  void prefetch_tally(TenantId tenant) const { prefetch_for_writing(&tallies_[tenant]); }
   void note_touch(Resident touched) {
     if (is_sampled(touched)) hand_over(Event::Kind::kTouch, touched);
   }
@@ -49,8 +57,10 @@ class ShardPolicy {
     if (is_sampled(erased)) hand_over(Event::Kind::kErase, erased);
   }
   // For a key whose size is not known.
-  void note_erase(Hash hash) { hand_over_if_known(Event::Kind::kErase, hash); }
-  void hand_over_tally();
+  void note_erase(Hash hash, TenantId tenant) {
+    hand_over_if_known(Event::Kind::kErase, hash, tenant);
+  }
+  void hand_over_tally(TenantId tenant);
 
   // A write: ask where the item goes, store it with that placement's marks, and note it.
   [[nodiscard]] Arrival arrival_of(Hash hash) {
@@ -59,11 +69,15 @@ class ShardPolicy {
     if (follows_miss) miss = 0;
     return {follows_miss, ghosts.recall(hash)};
   }
-  [[nodiscard]] Placer placer() const { return policy_.placer(); }
+  [[nodiscard]] Placer placer(TenantId tenant) const { return tenants_[tenant].policy.placer(); }
+  [[nodiscard]] Queue queue_for(TenantId tenant, Stage stage, std::size_t bytes) const {
+    return placer(tenant).queue_for(stage, bytes).of(tenant);
+  }
   // For an overwrite in place.
   [[nodiscard]] Placement keep_in_place(Resident old) const {
     const auto age = static_cast<double>(age_of(old.page.written_at, pool_.stamp()));
-    return placer().keep_in_place(old.place(), age / static_cast<double>(pool_.limit_pages()));
+    return placer(old.tenant)
+        .keep_in_place(old.place(), age / static_cast<double>(pool_.limit_pages()));
   }
   // Also for one that is refused, since a larger cache might have had room for it.
   void note_new(Resident stored, Arrival arrival) {
@@ -73,23 +87,26 @@ class ShardPolicy {
     if (is_sampled(stored)) {
       hand_over(Event::Kind::kBlindWrite, stored);
     } else if (!is_same_size) {
-      note_erase(stored.hash);  // It may have shrunk out of the sample.
+      note_erase(stored.hash, stored.tenant);  // It may have shrunk out of the sample.
     }
   }
 
   // To be called before a run of calls to judge(), with the shard's number of items.
   void prepare_to_evict(std::size_t items) {
-    if (policy_.needs_ghosts()) ghosts.fit(items);
+    if (tenants_[kOtherKeys].policy.needs_ghosts()) ghosts.fit(items);
   }
   // For an item at the head of the plan's queue. Nothing means that it is to be evicted.
   [[nodiscard]] std::optional<Placement> judge(const Plan& plan, Resident oldest) {
     const auto place = plan.judge(oldest.place());
-    if (!place && plan.leaves_ghosts()) ghosts.remember(oldest.hash);
-    return place;
+    if (place) return place;
+    if (plan.leaves_ghosts()) ghosts.remember(oldest.hash);
+    if (tenants_.are_several())
+      tenants_[oldest.tenant].regret.note_eviction(oldest.hash, oldest.bytes);
+    return std::nullopt;
   }
   // When one of a few items has to go, it is the least by this measure.
-  [[nodiscard]] static std::pair<unsigned, Tick> worth(const Item& item) {
-    return {+item.frequency, +item.accessed_at};
+  [[nodiscard]] std::tuple<bool, unsigned, Tick> worth(Resident each) const {
+    return {!tenants_.is_borrowing(each.tenant), +each.item.frequency, +each.item.accessed_at};
   }
 
   void flush();
@@ -102,20 +119,27 @@ class ShardPolicy {
     return static_cast<std::uint16_t>(hash >> 16 | 1);
   }
 
-  [[nodiscard]] bool is_sampled(Resident resident) const {
-    return policy_.sampler().picks(resident.hash, resident.bytes);
+  [[nodiscard]] ReadTally& tally(TenantId tenant) {
+    return tenant == kOtherKeys ? reads_ : tallies_[tenant];
   }
-  void hand_over(Event event);
+  [[nodiscard]] Sampler& sampler(TenantId tenant) const {
+    return tenants_[tenant].policy.sampler();
+  }
+  [[nodiscard]] bool is_sampled(Resident resident) const {
+    return sampler(resident.tenant).picks(resident.hash, resident.bytes);
+  }
+  void hand_over(Event event, TenantId tenant);
   void hand_over(Event::Kind kind, Resident resident, bool is_new_item = false);
   void hand_over_new(Resident stored, Arrival arrival);
   void hand_over_read(Resident read);
-  void hand_over_if_known(Event::Kind kind, Hash hash);
+  void hand_over_if_known(Event::Kind kind, Hash hash, TenantId tenant);
 
-  Policy& policy_;
+  const Tenants& tenants_;
   const PagePool& pool_;
   ReadTally& reads_;
   alignas(kCacheLineBytes) Hash last_read_ = 0;  // If a read was the last event to be handed over.
   unsigned repeats_ = 0;
+  alignas(kCacheLineBytes) std::array<ReadTally, kMaxTenants> tallies_{};
   // Fingerprints, by hash. A miss that is pushed out makes its refill look blind, which is safe.
   alignas(kCacheLineBytes) std::array<std::uint16_t, kRecentMisses> recent_misses_{};
 };
