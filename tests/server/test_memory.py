@@ -24,7 +24,9 @@ def test_the_limit_holds_while_sizes_shift_both_ways():
     with Server("-m", "64") as server, server.connect() as wire:
         for size in 10, 1_000_000, 300, 20_000, 10:
             store_all(wire, b"%d:" % size, range(90 * MB // (size + 40)), size)
-            assert int(wire.stats()["bytes"]) > 45 * MB
+            # Idle small items stay beside a flood of larger ones, and so do their tables.
+            figures = wire.stats()
+            assert int(figures["bytes"]) + int(figures["hash_bytes"]) > 60 * MB
         assert server.memory_mib() <= 64 + ALLOWANCE_MIB
 
 
