@@ -158,6 +158,11 @@ class Run {
       chmod(options_.unix_socket.c_str(), static_cast<mode_t>(options_.unix_mask));
   }
 
+  void preallocate() {
+    service_.store.preallocate();
+    while (service_.store.preallocate_some()) service_.memory.spend(2 * kMebibyte);
+  }
+
   void go_into_service() {
     announce(service_, premises_);
     const bool is_daemon = options_.daemonizes && !options_.stays_in_foreground;
@@ -174,6 +179,7 @@ class Run {
     const std::string address = local_address(premises_.listeners.front().socket.get());
     const auto on_filled = [this, address] {
       service_.memory.end_loading();
+      if (options_.preallocates) service_.store.preallocate();
       manager_.announce(address.substr(address.find(':') + 1));
     };
     if (old_) {
@@ -182,6 +188,7 @@ class Run {
           std::make_unique<TakingOver>(service_, *std::exchange(old_, {}), shares_disk, on_filled);
       if (snapshot_) snapshot_->discard();
     } else {
+      if (options_.preallocates) preallocate();
       on_filled();
     }
     if (premises_.pid_file) premises_.pid_file->write_own_pid();

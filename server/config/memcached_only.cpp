@@ -41,8 +41,7 @@ void Options::read_memcached_only_options() {
                             "-R,--max-reqs-per-event", "-N,--napi-ids"}) {
     if (value({names})) ignored.emplace_back(specs().back().first_name());
   }
-  for (const char* names :
-       {"-L,--enable-largepages", "-k,--lock-memory", "-r,--enable-coredumps"}) {
+  for (const char* names : {"-k,--lock-memory", "-r,--enable-coredumps"}) {
     if (flag({names})) ignored.emplace_back(specs().back().first_name());
   }
 

@@ -182,6 +182,8 @@ struct Options : LogOptions {
   std::size_t max_item_bytes = shown("item_size_max", quantity("-I", value({"-I,--max-item-size",
       kMemory, "Largest item, from 1k to half of -m or 1g (default: 1m)", "SIZE"}).value_or("1m"),
       kBytes, {1024, 1024 * kMebibyte}));
+  bool preallocates = shown("preallocate", flag({"-L,--enable-largepages", kMemory,
+      "Take all of -m from the system at the start, so that no write waits for it"}));
   bool evicts = shown("evictions", !flag({"-M,--disable-evictions", kMemory,
       "When full, refuse writes instead of evicting"}), {"off", "on"});
   store::Eviction eviction = shown("eviction", choice<store::Eviction>({"--eviction", kMemory,

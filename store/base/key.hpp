@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <string_view>
@@ -45,6 +46,15 @@ struct Key {
   const std::uint64_t x = hash >> 48;
   const std::uint64_t bent = x + x * (kOne - 1 - x) / (3 * kOne);  // Slope 4/3 down to 2/3.
   return bent * shard_count / kOne;
+}
+
+// The part of all keys that a shard gets.
+[[nodiscard]] inline double share_of_shard(std::size_t shard, std::size_t shard_count) {
+  // This undoes the bend.
+  const auto keys_before = [&](std::size_t number) {
+    return 2 - std::sqrt(4 - 3 * static_cast<double>(number) / static_cast<double>(shard_count));
+  };
+  return keys_before(shard + 1) - keys_before(shard);
 }
 
 }  // namespace cuckood::store

@@ -122,6 +122,19 @@ void Engine::set_loading(Loading loading) {
   shared_.tenants.favour_proven_items(loading == Loading::kProvenItems);
 }
 
+void Engine::expect_items(std::size_t items, std::size_t bytes) {
+  // A table may be half empty.
+  constexpr std::size_t kMostIndexBytesPerItem = 2 * sizeof(Bucket) / Bucket::kSlots;
+  const std::size_t room = limit_pages() * kPageBytes;
+  const bool fits = bytes < room && items < (room - bytes) / kMostIndexBytesPerItem;
+  for (std::size_t number = 0; number < shards_.size(); ++number) {
+    const double expected = static_cast<double>(items) * share_of_shard(number, shards_.size());
+    const std::scoped_lock lock{shards_[number]->mutex};
+    shards_[number]->index.expect(fits ? static_cast<std::size_t>(expected) : 0);
+    shards_[number]->settle();
+  }
+}
+
 // A recoded item is rewritten plain, in borrowed room. Writers that outrun the background thread
 // recode too, or they would use up the loan.
 void Engine::make_room_without_evicting(Now now) {

@@ -102,6 +102,10 @@ class Engine {
   void give_memory_back(std::size_t pages, IfTierIsBehind choice) {
     reclaimer_.give_back(pages, choice, clock_.read());
   }
+  // From now on it holds all that the limit allows. A job takes that from the system, or the caller
+  // can with the second, which takes a huge page and returns false once there is no more to take.
+  void preallocate() { shared_.pool.preallocate(), shared_.pool.growth().signal(); }
+  bool preallocate_some() { return shared_.pool.fault_in_ahead(); }
   // What it has taken from the system, of all that the limit pays for.
   [[nodiscard]] std::size_t bytes_in_use() const { return shared_.pool.bytes_in_use(); }
   [[nodiscard]] std::size_t limit_bytes() const { return shared_.pool.limit_bytes(); }
@@ -139,6 +143,9 @@ class Engine {
   // evict lends its reserve.
   enum class Loading : std::uint8_t { kNothing, kNewItems, kProvenItems };
   void set_loading(Loading loading);
+  // Lets the tables grow in one step for that many items of that many bytes in all, if those fit.
+  // With none, they follow their items again.
+  void expect_items(std::size_t items, std::size_t bytes);
   // These two are for adding items in bulk while clients are served. If the first is true, items
   // would be lost that a disk, or compression, is about to make room for. If the second is, they
   // would push others out for good, even with that many more pages.

@@ -97,6 +97,7 @@ void Inflow::end_fill() {
   if (shares_disk_) tier->end_of_entries();
   engine_.shared().tenants.favour_proven_items(false);
   engine_.shared().pool.lend(0);
+  engine_.expect_items(0, 0);
 
   const std::scoped_lock lock{pulls_mutex_};
   is_filling_ = false;
@@ -157,6 +158,8 @@ void Inflow::start(const Start& start) {
   // Tables may come out larger than they were.
   if (!shared.config.evicts)
     shared.pool.lend(shared.pool.reserve_pages() + PagePool::kOverdraftPages);
+  // The old server's tables may share our memory until the end, and items on disk need no slot.
+  if (tier == nullptr) engine_.expect_items(start.remainder.items, start.bytes_in_ram);
   progress_->set(start.remainder);
   items_ = std::make_unique<ItemReader>(engine_, deleted_, *progress_, written_at, is_smaller);
   is_filling_ = has_started_ = true;

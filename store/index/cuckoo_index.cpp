@@ -65,12 +65,16 @@ std::optional<Rebuild> CuckooIndex::remedy() const {
   return Rebuild::kReseed;
 }
 
+void CuckooIndex::expect(std::size_t entries) {
+  expected_pages_ = std::bit_ceil(entries / (PagedArray<Bucket>::kPerPage * Bucket::kSlots) + 1);
+}
+
 void CuckooIndex::begin_rebuild(Rebuild kind) {
   if (is_rebuilding()) return;
   // A full table of the same size would have no room for the writes that come meanwhile.
   if (kind == Rebuild::kReseed && !is_sparse()) kind = Rebuild::kGrow;
   std::size_t pages = current().buckets.pages();
-  if (kind == Rebuild::kGrow) pages *= 2;
+  if (kind == Rebuild::kGrow) pages = std::max(2 * pages, expected_pages_);
   if (kind == Rebuild::kShrink) pages /= 2;
   // With the same seed, migration writes the new table in nearly the order it reads the old.
   other().seed = kind == Rebuild::kReseed ? seeds_.next() | 1 : current().seed.get();

@@ -118,8 +118,11 @@ class CuckooIndex {
   // The rebuild that a failed insertion calls for, if any would help.
   [[nodiscard]] std::optional<Rebuild> remedy() const;
   [[nodiscard]] bool is_oversized() const {
-    return size_ * 4 < slots() && current().buckets.pages() > 1;
+    return size_ * 4 < slots() && current().buckets.pages() > expected_pages_;
   }
+  // When it next grows, it goes straight to a size that holds that many. Until it is told another
+  // number, it does not shrink below that.
+  void expect(std::size_t entries);
   // Does nothing if one is under way.
   void begin_rebuild(Rebuild kind);
   [[nodiscard]] bool is_rebuilding() const { return phase_ != Phase::kIdle; }
@@ -175,6 +178,7 @@ class CuckooIndex {
   alignas(kCacheLineBytes) std::size_t size_ = 0;
   Events events_;
   std::size_t migrated_buckets_ = 0;
+  std::size_t expected_pages_ = 1;
   std::array<Bucket, kStashBuckets> stash_{};
 };
 

@@ -119,7 +119,10 @@ void PagePool::count_limit_pages() {
   std::unique_lock lock{mutex_};
   if (pages + kOverdraftPages < limit_pages_) is_coming_down_ = true;
   limit_pages_ = pages;
+  const std::size_t last = round_up(std::max<std::size_t>(pages, known_pages()), kPagesPerHugePage);
+  if (faulted_pages_ > last) give_back_faulted_pages(last);
   lock.unlock();
+  if (preallocates_) growth_.signal();
   announce_room();
 }
 
@@ -195,12 +198,16 @@ bool PagePool::fault_in_ahead() {
   const std::size_t known = known_pages();
   const std::size_t start =
       std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
-  const std::size_t end = std::min<std::size_t>(known + kLeadPages, limit_pages_);
-  if (known == 0 || has_holes_ || start >= end) return false;
+  const std::size_t end =
+      std::min<std::size_t>(preallocates_ ? SIZE_MAX : known + kLeadPages, limit_pages_);
+  if ((known == 0 && !preallocates_) || has_holes_ || start >= end) return false;
   // The thread may be kept from its core for seconds, and go on when the container has shrunk. One
-  // byte brings the whole huge page if that fits. Asking for all of it would have the server
-  // killed.
-  touch(bytes(static_cast<PageId>(start)));
+  // byte brings the whole huge page if that fits. Asking for all of it could have the server
+  // killed, so that is only for those who want it even where there are no huge pages.
+  constexpr std::size_t kLeastSystemPageBytes = 4096;
+  char* const first = bytes(static_cast<PageId>(start));
+  for (std::size_t at = 0; at < (preallocates_ ? kHugePageBytes : 1); at += kLeastSystemPageBytes)
+    touch(first + at);
   faulted_pages_ = start + kPagesPerHugePage;
   return true;
 }
@@ -215,11 +222,14 @@ void PagePool::return_to_system(std::size_t first, std::size_t count) const {
 void PagePool::stop_growing_ahead() {
   const std::scoped_lock advising{advice_mutex_};
   advise_huge_pages(true);
-  const std::scoped_lock lock{mutex_};  // Or a writer could take a page that is about to be wiped.
-  const std::size_t first = round_up(known_pages(), pages_per_system_page_);
-  const std::size_t end = round_up(std::max(first, faulted_pages_.get()), kPagesPerHugePage);
-  return_to_system(first, end - first);
+  const std::scoped_lock lock{mutex_};
+  give_back_faulted_pages(round_up(known_pages(), pages_per_system_page_));
   faulted_pages_ = 0;
+}
+
+void PagePool::give_back_faulted_pages(std::size_t from) {
+  return_to_system(from, round_up(std::max(from, faulted_pages_.get()), kPagesPerHugePage) - from);
+  faulted_pages_ = from;
 }
 
 bool PagePool::return_free_page_to_system() {

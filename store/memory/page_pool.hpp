@@ -99,6 +99,10 @@ class PagePool {
   // calls it off.
   void wake_when_there_is_room(const Waker* wake) { awaits_room_ = wake; }
 
+  // From now on fault_in_ahead() goes up to the limit, and idle memory should be kept.
+  void preallocate() { preallocates_ = true; }
+  [[nodiscard]] bool preallocates() const { return preallocates_; }
+
   // Background steps. Each returns whether it did anything. The first is for one thread only.
   bool fault_in_ahead();
   bool return_free_page_to_system();
@@ -121,6 +125,8 @@ class PagePool {
   void advise_huge_pages(bool has_holes);
   // Also gives back what was faulted in ahead.
   void stop_growing_ahead();
+  // Under the lock, or a writer could take a page that is about to be wiped.
+  void give_back_faulted_pages(std::size_t from);
   void return_to_system(std::size_t first, std::size_t count) const;
 
   char* bytes_ = nullptr;
@@ -136,6 +142,7 @@ class PagePool {
   std::atomic<std::size_t> pages_aside_{0};
   Relaxed<std::size_t> limit_pages_;
   Relaxed<bool> keeps_reserve_;
+  Relaxed<bool> preallocates_;
   Relaxed<std::size_t> loan_pages_;
   std::mutex advice_mutex_;  // Orders changes to the limit and to the use of huge pages.
   Relaxed<bool> has_holes_;

@@ -242,7 +242,8 @@ bool Reclaimer::return_unneeded_memory(Now now) {
   constexpr std::size_t kOvershootPages = PagePool::kOverdraftPages + 32;
   PagePool& pool = shared_.pool;
   const std::size_t resident = pool.resident_pages();
-  if (resident <= 2 * pool.used_pages() + kKeptPages) memory_last_needed_ = now.tick;
+  if (resident <= 2 * pool.used_pages() + kKeptPages || pool.preallocates())
+    memory_last_needed_ = now.tick;
   const bool unneeded = resident > pool.limit_pages() + kOvershootPages ||
                         now.tick - memory_last_needed_ > kIdleTicks;
   return unneeded ? pool.return_free_page_to_system() : pool.resume_huge_pages();

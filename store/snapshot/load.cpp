@@ -25,6 +25,7 @@ class Loader {
       loaded_.fault = "is damaged";
     }
     restorer_.finish();
+    engine_.expect_items(0, 0);
     engine_.set_loading(Engine::Loading::kNothing);
     engine_.reset_counts();
     return loaded_;
@@ -109,6 +110,7 @@ class Loader {
         group.bytes - (expands_ ? 0 : saved) + group.items * kOverheadBytes;
     const std::uint64_t granted = is_proven ? std::min(needed, main_room_) : 0;
     main_room_ -= granted;
+    engine_.expect_items(items_so_far_ += group.items, bytes_so_far_ += needed);
     for (std::uint64_t item = 0, passed = 0; item < group.items; ++item) {
       const auto record = in.read_plain<Record>();
       const Encoding encoding = read_encoding(in, record);
@@ -184,6 +186,8 @@ class Loader {
   std::string expanded_;
   std::int64_t downtime_ms_ = 0;
   bool is_flushed_ = false;
+  std::uint64_t items_so_far_ = 0;  // With all of the present group.
+  std::uint64_t bytes_so_far_ = 0;
   std::uint64_t main_room_ = static_cast<std::uint64_t>(
       static_cast<double>(engine_.config().memory_bytes) * (1 - kS3FifoRule.new_share));
   std::string key_;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.compare.counts import read_profile
 from benchmarks.compare.memory import MISS_RATIOS
 from benchmarks.compare.rounds import undisturbed
 from benchmarks.compare.speed import CPU
@@ -41,6 +42,21 @@ def test_few_misses_do_not_count_with_more_memory_or_with_failures():
 def test_misses_are_judged_by_their_excess_when_memcached_has_none(ours, shortfalls):
     samples = {"cuckood": {0: Sample(ours)}, "memcached": {0: Sample(0)}}
     assert Outcome(MIXED[0], samples).shortfalls() == shortfalls
+
+
+@pytest.mark.parametrize("now, drift", [
+    ((97, 98, 96, 99, 97), 0.97), ((90, 90, 90, 90, 101), None), ((90, 90, 90), None),
+    ((99.5,) * 5, None), ((110,) * 13 + (90,) * 2, 1.1),
+])
+def test_a_row_has_drifted_if_nearly_every_round_says_so(now, drift):
+    samples = {"cuckood": rounds(*now), "released cuckood": rounds(*[100] * len(now))}
+    assert Outcome(CPU[0], samples).drift() == drift
+
+
+def test_a_profile_gives_the_calls_to_allocators_from_everywhere():
+    profile = ("events: Ir sysCount sysTime\nfn=(1) main\ncfn=(2) malloc\ncalls=3 0\n"
+               "cfn=(3) free\ncalls=9 0\nfn=(3)\ncfn=(2)\ncalls=4 0\ntotals: 900 5 1\n")
+    assert read_profile(profile) == {"instructions": 900, "calls": 5, "allocations": 7}
 
 
 def test_a_round_that_the_host_disturbed_is_retaken_and_its_failures_kept():

@@ -30,6 +30,15 @@ def test_the_limit_holds_while_sizes_shift_both_ways():
         assert server.memory_mib() <= 64 + ALLOWANCE_MIB
 
 
+def test_large_pages_are_taken_at_the_start_and_follow_the_limit():
+    with Server("-m", "256", "-L") as server, server.connect() as wire:
+        assert 250 <= server.memory_mib("VmRSS") <= 256 + ALLOWANCE_MIB
+        store_all(wire, b"k", range(1000), 10_000)
+        assert wire.ask(b"cache_memlimit 64\r\n") == b"OK\r\n"
+        assert 62 <= server.memory_mib("VmRSS") <= 64 + ALLOWANCE_MIB
+        assert count_stored(wire, b"k", range(1000)) == 1000
+
+
 def test_each_worker_past_sixteen_adds_at_most_384_kib():
     def peak_kib(workers):
         with Server("-m", "16", "-t", str(workers)) as server:

@@ -215,8 +215,8 @@ def test_it_listens_on_loopback_alone_and_says_so():
 
 
 def test_ignored_options_share_one_log_line():
-    with Server("-f", "1.1", "-o", "modern", "-L") as server:
-        assert "ignoring -f, -L, -o modern," in server.log()
+    with Server("-f", "1.1", "-o", "modern", "-k") as server:
+        assert "ignoring -f, -k, -o modern," in server.log()
 
 
 def test_listen_addresses_add_up_and_may_have_ports():

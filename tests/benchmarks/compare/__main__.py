@@ -13,10 +13,12 @@ import argparse
 import resource
 import shutil
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 from benchmarks.compare.compression import Values
+from benchmarks.compare.earlier import server_at
 from benchmarks.compare.report import Report
 from benchmarks.compare.rig import (CUCKOOD, MEMCACHED, PLAIN, POGOCACHE, RELEASED, Rig, load_core,
                                     server_core)
@@ -31,6 +33,10 @@ def program(text: str) -> Path:
     if found := shutil.which(Path(text).expanduser()):
         return Path(found).absolute()
     raise argparse.ArgumentTypeError(f"{text!r} is not a program")
+
+
+def earlier_server(text: str) -> Path:
+    return server_at(text.strip()) or program(text)
 
 
 def traces_at(text: str) -> list[Path]:
@@ -59,10 +65,11 @@ def make_parser() -> argparse.ArgumentParser:
         ("--cuckood", str(BIN / "cuckood"), "the server to measure (the release build)"),
         ("--memcached", "memcached", "a memcached (the one on PATH)"),
         ("--pogocache", None, "a Pogocache (left out)"),
-        ("--released", None, "an earlier cuckood, to find what has become slower (left out)"),
         ("--cuckoo-bench", str(BIN / "cuckoo-bench"), "the load generator (the release build)"),
     ]:
         add(option, type=program, default=default, metavar="PATH", help=meaning)
+    add("--released", type=earlier_server, metavar="COMMIT",
+        help="an earlier cuckood, as a commit or a path, to find what has changed (left out)")
     add("--alone", action="store_true", help="leave out memcached and Pogocache, as when tuning")
     add(
         "--trace",
@@ -128,5 +135,5 @@ if __name__ == "__main__":
         sys.exit(main())
     except KeyboardInterrupt:
         sys.exit("interrupted")
-    except (OSError, RuntimeError) as failure:
+    except (OSError, RuntimeError, subprocess.CalledProcessError) as failure:
         sys.exit(str(failure))

@@ -5,12 +5,13 @@ import os
 import platform
 import re
 import statistics
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
+from benchmarks.compare.rig import RELEASED
 from benchmarks.compare.suites import Suite
-from benchmarks.compare.workload import BASELINE, Outcome, Ratio
+from benchmarks.compare.workload import BASELINE, ROUNDS_TO_TELL, Outcome, Ratio
 
 
 def describe_machine() -> str:
@@ -52,7 +53,7 @@ def ratio_cell(outcome: Outcome, ratio: Ratio) -> str:
     details = [f"{ratio.least:.2f} to {ratio.most:.2f}"] if ratio.least < ratio.most else []
     if ratio.target is not None:
         relation = "≥" if workload.metric.higher_is_better else "≤"
-        details.append(f"target {relation} {ratio.target:g}")
+        details.append(f"target {relation} {ratio.target:.3g}")
     return f"**{ratio.median:.2f}×** {against}" + (f" ({', '.join(details)})" if details else "")
 
 
@@ -69,6 +70,21 @@ def worst_excess_lines(outcomes: Sequence[Outcome]) -> list[str]:
         return []
     excess, name = max(excesses)
     return ["", f"The worst of {len(excesses)} beside memcached is {name}, at {excess:+.3f}."]
+
+
+def drift_lines(outcomes: Iterable[Outcome]) -> list[str]:
+    compared = [each for each in outcomes if RELEASED in each.samples]
+    if not compared:
+        return []
+    moved = [
+        f"- {each.workload.name}: {drift:.2f}×, which is "
+        + ("better" if (drift > 1) == each.workload.metric.higher_is_better else "**worse**")
+        for each in compared if (drift := each.drift()) is not None
+    ]
+    return ["", "## Since the released cuckood", "",
+            f"Of {len(compared)} rows, {len(moved)} moved by more than the noise. A time must "
+            f"have moved the same way in nearly all of at least {ROUNDS_TO_TELL} rounds.",
+            "", *moved]
 
 
 @dataclass
@@ -101,7 +117,7 @@ class Report:
                     table_row([outcome.workload.title, *figures, ratios, verdict_cell(outcome)])
                 )
             lines += worst_excess_lines(outcomes)
-        return "\n".join(lines) + "\n"
+        return "\n".join(lines + drift_lines(self.outcomes.values())) + "\n"
 
     def json(self) -> str:
         workloads = {
@@ -114,6 +130,7 @@ class Report:
                 },
                 "errors": outcome.errors,
                 "ratios": [asdict(ratio) for ratio in outcome.ratios()],
+                "has_drifted": outcome.drift() is not None,
                 "shortfalls": outcome.shortfalls(),
             }
             for name, outcome in self.outcomes.items()

@@ -7,7 +7,7 @@ from functools import cache, partial
 
 from benchmarks.compare.rig import Rig, Setup
 from benchmarks.compare.speed import FILL
-from benchmarks.compare.workload import SECONDS, Sample, Workload
+from benchmarks.compare.workload import BASELINE, SECONDS, Sample, Workload
 from support.server import Server
 
 KEYS = 4_000_000
@@ -42,6 +42,7 @@ def measure(step: str, rig: Rig, _: Server) -> Sample:
 RESTART = [
     Workload(
         step, title, SECONDS, partial(measure, step), Setup(64), peers=(),
+        targets={BASELINE: 1 / 1.7},
         baseline_title="one core", most=DOCKERS_GRACE_SECONDS,
     )
     for step, title in [("save", "from SIGTERM to exit"), ("load", "from start to the first reply")]

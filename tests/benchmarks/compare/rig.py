@@ -65,6 +65,7 @@ class Rig:
     bench: Path
     seed: int = 1
     memcached: Path = Path("memcached")  # For a cuckood that moves in from one.
+    runner: tuple[str, ...] = ()  # A program that runs the server.
 
     @contextmanager
     def serve(self, setup: Setup) -> Iterator[Server]:
@@ -78,7 +79,8 @@ class Rig:
             options += f" -c {MAX_CONNECTIONS}" if setup.tuned else ""
         if self.name == MEMCACHED:
             options += " -u root" + (" -L -R 1000 -o hash_algorithm=xxh3" if setup.tuned else "")
-        command = [*(pinned_to(server_core()) if setup.is_pinned else []), str(self.program)]
+        pinning = pinned_to(server_core()) if setup.is_pinned else []
+        command = [*pinning, *self.runner, str(self.program)]
         features = setup.features if self.name in (CUCKOOD, RELEASED) else ()
         features += setup.new_features if self.name == CUCKOOD else ()
         arguments = [*options.split(), *setup.more, *features]

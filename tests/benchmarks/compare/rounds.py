@@ -72,7 +72,7 @@ def take_rounds(bench: Bench, workload: Workload, rigs: Sequence[Rig], rounds: i
                 sample = bench.sample(workload, replace(rig, seed=number + 1))
                 outcome.samples.setdefault(rig.name, {})[number] = sample
                 shown = workload.metric.show(sample.value)
-            except (RuntimeError, OSError, subprocess.TimeoutExpired) as error:
+            except (RuntimeError, OSError, subprocess.SubprocessError) as error:
                 shown = outcome.errors[rig.name] = ascii(str(error))
             print(f"{workload.name}, round {number + 1}, {rig.name}: {shown}", file=sys.stderr)
     return outcome

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from statistics import median
 
-from benchmarks.compare.rig import MEMCACHED, POGOCACHE, Rig, Setup
+from benchmarks.compare.rig import MEMCACHED, POGOCACHE, RELEASED, Rig, Setup
 from benchmarks.compare.workload import BASELINE, BOTH_PEERS, P99, SPEED, Sample, Workload
 from support.server import Server
 
@@ -120,7 +120,7 @@ LATENCY = [
         P99,
         p99(f"{BURSTS} --rate 400k --keys 1M"),
         ONE_MILLION,
-        {MEMCACHED: 0.25, POGOCACHE: 0.7},
+        {MEMCACHED: 0.25, POGOCACHE: 0.5, RELEASED: 1},
         BOTH_PEERS,
     ),
     Workload(
@@ -177,7 +177,7 @@ EDGES = [
         P99,
         p99(f"{BURSTS} --rate 300k {FAR_TOO_MANY_KEYS} --writes 50%"),
         FULL,
-        {MEMCACHED: 0.25},
+        {MEMCACHED: 0.25, RELEASED: 1},
     ),
     Workload(
         "p99-lifetimes",
@@ -187,17 +187,18 @@ EDGES = [
         Setup(1024, f"{FILL} --keys 8M --requests 8M {LIFETIMES}"),
         {MEMCACHED: 0.25},
     ),
-    Workload(
-        "p99-first-fill",
-        "the worst 0.2 s as -m 4096 first fills: 200,000 a second, half sets of new 2 kB values",
+    *(Workload(
+        name,
+        f"the worst 0.2 s as {' '.join(('-m 4096', *options))} first fills: 200,000 a second, half "
+        "sets of new 2 kB values",
         P99,
         first_fill,
-        Setup(4096),
+        Setup(4096, more=options),
         {BASELINE: 2},
         peers=(),
         baseline_title="the worst once it is full",
         needs_fresh_server=True,
-    ),
+    ) for name, options in [("p99-first-fill", ()), ("p99-first-fill-large-pages", ("-L",))]),
     large_values("4kB", keys=50_000, pipeline=8),
     large_values("100kB", keys=2000, pipeline=1),
     large_values("1MB", keys=200, pipeline=1),

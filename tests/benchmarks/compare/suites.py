@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from benchmarks.compare import (compression, flash, handover, insight, memory, moving, restart,
-                                speed, tenants, traffic)
+from benchmarks.compare import (compression, counts, flash, handover, insight, memory, moving,
+                                restart, speed, tenants, traffic)
 from benchmarks.compare.workload import Workload
 
 
@@ -39,6 +39,14 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "Off the common path",
             "Operations per CPU second, or p99 where the figure is in µs. A full cache is -m 64.",
             speed.EDGES,
+        ),
+        Suite(
+            "counts",
+            "Work for each request",
+            "Under Valgrind, with one connection and 100-byte values unless stated. All the "
+            "server's threads count, and reading the clock is a system call. These figures hardly "
+            "depend on how fast or busy the host is.",
+            counts.WORKLOADS,
         ),
         Suite(
             "density",

@@ -10,6 +10,9 @@ from support.server import Server
 # In place of a peer's name: the same server under the workload's plain counterpart.
 BASELINE = "baseline"
 BOTH_PEERS = (MEMCACHED, POGOCACHE)
+# By chance, so many rounds all fall on one side once in 16 times.
+ROUNDS_TO_TELL = 5
+LEAST_CHANGE = 0.01
 
 
 @dataclass(frozen=True)
@@ -17,13 +20,15 @@ class Metric:
     unit: str
     higher_is_better: bool
     show: Callable[[float], str]
+    # A difference of no more than this says nothing.
+    resolution: float = 0
 
 
 SPEED = Metric("operations per CPU second", True, lambda v: f"{v:,.0f} ({1e9 / v:,.0f} ns)")
 P99 = Metric("p99 latency", False, lambda v: f"{v:,.0f} µs")
 DENSITY = Metric("items per resident MiB", True, lambda v: f"{v:,.0f}")
 SECONDS = Metric("seconds", False, lambda v: f"{v:.1f} s")
-MISSES = Metric("miss ratio", False, lambda v: f"{v:.3f}")
+MISSES = Metric("miss ratio", False, lambda v: f"{v:.3f}", 0.005)
 
 
 @dataclass(frozen=True)
@@ -119,6 +124,21 @@ class Outcome:
         if target is not None:
             met = median >= target if self.workload.metric.higher_is_better else median <= target
         return Ratio(against, median, min(ratios), max(ratios), target, met)
+
+    def drift(self) -> float | None:
+        """cuckood's figure over the released one's, if they differ by more than noise would."""
+        own, earlier = (self.samples.get(server, {}) for server in (CUCKOOD, RELEASED))
+        pairs = [(own[n].value, each.value) for n, each in earlier.items() if n in own]
+        if len(pairs) < (ROUNDS_TO_TELL if self.workload.timed else 1):
+            return None
+        now, before = (statistics.median(values) for values in zip(*pairs))
+        # A sign test: in a long run, a few rounds may point the other way.
+        agreeing = sum((new > old) == (now > before) for new, old in pairs)
+        is_steady = not self.workload.timed or 2 * agreeing - len(pairs) >= 2 * len(pairs) ** 0.5
+        least = max(self.workload.metric.resolution, LEAST_CHANGE * before)
+        if not is_steady or abs(now - before) <= least:
+            return None
+        return now / before if before else float("inf")
 
     def excess(self) -> float | None:
         """How far cuckood's figure is above memcached's, if there is a limit to that."""
