@@ -69,7 +69,7 @@ Connection::State Connection::next_state() const {
       if (!has_ended && !is_draining_) return State::kReading;
       return !has_ended && transport_->unread_bytes() != 0 ? State::kReading : State::kClosed;
     case Session::State::kHasMoreToDo:
-      return service_.transfers.is_tight() ? State::kPacing : State::kRunning;
+      return is_memory_tight() ? State::kPacing : State::kRunning;
     case Session::State::kWaiting:
       return State::kParked;
     case Session::State::kQuit:
@@ -84,11 +84,17 @@ Connection::State Connection::next_state() const {
   return State::kClosed;
 }
 
+std::size_t Connection::pages_held() const {
+  const IncomingValue* incoming = session_.incoming();
+  return input_.pages() + sender_.pages() + (incoming != nullptr ? incoming->pages() : 0);
+}
+
 void Connection::advance() {
   const State before = std::exchange(state_, next_state());
   if (state_ == State::kLingering && before != state_) transport_->end_writing();
   if (state_ == State::kReading && !poll_backoff_.should_poll()) transport_->acknowledge_input();
   if (!is_transferring()) marked_at_ = 0;
+  if (service_.store.has_several_tenants()) holding_.set(session_.tenant(), pages_held());
   if (has_input_ended_ && session_.is_watching() && !std::exchange(has_probed_, true))
     transport_->probe();
   if (state_ == State::kSending || state_ == State::kPacing) {
@@ -213,7 +219,7 @@ void Connection::spend(std::size_t bytes) {
 std::size_t Connection::read_size() const {
   if (session_.login().is_needed()) return kReadBytesBeforeLogin;
   // What a large read took of a large value would have to be copied into its pages.
-  const bool is_frugal = sends_large_values_ || service_.transfers.is_tight();
+  const bool is_frugal = sends_large_values_ || is_memory_tight();
   return is_frugal ? kFrugalReadBytes : kUsualReadBytes;
 }
 
@@ -266,7 +272,7 @@ void Connection::serve() {
     client_->last_active = now.tick;
   // While transfer memory is tight, replies are made only as fast as the socket takes them.
   Output& output = buffers_.workspace.output;
-  output.set_frugal(service_.transfers.is_tight());
+  output.set_frugal(is_memory_tight());
   const auto [consumed, outcome, wake_at] = session_.run({buffer, size}, now);
   wake_at_ = wake_at;
   const bool has_more = outcome == Session::State::kNeedsInput && holds_more;
@@ -279,7 +285,7 @@ void Connection::serve() {
   const std::size_t commands = std::exchange(buffers_.workspace.commands_run, 0);
   client_->traffic.requests += commands;
   if (is_timed && commands != 0) counts_.service_times.record(Stopwatch::now() - started, commands);
-  if (sender_.has_unsent() && reply_holds_pages() && service_.transfers.is_exhausted()) {
+  if (sender_.has_unsent() && reply_holds_pages() && is_memory_exhausted()) {
     return drop("stalled_kicks", "is not reading, and there is no memory to keep its reply");
   }
 
@@ -307,8 +313,8 @@ void Connection::note_outcome(Session::State outcome, store::Now now) {
 }
 
 bool Connection::may_hold_more_input() const {
-  return !has_input_ended_ && input_.size() < kMaxHeldInputBytes &&
-         !service_.transfers.is_tight() && !session_.login().is_needed() && !session_.is_watching();
+  return !has_input_ended_ && input_.size() < kMaxHeldInputBytes && !is_memory_tight() &&
+         !session_.login().is_needed() && !session_.is_watching();
 }
 
 void Connection::hold_input() {
@@ -333,7 +339,8 @@ bool Connection::is_transferring() const {
 }
 
 bool Connection::has_stalled(store::Now now) {
-  const bool is_our_doing = state_ == State::kParked && !service_.transfers.is_exhausted();
+  const bool is_our_doing =
+      state_ == State::kParked && !service_.transfers.pauses_uploads(session_.tenant());
   const bool must_be_fast = state_ == State::kReading && session_.is_receiving_value() &&
                             session_.incoming()->holds_up_fast_lane();
   if (marked_at_ == 0 || is_our_doing ||
@@ -342,7 +349,8 @@ bool Connection::has_stalled(store::Now now) {
     moved_since_mark_ = 0;
   }
   // When memory has run out, others are waiting for what readers hold.
-  const bool is_urgent = must_be_fast || (reply_holds_pages() && service_.transfers.is_exhausted());
+  const bool is_urgent =
+      must_be_fast || (reply_holds_pages() && service_.transfers.pauses_uploads(session_.tenant()));
   return now.tick - marked_at_ > (is_urgent ? 1 : kStallTicks);
 }
 
@@ -352,7 +360,7 @@ void Connection::check_transfer(store::Now now) {
     state_ = State::kClosed;
   } else if (input_.size() >= kMaxHeldInputBytes) {
     drop("stalled_kicks", "sent too much without reading");
-  } else if (holds_pages() && service_.transfers.is_tight()) {
+  } else if (holds_pages() && is_memory_tight()) {
     drop("stalled_kicks", "stalled while holding memory that others need");
   }
 }

@@ -96,6 +96,13 @@ class Connection {
   [[nodiscard]] bool holds_pages() const {
     return reply_holds_pages() || input_.uses_pages() || session_.is_receiving_value();
   }
+  [[nodiscard]] std::size_t pages_held() const;
+  [[nodiscard]] bool is_memory_tight() const {
+    return service_.transfers.is_tight(session_.tenant());
+  }
+  [[nodiscard]] bool is_memory_exhausted() const {
+    return service_.transfers.is_exhausted(session_.tenant());
+  }
   [[nodiscard]] bool is_transferring() const;
   [[nodiscard]] bool has_stalled(store::Now now);
 
@@ -108,6 +115,7 @@ class Connection {
   Session session_;
   HeldBytes input_;
   Sender sender_;
+  TransferBudget::Holding holding_{service_.transfers};
   State state_ = State::kReading;
   Session::State session_state_ = Session::State::kNeedsInput;  // What follows kSending.
   store::Tick wake_at_ = store::kNeverTick;

@@ -24,6 +24,9 @@ class Sender {
   }
   [[nodiscard]] bool has_unsent() const { return !bytes_.empty() || !shared_.empty(); }
   [[nodiscard]] bool uses_pages() const { return bytes_.uses_pages() || !shared_.empty(); }
+  [[nodiscard]] std::size_t pages() const {
+    return bytes_.pages() + shared_.size() / store::kPageBytes;
+  }
 
  private:
   // Notes that `sent` bytes have gone, and returns how many of them were not shared.

@@ -57,12 +57,20 @@ void Credentials::load_tenants() {
     tenants_ = std::make_shared<const TenantFile>(TenantFile::parse(
         read_text_file(path, TenantFile::kMaxFileBytes), options_.asked_memory_bytes, is_user));
   } catch (const StartError& error) {
+    if (enact_tenants_) enact_tenants_(*tenants_);  // Users who have gone still lose their rights.
     throw StartError{
         fmt::format("cannot use the tenants in {}: {}", in_quotes(path), error.what())};
   }
   if (!known && (!tenants_->grants.empty() || !tenants_->admins.empty()))
     log(Level::kWarning,
         "--tenants names users, but without -Y or -S every client reaches every key");
+  constexpr std::size_t kLeastBytesEach = 4 * kMebibyte;
+  if (options_.memory_bytes < tenants_->tenants.size() * kLeastBytesEach &&
+      tenants_->tenants.size() > 2) {
+    log(Level::kWarning,
+        "-m {} is little for {} tenants, and may not hold their reserves; allow 16 MB for each",
+        options_.memory_bytes / kMebibyte, tenants_->tenants.size());
+  }
   if (enact_tenants_) enact_tenants_(*tenants_);
 }
 

@@ -124,8 +124,8 @@ class TenantFileReader {
                       store::kMaxKeyBytes);
       }
       // Either would quietly leave the keys to another tenant.
-      if (prefix != trimmed(prefix))
-        throw mistake(each->source(), "the prefix {} starts or ends with a space",
+      if (prefix.find_first_of(" \t") != std::string::npos)
+        throw mistake(each->source(), R"(the prefix {} has a space; list several as ["a", "b"])",
                       in_quotes(prefix));
       if (prefix.ends_with('*'))
         throw mistake(each->source(), "{} is a prefix and not a pattern; leave out the *",
@@ -190,9 +190,10 @@ TenantFile TenantFile::parse(std::string_view text, std::size_t memory_bytes,
   try {
     return TenantFileReader{memory_bytes, is_user}.read(toml::parse(text));
   } catch (const toml::parse_error& error) {
-    throw mistake(error.source(),
-                  "this is not TOML in UTF-8, where text stands in straight quotes: {}",
-                  in_quotes(error.description()));
+    const std::string_view why = error.description();
+    const bool has_stray_word = why.find("value") != why.npos;
+    throw mistake(error.source(), "this is not TOML in UTF-8: {}{}", in_quotes(why),
+                  has_stray_word ? R"(; text stands in straight quotes, as in "30%")" : "");
   }
 }
 

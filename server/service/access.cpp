@@ -6,14 +6,10 @@
 namespace cuckood::server {
 namespace {
 
-// A user of several tenants counts under the first. The admins come after all.
+// A tenant, or one of two after those: the admins, and the users of none.
 std::size_t party_of(const Rights& rights) {
   if (rights.is_admin) return store::kMaxTenants;
-  const store::TenantSet& tenants = rights.writes.any() ? rights.writes : rights.reads;
-  for (std::size_t id = 0; id < tenants.size(); ++id) {
-    if (tenants[id]) return id;
-  }
-  return store::kMaxTenants + 1;
+  return rights.reads.any() ? rights.first_tenant() : store::kMaxTenants + 1;
 }
 
 }  // namespace
@@ -28,16 +24,17 @@ Access::Access(Credentials& credentials, store::Store& store, ServerCounts& coun
 
 void Access::enact(const TenantFile& file) {
   counts_.reset(store_.set_tenants(file.tenants));
-  const store::TenantMap& tenants = store_.tenant_map();
+  const auto tenants = store_.tenant_map();
   const auto users = credentials_.users();
   std::map<std::string, Rights, std::less<>> by_user;
   const auto change = [&](const std::string& user, const std::function<void(Rights&)>& how) {
     for (const std::string& name : users ? users->names_of(user) : std::vector<std::string>{})
-      how(by_user.try_emplace(name, Rights{&tenants}).first->second);
+      how(by_user.try_emplace(name, Rights{tenants}).first->second);
   };
   for (const TenantFile::Grant& grant : file.grants) {
-    const auto found = std::ranges::find(tenants.tenants(), grant.tenant, &store::TenantSpec::name);
-    const auto id = static_cast<std::size_t>(found - tenants.tenants().begin());
+    const auto found =
+        std::ranges::find(tenants->tenants(), grant.tenant, &store::TenantSpec::name);
+    const auto id = static_cast<std::size_t>(found - tenants->tenants().begin());
     change(grant.user, [&](Rights& rights) {
       rights.reads.set(id);
       if (grant.may_write) rights.writes.set(id);
@@ -48,7 +45,7 @@ void Access::enact(const TenantFile& file) {
 
   const std::scoped_lock lock{mutex_};
   by_user_.swap(by_user);
-  of_others_ = users ? Rights{&tenants} : Rights::of_admin(tenants);
+  of_others_ = users ? Rights{tenants} : Rights::of_admin(tenants);
   ++version_;
 }
 
@@ -70,7 +67,7 @@ bool Access::has_room_for(std::string_view user, const Connections& connections,
   std::map<std::size_t, std::size_t> by_party;
   for (const auto& [name, rights] : by_user_) by_party[party_of(rights)] = 0;
   const std::size_t kept_for_each =
-      limit / kPartKept / std::max<std::size_t>(by_party.size(), 1) + 1;
+      std::max<std::size_t>(limit / kPartKept / std::max<std::size_t>(by_party.size(), 1), 1);
   std::size_t taken = 0;
   for (const auto& [name, count] : connections) {
     taken += count;

@@ -18,6 +18,7 @@ class HeldBytes {
   [[nodiscard]] std::size_t size() const { return few_.size() + many_.size(); }
   [[nodiscard]] bool empty() const { return size() == 0; }
   [[nodiscard]] bool uses_pages() const { return !many_.empty(); }
+  [[nodiscard]] std::size_t pages() const { return many_.capacity() / store::kPageBytes; }
 
   void append(std::string_view bytes) {
     if (bytes.empty()) return;

@@ -20,6 +20,7 @@ TransferBudget::Reservation::Reservation(TransferBudget& budget, store::TenantId
   if (waiting.empty() && budget.try_grant(*this)) return;
   place_in_line_ = waiting.insert(waiting.end(), this);
   ++budget.waiting_;
+  budget.lines_[tenant].has_waiting = true;
   number_ = ++budget.last_number_;
   budget.has_waiting_ = true;
   budget.grant_waiting();
@@ -37,6 +38,7 @@ TransferBudget::Reservation::~Reservation() {
   const std::scoped_lock lock{budget_.mutex_};
   if (is_in_fast_lane_) {
     budget_.fast_pages_ -= pages_;
+    budget_.lines_[tenant_].granted_pages -= pages_;
   } else if (is_granted_) {
     budget_.count_reserved(*this, -1);
   }
@@ -47,7 +49,7 @@ TransferBudget::Reservation::~Reservation() {
 
 bool TransferBudget::Reservation::must_wait() {
   if (!is_granted_) return true;
-  if (!budget_.is_exhausted()) return false;
+  if (!budget_.pauses_uploads(tenant_)) return false;
   const std::scoped_lock lock{budget_.mutex_};
   budget_.paused_.insert(this);
   budget_.grant_waiting();
@@ -69,11 +71,14 @@ bool TransferBudget::Reservation::holds_up_fast_lane() const {
 void TransferBudget::count_reserved(const Reservation& reservation, int sign) {
   reserved_pages_ += sign * reservation.pages_;
   lines_[reservation.tenant_].reserved_pages += sign * reservation.pages_;
+  lines_[reservation.tenant_].granted_pages += sign * reservation.pages_;
 }
 
 void TransferBudget::leave_lines(Reservation& reservation) {
   if (const auto place = std::exchange(reservation.place_in_line_, {})) {
-    lines_[reservation.tenant_].waiting.erase(*place);
+    Line& line = lines_[reservation.tenant_];
+    line.waiting.erase(*place);
+    line.has_waiting = !line.waiting.empty();
     --waiting_;
   }
   hurrying_.erase(reservation.number_);
@@ -84,10 +89,8 @@ bool TransferBudget::try_grant(Reservation& reservation) {
   const std::size_t own = lines_[reservation.tenant_].reserved_pages;
   const std::size_t in_use =
       own == 0 ? reserved_pages_ : std::max(reserved_pages_, store_.transfer_pages());
-  const auto fair_pages = static_cast<std::size_t>(static_cast<double>(share()) *
-                                                   store_.fair_share(reservation.tenant_));
   if (reserved_pages_ != 0 && in_use + reservation.pages_ > share()) return false;
-  if (own != 0 && own + reservation.pages_ > fair_pages) return false;
+  if (own != 0 && own + reservation.pages_ > fair_pages(reservation.tenant_)) return false;
   count_reserved(reservation, 1);
   reservation.is_granted_ = true;
   return true;
@@ -111,13 +114,51 @@ void TransferBudget::grant_waiting() {
     if (fast_pages_ + next.pages_ > fast_lane_pages()) break;
     leave_lines(next);
     fast_pages_ += next.pages_;
+    lines_[next.tenant_].granted_pages += next.pages_;
     next.is_in_fast_lane_ = true;
     next.is_granted_ = true;
     next.wake_();
   }
   if (has_waiting_ && waiting_ == 0) has_waiting_ = false;
-  if (paused_.empty() || is_exhausted()) return;
-  for (const Reservation* paused : std::exchange(paused_, {})) paused->wake_();
+  std::erase_if(paused_, [this](const Reservation* paused) {
+    return !pauses_uploads(paused->tenant_) && (paused->wake_(), true);
+  });
+}
+
+void TransferBudget::Holding::set(store::TenantId tenant, std::size_t pages) {
+  if (pages == pages_ && (pages == 0 || tenant == tenant_)) return;
+  const bool has_let_go = pages < pages_ || tenant != tenant_;
+  budget_.store_.count_pages_of_connection(tenant_, -static_cast<std::ptrdiff_t>(pages_));
+  budget_.store_.count_pages_of_connection(tenant_ = tenant,
+                                           static_cast<std::ptrdiff_t>(pages_ = pages));
+  if (has_let_go) budget_.reconsider_();
+}
+
+std::size_t TransferBudget::fair_pages(store::TenantId tenant) const {
+  return static_cast<std::size_t>(static_cast<double>(share()) * store_.fair_share(tenant));
+}
+
+std::size_t TransferBudget::allowed_pages(store::TenantId tenant) const {
+  constexpr std::size_t kPagesForReplies = (2 << 20) / store::kPageBytes;
+  return std::max(fair_pages(tenant), lines_[tenant].granted_pages + kPagesForReplies);
+}
+
+// Evicting an item that is being sent frees nothing, so too many of those also hold uploads back.
+bool TransferBudget::pins_too_much(store::TenantId tenant) const {
+  return store_.has_several_tenants() &&
+         store_.pages_of_connections(tenant) > allowed_pages(tenant) * 3 / 2;
+}
+
+bool TransferBudget::is_tight(store::TenantId tenant) const {
+  if (!store_.has_several_tenants()) return is_tight();
+  const std::size_t pages = std::min(store_.pages_of_connections(tenant), store_.transfer_pages());
+  return lines_[tenant].has_waiting || pauses_uploads(tenant) ||
+         pages > (is_tight() ? fair_pages(tenant) / 2 : allowed_pages(tenant));
+}
+
+bool TransferBudget::is_exhausted(store::TenantId tenant) const {
+  return is_exhausted() ||
+         (pins_too_much(tenant) && store_.transfer_pages() > allowed_pages(tenant) * 3 / 2);
 }
 
 bool TransferBudget::is_overdrawn_by(std::ptrdiff_t pages) const {

@@ -62,22 +62,51 @@ class TransferBudget {
     bool is_in_fast_lane_ = false;
   };
 
+  // The pages that one connection keeps from being freed, which count against its tenant.
+  class Holding {
+   public:
+    explicit Holding(TransferBudget& budget) : budget_{budget} {}
+    ~Holding() { set(tenant_, 0); }
+    Holding(const Holding&) = delete;
+    Holding& operator=(const Holding&) = delete;
+
+    void set(store::TenantId tenant, std::size_t pages);
+
+   private:
+    TransferBudget& budget_;
+    store::TenantId tenant_ = store::kOtherKeys;
+    std::size_t pages_ = 0;
+  };
+
   explicit TransferBudget(store::Store& store) : store_{store} {}
   ~TransferBudget() { store_.wake_when_there_is_room(nullptr); }
 
-  // Connections should take no more pages than they must.
+  // The tenant's connections should take no more pages than they must.
+  [[nodiscard]] bool is_tight(store::TenantId tenant) const;
+  // Even what it has reserved must wait.
+  [[nodiscard]] bool pauses_uploads(store::TenantId tenant) const {
+    return is_exhausted() || pins_too_much(tenant);
+  }
+  // A connection of its that needs more pages is dropped.
+  [[nodiscard]] bool is_exhausted(store::TenantId tenant) const;
+  // The same for the whole server.
   [[nodiscard]] bool is_tight() const;
-  // Even what was reserved must wait, and a connection that needs more pages is dropped.
   [[nodiscard]] bool is_exhausted() const;
 
  private:
   struct Line {
+    store::Relaxed<std::size_t> granted_pages;  // Also those in the fast lane.
+    store::Relaxed<bool> has_waiting;
     std::size_t reserved_pages = 0;
     std::list<Reservation*> waiting;
     bool is_newests_turn = false;
   };
 
   [[nodiscard]] std::size_t share() const { return store_.limit_pages() / 2; }
+  [[nodiscard]] std::size_t fair_pages(store::TenantId tenant) const;
+  // That, or what it has been granted and a little more.
+  [[nodiscard]] std::size_t allowed_pages(store::TenantId tenant) const;
+  [[nodiscard]] bool pins_too_much(store::TenantId tenant) const;
   [[nodiscard]] bool is_overdrawn_by(std::ptrdiff_t pages) const;
   [[nodiscard]] bool try_grant(Reservation& reservation);
   void count_reserved(const Reservation& reservation, int sign);

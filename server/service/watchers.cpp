@@ -57,9 +57,12 @@ std::unique_ptr<Watchers::Watcher> Watchers::add(const Client& client, WatchKind
   auto watcher = std::make_unique<Watcher>(*this, client.user(), kinds, std::move(wake));
   const std::scoped_lock lock{mutex_};
   const bool is_admin = client.rights().is_admin;
+  watcher->party_ = is_admin ? std::nullopt : std::optional{client.rights().first_tenant()};
   const auto own =
-      static_cast<std::size_t>(std::ranges::count(watchers_, client.user(), &Watcher::user_));
-  if (watchers_.size() == kMost || (!is_admin && own >= kMostOfOneUser)) return nullptr;
+      static_cast<std::size_t>(std::ranges::count(watchers_, watcher->party_, &Watcher::party_));
+  if (watchers_.size() >= kMost - (is_admin ? 0 : kMostOfOneParty) ||
+      (!is_admin && own >= kMostOfOneParty))
+    return nullptr;
   watcher->events_ = is_admin ? events_ : 0;
   watchers_.push_back(watcher.get());
   gather_wants();

@@ -15,7 +15,8 @@ namespace cuckood::server {
 class Watchers final : private store::EvictionListener {
  public:
   static constexpr std::size_t kMost = 20;
-  static constexpr std::size_t kMostOfOneUser = 5;  // Who is no admin.
+  // For each tenant's users. As many are kept for the admins.
+  static constexpr std::size_t kMostOfOneParty = 5;
 
   // For one thread.
   class Watcher {
@@ -42,6 +43,7 @@ class Watchers final : private store::EvictionListener {
     std::string taken_;
     std::string_view unsent_;  // Of that.
     // Guarded by the lock.
+    std::optional<store::TenantId> party_;
     Rights rights_;
     std::uint64_t rights_version_ = 0;
     bool is_told_ = false;      // Of the present event.

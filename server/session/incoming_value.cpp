@@ -19,7 +19,7 @@ IncomingValue::IncomingValue(Service& service, const protocol::Command& command,
       value_{service.store} {
   command_.key = key_;
   command_.words = words_;
-  if (pages > TransferBudget::kUnreservedPages || service.transfers.is_exhausted()) {
+  if (pages > TransferBudget::kUnreservedPages || service.transfers.pauses_uploads(key().tenant)) {
     reservation_.emplace(service.transfers, key().tenant, pages, wake);
   }
 }

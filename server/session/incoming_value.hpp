@@ -33,6 +33,7 @@ class IncomingValue final : public Pending {
   [[nodiscard]] bool holds_up_fast_lane() const {
     return reservation_ && reservation_->holds_up_fast_lane();
   }
+  [[nodiscard]] std::size_t pages() const { return value_.capacity() / store::kPageBytes; }
   [[nodiscard]] bool is_large() const {
     return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
   }

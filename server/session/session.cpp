@@ -186,6 +186,7 @@ bool Session::run_batch(Turn& turn) {
   }
   if (done != 0) {
     fetcher_.note_command_done();
+    if (batch[done - 1].command.has_key()) last_tenant_ = batch[done - 1].key.tenant;
     turn.input.remove_prefix(batch[done - 1].end);
     // A value that is read on its own is not counted off, so what follows it is pulled again.
     pulled_bytes_ = pending_ || bytes_to_skip_ != 0

@@ -85,6 +85,10 @@ class Session {
   // If so, it takes and ignores input even while it waits, so that the client's leaving is noticed.
   [[nodiscard]] bool is_watching() const { return pending_ && pending_->is_endless(); }
   [[nodiscard]] bool is_receiving_value() const { return incoming() != nullptr; }
+  // For counting its use of memory: that of its last key, or else its user's.
+  [[nodiscard]] store::TenantId tenant() const {
+    return client_.rights().reads[last_tenant_] ? last_tenant_ : client_.rights().first_tenant();
+  }
   [[nodiscard]] Login& login() { return login_; }
   [[nodiscard]] const Login& login() const { return login_; }
   // The value that is arriving, or null.
@@ -126,6 +130,7 @@ class Session {
   protocol::Parser parser_;
   Login login_;
   bool has_begun_ = false;
+  store::TenantId last_tenant_ = store::kOtherKeys;
   std::size_t bytes_to_skip_ = 0;
   // The commands in so much of the input have had their keys pulled, in that stage of a move.
   std::size_t pulled_bytes_ = 0;

@@ -8,8 +8,6 @@ TenantMap::TenantMap(const std::vector<TenantSpec>& tenants, const TenantMap& be
     : by_id_(kMaxTenants) {
   std::vector<const TenantSpec*> newcomers;
   for (const TenantSpec& tenant : tenants) {
-    total_.reserve_share += tenant.reserve_share;
-    total_.reserve_bytes += tenant.reserve_bytes;
     const auto old = std::ranges::find(before.by_id_.begin() + 1, before.by_id_.end(), tenant.name,
                                        &TenantSpec::name);
     if (tenant.prefixes.empty()) {

@@ -11,8 +11,6 @@ struct TenantSpec {
   // Its reserve is one of these two.
   double reserve_share = 0;
   std::size_t reserve_bytes = 0;
-
-  bool operator==(const TenantSpec&) const = default;
 };
 
 // Whose each key is: the longest prefix decides.
@@ -40,8 +38,6 @@ class TenantMap {
   }
   // How many can have keys.
   [[nodiscard]] std::size_t size() const { return size_; }
-  // Its reserves are the sums of theirs.
-  [[nodiscard]] const TenantSpec& total() const { return total_; }
   // The keys of those tenants that start with `under`.
   [[nodiscard]] std::vector<KeySet> keys_of(const TenantSet& owners,
                                             std::string_view under = {}) const;
@@ -64,7 +60,6 @@ class TenantMap {
 
   std::vector<TenantSpec> by_id_{1};
   std::size_t size_ = 1;
-  TenantSpec total_;
   std::vector<Claim> claims_;  // In order.
   std::vector<Node> nodes_{1};
 };

@@ -66,9 +66,8 @@ void Compression::note_change(std::size_t shard, const ItemLog& log) {
 
 void Compression::forget(const TenantSet& tenants) {
   const std::scoped_lock lock{mutex_};
-  pages_.abandon_page();
+  if (tenants[pages_.tenant()]) pages_.abandon_page();
   learners_.forget(tenants);
-  next_stocktaking_ = 0;
 }
 
 void Compression::set_loading(bool is_loading) {

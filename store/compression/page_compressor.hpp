@@ -22,6 +22,7 @@ class PageCompressor {
 
   // While it is, no dictionary may be removed or replaced.
   [[nodiscard]] bool is_amid_page() const { return page_ != kNoPage; }
+  [[nodiscard]] TenantId tenant() const { return tenant_; }
   void abandon_page() { page_ = kNoPage; }
   // Goes through all items again, and compresses afresh those that name the dictionary.
   // kNoDictionary calls that off.

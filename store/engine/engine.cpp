@@ -29,17 +29,17 @@ Now Engine::now() {
 }
 
 TenantSet Engine::set_tenants(const std::vector<TenantSpec>& tenants) {
-  const TenantMap& before = tenant_map();
-  const TenantMap& after = shared_.tenants.prepare(tenants);
+  const auto before = tenant_map();
+  const auto after = std::make_shared<const TenantMap>(tenants, *before);
   TenantSet changed;
   TenantSet renamed;
   for (TenantId id = 0; id < kMaxTenants; ++id) {
-    changed[id] = before.keys_of(TenantSet{}.set(id)) != after.keys_of(TenantSet{}.set(id));
-    renamed[id] = before.name_of(id) != after.name_of(id);
+    changed[id] = before->keys_of(TenantSet{}.set(id)) != after->keys_of(TenantSet{}.set(id));
+    renamed[id] = before->name_of(id) != after->name_of(id);
   }
   for (const auto& shard : shards_) {
     const std::scoped_lock lock{shard->mutex};
-    shard->make_room_for_tenants(after.tenants().size());
+    shard->make_room_for_tenants(after->tenants().size());
     for (std::size_t id = 0; id < shard->evictions.size(); ++id) {
       if (renamed[id]) shard->counts["evictions"] += std::exchange(shard->evictions[id], {}).count;
     }

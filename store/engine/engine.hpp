@@ -26,13 +26,17 @@ class Engine {
   // Reads the clock, and first carries out a flush that has come due.
   [[nodiscard]] Now now();
   // `text` is 1 to kMaxKeyBytes long.
-  [[nodiscard]] Key key(std::string_view text) const { return key(text, tenant_map()); }
+  [[nodiscard]] Key key(std::string_view text) const {
+    return {text, hash_of(text, shared_.config.seed), shared_.tenants.owner_of(text)};
+  }
   [[nodiscard]] Key key(std::string_view text, const TenantMap& tenants) const {
     return {text, hash_of(text, shared_.config.seed), tenants.owner_of(text)};
   }
 
-  // It lasts as long as the engine does, even once it has been replaced.
-  [[nodiscard]] const TenantMap& tenant_map() const { return shared_.tenants.map(); }
+  [[nodiscard]] std::shared_ptr<const TenantMap> tenant_map() const {
+    return shared_.tenants.map();
+  }
+  [[nodiscard]] bool has_several_tenants() const { return shared_.tenants.are_several(); }
   // They must be fit for a TenantMap. Returns the ids that are no longer the same tenant's. For one
   // thread at a time.
   TenantSet set_tenants(const std::vector<TenantSpec>& tenants);
@@ -113,7 +117,16 @@ class Engine {
   [[nodiscard]] std::ptrdiff_t pages_past_limit() const;
   // Pages that hold bytes on their way to or from a client, and are not part of a stored item.
   [[nodiscard]] std::size_t transfer_pages() const { return shared_.pool.transfer_pages(); }
-  // Calls that once, when one of those two may have fallen. Null calls it off.
+  // Those that a tenant's connections keep from being freed, as they report them. Stored items that
+  // are being sent count too, once for each reader.
+  [[nodiscard]] std::size_t pages_of_connections(TenantId tenant) const {
+    return shared_.tenants[tenant].pages_of_connections;
+  }
+  void count_pages_of_connection(TenantId tenant, std::ptrdiff_t more) {
+    shared_.tenants[tenant].pages_of_connections += more;
+  }
+  // Calls that once, when the store's transfer pages or its pages past the limit may have fallen.
+  // Null calls it off.
   void wake_when_there_is_room(const Waker* wake) { shared_.pool.wake_when_there_is_room(wake); }
 
   [[nodiscard]] std::span<const Job> jobs() const { return jobs_; }

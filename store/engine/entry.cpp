@@ -116,7 +116,7 @@ bool Entry::append(Item& header, Value& value, const Fields& fields, Placement p
   // Without compression, such a rewrite would need no room. With it, the room soon comes back.
   const bool may_borrow = found() && value.size() <= item().value_size();
   // Asked again under the lock, or the item could get into an old tenant's queue behind the sorter.
-  const TenantId tenant = shard_.tenants().map().owner_of(key_.text);
+  const TenantId tenant = shard_.tenants().owner_of(key_.text);
   const Queue queue = shard_.policy.queue_for(tenant, place.stage, bytes_of(header, value));
   if (!frees_memory && !shard_.can_afford(queue, header, may_borrow)) return false;
   mark(header, place);

@@ -30,9 +30,7 @@ class DiskQuota {
   // rescued, if they are owed that.
   [[nodiscard]] std::optional<std::uint64_t> review(std::uint64_t head, std::size_t entries,
                                                     std::size_t most_entries);
-  [[nodiscard]] TenantId owner_of(std::string_view key) const {
-    return tenants_.map().owner_of(key);
-  }
+  [[nodiscard]] TenantId owner_of(std::string_view key) const { return tenants_.owner_of(key); }
   [[nodiscard]] bool is_owed_room(TenantId tenant) const;
 
  private:

@@ -88,7 +88,7 @@ void move_all_to_end(Shard& shard, PageId id, Now now) {
 // Nothing if the item lies in a queue of its key's tenant.
 std::optional<Queue> better_queue(const Shard& shard, ItemRef ref) {
   const Resident resident = shard.resident(0, ref);
-  const TenantId owner = shard.tenants().map().owner_of(resident.item.key());
+  const TenantId owner = shard.tenants().owner_of(resident.item.key());
   if (owner == resident.tenant) return std::nullopt;
   return shard.policy.queue_for(owner, resident.place().stage, resident.bytes);
 }

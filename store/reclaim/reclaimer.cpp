@@ -96,12 +96,13 @@ std::optional<Reclaimer::Outcome> Reclaimer::step(Effort effort, Now now) {
 }
 
 std::optional<Reclaimer::Outcome> Reclaimer::evict(Effort effort, Now now) {
+  const IfTierIsBehind choice = effort.if_tier_is_behind;
   const bool is_tier_behind = shared_.tier != nullptr && shared_.tier->is_behind();
-  const TenantId id = shared_.tenants.next_to_evict_from(is_tier_behind);
+  const TenantId id = shared_.tenants.next_to_evict_from(
+      is_tier_behind || (shared_.tier != nullptr && choice == IfTierIsBehind::kDrop));
   Tenant& tenant = shared_.tenants[id];
   const QueueTotals all = estimate_totals(tenant.queues, shared_.pool);
   if (all.queues.size() == 0) return std::nullopt;
-  const IfTierIsBehind choice = effort.if_tier_is_behind;
   if (is_tier_behind) {
     if (choice == IfTierIsBehind::kKeep) return Outcome{.awaits_tier = true};
     if (MayWaitForTier::count == 0) ++overruns_;

@@ -76,7 +76,7 @@ void PrefixDeleter::begin_pass() {
   TenantSet owners;
   for (const KeySet& keys : in_pass_) {
     keys.exceptions.empty() ? prefixes_.push_back(keys.prefix) : with_exceptions_.push_back(keys);
-    owners |= tenants.map().owners_of(keys);
+    owners |= tenants.map()->owners_of(keys);
     if (tier != nullptr) tier->begin_deleting(keys);
   }
   keep_shortest(prefixes_);

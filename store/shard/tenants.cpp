@@ -15,34 +15,52 @@ constexpr double kSpread = 4;
 
 Tenants::Tenants(const Config& config, PagePool& pool, Wakeup& maintenance)
     : config_{config}, pool_{pool}, maintenance_{maintenance} {
-  map_ = &maps_.front();
   all_[kOtherKeys] = std::make_unique<Tenant>(config, maintenance, config.tenants);
 }
 
-const TenantMap& Tenants::prepare(const std::vector<TenantSpec>& tenants) {
-  TenantMap wanted{tenants, map()};
-  auto known = std::ranges::find(maps_, wanted.tenants(), &TenantMap::tenants);
-  if (known == maps_.end()) known = maps_.insert(known, std::move(wanted));
-  for (std::size_t id = size(); id < known->tenants().size(); ++id)
-    all_[id] = std::make_unique<Tenant>(config_, maintenance_, tenants.size());
-  return *known;
+std::shared_ptr<const TenantMap> Tenants::map() const {
+  const std::scoped_lock lock{map_mutex_};
+  return map_;
 }
 
-void Tenants::enact(const TenantMap& map, bool moves_keys) {
-  size_ = std::max(size(), map.tenants().size());
-  pay_for_memory();
+const TenantMap& Tenants::map_of_this_thread() const {
+  thread_local std::shared_ptr<const TenantMap> held;
+  if (held.get() != map_address_) held = map();
+  return *held;
+}
+
+void Tenants::enact(std::shared_ptr<const TenantMap> map, bool moves_keys) {
+  const std::vector<TenantSpec>& specs = map->tenants();
+  const auto named = static_cast<std::size_t>(
+      std::ranges::count_if(specs, [](const TenantSpec& spec) { return !spec.name.empty(); }));
+  for (std::size_t id = size(); id < specs.size(); ++id)
+    all_[id] = std::make_unique<Tenant>(config_, maintenance_, named);
+  size_ = std::max(size(), specs.size());
+  Reserve sum;
+  for (std::size_t id = 0; id < size(); ++id) {
+    Reserve& reserve = all_[id]->reserve;
+    sum.share += reserve.share = id < specs.size() ? specs[id].reserve_share : 0;
+    sum.bytes += reserve.bytes =
+        id < specs.size() ? static_cast<double>(specs[id].reserve_bytes) : 0;
+  }
+  reserves_ = sum;
+  defined_ = static_cast<double>(map->size());
+
   // Odd while it is unclear which map is in force.
   if (moves_keys) ++moves;
-  map_ = &map;
+  std::unique_lock lock{map_mutex_};
+  map_.swap(map);
+  map_address_ = map_.get();
+  lock.unlock();
   if (moves_keys) ++moves;
+  pay_for_memory();
   resize_policies();
   maintenance_.signal();
 }
 
 // The process's own allowance covers the policy of a store without tenants.
 void Tenants::pay_for_memory() {
-  std::size_t bytes = 0;
-  for (const TenantMap& map : maps_) bytes += map.memory_bytes();
+  std::size_t bytes = map()->memory_bytes();
   for (const auto& tenant : all()) {
     bytes += sizeof(Tenant) + tenant->policy.memory_bytes() +
              config_.shards * (sizeof(QueueSummary) + ItemLog::kBytesPerTenant);
@@ -52,17 +70,8 @@ void Tenants::pay_for_memory() {
                           static_cast<std::ptrdiff_t>(bytes - std::exchange(paid_bytes_, bytes)));
 }
 
-// Reserves that are sizes can pass a limit that has been lowered. Then all shrink alike.
-Tenants::Shares Tenants::shares(const TenantMap& map) const {
-  const Shares asked{0, 1, 1 / static_cast<double>(pool_.limit_bytes())};
-  const double sum = asked.of(map.total());
-  const double scale = 1 / std::max(sum, 1.0);
-  return {sum * scale, scale, asked.per_byte * scale};
-}
-
 double Tenants::reserve_share(TenantId id) const {
-  const TenantMap& now = map();
-  return id < now.tenants().size() ? shares(now).of(now.tenants()[id]) : 0;
+  return all_[id]->reserve.share_of(pool_.limit_bytes()) / std::max(share_asked(), 1.0);
 }
 
 double Tenants::reserve_bytes(TenantId id) const {
@@ -70,8 +79,7 @@ double Tenants::reserve_bytes(TenantId id) const {
 }
 
 double Tenants::fair_share(TenantId id) const {
-  const TenantMap& now = map();
-  return reserve_share(id) + (1 - shares(now).of_all) / static_cast<double>(now.size());
+  return reserve_share(id) + (1 - reserved_share()) / defined_;
 }
 
 std::ptrdiff_t Tenants::pages_kept_from(TenantId id) const {
@@ -92,7 +100,8 @@ TenantId Tenants::next_to_evict_from(bool is_overrun) const {
     const auto held = static_cast<double>(tenant.held_bytes);
     if (held <= 0) continue;
     ids[count] = id;
-    standings[count++] = {held, reserve_bytes(id), static_cast<double>(tenant.written_bytes),
+    standings[count++] = {held + static_cast<double>(transfer_pages(id) * kPageBytes),
+                          reserve_bytes(id), static_cast<double>(tenant.written_bytes),
                           tenant.regret.value()};
   }
   return count == 0 ? kOtherKeys : ids[choose_tenant({standings.data(), count}, is_overrun)];
@@ -107,7 +116,7 @@ Ranks Tenants::ranks() const {
 
 void Tenants::resize_policies() {
   if (!are_several()) return all_[kOtherKeys]->policy.resize(room_bytes() * gain);
-  const double equal_share = room_bytes() / static_cast<double>(map().size());
+  const double equal_share = room_bytes() / defined_;
   const auto spare = static_cast<double>(std::max<std::ptrdiff_t>(pool_.spare_pages(), 0));
   for (TenantId id = 0; id < size(); ++id) {
     Tenant& tenant = *all_[id];

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deque>
 #include <memory>
+#include <mutex>
 
 #include "store/base/tenant_map.hpp"
 #include "store/eviction/policy.hpp"
@@ -11,17 +11,28 @@
 
 namespace cuckood::store {
 
+struct Reserve {
+  Relaxed<double> share;
+  Relaxed<double> bytes;
+
+  [[nodiscard]] double share_of(std::size_t limit_bytes) const {
+    return share + bytes / static_cast<double>(limit_bytes);
+  }
+};
+
 // One tenant's part of a store. Its items lie in queues of their own, under a policy of their own.
 struct Tenant {
   Tenant(const Config& config, Wakeup& maintenance, std::size_t tenants)
       : policy{config, maintenance, tenants}, queues(config.shards) {}
 
+  Reserve reserve;
   Policy policy;
   QueueSummaries queues;
   Regret regret;  // Only kept up while there are other tenants.
   // Its items and their part of the tables. Each shard adds its changes, about a page at a time.
   alignas(kCacheLineBytes) std::atomic<std::int64_t> held_bytes{0};
   std::atomic<std::int64_t> written_bytes{0};  // Lately.
+  std::atomic<std::ptrdiff_t> pages_of_connections{0};
 };
 
 // Of each queue's unread items.
@@ -39,12 +50,12 @@ class Tenants {
  public:
   Tenants(const Config& config, PagePool& pool, Wakeup& maintenance);
 
-  // It lasts as long as the store does, even once it has been replaced.
-  [[nodiscard]] const TenantMap& map() const { return *map_.load(std::memory_order_acquire); }
-  // A change takes these two calls, from one thread at a time. In between, the shards must be given
-  // room for the new ids.
-  [[nodiscard]] const TenantMap& prepare(const std::vector<TenantSpec>& tenants);
-  void enact(const TenantMap& map, bool moves_keys);
+  [[nodiscard]] std::shared_ptr<const TenantMap> map() const;
+  [[nodiscard]] TenantId owner_of(std::string_view key) const {
+    return are_several() ? map_of_this_thread().owner_of(key) : kOtherKeys;
+  }
+  // For one thread at a time. The shards must have room for its ids.
+  void enact(std::shared_ptr<const TenantMap> map, bool moves_keys);
 
   // Ids are below this, which never falls.
   [[nodiscard]] std::size_t size() const { return size_.load(std::memory_order_acquire); }
@@ -61,10 +72,14 @@ class Tenants {
   [[nodiscard]] bool are_items_sorted() const { return sorted == moves; }
 
   [[nodiscard]] double reserve_share(TenantId id) const;
-  [[nodiscard]] double reserved_share() const { return shares(map()).of_all; }
+  [[nodiscard]] double reserved_share() const { return std::min(share_asked(), 1.0); }
   [[nodiscard]] double reserve_bytes(TenantId id) const;
   // Its reserve, and an equal part of what is not reserved.
   [[nodiscard]] double fair_share(TenantId id) const;
+  // What its connections hold, unless that is mostly stored items which they are being sent.
+  [[nodiscard]] std::size_t transfer_pages(TenantId id) const {
+    return std::min<std::size_t>(all_[id]->pages_of_connections, pool_.transfer_pages());
+  }
   [[nodiscard]] bool is_borrowing(TenantId id) const {
     return static_cast<double>(all_[id]->held_bytes) > reserve_bytes(id);
   }
@@ -84,18 +99,10 @@ class Tenants {
   bool step(Now now);
 
  private:
-  struct Shares {
-    double of_all;     // What the reserves add up to, or 1 if that is less.
-    double per_share;  // These two turn a tenant's reserve into its part of the memory.
-    double per_byte;
-
-    [[nodiscard]] double of(const TenantSpec& tenant) const {
-      return tenant.reserve_share * per_share +
-             static_cast<double>(tenant.reserve_bytes) * per_byte;
-    }
-  };
-
-  [[nodiscard]] Shares shares(const TenantMap& map) const;
+  // Valid until the thread's next call.
+  [[nodiscard]] const TenantMap& map_of_this_thread() const;
+  // What the reserves add up to. Those that are sizes can pass a limit that has been lowered.
+  [[nodiscard]] double share_asked() const { return reserves_.share_of(pool_.limit_bytes()); }
   [[nodiscard]] double room_bytes() const {
     return static_cast<double>(pool_.limit_pages() * kPageBytes);
   }
@@ -108,10 +115,13 @@ class Tenants {
   const Config& config_;
   PagePool& pool_;
   Wakeup& maintenance_;
-  std::atomic<const TenantMap*> map_;
   std::atomic<std::size_t> size_{1};
   std::array<std::unique_ptr<Tenant>, kMaxTenants> all_;
-  std::deque<TenantMap> maps_{1};  // Each that there has been, since readers take no lock.
+  mutable std::mutex map_mutex_;
+  std::shared_ptr<const TenantMap> map_ = std::make_shared<TenantMap>();
+  std::atomic<const TenantMap*> map_address_{map_.get()};
+  Relaxed<double> defined_ = 1;  // How many the map has.
+  Reserve reserves_;
   std::size_t paid_bytes_ = 0;
   Stamp faded_at_ = 0;
   Tick resized_at_ = 0;

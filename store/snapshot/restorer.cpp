@@ -61,7 +61,7 @@ void Restorer::store_and_clear(Part& part) {
       prefetcher.advance();
       Key& key = keys[i++];
       key.text = bytes.substr(0, item.header.key_size);
-      key.tenant = engine_.tenant_map().owner_of(key.text);
+      key.tenant = engine_.shared().tenants.owner_of(key.text);
       store_now(item, key, Value{bytes.substr(key.text.size(), value_size)});
       bytes.remove_prefix(key.text.size() + value_size);
     }

@@ -1,5 +1,7 @@
 #include "tests/simulation/node.hpp"
 
+#include <ranges>
+
 #include "tests/store/internals.hpp"
 
 namespace cuckood::simulation {
@@ -251,8 +253,14 @@ void Node::end_trouble() {
 
 bool Node::awaits_time() const {
   return (handover_ && handover_->awaits_time()) ||
-         std::ranges::any_of(processes(),
-                             [](Process* each) { return each->service.transfers.is_tight(); });
+         std::ranges::any_of(processes(), [](Process* each) {
+           const server::TransferBudget& budget = each->service.transfers;
+           const auto ids = std::views::iota(
+               std::size_t{0}, store::Internals::shared(each->store()).tenants.size());
+           return budget.is_tight() || std::ranges::any_of(ids, [&](std::size_t id) {
+                    return budget.is_tight(static_cast<store::TenantId>(id));
+                  });
+         });
 }
 
 void Node::audit() {

@@ -74,7 +74,7 @@ struct Shared : Cache {
   TenantStats of(std::string_view key) { return stats().tenants[store.key(key).tenant]; }
   void flush(std::string_view key) {
     const TenantSet tenant = TenantSet{}.set(store.key(key).tenant);
-    static_cast<void>(store.prefix_deleter().start_flush(store.tenant_map(), tenant));
+    static_cast<void>(store.prefix_deleter().start_flush(*store.tenant_map(), tenant));
     finish_maintenance();
   }
 };
@@ -144,7 +144,7 @@ TEST(Tenants, AFlushFindsKeysThatChangeTenantMeanwhile) {
   Shared cache{kWebAndLogs};
   cache.write("web:", 4000, 1000);
   const std::uint64_t number =
-      cache.store.prefix_deleter().start_flush(cache.store.tenant_map(), 0b10);
+      cache.store.prefix_deleter().start_flush(*cache.store.tenant_map(), 0b10);
   cache.store.maintenance_step();
   cache.store.set_tenants({{"other", {"w"}}, {"web", {"x"}}});
   cache.finish_maintenance();

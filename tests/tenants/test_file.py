@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from support.server import CUCKOOD, Server
+from support.server import CUCKOOD, IS_SANITIZED, Server
 from support.tenants import DENIED, WEB_AND_LOGS, connect_as, tenant_options
 from support.waiting import comes_true
 
@@ -45,7 +45,8 @@ MISTAKES = [
     (changed('"40%"', "40%"), "line 5: this is not TOML"),
     (changed('"40%"', "“40%”"), "line 5: this is not TOML"),
     (changed('"session:"', '"session:*"'), "line 4: \"session:*\" is a prefix and not a pattern"),
-    (changed('"session:"', '" session:"'), "starts or ends with a space"),
+    (changed('"session:"', '" session:"'), "has a space"),
+    (changed('[":1:", "session:"]', '":1:, session:"'), "line 4: the prefix \":1:, session:\" has a"),
     (changed('"session:"', '""'), "line 4: a prefix has 1 to 250 bytes"),
     (changed('"session:"', "7"), "line 4: prefixes takes a list of strings"),
     ("", "it has no [tenants.NAME] section"),
@@ -74,6 +75,25 @@ def test_a_bad_file_leaves_the_old_one_in_force(tmp_path):
             assert ops.ask(b"refresh_certs\r\n").startswith(b"SERVER_ERROR kept the old")
             assert complaint in server.log()
         assert ops.stats("tenants") == before
+
+
+def test_a_user_who_is_removed_loses_its_rights_though_the_tenants_still_name_it(tmp_path):
+    with Server(*tenant_options(tmp_path)) as server, connect_as(server, "web") as web:
+        (tmp_path / "users").write_text("ops:secret\n")
+        server.process.send_signal(signal.SIGHUP)
+        assert comes_true(lambda: web.ask(b"delete session:1\r\n") == DENIED)
+
+
+def test_reloads_leave_no_memory_behind(tmp_path):
+    with Server(*tenant_options(tmp_path)) as server, connect_as(server, "ops") as ops:
+        figures = []
+        for round in range(30):
+            prefixes = [f"{round}:{number:030}:"[::-1] for number in range(900)]
+            (tmp_path / "tenants").write_text(WEB_AND_LOGS + f"prefixes = {prefixes}")
+            assert ops.ask(b"refresh_certs\r\n") == b"OK\r\n"
+            figures.append((int(ops.stats()["other_bytes"]), server.memory_mib("VmRSS")))
+        assert figures[-1][0] == figures[10][0]
+        assert IS_SANITIZED or figures[-1][1] < figures[10][1] + 3
 
 
 def test_without_logins_it_only_divides_the_memory(tmp_path):

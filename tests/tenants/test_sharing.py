@@ -91,6 +91,23 @@ def test_one_tenant_cannot_take_every_connection(tmp_path):
             assert stack.enter_context(connect_as(server, user)).ask(b"mn\r\n") == b"MN\r\n"
 
 
+@pytest.mark.parametrize("trouble", ["replies", "uploads"])
+def test_one_tenants_stalled_transfers_cost_another_no_item(tmp_path, trouble):
+    with Server("-m", "32", *tenant_options(tmp_path)) as server, ExitStack() as stack:
+        web, ops = (stack.enter_context(connect_as(server, user)) for user in ("web", "ops"))
+        store_all(web, b"session:", range(12_000), 1000)
+        for number in range(60 if trouble == "replies" else 400):
+            loki = stack.enter_context(connect_as(server, "loki"))
+            if trouble == "replies":
+                store_all(loki, b"chunk", [number], 1_000_000)
+                loki.send(b"get chunk%d\r\n" % number * 6)
+            else:
+                loki.send(b"set chunk%d 0 0 60000\r\n" % number + b"v" * 50_000)
+        store_all(web, b":1:page", range(1), 500_000)
+        assert comes_true(lambda: ops.stats()["stalled_kicks"] != "0")
+        assert count_stored(web, b"session:", range(12_000)) == 12_000
+
+
 @pytest.mark.parametrize("how", ["restart", "in place", "elsewhere"])
 def test_items_and_rights_carry_over_to_a_smaller_server_with_another_file(tmp_path, how):
     snapshot = ["-e", str(tmp_path / "snapshot")] if how == "restart" else []
