@@ -34,12 +34,20 @@ TenantMap::TenantMap(const std::vector<TenantSpec>& tenants, const TenantMap& be
 void TenantMap::add_children(std::size_t node, std::size_t depth, Claims first, Claims end) {
   if (first != end && first->first.size() == depth) nodes_[node].owner = first++->second;
   if (first == end) return;
-  const char first_byte = first->first[depth];
+  // They are in order, so what the first and the last share, all do.
+  const std::string& lowest = first->first;
+  const std::size_t run = runs_.size();
+  for (; depth + 1 < lowest.size() && lowest[depth] == end[-1].first[depth]; ++depth)
+    runs_ += lowest[depth];
+  const char first_byte = lowest[depth];
   const auto child_for = [&](const Claim& claim) {
     return static_cast<std::uint8_t>(claim.first[depth] - first_byte);
   };
   const Node parent{static_cast<std::uint32_t>(nodes_.size()),
-                    static_cast<std::uint16_t>(child_for(end[-1]) + 1), first_byte,
+                    static_cast<std::uint32_t>(run),
+                    static_cast<std::uint16_t>(runs_.size() - run),
+                    static_cast<std::uint16_t>(child_for(end[-1]) + 1),
+                    first_byte,
                     nodes_[node].owner};
   nodes_[node] = parent;
   nodes_.resize(nodes_.size() + parent.children, {.owner = parent.owner});
@@ -78,7 +86,7 @@ TenantSet TenantMap::owners_of(const KeySet& keys) const {
 
 std::size_t TenantMap::memory_bytes() const {
   std::size_t bytes = by_id_.capacity() * sizeof(TenantSpec) + nodes_.capacity() * sizeof(Node);
-  for (const Claim& claim : claims_) bytes += 2 * (sizeof claim + claim.first.size());
+  for (const Claim& claim : claims_) bytes += 2 * sizeof claim + 3 * claim.first.size();
   return bytes;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstring>
+
 #include "store/base/key_set.hpp"
 #include "store/base/tenant_id.hpp"
 
@@ -23,10 +25,14 @@ class TenantMap {
 
   [[nodiscard]] TenantId owner_of(std::string_view key) const {
     const Node* node = nodes_.data();
-    for (const char byte : key) {
-      const auto child = static_cast<std::uint8_t>(byte - node->first_byte);
+    for (std::size_t at = 0; node->children != 0;) {
+      const std::size_t fork = at + node->run_size;
+      if (fork >= key.size()) break;
+      if (fork != at && std::memcmp(&key[at], &runs_[node->run], node->run_size) != 0) break;
+      const auto child = static_cast<std::uint8_t>(key[fork] - node->first_byte);
       if (child >= node->children) break;
       node = &nodes_[node->first_child + child];
+      at = fork + 1;
     }
     return node->owner;
   }
@@ -45,9 +51,12 @@ class TenantMap {
   [[nodiscard]] std::size_t memory_bytes() const;
 
  private:
-  // Of a trie. It has a child for each byte in a range.
+  // Of a trie. The prefixes below it all go on with one run of bytes, and then it has a child for
+  // each byte in a range.
   struct Node {
     std::uint32_t first_child = 0;
+    std::uint32_t run = 0;
+    std::uint16_t run_size = 0;
     std::uint16_t children = 0;
     char first_byte = 0;
     TenantId owner = kOtherKeys;
@@ -62,6 +71,7 @@ class TenantMap {
   std::size_t size_ = 1;
   std::vector<Claim> claims_;  // In order.
   std::vector<Node> nodes_{1};
+  std::string runs_;
 };
 
 }  // namespace cuckood::store

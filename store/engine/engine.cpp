@@ -150,7 +150,7 @@ void Engine::make_room_without_evicting(Now now) {
 
 std::optional<PageId> Engine::take_transfer_page(bool may_refuse) {
   if (shared_.config.evicts || !may_refuse) {
-    reclaimer_.make_up_for(1, clock_.read());
+    if (reclaimer_.is_needed()) reclaimer_.make_up_for(1, clock_.read());
   } else {
     make_room_without_evicting(clock_.read());
     // The value may turn out to be such a rewrite.

@@ -33,21 +33,22 @@ class Prefetcher {
       const ItemRef item = look_up(key);
       key.item = key.shard->pool().address(item);
       key.page = key.shard->pool().records() + page_of(item);
-      key.looks_new = key.may_create && item == kNoMatch;
+      key.looks_absent = item == kNoMatch;
     }
     for (const Wanted& key : keys()) __builtin_prefetch(key.item);
-    for (std::size_t i = 0; i < kLead; ++i) prefetch_early_if_new(i);
+    for (std::size_t i = 0; i < kLead; ++i) prefetch_early_if_absent(i);
     for (std::size_t i = 0; i < kLead; ++i) advance();
   }
 
   // Call before using each key, in order.
   void advance() {
     if (next_ == size_) return;
-    prefetch_early_if_new(next_ + kLead);
+    prefetch_early_if_absent(next_ + kLead);
     const Wanted& key = keys_[next_++];
     key.shard->mutex.prefetch();
     if (key.key->tenant != kOtherKeys) key.shard->policy.prefetch_tally(key.key->tenant);
-    if (key.looks_new) {
+    if (key.looks_absent) {
+      if (!key.may_create) return;
       key.shard->log.prefetch_room();
       key.shard->index.prefetch_counts();
       return;
@@ -71,16 +72,18 @@ class Prefetcher {
     Key* key;
     CuckooIndex::LikelyBuckets buckets;
     bool may_create;
-    bool looks_new;
+    bool looks_absent;
     const char* item;
     const Page* page;
   };
 
   // A new item writes to several lines that another worker may have written last. Fetching them in
   // these two stages takes a fifth off its time, and a third between cores that share no cache.
-  void prefetch_early_if_new(std::size_t position) const {
-    if (position >= size_ || !keys_[position].looks_new) return;
+  void prefetch_early_if_absent(std::size_t position) const {
+    if (position >= size_ || !keys_[position].looks_absent) return;
     const Wanted& key = keys_[position];
+    key.shard->policy.prefetch_for_miss(*key.key);
+    if (!key.may_create) return;
     key.shard->log.prefetch_counts();
     key.shard->policy.ghosts.prefetch(key.key->hash);
   }

@@ -55,6 +55,8 @@ class Sampler {
     return pair.newer == fingerprint_of(hash) || pair.older == fingerprint_of(hash);
   }
 
+  void prefetch(Hash hash) const { __builtin_prefetch(&picked_[hash & (picked_.size() - 1)]); }
+
   void add(const Event& event);
   [[nodiscard]] bool is_half_full() const { return is_half_full_; }
   // Moves the oldest events into the batch, if there are at least `least`, and returns them.

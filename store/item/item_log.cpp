@@ -50,7 +50,7 @@ PageId ItemLog::open_page(Place place) {
   }
   ++pages_taken_;
   ++pages_;
-  note_change(place.queue.tenant());
+  note_change_in(id);
   has_pages_to_recode_.reset();
   return open_page_at(place) = id;
 }
@@ -65,7 +65,7 @@ ItemRef ItemLog::allocate(Place place, const Item& header) {
   } else {
     page.written_at = pool_[place.before].written_at;
   }
-  if (id == oldest_page(place.queue)) note_change(place.queue.tenant());
+  if (id == oldest_page(place.queue)) note_change_at_head(place.queue);
   const ItemRef ref = ItemRef{id} * kPageBytes + page.end;
   const std::size_t spilled = spilled_bytes(ref, header.size());
   page.end = static_cast<std::uint16_t>(page.end + header.size() - spilled);
@@ -87,6 +87,11 @@ void ItemLog::write_tail(ItemRef ref, std::size_t position, std::string_view byt
   std::memcpy(spill + (offset + fits - kPageBytes), bytes.data() + fits, bytes.size() - fits);
 }
 
+void ItemLog::note_change_in(PageId id) {
+  const Queue queue = pool_[id].queue;
+  id == oldest_page(queue) ? note_change_at_head(queue) : note_change(queue.tenant());
+}
+
 void ItemLog::count_live(TenantId tenant, const Item& item, std::ptrdiff_t sign) {
   constexpr std::size_t kBytesPerChange = 4096;
   const std::size_t bytes = item.size() + chain_pages(item) * kPageBytes;
@@ -103,12 +108,13 @@ void ItemLog::count_live(TenantId tenant, const Item& item, std::ptrdiff_t sign)
   if (more - less >= kBytesPerChange) note_change(tenant);
 }
 
-void ItemLog::count_chain(Page& page, const Item& item, std::ptrdiff_t sign) {
+void ItemLog::count_chain(PageId id, const Item& item, std::ptrdiff_t sign) {
+  Page& page = pool_[id];
   const std::size_t pages = sign * chain_pages(item);
   page.chain_pages += static_cast<std::uint32_t>(pages);
   lane(page.queue).chain_pages += pages;
   pages_ += pages;
-  note_change(page.queue.tenant());
+  note_change_in(id);
 }
 
 void ItemLog::count_compressed(const Item& item, std::ptrdiff_t sign) {
@@ -135,7 +141,7 @@ ItemRef ItemLog::write(Place place, const Item& header, const Item::Fields& fiel
   write_tail(ref, 0, tail);
   count_live(place.queue.tenant(), (*this)[ref], 1);
   if (header.has_chain) {
-    count_chain(pool_[page_of(ref)], (*this)[ref], 1);
+    count_chain(page_of(ref), (*this)[ref], 1);
     pool_[fields.chain].written_at = pool_[page_of(ref)].written_at;
   }
   if (header.is_compressed) count_compressed((*this)[ref], 1);
@@ -230,7 +236,7 @@ void ItemLog::retire(ItemRef ref) {
   item.dead = true;
   count_live(page.queue.tenant(), item, -1);
   if (item.is_compressed) count_compressed(item, -1);
-  if (item.has_chain) count_chain(page, item, -1);
+  if (item.has_chain) count_chain(page_of(ref), item, -1);
   if (spilled != 0) {
     pool_[page.spill].spilled_item = kNoItem;
     add_dead_bytes(page.spill, spilled);
@@ -252,10 +258,10 @@ void ItemLog::unlink(PageId id) {
   const Page& page = pool_[id];
   Lane& own = lane(page.queue);
   close(id);
+  note_change_in(id);
   own.pages.remove(pool_.records(), id);
   if (own.next_to_recode == id) own.next_to_recode = page.next;
   --pages_;
-  note_change(page.queue.tenant());
 }
 
 void ItemLog::give_up(PageId id) {

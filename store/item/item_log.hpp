@@ -73,7 +73,7 @@ class ItemLog {
   }
   // All of the item, with its chain, as it would be if it were not compressed.
   [[nodiscard]] std::size_t plain_bytes(const Item& item) const {
-    return plain_bytes(item, value_size(item));
+    return item.is_compressed || item.has_chain ? plain_bytes(item, value_size(item)) : item.size();
   }
   [[nodiscard]] static std::size_t plain_bytes(Item plain, std::size_t size) {
     plain.is_compressed = false;
@@ -182,20 +182,24 @@ class ItemLog {
   [[nodiscard]] std::size_t dead_bytes() const { return dead_bytes_; }
   [[nodiscard]] std::size_t pages_taken() const { return pages_taken_; }
   [[nodiscard]] std::size_t pages_given_up() const { return pages_given_up_; }
-  // Calls visit(TenantId) for those whose pages() or oldest_stamp() may have changed since the last
-  // call, or whose holding() has by some kilobytes.
+  // Calls visit(TenantId, QueueSet) for each tenant whose pages() may have changed since the last
+  // call, or whose holding() has by some kilobytes, with the queues whose oldest_stamp() may have.
   template <class Visit>
   void take_changes(Visit visit) {
     for (; !changed_.empty(); changed_.pop_back()) {
       Part& part = parts_[changed_.back()];
       part.has_changed = false;
       part.bytes_when_taken = part.live.bytes;
-      visit(changed_.back());
+      visit(changed_.back(), std::exchange(part.changed_heads, {}));
     }
   }
   [[nodiscard]] bool has_changes() const { return !changed_.empty(); }
   void note_change(TenantId tenant) {
     if (!std::exchange(parts_[tenant].has_changed, true)) changed_.push_back(tenant);
+  }
+  void note_change_at_head(Queue queue) {
+    note_change(queue.tenant());
+    parts_[queue.tenant()].changed_heads.add(queue);
   }
 
  private:
@@ -211,6 +215,7 @@ class ItemLog {
     Holding live;  // Not for kOtherKeys, so that a store without tenants writes one line less.
     std::size_t bytes_when_taken = 0;
     QueueSet queues;
+    QueueSet changed_heads;
     bool has_changed = false;
     alignas(kCacheLineBytes) PerQueue<Lane> lanes;  // Written about once a page.
   };
@@ -241,8 +246,9 @@ class ItemLog {
   void count_compressed(const Item& item, std::ptrdiff_t sign);
   void unlink(PageId page);
   void write_tail(ItemRef ref, std::size_t position, std::string_view bytes);
+  void note_change_in(PageId id);
   void count_live(TenantId tenant, const Item& item, std::ptrdiff_t sign);
-  void count_chain(Page& page, const Item& item, std::ptrdiff_t sign);
+  void count_chain(PageId id, const Item& item, std::ptrdiff_t sign);
   Chain take_chain(const Item& item);
   void retire(ItemRef ref);
   void add_dead_bytes(PageId page, std::size_t bytes);

@@ -132,7 +132,7 @@ void Reclaimer::make_up_for(std::size_t pages, Now now) {
   }
   const PagePool& pool = shared_.pool;
   const std::ptrdiff_t cushion = cushion_pages();
-  if (pool.spare_pages() >= cushion * 3 / 4) return;
+  if (!is_needed()) return;
   if (shared_.config.evicts) shared_.wakeup.signal();
 
   // One page more than was taken, so that writers alone can win the cushion back.

@@ -32,6 +32,11 @@ class Reclaimer {
   // it took.
   void make_up_for(std::size_t pages, Now now);
 
+  // If not, that would free nothing.
+  [[nodiscard]] bool is_needed() const {
+    return shared_.pool.spare_pages() < cushion_pages() * 3 / 4;
+  }
+
   // Returns up to that many pages to the system, of those past the limit. It evicts if it must.
   void give_back(std::size_t pages, IfTierIsBehind choice, Now now);
 

@@ -204,17 +204,18 @@ void Shard::hide_from_evictors(Queue queue) {
   const Stamp oldest = log.oldest_stamp(queue);
   tenants()[queue.tenant()].queues[number_].lanes[queue].oldest =
       oldest + age_of(oldest, pool().stamp()) / 4;
-  log.note_change(queue.tenant());
+  log.note_change_at_head(queue);
 }
 
-void Shard::summarise(TenantId id) {
+void Shard::summarise(TenantId id, QueueSet changed_heads) {
   Tenant& tenant = tenants()[id];
   QueueSummary& summary = tenant.queues[number_];
   summary.in_use = log.queues_of(id);
   for (const Queue kind : log.queues_of(id)) {
     const Queue queue = kind.of(id);
     summary.lanes[queue].pages = static_cast<std::uint32_t>(log.pages(queue));
-    if (log.pages(queue) != 0) summary.lanes[queue].oldest = log.oldest_stamp(queue);
+    if (changed_heads.has(queue) && log.pages(queue) != 0)
+      summary.lanes[queue].oldest = log.oldest_stamp(queue);
   }
   const auto [items, bytes] = log.holding(id);
   const auto held = static_cast<std::int64_t>(bytes + items * kIndexBytesPerItem);
@@ -248,7 +249,7 @@ void Shard::settle() {
     summary.has_flushed_pages = has;
   if (!log.has_changes()) return;
   summary.dead_bytes = log.dead_bytes();
-  log.take_changes([this](TenantId tenant) { summarise(tenant); });
+  log.take_changes([this](TenantId tenant, QueueSet heads) { summarise(tenant, heads); });
 }
 
 }  // namespace cuckood::store

@@ -151,7 +151,7 @@ class Shard final : private CuckooIndex::Items {
   void remove(Slot slot);
   void lost(ItemRef item) override;
   Evictions& count_eviction(ItemRef ref);
-  void summarise(TenantId tenant);
+  void summarise(TenantId id, QueueSet changed_heads);
   void evict_neighbour(Hash hash, Now now);
   [[nodiscard]] bool growth_pays() const;
   [[nodiscard]] bool may_grow();

@@ -49,6 +49,11 @@ class ShardPolicy {
   void note_regret(const Key& key) {
     if (tenants_.are_several()) tenants_[key.tenant].regret.note_miss(key.hash);
   }
+  // These two need no lock.
+  void prefetch_for_miss(const Key& key) const {
+    sampler(key.tenant).prefetch(key.hash);
+    prefetch_for_writing(&recent_misses_[key.hash % kRecentMisses]);
+  }
   void prefetch_tally(TenantId tenant) const { prefetch_for_writing(&tallies_[tenant]); }
   void note_touch(Resident touched) {
     if (is_sampled(touched)) hand_over(Event::Kind::kTouch, touched);

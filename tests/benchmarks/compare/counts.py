@@ -66,8 +66,10 @@ def count(rig: Rig, work: Work) -> dict[str, Sample]:
                 subprocess.run(["callgrind_control", action, str(server.process.pid)], check=True,
                                capture_output=True, timeout=LOAD_TIMEOUT_SECONDS)
 
+            options = f"{items} --closed-loop -c 1 --requests {work.requests}"
+            replace(rig, seed=rig.seed + 1).load(server, options)  # Samples fill at first.
             control("--zero")
-            load = rig.load(server, f"{items} --closed-loop -c 1 --requests {work.requests}")
+            load = rig.load(server, options)
             control("--dump")
             totals = read_profile((Path(folder) / "profile.1").read_text())
     keys = work.requests * work.keys_per_request
