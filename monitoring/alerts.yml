@@ -136,7 +136,7 @@ groups:
         expr: cuckood_last_reload_successful == 0
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "{{ $labels.instance }} could not reload its users or certificates."}
+        annotations: {summary: "{{ $labels.instance }} could not reload its users, tenants or certificates."}
 
       - alert: CuckoodCertificateExpiring
         expr: cuckood_tls_certificate_expiry_timestamp_seconds - time() < 14 * 86400

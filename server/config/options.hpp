@@ -172,7 +172,7 @@ struct Options : LogOptions {
   MoveOptions move{
       read_peer_address("--move-from", text({"--move-from", kProcess,
           "Follow the memcached at this host:port or Unix socket, until cuckoo-cli move cut-over", "ADDRESS", kProtects})),
-      text({"--move-login", kSecurity, "Log in to that memcached as this file's first user:password line", "PATH"}),
+      text({"--move-login", kSecurity, "Log in to --move-from's memcached as this file's first user:password line", "PATH"}),
       flag({"--move-tls", kSecurity, "Use TLS to that memcached; each of the next four implies it"}),
       text({"--move-tls-ca", kSecurity, "The authorities that it is checked against (default: the system's)", "PATH"}),
       text({"--move-tls-cert", kSecurity, "A certificate to show it", "PATH"}),

@@ -144,8 +144,9 @@ def handovers() -> Iterator[bytes]:
         record = RECORD.pack(len(key), 2, size, 7, 9, 1, 5000)
         return record + struct.pack("<IIB", encoding, 3, standing) + key
 
-    start = frame(17, b"\4gone\5gone2") + frame(18, u64(1_800_000_000_000, 99), bytes(9), u64(5000, 3, 300),
-                                       bytes(4), u64(1, 8192, 40, 0, 2))
+    start = frame(17, b"\4gone\5gone2") + frame(
+        18, u64(1_800_000_000_000, 99), bytes(9), u64(5000, 3, 300), bytes(4),
+        u64(1, 8192, 40, 0, 2))
     items = (frame(19, b"\1", b"some words " * 20) + frame(20, item(b"k", 3, 2) + b"abc",
              item(b"gone1", 1, 16) + b"x", item(b"z", 4, 0, 1 << 15 | 50) + b"\0\1\2\3"))
     end = frame(25, u64(1)) + frame(26, u64(1, 1), bytes(4)) + frame(27)

@@ -46,7 +46,7 @@ MISTAKES = [
     (changed('"40%"', "“40%”"), "line 5: this is not TOML"),
     (changed('"session:"', '"session:*"'), "line 4: \"session:*\" is a prefix and not a pattern"),
     (changed('"session:"', '" session:"'), "has a space"),
-    (changed('[":1:", "session:"]', '":1:, session:"'), "line 4: the prefix \":1:, session:\" has a"),
+    (changed('[":1:", "session:"]', '":1:, session:"'), 'line 4: the prefix ":1:, session:" has a'),
     (changed('"session:"', '""'), "line 4: a prefix has 1 to 250 bytes"),
     (changed('"session:"', "7"), "line 4: prefixes takes a list of strings"),
     ("", "it has no [tenants.NAME] section"),
@@ -87,8 +87,8 @@ def test_a_user_who_is_removed_loses_its_rights_though_the_tenants_still_name_it
 def test_reloads_leave_no_memory_behind(tmp_path):
     with Server(*tenant_options(tmp_path)) as server, connect_as(server, "ops") as ops:
         figures = []
-        for round in range(30):
-            prefixes = [f"{round}:{number:030}:"[::-1] for number in range(900)]
+        for reload in range(30):
+            prefixes = [f"{reload}:{number:030}:"[::-1] for number in range(900)]
             (tmp_path / "tenants").write_text(WEB_AND_LOGS + f"prefixes = {prefixes}")
             assert ops.ask(b"refresh_certs\r\n") == b"OK\r\n"
             figures.append((int(ops.stats()["other_bytes"]), server.memory_mib("VmRSS")))

@@ -171,14 +171,14 @@ EDGES = [
         FULL,
         {MEMCACHED: 1},
     ),
-    Workload(
-        "p99-evicting",
-        "300,000 a second to a full cache, half of them sets",
+    *(Workload(
+        name,
+        f"{thousands},000 a second to a full cache, half of them sets",
         P99,
-        p99(f"{BURSTS} --rate 300k {FAR_TOO_MANY_KEYS} --writes 50%"),
+        p99(f"{BURSTS} --rate {thousands}k {FAR_TOO_MANY_KEYS} --writes 50%"),
         FULL,
         {MEMCACHED: 0.25, RELEASED: 1},
-    ),
+    ) for name, thousands in [("p99-evicting-slowly", 150), ("p99-evicting", 300)]),
     Workload(
         "p99-lifetimes",
         "the same at -m 1024, with TTLs from 1 s to an hour",

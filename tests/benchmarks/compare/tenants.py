@@ -62,7 +62,7 @@ def four_tenants(seed: int) -> Workload:
     file = tenants_of("four", *(([f"key:{number}"], 25) for number in range(1, 4)), ([], 25))
     return Workload(
         f"four-tenants-{seed}",
-        f"four unlike tenants with 25% of -m {SHARED_MIB} each, beside four memcacheds; seed {seed}",
+        f"four unlike tenants, each with 25% of -m {SHARED_MIB}, or four memcacheds; seed {seed}",
         MISSES, measure, Setup(SHARED_MIB, tuned=False, new_features=file), {MEMCACHED: 0.8},
         needs_fresh_server=True, timed=False, margin=MARGIN,
     )
