@@ -1,5 +1,6 @@
 """Histories recorded over TCP, while every table is rebuilt again and again."""
 
+import itertools
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -67,6 +68,27 @@ def test_in_a_container_that_comes_and_goes_short_of_memory_no_key_goes_back():
         record_through_many_rebuilds(server, recorder)
         assert "has room for 2 MB of cache" in server.log()
     assert violations(recorder, may_vanish=True) == []
+
+
+@pytest.mark.parametrize("evicts", [False, True])
+def test_every_key_is_linearizable_while_it_passes_between_tenants(tmp_path, evicts):
+    file = tmp_path / "tenants"
+    divisions = itertools.cycle(
+        f"[tenants.a]\nprefixes = {a}\nreserve = '10%'\n[tenants.b]\nprefixes = {b}\n"
+        for a, b in itertools.permutations([["0", "1", "2"], ["3", "4", "5"], ["ballast"]], 2))
+    file.write_text(next(divisions))
+    options = "--tenants", str(file), *(("-m", "6") if evicts else ("-M",))
+    with restless_server(*options) as server, server.connect() as wire:
+        recorder = Recorder(server, groups=10, ballast_bytes=400_000 if evicts else 10_000)
+        with ThreadPoolExecutor(1) as background:
+            recording = background.submit(recorder.record, batches_each=400)
+            while not recording.done():
+                file.write_text(next(divisions))
+                assert wire.ask(b"refresh_certs\r\n") == b"OK\r\n"
+                time.sleep(0.02)
+            recording.result()
+        assert (wire.stats()["evictions"] != "0") == evicts
+    assert violations(recorder, may_vanish=evicts) == []
 
 
 def test_with_compression_every_key_is_linearizable_through_retraining_and_restarts(tmp_path):
