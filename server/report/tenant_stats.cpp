@@ -12,7 +12,7 @@ constexpr std::string_view kUnclaimed = ".unclaimed";
 
 store::TenantStats sum_of(const store::Stats& store, const store::TenantSet& tenants) {
   store::TenantStats sum;
-  for (std::size_t id = 0; id < store.tenants.size(); ++id) {
+  for (const store::TenantId id : store::tenant_ids(store.tenants.size())) {
     if (tenants[id]) sum.add(store.tenants[id]);
   }
   return sum;
@@ -47,7 +47,7 @@ void add_tenant(StatList& list, std::string_view tenant, const store::TenantStat
 void add_tenants(StatList& list, Service& service, const store::Stats& store, const Rights& rights,
                  store::Now now) {
   const std::vector<store::CurveReading> curves = service.store.curves(now);
-  for (store::TenantId id = 0; id < store.tenants.size(); ++id) {
+  for (const store::TenantId id : store::tenant_ids(store.tenants.size())) {
     std::string_view name = rights.tenants->name_of(id);
     if (name.empty() && id == store::kOtherKeys) name = kUnclaimed;
     if (name.empty() || !rights.reads[id]) continue;

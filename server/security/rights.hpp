@@ -19,7 +19,7 @@ struct Rights {
   // The tenant under which a user of several is counted.
   [[nodiscard]] store::TenantId first_tenant() const {
     const store::TenantSet& own = writes.any() ? writes : reads;
-    for (store::TenantId id = 0; id < own.size(); ++id) {
+    for (const store::TenantId id : store::tenant_ids(own.size())) {
       if (own[id]) return id;
     }
     return store::kOtherKeys;

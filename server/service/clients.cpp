@@ -13,7 +13,8 @@ void Client::set_stranger_since(std::optional<store::Tick> tick) {
 
 void Client::count_user(int change) {
   if (user_.empty()) return;
-  if ((list_.by_user_[user_] += change) == 0) list_.by_user_.erase(user_);
+  list_.by_user_[user_] += change;
+  if (list_.by_user_[user_] == 0) list_.by_user_.erase(user_);
 }
 
 void Client::set_user(std::string_view name) {

@@ -2,6 +2,7 @@
 
 #include <bitset>
 #include <cstdint>
+#include <ranges>
 
 namespace cuckood::store {
 
@@ -10,6 +11,10 @@ using TenantId = std::uint8_t;
 inline constexpr std::size_t kMaxTenants = 128;
 // Has the keys that no prefix claims. A store without tenants has only this one.
 inline constexpr TenantId kOtherKeys = 0;
+
+[[nodiscard]] constexpr auto tenant_ids(std::size_t count) {
+  return std::views::iota(TenantId{0}, static_cast<TenantId>(count));
+}
 
 using TenantSet = std::bitset<kMaxTenants>;
 inline const TenantSet kAllTenants = TenantSet{}.set();

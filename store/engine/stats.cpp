@@ -25,7 +25,7 @@ void add_log(Stats& sum, const ItemLog& log) {
 }
 
 void add_tenants(Stats& sum, const Shard& shard) {
-  for (TenantId id = 0; id < sum.tenants.size(); ++id) {
+  for (const TenantId id : tenant_ids(sum.tenants.size())) {
     const auto [items, bytes] = shard.log.holding(id);
     const Shard::Evictions& evictions = shard.evictions[id];
     sum.tenants[id].add({items, bytes, bytes + items * kIndexBytesPerItem, 0, evictions.count,
@@ -108,7 +108,7 @@ Stats Engine::stats(Now now) const {
 
 std::vector<CurveReading> Engine::curves(Now now) {
   std::vector<CurveReading> readings;
-  for (TenantId id = 0; id < shared_.tenants.size(); ++id) {
+  for (const TenantId id : tenant_ids(shared_.tenants.size())) {
     for (const auto& shard : shards_) {
       const std::scoped_lock lock{shard->mutex};
       shard->policy.hand_over_tally(id);

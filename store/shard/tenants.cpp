@@ -37,7 +37,7 @@ void Tenants::enact(std::shared_ptr<const TenantMap> map, bool moves_keys) {
     all_[id] = std::make_unique<Tenant>(config_, maintenance_, named);
   size_ = std::max(size(), specs.size());
   Reserve sum;
-  for (std::size_t id = 0; id < size(); ++id) {
+  for (const TenantId id : tenant_ids(size())) {
     Reserve& reserve = all_[id]->reserve;
     sum.share += reserve.share = id < specs.size() ? specs[id].reserve_share : 0;
     sum.bytes += reserve.bytes =
@@ -85,7 +85,7 @@ double Tenants::fair_share(TenantId id) const {
 std::ptrdiff_t Tenants::pages_kept_from(TenantId id) const {
   if (!are_several() || !is_borrowing(id)) return 0;
   double unused = 0;
-  for (TenantId other = 0; other < size(); ++other)
+  for (const TenantId other : tenant_ids(size()))
     unused += std::max(reserve_bytes(other) - static_cast<double>(all_[other]->held_bytes), 0.0);
   return static_cast<std::ptrdiff_t>(unused / kPageBytes);
 }
@@ -95,7 +95,7 @@ TenantId Tenants::next_to_evict_from(bool is_overrun) const {
   std::array<Standing, kMaxTenants> standings;
   std::array<TenantId, kMaxTenants> ids;
   std::size_t count = 0;
-  for (TenantId id = 0; id < size(); ++id) {
+  for (const TenantId id : tenant_ids(size())) {
     const Tenant& tenant = *all_[id];
     const auto held = static_cast<double>(tenant.held_bytes);
     if (held <= 0) continue;
@@ -118,7 +118,7 @@ void Tenants::resize_policies() {
   if (!are_several()) return all_[kOtherKeys]->policy.resize(room_bytes() * gain);
   const double equal_share = room_bytes() / defined_;
   const auto spare = static_cast<double>(std::max<std::ptrdiff_t>(pool_.spare_pages(), 0));
-  for (TenantId id = 0; id < size(); ++id) {
+  for (const TenantId id : tenant_ids(size())) {
     Tenant& tenant = *all_[id];
     const double can_have = static_cast<double>(tenant.held_bytes) + spare * kPageBytes;
     tenant.policy.resize(std::max({can_have, reserve_bytes(id), equal_share / kSpread}) * gain);
@@ -127,7 +127,7 @@ void Tenants::resize_policies() {
 }
 
 void Tenants::start_afresh(const TenantSet& tenants) {
-  for (TenantId id = 0; id < size(); ++id) {
+  for (const TenantId id : tenant_ids(size())) {
     if (!tenants[id]) continue;
     all_[id]->policy.start_afresh(pool_.limit_bytes());
     all_[id]->regret.fade(0);

@@ -65,8 +65,9 @@ def random_requests(dialect: Dialect) -> Iterator[bytes]:
         commands = [dialect.draw(random, True) for _ in range(8)]
         requests = (bytes(request) for command in commands for request in command.requests)
         yield bytes([settings]) + (script := escaped(b"".join(requests)))
-        login = sasl_login(b"\0user\0secret") if script[0] == 0x80 else text_login(b"user secret")
-        yield bytes([settings | 40]) + bytes(login) + script
+        login = (bytes(sasl_login(b"\0user\0secret")) if script[0] == 0x80
+                 else bytes(text_login(b"user secret")))
+        yield bytes([settings | 40]) + login + script
 
 
 def overfilling(store: bytes, then: bytes) -> Iterator[bytes]:

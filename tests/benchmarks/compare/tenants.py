@@ -56,8 +56,9 @@ def four_tenants(seed: int) -> Workload:
             quarter = Setup(SHARED_MIB // 4, tuned=False)
             servers = ([stack.enter_context(rig.serve(quarter)) for _ in range(4)]
                        if rig.name == MEMCACHED else [shared])
-            return replace(play(servers, SHARED_MIB, "four-tenants", seed, all_phases),
-                           peak_mib=sum(server.memory_mib() for server in servers))
+            sample = play(servers, SHARED_MIB, "four-tenants", seed, all_phases)
+            peak_mib = sum(server.memory_mib() for server in servers)
+        return replace(sample, peak_mib=peak_mib)
 
     file = tenants_of("four", *(([f"key:{number}"], 25) for number in range(1, 4)), ([], 25))
     return Workload(
