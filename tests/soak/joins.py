@@ -9,6 +9,8 @@ from support.server import Wire
 
 LARGEST_VALUE_BYTES = 6_000_000
 REFUSALS = (b"NOT_STORED\r\n", b"SERVER_ERROR out of memory storing object\r\n")
+REFUSED_IN_A_MOVE = (b"delete_prefix",
+                     b"SERVER_ERROR not possible until the move from memcached has finished\r\n")
 SHARED_KEY = b"joined-by-all"
 SHARED_MIDDLE = bytes(range(256)) * 8000
 
@@ -49,8 +51,9 @@ class Joiner:
             is_stored = wire.ask(set_request(key, more)) == b"STORED\r\n"
             self.values[key] = more if is_stored else None
         elif self.dice.random() < 0.03:
-            wire.ask(b"%s %s\r\n" % (self.dice.choice([b"delete", b"delete_prefix"]), key))
-            self.values[key] = None
+            verb = self.dice.choice([b"delete", b"delete_prefix"])
+            if (verb, wire.ask(b"%s %s\r\n" % (verb, key))) != REFUSED_IN_A_MOVE:
+                self.values[key] = None
         elif join(wire, verb := self.dice.choice([b"append", b"prepend"]), key, more):
             self.values[key] = old + more if verb == b"append" else more + old
         self.join_to_shared_value(wire)
