@@ -156,9 +156,13 @@ bool TransferBudget::is_tight(store::TenantId tenant) const {
          pages > (is_tight() ? fair_pages(tenant) / 2 : allowed_pages(tenant));
 }
 
+// This drops even a client that reads at once, so it waits until others' reserves are at stake.
 bool TransferBudget::is_exhausted(store::TenantId tenant) const {
-  return is_exhausted() ||
-         (pins_too_much(tenant) && store_.transfer_pages() > allowed_pages(tenant) * 3 / 2);
+  if (is_exhausted()) return true;
+  if (!pins_too_much(tenant)) return false;
+  const auto borrowable = static_cast<std::size_t>(static_cast<double>(share()) *
+                                                   (1 - store_.share_reserved_by_others(tenant)));
+  return store_.transfer_pages() > std::max(allowed_pages(tenant), borrowable) * 3 / 2;
 }
 
 bool TransferBudget::is_overdrawn_by(std::ptrdiff_t pages) const {

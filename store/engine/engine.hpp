@@ -44,6 +44,9 @@ class Engine {
   [[nodiscard]] double fair_share(TenantId tenant) const {
     return shared_.tenants.fair_share(tenant);
   }
+  [[nodiscard]] double share_reserved_by_others(TenantId tenant) const {
+    return shared_.tenants.reserved_share() - shared_.tenants.reserve_share(tenant);
+  }
 
   // Calls use(Entry&) once, under the key's lock, so `use` must not call the store. Under access()
   // it may do anything but store().

@@ -3,6 +3,7 @@
 import random
 import re
 from dataclasses import dataclass, field
+from os.path import commonprefix
 
 from support.bulk import set_request
 from support.server import Wire
@@ -22,7 +23,10 @@ class WrongValue(Exception):
 def read(wire: Wire, key: bytes) -> bytes | None:
     if (line := wire.ask(b"mg %s v\r\n" % key)) == b"EN\r\n":
         return None
-    return wire.reader.read(int(line.removeprefix(b"VA ")) + 2)[:-2]
+    size = int(line.removeprefix(b"VA "))
+    if len(value := wire.reader.read(size + 2)) != size + 2:
+        raise ConnectionError(f"the reply for {key!r} ended after {len(value)} of {size} bytes")
+    return value[:-2]
 
 
 def join(wire: Wire, verb: bytes, key: bytes, more: bytes) -> bool:
@@ -74,5 +78,7 @@ class Joiner:
             before, middle, after = value.partition(SHARED_MIDDLE)
             if not (middle and re.fullmatch(rb"(<<<\|)*", before)
                     and re.fullmatch(rb"(\|>>>)*", after)):
-                raise WrongValue("the value that all join to is torn")
+                right = len(commonprefix([value.lstrip(b"<|"), SHARED_MIDDLE]))
+                raise WrongValue(f"the value that all join to is torn: it has {len(value)} bytes, "
+                                 f"and {right} of its middle are right")
             self.values_verified += 1

@@ -108,6 +108,18 @@ def test_one_tenants_stalled_transfers_cost_another_no_item(tmp_path, trouble):
         assert count_stored(web, b"session:", range(12_000)) == 12_000
 
 
+def test_a_tenant_past_its_part_for_transfers_keeps_its_readers_while_there_is_room(tmp_path):
+    size = 7_000_000
+    options = tenant_options(tmp_path)
+    with Server("-m", "64", "-I", "8m", *options) as server, ExitStack() as stack:
+        writer, *readers = (stack.enter_context(connect_as(server, "loki")) for _ in range(5))
+        store_all(writer, b"chunk", range(4), size)
+        for number, reader in enumerate(readers):
+            assert reader.ask(b"mg chunk%d v\r\n" % number) == b"VA %d\r\n" % size
+            assert writer.ask(b"md chunk%d\r\n" % number) == b"HD\r\n"
+        assert [len(reader.reader.read(size)) for reader in readers] == [size] * 4
+
+
 @pytest.mark.parametrize("how", ["restart", "in place", "elsewhere"])
 def test_items_and_rights_carry_over_to_a_smaller_server_with_another_file(tmp_path, how):
     snapshot = ["-e", str(tmp_path / "snapshot")] if how == "restart" else []
