@@ -264,7 +264,8 @@ def test_commands_for_a_whole_server_take_several(cli, server):
         cli("set", "a:1", "v")
         cli_at(other.address, "set", "a:2", "v")
         assert both("keys").stdout == b"a:1\na:2\n"
-        assert both("resize", "0.125G").returncode == both("delete-prefix", "a:").returncode == 0
+        for result in both("resize", "0.125G"), both("delete-prefix", "a:"):
+            assert result.returncode == 0, result.stderr
         assert re.search(rb"^curr_items +0 +0$", both("stats").stdout, re.M)
         stats = json.loads(both("stats", "--json").stdout)
         limits = {node: each["limit_maxbytes"] for node, each in stats.items()}
