@@ -9,6 +9,7 @@
 #include <map>
 
 #include "server/config/quantity.hpp"
+#include "server/config/sizing.hpp"
 #include "server/config/values.hpp"
 #include "store/base/key.hpp"
 
