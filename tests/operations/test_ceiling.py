@@ -12,6 +12,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -229,6 +230,9 @@ class TestFilesInMemory:
             before = limit_mib(server)
             for number in range(20):
                 output_of(*cgroup.command("fallocate", "-l", "3M", tmpfs / str(number)))
+                # The figure below may predate this file, so it cannot keep the growth within the
+                # 200 MB a second that the server can follow.
+                time.sleep(0.05)
                 assert comes_true(
                     lambda: int(server.stats()["memory_ceiling_free_bytes"]) > 5 * MIB)
             assert comes_true(lambda: limit_mib(server) < before - 55)
