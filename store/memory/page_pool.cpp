@@ -194,12 +194,14 @@ void PagePool::release(PageList pages) {
 }
 
 bool PagePool::fault_in_ahead() {
-  constexpr std::size_t kLeadPages = 2 * kPagesPerHugePage;
   const std::size_t known = known_pages();
+  // Writers that catch up clear the same huge pages as this thread, and both fall further behind.
+  // The lead lets it be kept from its core for a while, and is a small part of what is in use.
+  const std::size_t lead = std::clamp(known / 8, 2 * kPagesPerHugePage, 16 * kPagesPerHugePage);
   const std::size_t start =
       std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
   const std::size_t end =
-      std::min<std::size_t>(preallocates_ ? SIZE_MAX : known + kLeadPages, limit_pages_);
+      std::min<std::size_t>(preallocates_ ? SIZE_MAX : known + lead, limit_pages_);
   if ((known == 0 && !preallocates_) || has_holes_ || start >= end) return false;
   // The thread may be kept from its core for seconds, and go on when the container has shrunk. One
   // byte brings the whole huge page if that fits. Asking for all of it could have the server
