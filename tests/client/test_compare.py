@@ -8,12 +8,16 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.compare.compression import Values
 from benchmarks.compare.counts import read_profile
 from benchmarks.compare.memory import MISS_RATIOS
+from benchmarks.compare.rig import CUCKOOD, RELEASED, Rig
 from benchmarks.compare.rounds import undisturbed
 from benchmarks.compare.speed import CPU
+from benchmarks.compare.suites import all_suites
 from benchmarks.compare.traffic import MIXED
 from benchmarks.compare.workload import Outcome, Sample
+from support.server import BIN
 
 
 def rounds(*values):
@@ -51,6 +55,20 @@ def test_misses_are_judged_by_their_excess_when_memcached_has_none(ours, shortfa
 def test_a_row_has_drifted_if_nearly_every_round_says_so(now, drift):
     samples = {"cuckood": rounds(*now), "released cuckood": rounds(*[100] * len(now))}
     assert Outcome(CPU[0], samples).drift() == drift
+
+
+def test_a_release_is_left_out_only_of_the_suites_whose_feature_it_lacks(tmp_path):
+    older = tmp_path / "cuckood"
+    older.write_text("#!/bin/sh\necho --compress ext_path --disable-watch\n")
+    older.chmod(0o755)
+
+    def suites_without(program):
+        rigs = [Rig(name, program, BIN / "cuckoo-bench") for name in (CUCKOOD, RELEASED)]
+        suites = all_suites([], Values(tmp_path / "values", False))
+        return [suite.name for suite in suites if suite.rigs_among(rigs) == rigs[:1]]
+
+    assert suites_without(older) == ["handover", "moving"]
+    assert suites_without(BIN / "cuckood") == []
 
 
 def test_a_profile_gives_the_calls_to_allocators_from_everywhere():

@@ -122,9 +122,10 @@ def main() -> int:
             for name, path in programs.items() if path]
     options.out.mkdir(parents=True, exist_ok=True)
     report = Report(suites, {rig.name: rig.version() for rig in rigs}, options.rounds)
-    for outcome in compare(workloads, rigs, options.rounds):
-        report.outcomes[outcome.workload.name] = outcome
-        report.write(options.out)  # After each, so that an interrupted run leaves its results.
+    for suite in suites:
+        for outcome in compare(suite.workloads, suite.rigs_among(rigs), options.rounds):
+            report.outcomes[outcome.workload.name] = outcome
+            report.write(options.out)  # After each, so that an interrupted run leaves its results.
     print(report.markdown())
     print(f"Tables and JSON are in {options.out}", file=sys.stderr)
     return 1 if any(outcome.errors for outcome in report.outcomes.values()) else 0

@@ -17,7 +17,7 @@ MEMCACHED = "memcached"
 POGOCACHE = "Pogocache"
 # The same program as CUCKOOD, started without the setup's `features`.
 PLAIN = "plain cuckood"
-# An earlier release, which is a peer in every workload.
+# An earlier release, which is a peer wherever it has the feature.
 RELEASED = "released cuckood"
 MAX_CONNECTIONS = 12_000
 LOAD_TIMEOUT_SECONDS = 1800
@@ -122,6 +122,9 @@ class Rig:
                 for interval in report["servers"][0]["timeline"]
             ),
         )
+
+    def help(self) -> str:
+        return subprocess.check_output([self.program, "--help"], text=True)
 
     def version(self) -> str:
         with self.serve(Setup(64, tuned=False)) as server:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from benchmarks.compare import (compression, counts, flash, handover, insight, memory, moving,
                                 restart, speed, tenants, traffic)
+from benchmarks.compare.rig import RELEASED, Rig
 from benchmarks.compare.workload import Workload
 
 
@@ -17,6 +18,11 @@ class Suite:
     workloads: Sequence[Workload]
     # It takes so long that it runs only when it is named.
     is_long: bool = False
+    # A released cuckood is left out unless its --help has this, which came with the feature.
+    option: str = ""
+
+    def rigs_among(self, rigs: Sequence[Rig]) -> list[Rig]:
+        return [rig for rig in rigs if rig.name != RELEASED or self.option in rig.help()]
 
 
 def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite]:
@@ -91,6 +97,7 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "under many keys. Density: written past full at 50 MB/s. Speed: operations per CPU "
             "second, with 10% sets and uniform keys that all fit. Plain cuckood lacks the option.",
             compression.workloads(values),
+            option="--compress",
         ),
         Suite(
             "flash",
@@ -98,6 +105,7 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "-m 64, 21-byte keys, written at 40 MB/s, with a file in /var/tmp. While reads are "
             "timed, a cgroup holds each server to 128 MiB with its page cache, which needs root.",
             flash.WORKLOADS,
+            option="ext_path",
         ),
         Suite(
             "insight",
@@ -105,6 +113,7 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "The curve is read at -m 64 and compared with five real servers. The rest use 10 "
             "million items in three groups, or for the copy 1 million of 100 bytes.",
             insight.workloads(traces),
+            option="--disable-watch",
         ),
         Suite(
             "scale",
@@ -128,6 +137,7 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "between two answers. For the rate of a fill, each server has a core; otherwise all "
             "share the two. The slow link is a proxy, whose own delays count.",
             handover.WORKLOADS,
+            option="--take-over",
         ),
         Suite(
             "moving",
@@ -135,6 +145,7 @@ def all_suites(traces: Sequence[Path], values: compression.Values) -> list[Suite
             "The same client, through following, the cut-over and the finish. After a move back, a "
             "key that was written since the first cut-over may be lost. All share the two cores.",
             moving.WORKLOADS,
+            option="--move-from",
         ),
     ]
 
