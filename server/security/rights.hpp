@@ -24,6 +24,12 @@ struct Rights {
     }
     return store::kOtherKeys;
   }
+  // Whose share of connections and watchers it uses: a tenant's, or one of two after those, for the
+  // admins and for the users of none.
+  [[nodiscard]] std::size_t party() const {
+    if (is_admin) return store::kMaxTenants;
+    return reads.any() ? first_tenant() : store::kMaxTenants + 1;
+  }
   [[nodiscard]] bool may_read(std::string_view key) const {
     return is_admin || reads[tenants->owner_of(key)];
   }

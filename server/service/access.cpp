@@ -4,15 +4,6 @@
 #include "server/security/users.hpp"
 
 namespace cuckood::server {
-namespace {
-
-// A tenant, or one of two after those: the admins, and the users of none.
-std::size_t party_of(const Rights& rights) {
-  if (rights.is_admin) return store::kMaxTenants;
-  return rights.reads.any() ? rights.first_tenant() : store::kMaxTenants + 1;
-}
-
-}  // namespace
 
 Access::Access(Credentials& credentials, store::Store& store, ServerCounts& counts)
     : credentials_{credentials},
@@ -65,18 +56,18 @@ bool Access::has_room_for(std::string_view user, const Connections& connections,
   const std::scoped_lock lock{mutex_};
   if (of_others_.is_admin) return true;
   std::map<std::size_t, std::size_t> by_party;
-  for (const auto& [name, rights] : by_user_) by_party[party_of(rights)] = 0;
+  for (const auto& [name, rights] : by_user_) by_party[rights.party()] = 0;
   const std::size_t kept_for_each =
       std::max<std::size_t>(limit / kPartKept / std::max<std::size_t>(by_party.size(), 1), 1);
   std::size_t taken = 0;
   for (const auto& [name, count] : connections) {
     taken += count;
-    if (const auto party = by_party.find(party_of(find(name))); party != by_party.end())
+    if (const auto party = by_party.find(find(name).party()); party != by_party.end())
       party->second += count;
   }
   for (const auto& [party, count] : by_party) {
     if (count >= kept_for_each) continue;
-    if (party == party_of(find(user))) return true;
+    if (party == find(user).party()) return true;
     taken += kept_for_each - count;
   }
   return taken < limit;

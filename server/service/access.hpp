@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "server/security/credentials.hpp"
 #include "server/security/rights.hpp"
@@ -36,6 +37,23 @@ class Access {
   mutable std::mutex mutex_;  // Guards the rest. No other lock is taken inside it.
   std::map<std::string, Rights, std::less<>> by_user_;
   Rights of_others_;
+};
+
+// One user's rights, which are looked up again only after a reload. For one thread.
+class CachedRights {
+ public:
+  [[nodiscard]] const Rights& get() const { return rights_; }
+  [[nodiscard]] std::uint64_t version() const { return version_; }
+  void update(const Access& access, std::string_view user) {
+    const std::uint64_t version = access.version();
+    if (std::exchange(version_, version) != version) rights_ = access.rights_of(user);
+  }
+  // Has the next update look them up, as for another user.
+  void expire() { version_ = 0; }
+
+ private:
+  Rights rights_;
+  std::uint64_t version_ = 0;
 };
 
 }  // namespace cuckood::server

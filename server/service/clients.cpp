@@ -22,7 +22,7 @@ void Client::set_user(std::string_view name) {
   count_user(-1);
   user_ = name;
   count_user(1);
-  rights_version_ = 0;
+  rights_.expire();
 }
 
 bool Client::try_set_user(std::string_view name, const Access& access, std::size_t limit) {

@@ -47,15 +47,10 @@ class Client {
   void set_user(std::string_view name);
   // The same, unless the user's connections would leave too few of `limit` to others.
   [[nodiscard]] bool try_set_user(std::string_view name, const Access& access, std::size_t limit);
-  [[nodiscard]] const Rights& rights() const { return rights_; }
-  [[nodiscard]] std::uint64_t rights_version() const { return rights_version_; }
+  [[nodiscard]] const Rights& rights() const { return rights_.get(); }
+  [[nodiscard]] std::uint64_t rights_version() const { return rights_.version(); }
   // For the start of each turn, and after a login.
-  void update_rights(const Access& access) {
-    const std::uint64_t version = access.version();
-    if (version == rights_version_) return;
-    rights_version_ = version;
-    rights_ = access.rights_of(user_);
-  }
+  void update_rights(const Access& access) { rights_.update(access, user_); }
 
   const ListenerKind kind;
   const std::string address;       // Asked for at once, since a reset would lose it.
@@ -75,8 +70,7 @@ class Client {
   const int number_ = socket_.get();
   std::optional<store::Tick> stranger_since_;
   std::string user_;  // Written under the list's lock.
-  Rights rights_;
-  std::uint64_t rights_version_ = 0;
+  CachedRights rights_;
 };
 
 // The open connections of all workers, and the listeners. Thread-safe.

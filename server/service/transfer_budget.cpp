@@ -22,7 +22,6 @@ TransferBudget::Reservation::Reservation(TransferBudget& budget, store::TenantId
   ++budget.waiting_;
   budget.lines_[tenant].has_waiting = true;
   number_ = ++budget.last_number_;
-  budget.has_waiting_ = true;
   budget.grant_waiting();
 }
 
@@ -119,7 +118,6 @@ void TransferBudget::grant_waiting() {
     next.is_granted_ = true;
     next.wake_();
   }
-  if (has_waiting_ && waiting_ == 0) has_waiting_ = false;
   std::erase_if(paused_, [this](const Reservation* paused) {
     return !pauses_uploads(paused->tenant_) && (paused->wake_(), true);
   });
@@ -151,7 +149,7 @@ bool TransferBudget::pins_too_much(store::TenantId tenant) const {
 
 bool TransferBudget::is_tight(store::TenantId tenant) const {
   if (!store_.has_several_tenants()) return is_tight();
-  const std::size_t pages = std::min(store_.pages_of_connections(tenant), store_.transfer_pages());
+  const std::size_t pages = store_.transfer_pages(tenant);
   return lines_[tenant].has_waiting || pauses_uploads(tenant) ||
          pages > (is_tight() ? fair_pages(tenant) / 2 : allowed_pages(tenant));
 }
@@ -171,7 +169,8 @@ bool TransferBudget::is_overdrawn_by(std::ptrdiff_t pages) const {
 }
 
 bool TransferBudget::is_tight() const {
-  return has_waiting_ || store_.transfer_pages() > share() || is_overdrawn_by(kTightOverdraftPages);
+  return waiting_ != 0 || store_.transfer_pages() > share() ||
+         is_overdrawn_by(kTightOverdraftPages);
 }
 
 bool TransferBudget::is_exhausted() const {

@@ -96,7 +96,7 @@ class TransferBudget {
  private:
   struct Line {
     store::Relaxed<std::size_t> granted_pages;  // Also those in the fast lane.
-    store::Relaxed<bool> has_waiting;
+    store::Relaxed<bool> has_waiting;           // For those without the lock.
     std::size_t reserved_pages = 0;
     std::list<Reservation*> waiting;
     bool is_newests_turn = false;
@@ -120,13 +120,12 @@ class TransferBudget {
     const std::scoped_lock lock{mutex_};
     grant_waiting();
   };
-  std::atomic<bool> has_waiting_{false};
+  std::atomic<std::size_t> waiting_{0};  // In all the lines. Changed under the lock.
   mutable std::mutex mutex_;  // Guards the rest. It lies inside all of the store's locks.
   std::size_t reserved_pages_ = 0;
   std::size_t fast_pages_ = 0;  // Besides those.
   std::array<Line, store::kMaxTenants> lines_;
-  std::size_t waiting_ = 0;                         // In all of them.
-  std::map<std::uint64_t, Reservation*> hurrying_;  // Some of those, by number.
+  std::map<std::uint64_t, Reservation*> hurrying_;  // Some of those that wait, by number.
   std::uint64_t last_number_ = 0;
   std::set<Reservation*> paused_;  // Granted, and waiting until the budget is not exhausted.
 };

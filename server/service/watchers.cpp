@@ -57,7 +57,7 @@ std::unique_ptr<Watchers::Watcher> Watchers::add(const Client& client, WatchKind
   auto watcher = std::make_unique<Watcher>(*this, client.user(), kinds, std::move(wake));
   const std::scoped_lock lock{mutex_};
   const bool is_admin = client.rights().is_admin;
-  watcher->party_ = is_admin ? std::nullopt : std::optional{client.rights().first_tenant()};
+  watcher->party_ = client.rights().party();
   const auto own =
       static_cast<std::size_t>(std::ranges::count(watchers_, watcher->party_, &Watcher::party_));
   if (watchers_.size() >= kMost - (is_admin ? 0 : kMostOfOneParty) ||
@@ -82,11 +82,9 @@ bool Watchers::count_and_find_room(WatchKinds kinds, const Audience& audience) {
   ++events_;
   bool has_room = false;
   for (Watcher* watcher : watchers_) {
-    if (const std::uint64_t version = access_.version(); version != watcher->rights_version_) {
-      watcher->rights_version_ = version;
-      watcher->rights_ = access_.rights_of(watcher->user_);
-    }
-    const bool may_know = watcher->rights_.is_admin || audience(watcher->rights_);
+    watcher->rights_.update(access_, watcher->user_);
+    const Rights& rights = watcher->rights_.get();
+    const bool may_know = rights.is_admin || audience(rights);
     watcher->events_ += may_know ? 1 : 0;
     watcher->is_told_ = may_know && (watcher->kinds_ & kinds) != 0;
     if (!watcher->is_told_) continue;

@@ -43,9 +43,8 @@ class Watchers final : private store::EvictionListener {
     std::string taken_;
     std::string_view unsent_;  // Of that.
     // Guarded by the lock.
-    std::optional<store::TenantId> party_;
-    Rights rights_;
-    std::uint64_t rights_version_ = 0;
+    std::size_t party_ = 0;
+    CachedRights rights_;
     bool is_told_ = false;      // Of the present event.
     std::uint64_t events_ = 0;  // Those that its rights hide leave no gap in the numbers.
     std::string waiting_;

@@ -120,6 +120,9 @@ class Engine {
   [[nodiscard]] std::ptrdiff_t pages_past_limit() const;
   // Pages that hold bytes on their way to or from a client, and are not part of a stored item.
   [[nodiscard]] std::size_t transfer_pages() const { return shared_.pool.transfer_pages(); }
+  [[nodiscard]] std::size_t transfer_pages(TenantId tenant) const {
+    return shared_.tenants.transfer_pages(tenant);
+  }
   // Those that a tenant's connections keep from being freed, as they report them. Stored items that
   // are being sent count too, once for each reader.
   [[nodiscard]] std::size_t pages_of_connections(TenantId tenant) const {
