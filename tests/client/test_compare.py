@@ -11,6 +11,7 @@ import pytest
 from benchmarks.compare.compression import Values
 from benchmarks.compare.counts import read_profile
 from benchmarks.compare.memory import MISS_RATIOS
+from benchmarks.compare.report import drift_lines
 from benchmarks.compare.rig import CUCKOOD, RELEASED, Rig
 from benchmarks.compare.rounds import undisturbed
 from benchmarks.compare.speed import CPU
@@ -55,6 +56,12 @@ def test_misses_are_judged_by_their_excess_when_memcached_has_none(ours, shortfa
 def test_a_row_has_drifted_if_nearly_every_round_says_so(now, drift):
     samples = {"cuckood": rounds(*now), "released cuckood": rounds(*[100] * len(now))}
     assert Outcome(CPU[0], samples).drift() == drift
+
+
+def test_a_row_with_too_few_rounds_is_not_said_to_be_unmoved():
+    samples = {"cuckood": rounds(50, 50, 50), "released cuckood": rounds(100, 100, 100)}
+    text = "".join(drift_lines([Outcome(CPU[0], samples)]))
+    assert "Of 0 rows" in text and "Another 1 had too few rounds" in text
 
 
 def test_a_release_is_left_out_only_of_the_suites_whose_feature_it_lacks(tmp_path):

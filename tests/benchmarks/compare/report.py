@@ -81,9 +81,11 @@ def drift_lines(outcomes: Iterable[Outcome]) -> list[str]:
         + ("better" if (drift > 1) == each.workload.metric.higher_is_better else "**worse**")
         for each in compared if (drift := each.drift()) is not None
     ]
+    judged = sum(each.can_tell_drift() for each in compared)
     return ["", "## Since the released cuckood", "",
-            f"Of {len(compared)} rows, {len(moved)} moved by more than the noise. A time must "
-            f"have moved the same way in nearly all of at least {ROUNDS_TO_TELL} rounds.",
+            f"Of {judged} rows, {len(moved)} moved by more than the noise. Another "
+            f"{len(compared) - judged} had too few rounds to tell. A time must have moved the same "
+            f"way in all of {ROUNDS_TO_TELL} rounds, or in nearly all of more.",
             "", *moved]
 
 

@@ -125,12 +125,18 @@ class Outcome:
             met = median >= target if self.workload.metric.higher_is_better else median <= target
         return Ratio(against, median, min(ratios), max(ratios), target, met)
 
+    def _beside_released(self) -> list[tuple[float, float]]:
+        own, earlier = (self.samples.get(server, {}) for server in (CUCKOOD, RELEASED))
+        return [(own[n].value, each.value) for n, each in earlier.items() if n in own]
+
+    def can_tell_drift(self) -> bool:
+        return len(self._beside_released()) >= (ROUNDS_TO_TELL if self.workload.timed else 1)
+
     def drift(self) -> float | None:
         """cuckood's figure over the released one's, if they differ by more than noise would."""
-        own, earlier = (self.samples.get(server, {}) for server in (CUCKOOD, RELEASED))
-        pairs = [(own[n].value, each.value) for n, each in earlier.items() if n in own]
-        if len(pairs) < (ROUNDS_TO_TELL if self.workload.timed else 1):
+        if not self.can_tell_drift():
             return None
+        pairs = self._beside_released()
         now, before = (statistics.median(values) for values in zip(*pairs))
         # A sign test: in a long run, a few rounds may point the other way.
         agreeing = sum((new > old) == (now > before) for new, old in pairs)
