@@ -7,6 +7,9 @@ namespace {
 
 // Storing this takes over ten times as long as starting a thread.
 constexpr std::size_t kBytesPerPart = 512 << 10;
+// For two parts, in buffers that may have doubled, and for what the store takes before the next
+// look.
+constexpr std::size_t kRoomPerThread = 16 * kBytesPerPart;
 
 }  // namespace
 
@@ -28,11 +31,20 @@ void Restorer::add(const SavedItem& item, std::string_view key, std::string_view
 
 void Restorer::start_storing() {
   wait();
+  // The batches borrow memory that the store has yet to fill. Its last part is filled without them.
+  const auto room = static_cast<std::ptrdiff_t>(pages_for(kRoomPerThread * filling_.size()));
+  if (engine_.shared().pool.spare_pages() < room) return go_on_alone();
   filling_.swap(storing_);
   filled_bytes_ = 0;
   // If no thread can be started, wait() does the work.
   for (Part& part : storing_)
     threads_.push_back(std::async([this, &part] { store_and_clear(part); }));
+}
+
+void Restorer::go_on_alone() {
+  finish();
+  filling_ = std::vector<Part>(1);
+  storing_.clear();
 }
 
 void Restorer::wait() {

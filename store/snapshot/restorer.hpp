@@ -40,6 +40,7 @@ class Restorer {
 
   void store_and_clear(Part& part);
   void start_storing();
+  void go_on_alone();
   void wait();
 
   Engine& engine_;

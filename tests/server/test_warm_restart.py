@@ -183,6 +183,17 @@ def test_saving_and_loading_a_full_cache_stay_within_the_limit(file):
         assert peak_mib > 24 and within_budget(peak_mib, 32 + 16)
 
 
+@pytest.mark.exhaustive
+@pytest.mark.skipif(IS_SANITIZED, reason="it takes too long, and the figure would mean nothing")
+def test_loading_with_several_threads_stays_within_the_limit(file):
+    with start(file, "-m", "700") as server, server.connect() as wire:
+        store_all(wire, b"tiny", range(200_000), 20)
+        store_all(wire, b"k", range(18_000), 32_000)
+    with start(file, "-m", "512", "-t", "16", "-M") as server:
+        assert 500 < server.memory_mib() <= 512 + 16
+        server.kill()  # Or it would save again.
+
+
 def test_a_disk_that_fills_leaves_no_file_and_fails_the_stop(file):
     server = start(file, command=["prlimit", "--fsize=500000", CUCKOOD])
     with server.connect() as wire:
