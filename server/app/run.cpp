@@ -160,7 +160,8 @@ class Run {
 
   void preallocate() {
     service_.store.preallocate();
-    while (service_.store.preallocate_some()) service_.memory.spend(2 * kMebibyte);
+    while (!is_stop_signal_held_back() && service_.store.preallocate_some())
+      service_.memory.spend(2 * kMebibyte);
   }
 
   void go_into_service() {

@@ -37,6 +37,13 @@ void on_each(asio::signal_set& signals, const std::function<void()>& act) {
 
 void block_signals() { mask_signals(SIG_BLOCK); }
 
+bool is_stop_signal_held_back() {
+  sigset_t pending;
+  sigpending(&pending);
+  return std::ranges::any_of(kStopSignals,
+                             [&](int each) { return sigismember(&pending, each) == 1; });
+}
+
 void await_stop_signal() {
   const sigset_t signals = stop_signal_set();
   int signal = 0;

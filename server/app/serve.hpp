@@ -38,6 +38,7 @@ Ending serve(Service& service, Premises& premises);
 
 // Holds those signals back until serve() is ready for them.
 void block_signals();
+[[nodiscard]] bool is_stop_signal_held_back();
 void await_stop_signal();
 
 }  // namespace cuckood::server

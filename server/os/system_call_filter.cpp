@@ -24,9 +24,8 @@ namespace {
 constexpr const char* kMemoryCalls = "brk madvise mremap munmap";
 constexpr const char* kThreadCalls =
     "exit exit_group futex getpid gettid membarrier restart_syscall rseq rt_sigaction "
-    "rt_sigprocmask rt_sigreturn rt_sigtimedwait sched_getaffinity sched_setscheduler sched_yield "
-    "set_robust_list "
-    "sigaltstack";
+    "rt_sigpending rt_sigprocmask rt_sigreturn rt_sigtimedwait sched_getaffinity "
+    "sched_setscheduler sched_yield set_robust_list sigaltstack";
 constexpr const char* kWaitingCalls =
     "clock_nanosleep epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 nanosleep pipe pipe2 "
     "poll ppoll timerfd_create timerfd_settime inotify_init1 inotify_add_watch";

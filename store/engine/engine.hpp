@@ -111,7 +111,7 @@ class Engine {
   }
   // From now on it holds all that the limit allows. A job takes that from the system, or the caller
   // can with the second, which takes a huge page and returns false once there is no more to take.
-  void preallocate() { shared_.pool.preallocate(), shared_.pool.growth().signal(); }
+  void preallocate() { shared_.pool.preallocate(); }
   bool preallocate_some() { return shared_.pool.fault_in_ahead(); }
   // What it has taken from the system, of all that the limit pays for.
   [[nodiscard]] std::size_t bytes_in_use() const { return shared_.pool.bytes_in_use(); }

@@ -230,6 +230,10 @@ bool Outflow::return_memory() {
   constexpr std::size_t kKeptPages = 32;
   constexpr std::size_t kMostPagesPerStep = 16;
   PagePool& pool = engine_.shared().pool;
+  if (pool.preallocates()) {
+    was_preallocating_ = true;
+    pool.stop_preallocating();
+  }
   std::size_t returned = 0;
   while (returned < kMostPagesPerStep && pool.resident_pages() > pool.used_pages() + kKeptPages &&
          pool.return_free_page_to_system()) {
@@ -248,6 +252,7 @@ void Outflow::take_back(bool are_items_void) {
     engine_.skip_cas_past(engine_.highest_cas() + kSuccessorsCasValues);
     are_items_void ? engine_.flush() : engine_.flush_at(flush_time_);
   }
+  if (was_preallocating_) engine_.preallocate();
   if (tier_ != nullptr) tier_->thaw(shares_disk_ && items_);
   if (Recoder* recoder = engine_.shared().recoder) recoder->set_paused(false);
 }

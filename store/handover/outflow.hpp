@@ -64,6 +64,7 @@ class Outflow {
   std::uint64_t sent_bytes_ = 0;
   std::uint64_t allowed_bytes_ = 0;
   Expiry flush_time_ = Expiry::never();
+  bool was_preallocating_ = false;
   Tick started_at_ = 0;
   Tick measured_at_ = 0;
   std::uint64_t bytes_at_start_ = 0;

@@ -32,8 +32,10 @@ std::size_t round_up(std::size_t bytes, std::size_t unit) {
 // A writer may have the page by now, so this changes nothing. MADV_POPULATE_WRITE would hold the
 // lock of the whole address space, and a thread that is kept from its core would stall every
 // allocation.
-__attribute__((no_sanitize("address", "thread"))) void touch(char* byte) {
-  __atomic_fetch_or(byte, 0, __ATOMIC_RELAXED);
+__attribute__((no_sanitize("address", "thread"))) void touch(char* first, std::size_t bytes) {
+  constexpr std::size_t kLeastSystemPageBytes = 4096;
+  for (char* byte = first; byte < first + bytes; byte += kLeastSystemPageBytes)
+    __atomic_fetch_or(byte, 0, __ATOMIC_RELAXED);
 }
 
 std::size_t address_space_cap() {
@@ -140,6 +142,21 @@ bool PagePool::resume_huge_pages() {
   if (!has_holes_ || resident_pages_ < known_pages()) return false;
   const std::scoped_lock lock{advice_mutex_};
   advise_huge_pages(false);
+  growth_.signal();
+  return true;
+}
+
+bool PagePool::preallocate_returned_page() {
+  if (!preallocates_ || !has_holes_) return false;
+  std::unique_lock lock{mutex_};
+  if (returned_.empty() || resident_pages_ >= limit_pages_) return false;
+  const PageId page = returned_.pop_back(records_);
+  records_[page].is_returned = false;
+  ++resident_pages_;
+  lock.unlock();
+  touch(bytes(page), kPageBytes);
+  lock.lock();
+  free_.push_front(records_, page);
   return true;
 }
 
@@ -206,10 +223,7 @@ bool PagePool::fault_in_ahead() {
   // The thread may be kept from its core for seconds, and go on when the container has shrunk. One
   // byte brings the whole huge page if that fits. Asking for all of it could have the server
   // killed, so that is only for those who want it even where there are no huge pages.
-  constexpr std::size_t kLeastSystemPageBytes = 4096;
-  char* const first = bytes(static_cast<PageId>(start));
-  for (std::size_t at = 0; at < (preallocates_ ? kHugePageBytes : 1); at += kLeastSystemPageBytes)
-    touch(first + at);
+  touch(bytes(static_cast<PageId>(start)), preallocates_ ? kHugePageBytes : 1);
   faulted_pages_ = start + kPagesPerHugePage;
   return true;
 }

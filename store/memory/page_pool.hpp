@@ -99,13 +99,16 @@ class PagePool {
   // calls it off.
   void wake_when_there_is_room(const Waker* wake) { awaits_room_ = wake; }
 
-  // From now on fault_in_ahead() goes up to the limit, and idle memory should be kept.
-  void preallocate() { preallocates_ = true; }
+  // From now on memory is taken up to the limit, and should be kept even if it is idle.
+  void preallocate() { preallocates_ = true, growth_.signal(); }
+  // Also gives back what was faulted in ahead.
+  void stop_preallocating() { preallocates_ = false, stop_growing_ahead(); }
   [[nodiscard]] bool preallocates() const { return preallocates_; }
 
   // Background steps. Each returns whether it did anything. The first is for one thread only.
   bool fault_in_ahead();
   bool return_free_page_to_system();
+  bool preallocate_returned_page();
   bool resume_huge_pages();
   // Signalled when fault_in_ahead() has work.
   [[nodiscard]] Wakeup& growth() { return growth_; }
@@ -123,7 +126,6 @@ class PagePool {
   [[nodiscard]] std::size_t outside_bytes_paid_for() const;
   void count_limit_pages();
   void advise_huge_pages(bool has_holes);
-  // Also gives back what was faulted in ahead.
   void stop_growing_ahead();
   // Under the lock, or a writer could take a page that is about to be wiped.
   void give_back_faulted_pages(std::size_t from);

@@ -247,7 +247,8 @@ bool Reclaimer::return_unneeded_memory(Now now) {
     memory_last_needed_ = now.tick;
   const bool unneeded = resident > pool.limit_pages() + kOvershootPages ||
                         now.tick - memory_last_needed_ > kIdleTicks;
-  return unneeded ? pool.return_free_page_to_system() : pool.resume_huge_pages();
+  if (unneeded) return pool.return_free_page_to_system();
+  return pool.preallocate_returned_page() || pool.resume_huge_pages();
 }
 
 }  // namespace cuckood::store

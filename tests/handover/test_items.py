@@ -7,7 +7,7 @@ import pytest
 
 from support.bulk import count_stored, set_request, store_all, store_records
 from support.flash import count_right, figure, keys_of, store_unhurried
-from support.handover import FILLED, await_log, replace_in_place, successor
+from support.handover import FILLED, await_log, key_options, replace_in_place, successor
 from support.items import seconds_left, value_of
 from support.records import record
 from support.server import IS_SANITIZED, Server
@@ -15,6 +15,20 @@ from support.slow_link import SlowLink
 from support.waiting import comes_true
 
 pytestmark = pytest.mark.sanitized
+
+
+@pytest.mark.skipif(IS_SANITIZED, reason="a sanitizer's own memory would count")
+@pytest.mark.parametrize("count", [10, 10_000])
+def test_large_pages_go_back_for_good_while_the_old_server_relays(tmp_path, count):
+    options = "-m", "128", "-L", *key_options(tmp_path)
+    with Server(*options) as old, old.connect() as wire:
+        store_all(wire, b"k", range(count), 10_000)
+        with successor(old, *options) as new:
+            await_log(new, FILLED)
+            assert comes_true(lambda: new.memory_mib("VmRSS") > 124)
+            assert count_stored(wire, b"k", range(count)) == count
+            assert comes_true(lambda: old.memory_mib("VmRSS") <= 32)
+            assert not comes_true(lambda: old.memory_mib("VmRSS") > 32, seconds=0.5)
 
 
 def test_flags_lifetimes_cas_and_meta_state_carry_over():

@@ -1,6 +1,9 @@
 """The memory limit, as the operating system sees it."""
 
+import os
 import random
+import signal
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -12,7 +15,7 @@ import pytest
 from support.bulk import count_stored, set_request, store_all
 from support.items import value_of
 from support.packets import wait_until_read
-from support.server import TIMEOUT_SECONDS, Server
+from support.server import CUCKOOD, TIMEOUT_SECONDS, Server, free_port
 from support.waiting import comes_true
 
 MB = 1_000_000
@@ -37,6 +40,29 @@ def test_large_pages_are_taken_at_the_start_and_follow_the_limit():
         assert wire.ask(b"cache_memlimit 64\r\n") == b"OK\r\n"
         assert 62 <= server.memory_mib("VmRSS") <= 64 + ALLOWANCE_MIB
         assert count_stored(wire, b"k", range(1000)) == 1000
+
+
+def test_large_pages_are_taken_again_when_a_lowered_limit_is_raised():
+    with Server("-m", "128", "-L") as server, server.connect() as wire:
+        store_all(wire, b"k", range(15_000), 10_000)
+        assert wire.ask(b"cache_memlimit 32\r\n") == b"OK\r\n"
+        assert comes_true(lambda: server.memory_mib("VmRSS") <= 32 + ALLOWANCE_MIB)
+        assert wire.ask(b"cache_memlimit 192\r\n") == b"OK\r\n"
+        assert comes_true(lambda: server.memory_mib("VmRSS") >= 188)
+        assert server.memory_mib() <= 192 + ALLOWANCE_MIB
+
+
+@pytest.mark.parametrize("options", [(), ("-o", "drop_privileges")])
+def test_a_stop_does_not_wait_until_large_pages_have_been_taken(options):
+    def have_a_stop_waiting():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+        os.kill(os.getpid(), signal.SIGTERM)
+        signal.alarm(int(TIMEOUT_SECONDS))  # In case it never stops.
+
+    server = subprocess.Popen([CUCKOOD, "-p", str(free_port()), "-m", "2048", "-L", *options],
+                              preexec_fn=have_a_stop_waiting)
+    _, server.returncode, usage = os.wait4(server.pid, 0)
+    assert server.returncode == 0 and usage.ru_maxrss < 1024 * 1024
 
 
 def test_each_worker_past_sixteen_adds_at_most_384_kib():
