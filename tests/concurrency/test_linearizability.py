@@ -169,18 +169,24 @@ def test_every_key_is_linearizable_across_handovers_in_place(flushes):
 @pytest.mark.parametrize("flushes", [False, True])
 def test_every_key_is_linearizable_at_both_addresses_during_a_move(tmp_path, flushes):
     key = key_options(tmp_path)
-    with restless_server(*key) as old, SlowLink(old.port, 10e6) as link:
-        recorder = recorder_of_all_dialects(old, flushes)
-        with old.connect() as wire, ThreadPoolExecutor(1) as background:
-            store_all(wire, b"bystander", range(100_000), 100)
-            recorder.record(batches_each=200)
-            recording = background.submit(recorder.record, batches_each=50)
-            with successor(old, *key, through=link.address) as recorder.other_server:
-                recording.result()
-                recorder.record(batches_each=300)
-                await_log(old, "handed over")
-                assert wire.stats()["handover_keys_pulled"] != "0"
-    assert violations(recorder) == []
+
+    def keys_pulled_in_a_checked_move():
+        with restless_server(*key) as old, SlowLink(old.port, 10e6) as link:
+            recorder = recorder_of_all_dialects(old, flushes)
+            with old.connect() as wire, ThreadPoolExecutor(1) as background:
+                store_all(wire, b"bystander", range(100_000), 100)
+                recorder.record(batches_each=200)
+                recording = background.submit(recorder.record, batches_each=50)
+                with successor(old, *key, through=link.address) as recorder.other_server:
+                    recording.result()
+                    recorder.record(batches_each=300)
+                    await_log(old, "handed over")
+                    pulled = int(wire.stats()["handover_keys_pulled"])
+        assert violations(recorder) == []
+        return pulled
+
+    # An early flush leaves nothing to pull, and such a move shows too little.
+    assert any(keys_pulled_in_a_checked_move() for _ in range(5))
 
 
 @pytest.mark.parametrize("flushes", [False, True])
