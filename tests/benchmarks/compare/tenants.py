@@ -86,5 +86,6 @@ def workloads() -> list[Workload]:
                    TWO_MILLION, {RELEASED: 0.99}, peers=()) for name, options in loads.items()),
         *(Workload(f"64-tenants-{name}", f"{name}, with 64 tenants and prefixes of 16 bytes", SPEED,
                    speed(options), replace(TWO_MILLION, new_features=many),
-                   {RELEASED: 0.95, PLAIN: 0.95}, peers=(PLAIN,)) for name, options in loads.items()),
+                   {RELEASED: 0.95, PLAIN: 0.95}, peers=(PLAIN,))
+          for name, options in loads.items()),
     ]
