@@ -35,7 +35,7 @@ constexpr std::uint64_t least_memory_bytes(std::uint64_t shards) {
 constexpr std::uint64_t bytes_past_overhead(std::uint64_t memory_bytes, std::uint64_t workers,
                                             unsigned features) {
   constexpr std::uint64_t kBytesPerFeature = 2 * kMebibyte;
-  constexpr std::uint64_t kRoomBytes = 3 * kMebibyte;
+  constexpr std::uint64_t kRoomBytes = 2 * kMebibyte;
   if (features == 0) return 0;
   const std::uint64_t needed =
       std::min(workers, kWorkersInOverhead) * kBytesPerFurtherWorker + features * kBytesPerFeature;

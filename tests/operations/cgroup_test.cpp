@@ -148,8 +148,8 @@ TEST(AutomaticMemory, NeverGoesBelowTheSmallestCache) {
 
 TEST(Overhead, ManyWorkersBesideFeaturesArePaidFromTheLimit) {
   EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 64, 0), 0);
-  EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 2, 1), 0);
-  EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 16, 2), 7 * kMebibyte);
+  EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 2, 1), 3 * kMebibyte / 4);
+  EXPECT_EQ(bytes_past_overhead(64 * kMebibyte, 16, 2), 8 * kMebibyte);
   EXPECT_EQ(bytes_past_overhead(16 * kMebibyte, 16, 2), 2 * kMebibyte);
 }
 
