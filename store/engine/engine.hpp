@@ -162,7 +162,7 @@ class Engine {
   // evict lends its reserve.
   enum class Loading : std::uint8_t { kNothing, kNewItems, kProvenItems };
   void set_loading(Loading loading);
-  // Lets the tables grow in one step for that many items of that many bytes in all, if those fit.
+  // Lets the tables grow in few steps for that many items of that many bytes in all, if those fit.
   // With none, they follow their items again.
   void expect_items(std::size_t items, std::size_t bytes);
   // These two are for adding items in bulk while clients are served. If the first is true, items

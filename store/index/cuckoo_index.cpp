@@ -8,6 +8,7 @@ namespace {
 
 // Even with one kick allowed, a search fails below this load only through colliding keys.
 constexpr std::size_t kSparseLoadPercent = 60;
+constexpr std::size_t kMostGrowth = 8;
 
 }  // namespace
 
@@ -69,12 +70,20 @@ void CuckooIndex::expect(std::size_t entries) {
   expected_pages_ = std::bit_ceil(entries / (PagedArray<Bucket>::kPerPage * Bucket::kSlots) + 1);
 }
 
+// Writers clear the new table, so it must be in proportion to what they have stored so far.
+std::size_t CuckooIndex::grown_pages() const {
+  const std::size_t pages = current().buckets.pages();
+  std::size_t on_the_way = expected_pages_;
+  while (on_the_way > kMostGrowth * pages) on_the_way /= kMostGrowth;
+  return std::max(2 * pages, on_the_way);
+}
+
 void CuckooIndex::begin_rebuild(Rebuild kind) {
   if (is_rebuilding()) return;
   // A full table of the same size would have no room for the writes that come meanwhile.
   if (kind == Rebuild::kReseed && !is_sparse()) kind = Rebuild::kGrow;
   std::size_t pages = current().buckets.pages();
-  if (kind == Rebuild::kGrow) pages = std::max(2 * pages, expected_pages_);
+  if (kind == Rebuild::kGrow) pages = grown_pages();
   if (kind == Rebuild::kShrink) pages /= 2;
   // With the same seed, migration writes the new table in nearly the order it reads the old.
   other().seed = kind == Rebuild::kReseed ? seeds_.next() | 1 : current().seed.get();

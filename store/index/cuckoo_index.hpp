@@ -120,7 +120,7 @@ class CuckooIndex {
   [[nodiscard]] bool is_oversized() const {
     return size_ * 4 < slots() && current().buckets.pages() > expected_pages_;
   }
-  // When it next grows, it goes straight to a size that holds that many. Until it is told another
+  // It grows in fewer and larger steps, to a size that holds that many. Until it is told another
   // number, it does not shrink below that.
   void expect(std::size_t entries);
   // Does nothing if one is under way.
@@ -160,6 +160,7 @@ class CuckooIndex {
   }
 
   [[nodiscard]] bool is_sparse() const;
+  [[nodiscard]] std::size_t grown_pages() const;
   Slot place(Hash hash, ItemRef item, std::size_t max_kicks);
   void rehome(std::span<Bucket> buckets, Items& items);
   void end_rebuild(Items& items);

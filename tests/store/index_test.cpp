@@ -145,6 +145,20 @@ TEST_F(IndexTest, WritersFinishAResizeThatNobodyElseAdvances) {
   EXPECT_EQ(count_range(0, 50'000), 50'000);
 }
 
+// In a handover, clients wait for whoever clears a table.
+TEST_F(IndexTest, ATableGrowsToAnExpectedSizeInAFewStepsThatFollowItsItems) {
+  constexpr std::size_t kKeys = 300'000;
+  index().expect(kKeys);
+  set("first", "");
+  const std::size_t least_slots = index().slots();
+  EXPECT_EQ(index().pages(), 1);
+  for (std::size_t i = 0; i < kKeys; ++i) {
+    set(key_for(i), "");
+    ASSERT_LE(index().slots(), std::max(least_slots, 9 * i));
+  }
+  EXPECT_EQ(grows_in(stats()), 3);
+}
+
 TEST_F(IndexTest, EveryKeyIsVisibleAfterEveryStepOfAResize) {
   set_range(0, 2000, 8);
   begin_rebuild(0, Rebuild::kReseed);
