@@ -26,7 +26,7 @@ constexpr double kFew = 0.1;
 constexpr double kFairChance = 0.02;
 // What a band with that chance is owed, in parts of what LRU would give it. Better eviction within
 // the band makes up the rest, unless its reads are too new to be understood.
-constexpr double kOwed = 0.7;
+constexpr double kOwed = 0.85;
 constexpr double kOwedInDoubt = 1.1;
 // memcached leaves each of a band's six slab classes a page, which is much of a small cache. So a
 // band keeps one share of the cache in any case, and another while it is being read.
@@ -99,9 +99,8 @@ Appraiser::Survey Appraiser::survey(const QueueShapes& queues) const {
 // A miss on a large item costs its owner more, so hits per byte alone would be unfair to it.
 double Appraiser::share_owed(const Head& head) const {
   const double least = head.hit_rate >= kFairChance ? kShareInUse : 0;
-  const double chance = usage[head.queue].chance_between(head.age, usage.lru_age());
-  if (chance < kFairChance) return least;
-  const double part = is_in_doubt(head.queue) ? kOwedInDoubt : std::min(kOwed + chance, 1.0);
+  if (usage[head.queue].chance_between(head.age, usage.lru_age()) < kFairChance) return least;
+  const double part = is_in_doubt(head.queue) ? kOwedInDoubt : kOwed;
   return std::max(least, part * usage.band(head.queue.band()).lru_share);
 }
 
