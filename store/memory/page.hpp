@@ -34,9 +34,11 @@ struct alignas(kCacheLineBytes) Page {
   std::atomic<std::uint32_t> chain_holders{0};
   Relaxed<std::uint32_t> chain_pages;  // On a page of items, those of all its live items' chains.
 
+  // When it was taken from the pool. An earlier holder may read it, to see if it has been reused.
+  Relaxed<Stamp> opened_at;
+
   // On a page of items, guarded by the shard's lock. Reclaiming samples the Relaxed ones
   // without it, and checks again once it has the lock.
-  Stamp opened_at = 0;
   Stamp written_at = 0;  // The last time. On the first page of a Chain, when its item was.
   ItemRef spilled_item = kNoItem;       // The live item of an earlier page that runs on here.
   PageId spill = kNoPage;               // Where the last item's value runs on.

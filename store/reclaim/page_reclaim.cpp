@@ -163,7 +163,7 @@ void evict_oldest(ReclaimLock& lock, const Plan& plan, IfTierIsBehind choice, No
   if (page.next != kNoPage && shard.pool()[page.next].spilled_item != kNoItem) {
     shard.pool()[page.next].is_being_evicted = true;
   }
-  const auto is_still_there = [&, stamp = page.opened_at] {
+  const auto is_still_there = [&, stamp = page.opened_at.get()] {
     return shard.log.holds(id) && page.opened_at == stamp;
   };
   // If the page is still open, items that deserve to stay may come round to it again.

@@ -13,7 +13,7 @@ bool Scan::advance(const Shard& shard, Cursor& cursor) {
   };
   const auto anchor_at = [&](PageId id) {
     cursor.anchor = id;
-    cursor.anchor_opened_at = id == kNoPage ? 0 : pool[id].opened_at;
+    cursor.anchor_opened_at = id == kNoPage ? 0 : pool[id].opened_at.get();
   };
   PageId page = shard.log.oldest_page(cursor.queue);
   if (is_still_there(cursor.page, cursor.opened_at)) {
