@@ -110,9 +110,12 @@ class Server:
         )
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
-            if unix_socket and unix_socket.exists():
-                return
             try:
+                if unix_socket:
+                    # The file is there a moment before anything listens on it.
+                    with socket.socket(socket.AF_UNIX) as caller:
+                        caller.connect(str(unix_socket))
+                    return
                 with self.connect() as probe:
                     # A port accepts connections well before the rest of the start is done.
                     if awaits_service:
