@@ -33,6 +33,15 @@ void on_each(asio::signal_set& signals, const std::function<void()>& act) {
   });
 }
 
+// A signal may have been caught just before the loop was stopped, and would otherwise be lost.
+void run_ready_handlers(asio::io_context& io) {
+  constexpr int kMostHandlers = 64;
+  for (int count = 0; count < kMostHandlers; ++count) {
+    io.restart();
+    if (io.poll_one() == 0) return;
+  }
+}
+
 }  // namespace
 
 void block_signals() { mask_signals(SIG_BLOCK); }
@@ -57,7 +66,11 @@ Ending serve(Service& service, Premises& premises) {
   asio::signal_set reload_signal{io, SIGHUP};
 
   Succession succession{io, service, premises};
-  on_each(stop_signals, [&] { succession.stop(); });
+  bool has_ended = false;
+  on_each(stop_signals, [&] {
+    if (!has_ended) return succession.stop();
+    pthread_kill(pthread_self(), SIGINT);  // It is blocked by now, so await_stop_signal() gets it.
+  });
   on_each(reload_signal, [&] { service.credentials.reload(); });
   const CeilingWatch ceiling{io, service.memory, succession.workers(), premises.memory_limit_files};
 
@@ -65,8 +78,11 @@ Ending serve(Service& service, Premises& premises) {
   mask_signals(SIG_UNBLOCK);
   io.run();
   mask_signals(SIG_BLOCK);
-  if (succession.ending() == Ending::kStopped) log(Level::kInfo, "stopping");
-  return succession.ending();
+  has_ended = true;
+  const Ending ending = succession.ending();
+  if (ending == Ending::kStopped) log(Level::kInfo, "stopping");
+  if (ending == Ending::kLostSuccessorAndWaits) run_ready_handlers(io);
+  return ending;
 }
 
 }  // namespace cuckood::server
