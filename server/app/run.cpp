@@ -65,7 +65,6 @@ class Run {
   }
 
   Ending operator()(const RunHooks& hooks) {
-    block_signals();
     // Root may be needed for low ports, but must not own our files.
     open_ports();
     prepare_move();
@@ -267,6 +266,7 @@ int run_server(Options options, const RunHooks& hooks) {
     log(Level::kWarning, "the old server uses {} MB, so -m {} may not hold all its items",
         old->offer.numbers.bytes_in_use / kMebibyte, options.memory_bytes / kMebibyte);
   }
+  block_signals();
   const Ending ending = Run{std::move(options), std::move(key), std::move(old), hooks.seed}(hooks);
   if (ending == Ending::kLostSuccessorAndWaits) await_stop_signal();
   return ending == Ending::kLostSuccessor ? EXIT_FAILURE : EXIT_SUCCESS;

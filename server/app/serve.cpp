@@ -1,6 +1,8 @@
 #include "server/app/serve.hpp"
 
-#include <boost/asio/signal_set.hpp>
+#include <sys/signalfd.h>
+
+#include <boost/asio/posix/stream_descriptor.hpp>
 #include <csignal>
 
 #include "server/app/ceiling_watch.hpp"
@@ -13,38 +15,36 @@ namespace asio = boost::asio;
 
 constexpr std::array kStopSignals{SIGTERM, SIGINT, SIGUSR1};
 
-sigset_t stop_signal_set() {
+sigset_t stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
   for (const int signal : kStopSignals) sigaddset(&signals, signal);
   return signals;
 }
 
-void mask_signals(int how) {
-  sigset_t signals = stop_signal_set();
+sigset_t all_our_signals() {
+  sigset_t signals = stop_signals();
   sigaddset(&signals, SIGHUP);
-  pthread_sigmask(how, &signals, nullptr);
+  return signals;
 }
 
-void on_each(asio::signal_set& signals, const std::function<void()>& act) {
-  signals.async_wait([&signals, act](auto, int) {
-    act();
-    on_each(signals, act);
+// A signal is taken only when it is acted on, so one that comes as the loop ends stays pending.
+void on_each_signal(asio::posix::stream_descriptor& signals, const std::function<void(int)>& act) {
+  signals.async_wait(asio::posix::descriptor_base::wait_read, [&signals, act](auto error) {
+    if (error) return;
+    signalfd_siginfo signal{};
+    if (read(signals.native_handle(), &signal, sizeof signal) > 0)
+      act(static_cast<int>(signal.ssi_signo));
+    on_each_signal(signals, act);
   });
-}
-
-// A signal may have been caught just before the loop was stopped, and would otherwise be lost.
-void run_ready_handlers(asio::io_context& io) {
-  constexpr int kMostHandlers = 64;
-  for (int count = 0; count < kMostHandlers; ++count) {
-    io.restart();
-    if (io.poll_one() == 0) return;
-  }
 }
 
 }  // namespace
 
-void block_signals() { mask_signals(SIG_BLOCK); }
+void block_signals() {
+  const sigset_t signals = all_our_signals();
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
 
 bool is_stop_signal_held_back() {
   sigset_t pending;
@@ -54,35 +54,26 @@ bool is_stop_signal_held_back() {
 }
 
 void await_stop_signal() {
-  const sigset_t signals = stop_signal_set();
+  const sigset_t signals = stop_signals();
   int signal = 0;
   sigwait(&signals, &signal);
 }
 
 Ending serve(Service& service, Premises& premises) {
   asio::io_context io{1};
-  asio::signal_set stop_signals{io};
-  for (const int signal : kStopSignals) stop_signals.add(signal);
-  asio::signal_set reload_signal{io, SIGHUP};
+  const sigset_t wanted = all_our_signals();
+  asio::posix::stream_descriptor signals{io, signalfd(-1, &wanted, SFD_NONBLOCK | SFD_CLOEXEC)};
 
   Succession succession{io, service, premises};
-  bool has_ended = false;
-  on_each(stop_signals, [&] {
-    if (!has_ended) return succession.stop();
-    pthread_kill(pthread_self(), SIGINT);  // It is blocked by now, so await_stop_signal() gets it.
+  on_each_signal(signals, [&](int signal) {
+    if (signal != SIGHUP) return succession.stop();
+    service.credentials.reload();
   });
-  on_each(reload_signal, [&] { service.credentials.reload(); });
   const CeilingWatch ceiling{io, service.memory, succession.workers(), premises.memory_limit_files};
 
-  // The threads above keep the mask, so that signals never interrupt a worker.
-  mask_signals(SIG_UNBLOCK);
   io.run();
-  mask_signals(SIG_BLOCK);
-  has_ended = true;
-  const Ending ending = succession.ending();
-  if (ending == Ending::kStopped) log(Level::kInfo, "stopping");
-  if (ending == Ending::kLostSuccessorAndWaits) run_ready_handlers(io);
-  return ending;
+  if (succession.ending() == Ending::kStopped) log(Level::kInfo, "stopping");
+  return succession.ending();
 }
 
 }  // namespace cuckood::server

@@ -36,7 +36,8 @@ enum class Ending : std::uint8_t {
 // successor has taken its place. SIGHUP reloads the users and the certificates.
 Ending serve(Service& service, Premises& premises);
 
-// Holds those signals back until serve() is ready for them.
+// For good, and before any thread is started: they wait until serve() reads them, and never
+// interrupt a worker.
 void block_signals();
 [[nodiscard]] bool is_stop_signal_held_back();
 void await_stop_signal();

@@ -5,7 +5,6 @@
 #include <sys/eventfd.h>
 
 #include <array>
-#include <csignal>
 #include <span>
 #include <stop_token>
 #include <system_error>
@@ -39,9 +38,6 @@ void Pump::wait(std::chrono::milliseconds longest, const NoteReady& note_ready) 
 
 std::jthread Pump::run(const char* name, Step step, NoteReady note_ready) const {
   return std::jthread{[=, this](const std::stop_token& stop) {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
     pthread_setname_np(pthread_self(), name);
     const std::stop_callback wake_to_stop{stop, [this] { wake(); }};
     while (!stop.stop_requested()) wait(step(), note_ready);

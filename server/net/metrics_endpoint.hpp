@@ -13,7 +13,7 @@ inline constexpr std::size_t kMaxMetricsConnections = 16;
 
 // Serves /metrics and /healthz over HTTP until the thread is stopped, one request to a connection.
 // With a thread and connections of its own, it answers however busy or full the cache is. The
-// thread inherits the caller's signal mask, and must end before the listeners do.
+// thread must end before the listeners do.
 [[nodiscard]] std::jthread serve_metrics(Service& service, const Workers& workers,
                                          std::span<const ListeningSocket> listeners);
 

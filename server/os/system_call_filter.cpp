@@ -27,8 +27,8 @@ constexpr const char* kThreadCalls =
     "rt_sigpending rt_sigprocmask rt_sigreturn rt_sigtimedwait sched_getaffinity "
     "sched_setscheduler sched_yield set_robust_list sigaltstack";
 constexpr const char* kWaitingCalls =
-    "clock_nanosleep epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 nanosleep pipe pipe2 "
-    "poll ppoll timerfd_create timerfd_settime inotify_init1 inotify_add_watch";
+    "clock_nanosleep epoll_create1 epoll_ctl epoll_pwait epoll_wait eventfd2 nanosleep poll ppoll "
+    "signalfd4 timerfd_create timerfd_settime inotify_init1 inotify_add_watch";
 constexpr const char* kSocketCalls =
     "accept accept4 getpeername getsockname getsockopt recvfrom recvmsg sendmsg sendto setsockopt "
     "shutdown";
@@ -95,7 +95,7 @@ void filter_system_calls(SystemNeeds needs) {
   }
 #ifdef CUCKOOD_SANITIZED
   // The leak check at exit traces our threads from a new process, and findings go to a file.
-  allow("clone getdents getppid mkdir mkdirat open openat prctl prlimit64 ptrace wait4");
+  allow("clone getdents getppid mkdir mkdirat open openat pipe pipe2 prctl prlimit64 ptrace wait4");
 #endif
   check(seccomp_load(filter.get()));
 }

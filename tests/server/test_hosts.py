@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -121,3 +122,15 @@ def test_the_health_page_fails_while_one_worker_is_stuck():
         with held_still(max(int(n.parent.name) for n in names if n.read_text() == "worker\n")):
             assert fetch(port, "/healthz") == (503, "a worker thread does not answer\n")
         assert fetch(port, "/healthz")[0] == 200
+
+
+def test_no_thread_takes_a_signal_before_it_is_acted_on(tmp_path):
+    """A signal that a thread could catch would kill the server, or be lost as its loop ends."""
+    wanted = sum(1 << number - 1 for number in
+                 (signal.SIGTERM, signal.SIGINT, signal.SIGUSR1, signal.SIGHUP))
+    options = "--compress", "--metrics-port", str(free_port()), "-o", f"ext_path={tmp_path}/f:8m"
+    with Server(*options) as server:
+        server.stats()
+        masks = [re.search(r"SigBlk:\s*(\w+)", status.read_text())[1]
+                 for status in Path(f"/proc/{server.process.pid}/task").glob("*/status")]
+    assert len(masks) > 4 and all(int(mask, 16) & wanted == wanted for mask in masks)
