@@ -110,6 +110,11 @@ def test_they_do_so_when_the_items_are_on_a_disk_that_wraps(peer, dialect, tmp_p
     assert int(stats["get_extstore"]) > 200 and has_wrapped_often(stats)
 
 
+def has_collided_and_recalled(stats, evictions):
+    misses, recalls = int(stats["miss_from_extstore"]), int(stats["recache_from_extstore"])
+    return evictions > 10 and misses > 10 and recalls > 0
+
+
 @pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
 def test_they_do_so_when_fingerprints_collide_and_memcached_loses_the_same_keys(
     peer, dialect, tmp_path
@@ -119,9 +124,10 @@ def test_they_do_so_when_fingerprints_collide_and_memcached_loses_the_same_keys(
     if not program.exists():
         pytest.skip("the build has no server with short fingerprints")
     random = Random(1)
-    drawn = (dialect.draw(random, is_recent(peer)) for _ in range(400))
+    is_recent_peer = is_recent(peer)
+    drawn = (dialect.draw(random, is_recent_peer) for _ in range(4000))
     several_keys = re.compile(rb"gets? +\S+ +\S|gats? +\S+ +\S+ +\S")
-    commands = [each for each in drawn if not several_keys.match(bytes(each.requests[0]))]
+    commands = (each for each in drawn if not several_keys.match(bytes(each.requests[0])))
     evictions = 0
     with (
         Server(*tiny_flash_options(tmp_path), command=[program],
@@ -130,7 +136,10 @@ def test_they_do_so_when_fingerprints_collide_and_memcached_loses_the_same_keys(
         Side(server.connect, dialect) as ours,
         Side(peer.connect, dialect) as theirs,
     ):
-        for command in commands:
+        for number, command in enumerate(commands):
+            # The server's random seed decides which keys collide, and so how soon all has happened.
+            if number >= 400 and has_collided_and_recalled(control.stats(), evictions):
+                break
             push_out_of_ram(control)
             assert control.ask(b"lru_crawler metadump all\r\n") == b"OK\r\n"
             held = {
@@ -140,8 +149,7 @@ def test_they_do_so_when_fingerprints_collide_and_memcached_loses_the_same_keys(
                 evictions += theirs.inspector.ask(b"md %s\r\n" % command.key) == b"HD\r\n"
             assert ours.run([command], [command.key]) == theirs.run([command], [command.key])
         stats = control.stats()
-    assert evictions > 10 and int(stats["miss_from_extstore"]) > 10, "keys did not collide"
-    assert int(stats["recache_from_extstore"]) > 0 and has_wrapped_often(stats)
+    assert has_collided_and_recalled(stats, evictions) and has_wrapped_often(stats)
 
 
 @pytest.mark.parametrize(
