@@ -13,8 +13,9 @@ Usage::Usage(double cache_bytes, double keys_that_fit)
   ages_kept_.fill(kEpochsToldApart);
 }
 
+// An item may be larger than a tenant's part of the cache, but can push out no more than all of it.
 double Usage::share_of(double bytes) const {
-  return std::max(bytes / cache_bytes_, 1 / keys_that_fit_);
+  return std::min(std::max(bytes / cache_bytes_, 1 / keys_that_fit_), 1.0);
 }
 
 double Usage::item_bytes(std::size_t band) const {

@@ -65,6 +65,11 @@ bool ItemReader::admit(const SavedItem& item, std::string_view key, Now now) {
   return false;
 }
 
+// However well it is compressed, since a write to it expands it.
+bool ItemReader::is_within_limit(const SavedItem& item, std::size_t stored_size) const {
+  return std::max(stored_size, item.encoding.plain_size()) <= engine_.limit_bytes() / 2;
+}
+
 void ItemReader::take_small_item(Frame& frame, Now now) {
   const auto moved = frame.take<MovedItem>();
   if (moved.record.value_size >= kPageBytes) throw Malformed{};
@@ -72,6 +77,7 @@ void ItemReader::take_small_item(Frame& frame, Now now) {
   const std::string_view key = frame.take_bytes(moved.record.key_size);
   std::string_view value = frame.take_bytes(moved.record.value_size);
   if (!admit(item, key, now)) return;
+  if (!is_within_limit(item, value.size())) return static_cast<void>(++progress_.items_dropped);
 
   const DictionaryId id = item.encoding.dictionary();
   if (adopted_[id] != kNoDictionary) {
@@ -101,8 +107,7 @@ void ItemReader::begin_large_item(Frame frame) {
   for (const auto& other : large_) under_way += other && other->bytes ? other->size : 0;
   value.emplace(
       LargeValue{read(moved), std::string{frame.take_bytes(moved.record.key_size)}, size, size});
-  const std::size_t plain_size = std::max(size, value->item.encoding.plain_size());
-  if (plain_size <= engine_.limit_bytes() / 2 && under_way <= engine_.limit_bytes() / 4 * 3)
+  if (is_within_limit(value->item, size) && under_way <= engine_.limit_bytes() / 4 * 3)
     value->bytes.emplace(engine_);
 }
 

@@ -44,6 +44,8 @@ class ItemReader {
   [[nodiscard]] std::optional<LargeValue>& slot_of(Frame& frame);
   // Counts the item.
   [[nodiscard]] bool admit(const snapshot::SavedItem& item, std::string_view key, Now now);
+  [[nodiscard]] bool is_within_limit(const snapshot::SavedItem& item,
+                                     std::size_t stored_size) const;
 
   Engine& engine_;
   const DeletedPrefixes& deleted_;

@@ -68,6 +68,11 @@ void read_as_successor(std::size_t settings, std::string stream) {
   inflow.go_on_alone();
   require(!pull || pull->is_done(), "no command is left waiting");
   require(peer.cache.stats()["curr_items"] <= peer.progress.items_moved, "no item is made up");
+  for (store::Scan scan = store::Internals::scan(store); !scan.done();) {
+    scan.step(1000, store.now(), [&](store::ItemView item) {
+      require(item.value_size() <= store.limit_bytes() / 2, "no value is too large to expand");
+    });
+  }
   require_no_lost_pages(store);
 }
 

@@ -155,6 +155,7 @@ def handovers() -> Iterator[bytes]:
     for settings in 0, 4, 16, 32:
         yield bytes([settings]) + start + items + end
         yield bytes([settings | 64]) + start + frame(21, b"\0", item(b"large", 98_304, 1))
+    yield b"\0" + start + frame(20, item(b"k", 1, 0, 1 << 31 | 1 << 30) + b"x") + end  # 1 GiB.
     yield b"\x0c" + frame(16, u64(4096), b"\3old") + start + entries + end
     for settings in 1, 5, 13, 17:
         yield bytes([settings]) + frame(2, u64(1), b"\5key:0\x09key:40000") + frame(

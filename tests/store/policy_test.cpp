@@ -209,6 +209,12 @@ TEST(Policy, ALimitTooLowForManyQueuesInEachShardFallsBackToTwo) {
   EXPECT_EQ(cache.stats().eviction_rule, "cautious");
 }
 
+TEST(Policy, AnItemLargerThanTheCacheTakesOneTurnover) {
+  Usage usage{1000, 100};
+  usage.note({.hash = 1, .bytes = 1 << 20, .kind = Event::Kind::kBlindWrite, .is_new_item = true});
+  EXPECT_EQ(usage.now(), kEpochsPerTurnover);
+}
+
 TEST_F(S3FifoTest, AKeyThatReturnsSoonAfterEvictionIsKept) {
   set_range(0, 100'000, 200);
   ASSERT_EQ(count_range(20'000, 21'000), 0);
