@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "server/moving/translation.hpp"
@@ -50,19 +51,27 @@ void Link::choose_name(const std::vector<Peer>& peers) {
 }
 
 bool Link::step(store::Tick tick) {
-  // All wait while one client is slow to take its replies, so it soon loses the rest of them.
-  constexpr store::Tick kMostHeldTicks = 2;
   if (std::exchange(tick_, tick) != tick) {
     ++silent_ticks_;
-    if (!sent_.empty() && !sent_.front()->can_take_more() && ++held_ticks_ > kMostHeldTicks) {
+    // The last step tells how the tick was spent, since this one may come because room was made.
+    if (is_held_ && ++held_ticks_ > most_held_ticks()) {
       HeldBytes not_owed{store_};
       sent_.front()->give_up(not_owed);
     }
   }
-  const bool awaits_reply = !sent_.empty() && sent_.front()->can_take_more();
+  is_held_ = !sent_.empty() && !sent_.front()->can_take_more();
+  const bool awaits_reply = !sent_.empty() && !is_held_;
   const bool has_read = awaits_reply && trouble_.empty() && read();
   if (has_read || !awaits_reply) silent_ticks_ = 0;
   return write() || has_read;
+}
+
+// All wait while one client is slow to take its replies, so it soon loses the rest of them.
+store::Tick Link::most_held_ticks() const {
+  const auto has_commands = [](const auto& exchange) { return exchange->commands != 0; };
+  const bool commands_wait = std::any_of(sent_.begin() + 1, sent_.end(), has_commands) ||
+                             std::ranges::any_of(unsent_, has_commands);
+  return commands_wait ? store::kTicksPerSecond / 2 : 10 * store::kTicksPerSecond;
 }
 
 bool Link::write() {

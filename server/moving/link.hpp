@@ -47,6 +47,7 @@ class Link {
   bool take_greeting(std::string_view line);
   void find_own_name();
   void choose_name(const std::vector<Peer>& peers);
+  [[nodiscard]] store::Tick most_held_ticks() const;
   bool read();
   void take_replies();
 
@@ -65,7 +66,8 @@ class Link {
   std::size_t value_left_ = 0;
   store::Tick tick_ = 0;
   store::Tick silent_ticks_ = 0;
-  store::Tick held_ticks_ = 0;  // By the first exchange.
+  bool is_held_ = false;  // By the first exchange, which can take no more for now.
+  store::Tick held_ticks_ = 0;
 };
 
 }  // namespace cuckood::server::moving

@@ -217,7 +217,17 @@ def test_a_slow_reader_loses_its_replies_so_that_others_get_theirs():
         taken = 0
         while not select.select([wire.socket], [], [], 0.02)[0]:
             taken += len(slow.reader.read(100_000))
-        assert wire.line() == b"HD s900000\r\n" and taken < 90_000_000
+        assert wire.line() == b"HD s900000\r\n" and taken < 30_000_000
+
+
+def test_a_slow_reader_that_holds_up_nobody_keeps_its_replies():
+    with following("-m", "16") as (_, new), new.connect() as wire:
+        wire.ask(set_request(b"large", bytes(900_000)))
+        wire.send(b"get%s\r\n" % (b" large" * 40))
+        for _ in range(40):
+            assert wire.line().startswith(b"VALUE") and wire.reader.read(900_002)
+            time.sleep(0.05)
+        assert wire.line() == b"END\r\n"
 
 
 def test_a_smaller_server_fills_until_it_is_full_and_says_what_did_not_fit():
