@@ -182,6 +182,7 @@ bool Engine::set_memory_limit(std::size_t bytes) {
 
 bool Engine::maintenance_step() {
   const Now time = now();
+  shared_.pool.give_overdue_advice();
   // The urgent kinds each get a turn, so that a stream of one cannot starve another.
   bool worked = reclaimer_.restore_cushion(time);
   worked = shared_.tenants.step(time) || worked;

@@ -131,11 +131,23 @@ void PagePool::count_limit_pages() {
 // We give back scattered pages, and the kernel would fill those holes in again to make huge pages.
 void PagePool::advise_huge_pages(bool has_holes) {
   has_holes_ = has_holes;
+  // The kernel would have us wait for a fault that is under way. On a busy host, the thread that
+  // faults ahead can be kept from its core for seconds in the middle of one.
+  const std::unique_lock no_fault{fault_mutex_, std::try_to_lock};
+  is_advice_overdue_ = !no_fault;
+  if (!no_fault) return;
   // Past the limit, a writer that borrows one page would wait for a huge one, and we would keep it.
   const std::size_t huge_bytes =
       has_holes ? 0 : round_up(limit_pages_ * kPageBytes, kHugePageBytes);
   madvise(bytes_, huge_bytes, MADV_HUGEPAGE);
   madvise(bytes_ + huge_bytes, reserved_bytes_ - huge_bytes, MADV_NOHUGEPAGE);
+}
+
+void PagePool::give_overdue_advice() {
+  if (!is_advice_overdue_) return;
+  const std::scoped_lock lock{advice_mutex_};
+  advise_huge_pages(has_holes_);
+  if (!is_advice_overdue_) growth_.signal();
 }
 
 bool PagePool::resume_huge_pages() {
@@ -219,7 +231,9 @@ bool PagePool::fault_in_ahead() {
       std::max<std::size_t>(faulted_pages_, round_up(known, kPagesPerHugePage));
   const std::size_t end =
       std::min<std::size_t>(preallocates_ ? SIZE_MAX : known + lead, limit_pages_);
-  if ((known == 0 && !preallocates_) || has_holes_ || start >= end) return false;
+  if ((known == 0 && !preallocates_) || has_holes_ || is_advice_overdue_ || start >= end)
+    return false;
+  const std::scoped_lock faulting{fault_mutex_};
   // The thread may be kept from its core for seconds, and go on when the container has shrunk. One
   // byte brings the whole huge page if that fits. Asking for all of it could have the server
   // killed, so that is only for those who want it even where there are no huge pages.

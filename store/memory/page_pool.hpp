@@ -110,6 +110,8 @@ class PagePool {
   bool return_free_page_to_system();
   bool preallocate_returned_page();
   bool resume_huge_pages();
+  // Tells the kernel of a change to the use of huge pages that had to wait for fault_in_ahead().
+  void give_overdue_advice();
   // Signalled when fault_in_ahead() has work.
   [[nodiscard]] Wakeup& growth() { return growth_; }
 
@@ -148,6 +150,8 @@ class PagePool {
   Relaxed<std::size_t> loan_pages_;
   std::mutex advice_mutex_;  // Orders changes to the limit and to the use of huge pages.
   Relaxed<bool> has_holes_;
+  std::mutex fault_mutex_;  // Held during a fault ahead. Other threads must not wait for it.
+  Relaxed<bool> is_advice_overdue_;
   std::mutex returning_mutex_;  // Or two threads could each hold a half of a system page.
 
   alignas(kCacheLineBytes) SpinMutex mutex_;  // Guards the fields below.

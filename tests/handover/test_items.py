@@ -25,7 +25,8 @@ def test_large_pages_go_back_for_good_while_the_old_server_relays(tmp_path, coun
         store_all(wire, b"k", range(count), 10_000)
         with successor(old, *options) as new:
             await_log(new, FILLED)
-            assert comes_true(lambda: new.memory_mib("VmRSS") > 124)
+            # It takes the rest only when a core is idle.
+            assert comes_true(lambda: new.memory_mib("VmRSS") > 124, seconds=180)
             assert count_stored(wire, b"k", range(count)) == count
             assert comes_true(lambda: old.memory_mib("VmRSS") <= 32)
             assert not comes_true(lambda: old.memory_mib("VmRSS") > 32, seconds=0.5)

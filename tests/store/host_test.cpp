@@ -3,8 +3,11 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <csignal>
 #include <filesystem>
 #include <fstream>
+#include <semaphore>
+#include <thread>
 
 #include "tests/store/fixture.hpp"
 
@@ -96,6 +99,32 @@ TEST(HugePages, AreOffWhileTheKernelWouldUseThemToTakeMemoryBack) {
   cache.set_range(0, 1000, 100'000);
   cache.finish_maintenance();
   EXPECT_TRUE(asks_for_huge_pages(start));
+}
+
+TEST(HugePages, NobodyWaitsForAFaultAheadThatIsHeldUp) {
+  if (!std::filesystem::exists("/sys/kernel/mm/transparent_hugepage")) GTEST_SKIP();
+  PagePool pool{64 * kMiB, Config{}.system_page_bytes};
+  pool.release(pool.take());
+  // The fault is held up in a signal handler. The kernel's own lock cannot be held from here.
+  static std::binary_semaphore is_held_up{0};
+  static std::binary_semaphore may_go_on{0};
+  char* const ahead = pool.bytes(2 * kMiB / kPageBytes);
+  ASSERT_EQ(mprotect(ahead, 2 * kMiB, PROT_NONE), 0);
+  const auto handler_before =
+      std::signal(SIGSEGV, [](int) { is_held_up.release(), may_go_on.acquire(); });
+  std::jthread faulting{[&] { pool.fault_in_ahead(); }};
+  is_held_up.acquire();
+
+  EXPECT_TRUE(pool.return_free_page_to_system());
+  pool.give_overdue_advice();
+  EXPECT_TRUE(asks_for_huge_pages(pool.bytes(0)));
+
+  EXPECT_EQ(mprotect(ahead, 2 * kMiB, PROT_READ | PROT_WRITE), 0);
+  may_go_on.release();
+  faulting.join();
+  EXPECT_NE(std::signal(SIGSEGV, handler_before), SIG_ERR);
+  pool.give_overdue_advice();
+  EXPECT_FALSE(asks_for_huge_pages(pool.bytes(0)));
 }
 
 TEST(Stamps, TheOldestItemsGoFirstAfterFourBillionPages) {
