@@ -92,6 +92,10 @@ void ItemMover::pass_on(CopyEntry& entry, const Reply& reply) {
   const std::time_t now = std::time(nullptr);
   const std::chrono::seconds ttl{std::clamp<std::int64_t>(seconds_left, 0, INT32_MAX - 2 - now)};
   write.ends_at = ttl.count() == 0 ? 0 : now + ttl.count();
+  // It may have been touched since it was listed, and may be touched back before the next list.
+  constexpr std::int64_t kRoundingSeconds = 2;
+  const std::int64_t expires_at = seconds_left < 0 ? -1 : now + source_.clock_lead() + seconds_left;
+  if (std::abs(expires_at - known.expires_at) > kRoundingSeconds) known.expires_at = expires_at;
   const auto [word, base64] = client::MetaKey{entry.first};
   target_.queue("ms ", word, " ", reply.data.size(), base64, " c F", flags, " T",
                 client::to_exptime(ttl),

@@ -22,7 +22,7 @@ struct CopiedKey {
 
   std::optional<std::uint64_t> source_cas;  // Of the last value that this run has dealt with.
   std::optional<std::uint64_t> target_cas;  // Of our copy, while it may be there.
-  std::int64_t expires_at = 0;              // As listed.
+  std::int64_t expires_at = 0;              // By the source's clock. Negative for never.
   std::time_t our_copy_ends_at = 0;         // By this machine's clock. 0 for never.
   std::uint32_t bytes = 0;
   std::uint32_t listed_in_pass = 0;

@@ -53,6 +53,7 @@ client::Reply CopySide::read() {
 }
 
 void CopySide::list(std::string_view prefix, const std::function<bool(Listed)>& visit) {
+  clock_lead_ = static_cast<std::int64_t>(figure(stats(), "time").value_or(0)) - std::time(nullptr);
   const auto take = [&](std::string_view line) {
     std::string key = client::percent_decode(client::field_of(line, "key="));
     return !key.starts_with(prefix) ||

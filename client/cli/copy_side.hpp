@@ -43,6 +43,8 @@ class CopySide {
   [[nodiscard]] bool were_misses_real();
   // The Unix time there, as of that call.
   [[nodiscard]] double time() const { return figure(latest_, "time").value_or(0); }
+  // How many seconds its clock was ahead of this machine's at the last listing.
+  [[nodiscard]] std::int64_t clock_lead() const { return clock_lead_; }
   // How much the sum of these statistics has grown since connect().
   [[nodiscard]] double growth_of(std::initializer_list<const char*> names);
 
@@ -62,6 +64,7 @@ class CopySide {
   Statistics settings_;
   double largest_item_bytes_ = 0;
   std::optional<double> write_buffer_bytes_;  // If it is worth waiting for.
+  std::int64_t clock_lead_ = 0;
   Statistics first_;
   Statistics latest_;  // As of were_misses_real().
 };

@@ -110,6 +110,19 @@ def test_following_carries_over_changes_but_spares_what_others_wrote(source, ser
     assert_same(source, server, but=[*theirs, b"other"])
 
 
+def test_following_undoes_a_lifetime_that_no_listing_showed(source, server, wire):
+    with source.connect() as old:
+        store_all(old, b"k", range(300), 10)
+        with in_background("copy", source.address, server.address, "--follow", "--rate=200") as run:
+            for copied, ttl in (1, 9000), (100, 0):
+                assert comes_true(lambda: figure(wire, "curr_items") >= copied)
+                for key in keys_of(b"k", 300):
+                    assert old.ask(b"touch %s %d\r\n" % (key, ttl)) == b"TOUCHED\r\n"
+            run.send_signal(signal.SIGINT)
+            assert run.wait(TIMEOUT_SECONDS) == 0
+    assert_same(source, server)
+
+
 @pytest.mark.parametrize("lost", ["source", "target"])
 def test_a_lost_connection_fails_clearly_and_a_second_run_completes(server, lost):
     with Server() as source, Server() as target:
