@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from support.bulk import count_stored, store_all
-from support.flash import count_right, keys_of, value_for
+from support.flash import count_right, keys_of, store_unhurried
 from support.handover import FILLED, await_log, replace_in_place, successor
 from support.moving import follower, order
 from support.programs import output_of
@@ -146,8 +146,7 @@ def test_a_flush_covers_the_items_on_disk_and_those_still_to_be_handed_over(tmp_
     options = "-m", "16", "-o", f"ext_path={tmp_path / 'flash'}:256m", *tenant_options(tmp_path)
     sessions, lines = keys_of(b"session:", 4000), keys_of(b"line", 8000)
     with Server(*options) as old, connect_as(old, "ops") as ops, connect_as(old, "loki") as loki:
-        for key in lines + sessions:
-            assert ops.ask(b"set %s 0 0 3000\r\n%s\r\n" % (key, value_for(key, 3000)))
+        store_unhurried(ops, lines + sessions, 3000)
         assert int(ops.stats()["extstore_objects_used"]) > 4000
         if flushes_first:
             assert loki.ask(b"flush_all\r\n") == b"OK\r\n"
