@@ -43,8 +43,12 @@ class SlowLink:
     def _accept(self) -> None:
         with suppress(OSError):
             while True:
-                pair = (self._listener.accept()[0],
-                        socket.create_connection(("127.0.0.1", self.port)))
+                client = self._listener.accept()[0]
+                try:
+                    pair = client, socket.create_connection(("127.0.0.1", self.port))
+                except ConnectionError:  # The next may find a server there.
+                    client.close()
+                    continue
                 self._sockets += pair
                 for way, source in enumerate(pair):
                     source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
