@@ -1,5 +1,7 @@
 #include "server/moving/relay.hpp"
 
+#include <utility>
+
 namespace cuckood::server::moving {
 
 bool Relay::take(std::string& text, std::size_t most_bytes) {
@@ -36,10 +38,11 @@ bool Relay::take_line(std::string_view line) {
 
 void Relay::pause() {
   if (arrived_.empty()) return;
+  // Clearing it would keep its capacity, outside the memory limit, until the client has read all.
+  const std::string arrived = std::exchange(arrived_, {});
   std::unique_lock lock{mutex_};
-  if (!is_abandoned_ && !is_over()) replies_.append(arrived_);
+  if (!is_abandoned_ && !is_over()) replies_.append(arrived);
   lock.unlock();
-  arrived_.clear();
   news.notify();
 }
 

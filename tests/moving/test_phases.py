@@ -209,6 +209,19 @@ def test_replies_that_are_not_read_stay_within_the_memory_limit():
         assert IS_SANITIZED or new.memory_mib() < 16 + 16
 
 
+@pytest.mark.skipif(IS_SANITIZED, reason="the figure would mean nothing")
+def test_many_clients_that_do_not_read_cost_no_more_than_their_allowance():
+    clients = 300
+    # With -L all of -m is resident, so that nothing kept beside it can hide in the unused part.
+    with following("-m", "256", "-L") as (_, new), new.connect() as wire, ExitStack() as stack:
+        wire.ask(set_request(b"large", bytes(60_000)))
+        for _ in range(clients):
+            deaf = stack.enter_context(new.connect())
+            assert deaf.ask(b"get%s\r\n" % (b" large" * 10)).startswith(b"VALUE")
+        assert wire.ask(b"mg large s\r\n") == b"HD s60000\r\n"
+        assert new.memory_mib() < 256 + 16 + clients * 16 / 1024
+
+
 def test_a_slow_reader_loses_its_replies_so_that_others_get_theirs():
     with following("-m", "16") as (_, new), new.connect() as wire, new.connect() as slow:
         wire.ask(set_request(b"large", bytes(900_000)))
