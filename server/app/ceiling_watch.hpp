@@ -5,11 +5,13 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/steady_timer.hpp>
 
+#include "server/app/heap_trimmer.hpp"
 #include "server/net/workers.hpp"
 
 namespace cuckood::server {
 
-// Has the memory limit follow the container's, on a timer and as soon as that is changed.
+// Has the memory limit follow the container's, on a timer and as soon as that is changed. The same
+// timer trims the heap, so that an idle server wakes no more often.
 class CeilingWatch {
  public:
   CeilingWatch(boost::asio::io_context& io, MemoryLimit& memory, Workers& workers,
@@ -26,6 +28,7 @@ class CeilingWatch {
 
  private:
   void follow() {
+    heap_.trim_if_due();
     timer_.expires_after(memory_.follow());
     if (memory_.sockets() != MemoryLimit::Sockets::kFine) workers_.check_all_connections();
     timer_.async_wait([this](boost::system::error_code is_replaced) {
@@ -43,6 +46,7 @@ class CeilingWatch {
 
   MemoryLimit& memory_;
   Workers& workers_;
+  HeapTrimmer heap_;
   boost::asio::steady_timer timer_;
   boost::asio::posix::stream_descriptor changes_;
   std::array<char, 16 * sizeof(inotify_event)> events_{};

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "server/os/log.hpp"
-#include "server/os/process.hpp"
 
 namespace cuckood::server {
 namespace {
@@ -22,18 +21,8 @@ std::chrono::milliseconds MemoryLimit::follow() {
   look();
   lock.unlock();
   if (is_short_) give_back(4 * kMebibyte);
-  trim_heap_after_a_crowd();
   return std::chrono::milliseconds{
       std::clamp<std::int64_t>(credit_ / kBytesPerMillisecond, 5, 250)};
-}
-
-// The heap keeps what connections have freed, and the container goes on being charged for it.
-void MemoryLimit::trim_heap_after_a_crowd() {
-  const std::size_t connections = clients_.size();
-  most_connections_ = std::max(most_connections_, connections);
-  if (!binds_ || most_connections_ < 2 * connections + kFewConnections) return;
-  most_connections_ = connections;
-  return_free_heap();
 }
 
 void MemoryLimit::begin_loading(std::size_t freed_bytes) {

@@ -60,7 +60,6 @@ class MemoryLimit {
   void set_limit(std::size_t bytes, std::size_t asked);
 
   void give_back(std::size_t bytes);
-  void trim_heap_after_a_crowd();
 
   store::Store& store_;
   const Options& options_;
@@ -83,7 +82,6 @@ class MemoryLimit {
   std::optional<std::uint64_t> own_limit_;
   std::optional<std::int64_t> planned_room_;
   std::optional<store::Tick> warned_at_;
-  std::size_t most_connections_ = 0;  // Since the heap was last trimmed. For follow() alone.
 };
 
 }  // namespace cuckood::server

@@ -112,6 +112,19 @@ def test_idle_connections_give_their_buffers_back(crowd, asked, reply):
         assert within_budget((server.memory_mib("RssAnon") - before) * 1024 / 1000, 4)
 
 
+def test_the_heap_that_a_crowd_used_goes_back_though_a_few_stay(crowd):
+    with Server("-m", "64", "-c", "4000") as server:
+        clients = crowd(server, 3000)
+        for client in clients:
+            offer(client, b"replace absent 0 0 5000\r\n" + bytes(4000))
+            wait_until_read(client)
+        without_the_values = server.memory_mib("RssAnon") - 0.75 * 3000 * 4000 / 2**20
+        del clients[99::100]  # These keep the heap from shrinking at its end.
+        for client in clients:
+            client.close()
+        assert comes_true(lambda: within_budget(server.memory_mib("RssAnon"), without_the_values))
+
+
 @pytest.mark.exhaustive
 def test_a_client_may_write_its_whole_pipeline_before_it_reads(wire):
     key = b"k" * 60
