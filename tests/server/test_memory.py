@@ -23,10 +23,28 @@ ALLOWANCE_MIB = 16
 OUT_OF_MEMORY = b"SERVER_ERROR out of memory storing object\r\n"
 
 
+def flood_until_tables_settle(wire, size):
+    """A table that shrinks in the background frees memory, which only later writes can fill."""
+    def settled_resizes():
+        assert comes_true(lambda: wire.stats()["cuckoo_resizes_active"] == "0")
+        return wire.stats()["cuckoo_resizes"]
+
+    def flood(name, megabytes):
+        store_all(wire, b"%d:%d:" % (size, name), range(megabytes * MB // (size + 40)), size)
+
+    flood(0, 90)
+    for name in range(1, 10):
+        before = settled_resizes()
+        flood(name, 20)
+        if settled_resizes() == before:
+            return
+    pytest.fail("the tables keep resizing")
+
+
 def test_the_limit_holds_while_sizes_shift_both_ways():
     with Server("-m", "64") as server, server.connect() as wire:
         for size in 10, 1_000_000, 300, 20_000, 10:
-            store_all(wire, b"%d:" % size, range(90 * MB // (size + 40)), size)
+            flood_until_tables_settle(wire, size)
             # Idle small items stay beside a flood of larger ones, and so do their tables.
             figures = wire.stats()
             assert int(figures["bytes"]) + int(figures["hash_bytes"]) > 60 * MB
