@@ -1,7 +1,5 @@
 """`stats prefixes`, `delete_prefix` and `stats detail`."""
 
-import time
-
 import pytest
 
 from support.binary import BinaryWire, Op, Request, store
@@ -78,7 +76,7 @@ def test_a_few_large_values_are_found_among_very_many_prefixes():
                                for n in range(start, start + 50_000)))
             store_all(wire, b"chunk:%d-" % start, range(10), 970_000)
         # The server takes memory a little ahead of its needs, in the background.
-        time.sleep(0.5)
+        assert comes_true(lambda: server.thread_states("prefault") == {"S"})
         before = server.memory_mib()
         stats = wire.stats("prefixes")
         assert server.memory_mib() < before + 3

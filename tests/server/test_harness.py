@@ -60,7 +60,7 @@ def test_a_free_port_stays_reserved_and_refuses_connections():
 def test_bytes_count_as_unread_until_the_server_reads_them(server, wire):
     server.freeze()
     try:
-        assert server.worker_states() == {"T"}
+        assert server.thread_states("worker") == {"T"}
         wire.send(b"get k")
         assert comes_true(lambda: unread_bytes(wire.socket) == 5)
     finally:

@@ -117,7 +117,7 @@ def test_the_health_page_fails_while_one_worker_is_stuck():
     port = free_port()
     with Server("-t", "3", "--metrics-port", str(port)) as server:
         assert fetch(port, "/healthz")[0] == 200
-        assert comes_true(lambda: server.worker_states() == {"S"})
+        assert comes_true(lambda: server.thread_states("worker") == {"S"})
         names = Path(f"/proc/{server.process.pid}/task").glob("*/comm")
         with held_still(max(int(n.parent.name) for n in names if n.read_text() == "worker\n")):
             assert fetch(port, "/healthz") == (503, "a worker thread does not answer\n")

@@ -32,7 +32,7 @@ def wait_until_read(client: socket.socket) -> None:
 def wait_until_handled(server: Server, client: socket.socket) -> None:
     """Until the server has done all that it will with what was sent, which may have no reply."""
     wait_until_read(client)
-    if not comes_true(lambda: server.worker_states() <= {"S"}, pause=PAUSE_SECONDS):
+    if not comes_true(lambda: server.thread_states("worker") <= {"S"}, pause=PAUSE_SECONDS):
         raise TimeoutError("the server does not come to rest, timed out")
 
 

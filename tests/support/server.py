@@ -157,11 +157,11 @@ class Server:
                 names.append(file.read_text().strip())
         return names
 
-    def worker_states(self) -> set[str]:
-        """The letters that ps shows: {"S"} when all the workers sleep, {"T"} when stopped."""
+    def thread_states(self, name: str) -> set[str]:
+        """The letters that ps shows: {"S"} when all of that name sleep, {"T"} when stopped."""
         files = Path(f"/proc/{self.process.pid}/task").glob("*/stat")
         threads = (file.read_text().split() for file in files)
-        return {state for _, name, state, *_ in threads if name == "(worker)"}
+        return {state for _, named, state, *_ in threads if named == f"({name})"}
 
     def freeze(self) -> None:
         """Returns once every thread has stopped, which is some time after SIGSTOP is sent."""
