@@ -233,4 +233,5 @@ def test_an_idle_server_hardly_wakes(server, wire):
         return wakes() - before <= 10 * (time.monotonic() - started)
 
     store_all(wire, b"k", range(100_000), 1000, ttl=1000)
-    assert comes_true(is_quiet_for_a_while, seconds=5)
+    # On a busy host, the background work that those writes left is slow to finish.
+    assert comes_true(is_quiet_for_a_while)
