@@ -89,7 +89,9 @@ def tiny_flash_options(folder):
     return *"-m 3 --eviction lru --shards 1 -o".split(), f"ext_path={folder / 'flash'}:2m"
 
 
-def push_out_of_ram(wire):
+def push_out_of_ram(server, wire):
+    # Writers never wait for the disk, so items would be dropped if it fell behind.
+    assert comes_true(lambda: server.thread_states("disk-writer") == {"S"}, pause=0.001)
     # The first moves the log on. The others are too large for its buffer, so they only fill RAM.
     sizes = [60_000] + 5 * [800_000]
     wire.send(b"".join(set_request(b"filler%d" % n, bytes(size)) for n, size in enumerate(sizes)))
@@ -103,7 +105,7 @@ def has_wrapped_often(stats):
 @pytest.mark.parametrize("dialect", [CLASSIC, META, BINARY], ids=lambda dialect: dialect.name)
 def test_they_do_so_when_the_items_are_on_a_disk_that_wraps(peer, dialect, tmp_path):
     with Server(*tiny_flash_options(tmp_path)) as server, server.connect() as control:
-        connect = between_writes(server, lambda: push_out_of_ram(control))
+        connect = between_writes(server, lambda: push_out_of_ram(server, control))
         seed, difference = first_difference(dialect, connect, peer, SEEDS[::20])
         assert not difference, f"seed {seed}:\n{difference}"
         stats = control.stats()
@@ -140,7 +142,7 @@ def test_they_do_so_when_fingerprints_collide_and_memcached_loses_the_same_keys(
             # The server's random seed decides which keys collide, and so how soon all has happened.
             if number >= 400 and has_collided_and_recalled(control.stats(), evictions):
                 break
-            push_out_of_ram(control)
+            push_out_of_ram(server, control)
             assert control.ask(b"lru_crawler metadump all\r\n") == b"OK\r\n"
             held = {
                 unquote_to_bytes(line.split()[0][4:]) for line in iter(control.line, b"END\r\n")
