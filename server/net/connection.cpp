@@ -93,7 +93,7 @@ void Connection::advance() {
   const State before = std::exchange(state_, next_state());
   if (state_ == State::kLingering && before != state_) transport_->end_writing();
   if (state_ == State::kReading && !poll_backoff_.should_poll()) transport_->acknowledge_input();
-  if (!is_transferring()) marked_at_ = 0;
+  if (!is_transferring() || (before == State::kParked && state_ != before)) marked_at_ = 0;
   if (service_.store.has_several_tenants()) holding_.set(session_.tenant(), pages_held());
   if (has_input_ended_ && session_.is_watching() && !std::exchange(has_probed_, true))
     transport_->probe();
@@ -145,8 +145,8 @@ void Connection::check(store::Now now) {
       session_.incoming()->note_bytes_ready(input_.size() + transport_->unread_bytes());
     if (is_transferring()) check_transfer(now);
     if (has_probed_ && transport_->has_gone()) state_ = State::kClosed;
-    if (state_ != State::kClosed) check_socket_buffers(now);
-    if (state_ != State::kClosed) check_time_limits(now);
+    if (state_ < State::kLeaving) check_socket_buffers(now);
+    if (state_ < State::kLeaving) check_time_limits(now);
   });
 }
 
@@ -339,8 +339,10 @@ bool Connection::is_transferring() const {
 }
 
 bool Connection::has_stalled(store::Now now) {
-  const bool is_our_doing =
-      state_ == State::kParked && !service_.transfers.pauses_uploads(session_.tenant());
+  // Paused uploads could wait for each other's pages for ever, so those that have some are timed.
+  const bool prolongs_pause = service_.transfers.pauses_uploads(session_.tenant()) &&
+                              (pages_held() != 0 || reply_holds_pages());
+  const bool is_our_doing = state_ == State::kParked && !prolongs_pause;
   const bool must_be_fast = state_ == State::kReading && session_.is_receiving_value() &&
                             session_.incoming()->holds_up_fast_lane();
   if (marked_at_ == 0 || is_our_doing ||
@@ -359,10 +361,17 @@ void Connection::check_transfer(store::Now now) {
   if (state_ == State::kLingering) {
     state_ = State::kClosed;
   } else if (input_.size() >= kMaxHeldInputBytes) {
-    drop("stalled_kicks", "sent too much without reading");
+    drop_unless_it_moves(now, "sent too much without reading");
   } else if (holds_pages() && is_memory_tight()) {
-    drop("stalled_kicks", "stalled while holding memory that others need");
+    drop_unless_it_moves(now, "stalled while holding memory that others need");
   }
+}
+
+// It may be the worker that is behind, and not the client.
+void Connection::drop_unless_it_moves(store::Now now, std::string_view why) {
+  act();
+  advance();
+  if (state_ < State::kLeaving && is_transferring() && has_stalled(now)) drop("stalled_kicks", why);
 }
 
 void Connection::check_socket_buffers(store::Now now) {
@@ -408,6 +417,7 @@ void Connection::check_time_limits(store::Now now) {
   }
   const bool is_idle = state_ != State::kParked && !is_transferring();
   if (options.idle_seconds == 0 || !is_idle || silent_seconds < options.idle_seconds) return;
+  if (transport_->unread_bytes() != 0) return;
   transport_->make_later_writes_fail();
   drop("idle_kicks", "was idle");
 }

@@ -74,6 +74,7 @@ class Connection {
   void advance();
   void act();
   void check_transfer(store::Now now);
+  void drop_unless_it_moves(store::Now now, std::string_view why);
   void check_socket_buffers(store::Now now);
   void check_time_limits(store::Now now);
   [[nodiscard]] bool is_still_taking_reply();

@@ -186,6 +186,62 @@ TEST_F(ConnectionTest, AValueThatWasPausedForLackOfMemoryIsWokenToo) {
   EXPECT_EQ(peer->received, "STORED\r\n");
 }
 
+TEST_F(ConnectionTest, APausedValueThatHoldsNoPagesIsNotDroppedHoweverLongItWaits) {
+  store::PageBuffer hog{service.store};
+  while (!service.transfers.is_exhausted()) hog.append(large);
+  ASSERT_EQ(run(set_command("k", large.substr(0, 20'000))), kParked);
+  ASSERT_EQ(check_after(100), kParked);
+
+  hog.clear();
+  EXPECT_EQ(run(), kReading);
+  EXPECT_EQ(peer->received, "STORED\r\n");
+}
+
+TEST_F(ConnectionTest, TheTimeForWhichAValueWasPausedIsNotHeldAgainstItLater) {
+  const std::string request = set_command("k", large);
+  ASSERT_EQ(run(request.substr(0, 100'000)), kReading);
+  make_transfers_tight();
+  store::PageBuffer hog{service.store};
+  while (!service.transfers.is_exhausted()) hog.append(large);
+  ASSERT_EQ(run(request.substr(100'000, 1000)), kParked);
+  ASSERT_EQ(check_after(2), kParked);
+
+  hog.clear();
+  ASSERT_EQ(run(), kReading);
+  EXPECT_EQ(check_after(2), kReading);
+  EXPECT_EQ(check_after(1), kClosed);
+}
+
+// A worker that was kept off its core may see its timer before it sees its sockets.
+TEST_F(ConnectionTest, ASenderIsNotDroppedForInputThatTheWorkerHasYetToRead) {
+  const std::string request = set_command("k", large);
+  run(request.substr(0, 100'000));
+  make_transfers_tight();
+  connection.check(clock.read());
+  peer->unread = request.substr(100'000);
+  ASSERT_EQ(check_after(100), kReading);
+  run();
+  EXPECT_EQ(peer->received, "STORED\r\n");
+}
+
+TEST_F(ConnectionTest, NorIsAReaderForRoomThatTheWorkerHasYetToFill) {
+  run(set_command("k", large));
+  peer->room = 0;
+  run("get k\r\n");
+  make_transfers_tight();
+  peer->room = 100'000;
+  EXPECT_EQ(check_after(100), kSending);
+  EXPECT_EQ(check_after(3), kClosed);
+}
+
+TEST_F(ConnectionTest, NorIsOneIdleWhoseRequestTheWorkerHasYetToRead) {
+  run("mn\r\n");
+  peer->unread = "mn\r\n";
+  EXPECT_EQ(check_after(100), kReading);
+  run();
+  EXPECT_EQ(peer->received, "MN\r\nMN\r\n");
+}
+
 TEST_F(ConnectionTest, RepliesArePacedOnlyWhileTransferMemoryIsTight) {
   run(set_command("k", std::string(5000, 'v')));
   make_transfers_tight();
