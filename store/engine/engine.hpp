@@ -57,6 +57,7 @@ class Engine {
     Entry entry{shard, key, now};
     use(entry);
     if (entry.changed_shard_) shard.settle();
+    shard.share_in_migration();
   }
 
   template <class Use>
@@ -68,6 +69,7 @@ class Engine {
     const std::size_t pages_before = shard.log.pages_taken();
     Entry entry{shard, key, now};
     use(entry);
+    shard.share_in_migration();
     if (entry.changed_shard_) resizer_.finish_write(shard, lock, pages_before, now);
   }
   // A count that rises with the eviction that this thread has had to do for its writes.

@@ -39,7 +39,7 @@ void Resizer::finish_write(Shard& shard, Lock& lock, std::size_t pages_before, N
   // Writers would begin a second table in every shard. The background finishes one at a time.
   const bool adds_page =
       shard.wants_page() && !shard.index.is_migrating() && !shared_.pool.is_exhausted();
-  if (shard.is_writers_turn_to_migrate() || adds_page) step(shard, lock, now);
+  if (adds_page) step(shard, lock, now);
   lock.unlock();
   if (is_crowded) {
     ReclaimLock evicting{shard};
@@ -51,12 +51,17 @@ void Resizer::finish_write(Shard& shard, Lock& lock, std::size_t pages_before, N
 
 // Keeps to one shard until it is done, so that few shards hold two tables at a time.
 bool Resizer::background_step(Now now) {
+  // Some tens of microseconds. On a busy core, the thread gets only one call in a time slice.
+  constexpr std::size_t kMigrationStepsPerCall = 32;
   if (!shared_.has_table_work || !shared_.has_table_work.exchange(false)) return false;
   for (std::size_t looked = 0; looked < shards_.size(); ++looked) {
     if (shared_.summaries[rebuilding_shard_].has_table_work) {
       Shard& shard = *shards_[rebuilding_shard_];
-      std::unique_lock lock{shard.mutex};
-      step(shard, lock, now);
+      for (std::size_t steps = 0; steps < kMigrationStepsPerCall; ++steps) {
+        std::unique_lock lock{shard.mutex};
+        step(shard, lock, now);
+        if (!shard.index.is_migrating()) break;
+      }
       shared_.has_table_work = true;
       return true;
     }

@@ -6,7 +6,7 @@
 
 namespace cuckood::store {
 
-// Drives the rebuilds of the shards' tables and ghost filters, in steps that writers and the
+// Drives the rebuilds of the shards' tables and ghost filters, in steps that requests and the
 // background thread share. A step may release the shard's lock for a while.
 class Resizer {
  public:

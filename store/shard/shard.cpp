@@ -194,6 +194,12 @@ void Shard::add_page(PageId page) {
   pool().release(page);
 }
 
+void Shard::take_turn_at_migration() {
+  if (++requests_while_migrating_ % CuckooIndex::kBucketsPerStep != 0) return;
+  migrate_step();
+  settle();
+}
+
 void Shard::prefetch(ItemRef item) const {
   __builtin_prefetch(pool().address(item));
   __builtin_prefetch(pool().address(item) + kCacheLineBytes - 1);

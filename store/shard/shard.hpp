@@ -130,9 +130,11 @@ class Shard final : private CuckooIndex::Items {
   void add_page(PageId page);
   void migrate_step() { index.migrate_step(*this); }
   void abandon_rebuild() { index.abandon_rebuild(*this); }
-  // True once in so many calls that writers alone would finish a migration in time.
-  [[nodiscard]] bool is_writers_turn_to_migrate() {
-    return index.is_migrating() && ++writes_while_migrating_ % CuckooIndex::kBucketsPerStep == 0;
+  // Every request calls this, and one in eight takes a step. So insertions cannot outrun a
+  // migration, and lookups are not slowed by it for long on a core that has no idle time.
+  void share_in_migration() {
+    if (index.is_migrating()) [[unlikely]]
+      take_turn_at_migration();
   }
 
   // To be called after any change, before unlocking. Starts a shrink if one is due, and brings the
@@ -148,6 +150,7 @@ class Shard final : private CuckooIndex::Items {
   [[nodiscard]] PagePool& pool() const { return shared_.pool; }
 
  private:
+  [[gnu::noinline]] void take_turn_at_migration();
   void remove(Slot slot);
   void lost(ItemRef item) override;
   Evictions& count_eviction(ItemRef ref);
@@ -159,7 +162,7 @@ class Shard final : private CuckooIndex::Items {
   alignas(kCacheLineBytes) SharedState& shared_;
   const std::uint16_t number_;
   KeySample::Dice eviction_dice_;
-  std::size_t writes_while_migrating_ = 0;
+  std::size_t requests_while_migrating_ = 0;
   std::size_t slots_worth_outgrowing_ = 0;  // The table size at which growth_pays() last said so.
 };
 

@@ -79,7 +79,8 @@ class IndexTest : public testing::Test, public Cache {
  protected:
   IndexTest() : Cache{{.shards = 1}} {}
 
-  CuckooIndex& index() { return Internals::shard(store, 0).index; }
+  Shard& shard() { return Internals::shard(store, 0); }
+  CuckooIndex& index() { return shard().index; }
 
   std::size_t most_buckets_examined(std::size_t keys) {
     std::size_t most = 0;
@@ -101,10 +102,20 @@ class IndexTest : public testing::Test, public Cache {
     return keys;
   }
 
-  void advance_to_mid_migration(Rebuild kind) {
+  void advance_to_migration(Rebuild kind) {
     begin_rebuild(0, kind);
-    while (!index().is_migrating()) store.maintenance_step();
-    for (int step = 0; step < 20; ++step) store.maintenance_step();
+    while (!index().is_migrating()) shard().add_page(zeroed_page());
+  }
+
+  PageId zeroed_page() {
+    const PageId page = shard().pool().take();
+    std::memset(shard().pool().bytes(page), 0, kPageBytes);
+    return page;
+  }
+
+  void advance_to_mid_migration(Rebuild kind) {
+    advance_to_migration(kind);
+    for (int step = 0; step < 20; ++step) shard().migrate_step();
     ASSERT_TRUE(index().is_migrating());
   }
 };
@@ -138,6 +149,17 @@ TEST_F(IndexTest, ATableIsAtLeastNinetyPercentFullWhenItGrows) {
   EXPECT_EQ(stats()["cuckoo_reseeds"], 0);
 }
 
+TEST_F(IndexTest, ReadsAndOverwritesFinishAMigrationThatNobodyElseAdvances) {
+  std::size_t keys = 0;
+  for (const bool overwrites : {false, true}) {
+    while (!index().is_migrating()) set(key_for(keys++), "v");
+    for (std::size_t i = 0; i < keys; ++i)
+      ASSERT_TRUE(overwrites ? set(key_for(i), "w") : contains(key_for(i)));
+    EXPECT_EQ(stats()["cuckoo_resizes_active"], 0);
+  }
+  EXPECT_EQ(count_range(0, keys), keys);
+}
+
 TEST_F(IndexTest, WritersFinishAResizeThatNobodyElseAdvances) {
   set_range(0, 50'000, 8);
   EXPECT_FALSE(index().is_rebuilding());
@@ -161,8 +183,10 @@ TEST_F(IndexTest, ATableGrowsToAnExpectedSizeInAFewStepsThatFollowItsItems) {
 
 TEST_F(IndexTest, EveryKeyIsVisibleAfterEveryStepOfAResize) {
   set_range(0, 2000, 8);
-  begin_rebuild(0, Rebuild::kReseed);
-  while (store.maintenance_step()) ASSERT_EQ(count_range(0, 2000), 2000);
+  for (advance_to_migration(Rebuild::kReseed); index().is_migrating(); shard().migrate_step()) {
+    // A request would take steps itself.
+    for (std::size_t i = 0; i < 2000; ++i) ASSERT_TRUE(shard().find(store.key(key_for(i)))) << i;
+  }
   EXPECT_EQ(stats()["cuckoo_reseeds"], 1);
   EXPECT_EQ(stats()["curr_items"], 2000);
 }
