@@ -93,7 +93,8 @@ void Connection::advance() {
   const State before = std::exchange(state_, next_state());
   if (state_ == State::kLingering && before != state_) transport_->end_writing();
   if (state_ == State::kReading && !poll_backoff_.should_poll()) transport_->acknowledge_input();
-  if (!is_transferring() || (before == State::kParked && state_ != before)) marked_at_ = 0;
+  if (!is_transferring()) marked_at_ = 0;
+  if (marked_at_ != 0 && state_ != before) forgive_time_parked(before);
   if (service_.store.has_several_tenants()) holding_.set(session_.tenant(), pages_held());
   if (has_input_ended_ && session_.is_watching() && !std::exchange(has_probed_, true))
     transport_->probe();
@@ -338,10 +339,17 @@ bool Connection::is_transferring() const {
   return (state_ != State::kReading && state_ != State::kRunning) || session_.is_receiving_value();
 }
 
+void Connection::forgive_time_parked(State before) {
+  const store::Tick now = service_.clock.read().tick;
+  if (state_ == State::kParked) parked_at_ = now;
+  if (before == State::kParked) marked_at_ += now - std::max(parked_at_, marked_at_);
+}
+
 bool Connection::has_stalled(store::Now now) {
   // Paused uploads could wait for each other's pages for ever, so those that have some are timed.
-  const bool prolongs_pause = service_.transfers.pauses_uploads(session_.tenant()) &&
-                              (pages_held() != 0 || reply_holds_pages());
+  const bool has_pages = reply_holds_pages() || input_.uses_pages() ||
+                         (session_.is_receiving_value() && session_.incoming()->has_taken_pages());
+  const bool prolongs_pause = has_pages && service_.transfers.pauses_uploads(session_.tenant());
   const bool is_our_doing = state_ == State::kParked && !prolongs_pause;
   const bool must_be_fast = state_ == State::kReading && session_.is_receiving_value() &&
                             session_.incoming()->holds_up_fast_lane();
@@ -356,22 +364,27 @@ bool Connection::has_stalled(store::Now now) {
   return now.tick - marked_at_ > (is_urgent ? 1 : kStallTicks);
 }
 
-void Connection::check_transfer(store::Now now) {
-  if (!has_stalled(now)) return;
-  if (state_ == State::kLingering) {
-    state_ = State::kClosed;
-  } else if (input_.size() >= kMaxHeldInputBytes) {
-    drop_unless_it_moves(now, "sent too much without reading");
-  } else if (holds_pages() && is_memory_tight()) {
-    drop_unless_it_moves(now, "stalled while holding memory that others need");
-  }
+const char* Connection::harm_of_stalling() const {
+  if (input_.size() >= kMaxHeldInputBytes) return "sent too much without reading";
+  if (holds_pages() && is_memory_tight()) return "stalled while holding memory that others need";
+  return nullptr;
 }
 
-// It may be the worker that is behind, and not the client.
-void Connection::drop_unless_it_moves(store::Now now, std::string_view why) {
-  act();
-  advance();
-  if (state_ < State::kLeaving && is_transferring() && has_stalled(now)) drop("stalled_kicks", why);
+// It may be the worker that is behind, so a client is dropped only after a turn has moved nothing.
+void Connection::check_transfer(store::Now now) {
+  std::optional<std::size_t> moved_before_turn;
+  while (state_ < State::kLeaving && is_transferring() && has_stalled(now)) {
+    if (state_ == State::kLingering) {
+      state_ = State::kClosed;
+      return;
+    }
+    const char* harm = harm_of_stalling();
+    if (harm == nullptr) return;
+    if (moved_before_turn == moved_since_mark_) return drop("stalled_kicks", harm);
+    moved_before_turn = moved_since_mark_;
+    act();
+    advance();
+  }
 }
 
 void Connection::check_socket_buffers(store::Now now) {

@@ -74,7 +74,6 @@ class Connection {
   void advance();
   void act();
   void check_transfer(store::Now now);
-  void drop_unless_it_moves(store::Now now, std::string_view why);
   void check_socket_buffers(store::Now now);
   void check_time_limits(store::Now now);
   [[nodiscard]] bool is_still_taking_reply();
@@ -106,6 +105,9 @@ class Connection {
   }
   [[nodiscard]] bool is_transferring() const;
   [[nodiscard]] bool has_stalled(store::Now now);
+  void forgive_time_parked(State before);
+  // Null if it does none.
+  [[nodiscard]] const char* harm_of_stalling() const;
 
   Service& service_;
   WorkerBuffers& buffers_;
@@ -135,6 +137,7 @@ class Connection {
   static constexpr std::size_t kUnknown = SIZE_MAX;
   std::size_t undelivered_bytes_ = 0;  // When last looked at, or kUnknown after a write.
   store::Tick marked_at_ = 0;          // 0 unless a transfer is being timed.
+  store::Tick parked_at_ = 0;
 };
 
 }  // namespace cuckood::server

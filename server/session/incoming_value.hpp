@@ -34,6 +34,7 @@ class IncomingValue final : public Pending {
     return reservation_ && reservation_->holds_up_fast_lane();
   }
   [[nodiscard]] std::size_t pages() const { return value_.capacity() / store::kPageBytes; }
+  [[nodiscard]] bool has_taken_pages() const { return pages() != 0 || whole_ || joined_to_; }
   [[nodiscard]] bool is_large() const {
     return store::pages_for(command_.data_size) > TransferBudget::kUnreservedPages;
   }

@@ -212,6 +212,20 @@ TEST_F(ConnectionTest, TheTimeForWhichAValueWasPausedIsNotHeldAgainstItLater) {
   EXPECT_EQ(check_after(1), kClosed);
 }
 
+TEST_F(ConnectionTest, ShortPausesDoNotExcuseATrickle) {
+  ASSERT_EQ(run(set_command("k", large).substr(0, 100'000)), kReading);
+  make_transfers_tight();
+  for (int seconds = 0; seconds < 2; ++seconds) {
+    ASSERT_EQ(check_after(1), kReading);
+    store::PageBuffer hog{service.store};
+    while (!service.transfers.is_exhausted()) hog.append(large);
+    ASSERT_EQ(run("v"), kParked);
+    hog.clear();
+    ASSERT_EQ(run(), kReading);
+  }
+  EXPECT_EQ(check_after(1), kClosed);
+}
+
 // A worker that was kept off its core may see its timer before it sees its sockets.
 TEST_F(ConnectionTest, ASenderIsNotDroppedForInputThatTheWorkerHasYetToRead) {
   const std::string request = set_command("k", large);
@@ -232,6 +246,15 @@ TEST_F(ConnectionTest, NorIsAReaderForRoomThatTheWorkerHasYetToFill) {
   peer->room = 100'000;
   EXPECT_EQ(check_after(100), kSending);
   EXPECT_EQ(check_after(3), kClosed);
+}
+
+TEST_F(ConnectionTest, NorIsOneWhoseRepliesArePaced) {
+  run(set_command("k", std::string(1000, 'v')));
+  for (int gets = 0; gets < 5000; ++gets) peer->unread += "get k\r\n";
+  connection.take_turn();
+  make_transfers_tight();
+  connection.take_turn();
+  EXPECT_EQ(check_after(100), kPacing);
 }
 
 TEST_F(ConnectionTest, NorIsOneIdleWhoseRequestTheWorkerHasYetToRead) {
