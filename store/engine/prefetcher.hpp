@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "store/base/prefetch.hpp"
 #include "store/engine/engine.hpp"
 
 namespace cuckood::store {
@@ -27,42 +28,33 @@ class Prefetcher {
   // Call once, after the last add().
   void start() {
     for (const Wanted& key : keys()) {
-      for (const Bucket* bucket : key.buckets) __builtin_prefetch(bucket);
+      for (const Bucket* bucket : key.buckets) prefetch_for_reading(bucket);
     }
+    const ItemRef end_of_pool = ItemRef{pool_.known_pages()} * kPageBytes;
     for (Wanted& key : keys()) {
-      const ItemRef item = look_up(key);
-      key.item = key.shard->pool().address(item);
-      key.page = key.shard->pool().records() + page_of(item);
+      const ItemRef found = look_up(key);
+      const ItemRef item = found < end_of_pool ? found : kNoMatch;
+      key.item = pool_.address(item);
+      key.page = pool_.records() + page_of(item);
       key.looks_absent = item == kNoMatch;
     }
-    for (const Wanted& key : keys()) __builtin_prefetch(key.item);
+    for (const Wanted& key : keys()) prefetch_for_reading(key.item);
     for (std::size_t i = 0; i < kLead; ++i) prefetch_early_if_absent(i);
-    for (std::size_t i = 0; i < kLead; ++i) advance();
+    for (std::size_t i = 0; i < kLead; ++i) prefetch_for_use(i);
   }
 
   // Call before using each key, in order.
   void advance() {
-    if (next_ == size_) return;
-    prefetch_early_if_absent(next_ + kLead);
-    const Wanted& key = keys_[next_++];
-    key.shard->mutex.prefetch();
-    if (key.key->tenant != kOtherKeys) key.shard->policy.prefetch_tally(key.key->tenant);
-    if (key.looks_absent) {
-      if (!key.may_create) return;
-      key.shard->log.prefetch_room();
-      key.shard->index.prefetch_counts();
-      return;
-    }
-    // An overwrite asks how old the item's page is.
-    if (key.may_create) __builtin_prefetch(key.page);
-    for (std::size_t line = 1; line < item_lines_; ++line) {
-      __builtin_prefetch(key.item + line * kCacheLineBytes);
-    }
+    prefetch_for_use(next_ + kLead);
+    prefetch_rest_of_item(next_ + kLead / 2);
+    ++next_;
   }
 
  private:
   // A lock is fetched late, or another worker would take its cache line back first.
   static constexpr std::size_t kLead = 4;
+  // The processor sees for itself that a longer item is being copied.
+  static constexpr std::size_t kMostItemBytes = 16 * kCacheLineBytes;
   // Unlike kNoItem it needs no branch. One real item has it too, and is merely prefetched less
   // well.
   static constexpr ItemRef kNoMatch = 0;
@@ -77,6 +69,35 @@ class Prefetcher {
     const Page* page;
   };
 
+  void prefetch_for_use(std::size_t position) const {
+    if (position >= size_) return;
+    prefetch_early_if_absent(position + kLead);
+    const Wanted& key = keys_[position];
+    key.shard->mutex.prefetch();
+    if (key.key->tenant != kOtherKeys) key.shard->policy.prefetch_tally(key.key->tenant);
+    if (key.looks_absent) {
+      if (!key.may_create) return;
+      key.shard->log.prefetch_room();
+      key.shard->index.prefetch_counts();
+      return;
+    }
+    // An overwrite asks how old the item's page is.
+    if (key.may_create) prefetch_for_reading(key.page);
+    for (std::size_t line = 1; line < item_lines_; ++line) {
+      prefetch_for_reading(key.item + line * kCacheLineBytes);
+    }
+  }
+
+  // By now its header has come. That may be garbage, but it lies in the pool and is safe to read.
+  void prefetch_rest_of_item(std::size_t position) const {
+    if (position >= size_ || keys_[position].looks_absent) return;
+    const char* item = keys_[position].item;
+    const std::size_t bytes = std::min(reinterpret_cast<const Item*>(item)->size(), kMostItemBytes);
+    for (std::size_t at = item_lines_ * kCacheLineBytes; at < bytes; at += kCacheLineBytes)
+      prefetch_for_reading(item + at);
+    prefetch_for_reading(item + bytes - 1);
+  }
+
   // A new item writes to several lines that another worker may have written last. Fetching them in
   // these two stages takes a fifth off its time, and a third between cores that share no cache.
   void prefetch_early_if_absent(std::size_t position) const {
@@ -90,7 +111,7 @@ class Prefetcher {
 
   [[nodiscard]] std::span<Wanted> keys() { return {keys_.data(), size_}; }
 
-  // Sets the key's hint, and returns its item. That may be garbage: only prefetch it.
+  // Sets the key's hint, and returns its item. That may be garbage.
   [[nodiscard]] static ItemRef look_up(const Wanted& wanted) {
     // These reads race with writers by design, so they are left out of sanitized builds.
 #if defined(CUCKOOD_SANITIZED)
@@ -109,10 +130,13 @@ class Prefetcher {
   }
 
   const Engine& engine_;
+  const PagePool& pool_ = engine_.shards().front()->pool();
   // Expanding takes so long that there is time to fetch more, and nothing to do until it has come.
   const std::size_t item_lines_ = kTypicalItemLines * (engine_.config().compresses ? 2 : 1);
   std::size_t size_ = 0;
   std::size_t next_ = 0;
+  std::size_t next_used_ = 0;
+  const Page* end_of_pages_ = nullptr;
   std::array<Wanted, kMaxKeys> keys_;
 };
 

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "store/base/key.hpp"
+#include "store/base/prefetch.hpp"
 #include "store/index/path_search.hpp"
 #include "store/memory/paged_array.hpp"
 
@@ -39,7 +40,7 @@ class GhostFilter {
   void prefetch(Hash hash) const {
     const std::size_t size = buckets_.size();
     if (size == 0) return;
-    for (const std::uint32_t home : homes(hash, size)) __builtin_prefetch(&buckets_[home]);
+    for (const std::uint32_t home : homes(hash, size)) prefetch_for_reading(&buckets_[home]);
   }
 
   // What free_a_slot() needs.

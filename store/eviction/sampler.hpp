@@ -6,6 +6,7 @@
 #include <span>
 #include <vector>
 
+#include "store/base/prefetch.hpp"
 #include "store/base/relaxed.hpp"
 #include "store/base/sizes.hpp"
 #include "store/base/spin_mutex.hpp"
@@ -55,7 +56,7 @@ class Sampler {
     return pair.newer == fingerprint_of(hash) || pair.older == fingerprint_of(hash);
   }
 
-  void prefetch(Hash hash) const { __builtin_prefetch(&picked_[hash & (picked_.size() - 1)]); }
+  void prefetch(Hash hash) const { prefetch_for_reading(&picked_[hash & (picked_.size() - 1)]); }
 
   void add(const Event& event);
   [[nodiscard]] bool is_half_full() const { return is_half_full_; }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "store/base/prefetch.hpp"
 #include "store/eviction/sampler.hpp"
 
 namespace cuckood::store {
@@ -72,7 +73,7 @@ void Simulator::appraise(Event event, Id id) {
 void Simulator::prefetch(std::span<const Event> events) const {
   for (const Event& event : events) {
     const Id id = buckets_[event.hash & (buckets_.size() - 1)];
-    if (id != kNone) __builtin_prefetch(&nodes_[id]);
+    if (id != kNone) prefetch_for_reading(&nodes_[id]);
     if (appraiser_) appraiser_->usage.prefetch(event.hash);
   }
 }

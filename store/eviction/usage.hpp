@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "store/base/prefetch.hpp"
 #include "store/base/sizes.hpp"
 #include "store/eviction/event.hpp"
 #include "store/eviction/reuse.hpp"
@@ -23,7 +24,7 @@ class Usage {
   Usage(double cache_bytes, double keys_that_fit);
 
   void resize(double cache_bytes) { cache_bytes_ = cache_bytes; }
-  void prefetch(Hash hash) const { __builtin_prefetch(&sets_[hash & (sets_.size() - 1)]); }
+  void prefetch(Hash hash) const { prefetch_for_reading(&sets_[hash & (sets_.size() - 1)]); }
   void note(const Event& event);
   void remove_expired(Now now);
   // So that it can tell which keys have long been evicted, and forget those first.

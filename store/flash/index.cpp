@@ -4,6 +4,7 @@
 #include <cstring>
 
 #include "store/base/key.hpp"
+#include "store/base/prefetch.hpp"
 #include "store/index/path_search.hpp"
 
 namespace cuckood::store {
@@ -74,7 +75,7 @@ FlashEntry* FlashIndex::find(Fingerprint fingerprint) const {
   if (parts_.empty()) return nullptr;
   const FlashTable table{entries_of(part_of(fingerprint))};
   const auto homes = FlashTable::homes(fingerprint);
-  __builtin_prefetch(table.bucket(homes[1]).data());
+  prefetch_for_reading(table.bucket(homes[1]).data());
   for (const std::uint32_t home : homes) {
     for (FlashEntry& entry : table.bucket(home)) {
       if (entry.fingerprint == fingerprint && entry.is_used()) return &entry;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <functional>
 
+#include "store/base/prefetch.hpp"
+
 namespace cuckood::store {
 namespace {
 
@@ -137,7 +139,8 @@ void CuckooIndex::rehome(std::span<Bucket> buckets, Items& items) {
   }
   for (std::size_t i = 0; i < count; ++i) {
     hashes[i] = items.hash(refs[i]);
-    for (const std::uint32_t home : homes(hashes[i])) __builtin_prefetch(&current().buckets[home]);
+    for (const std::uint32_t home : homes(hashes[i]))
+      prefetch_for_reading(&current().buckets[home]);
   }
   for (std::size_t i = 0; i < count; ++i) {
     // Max-kicks decides when to rebuild. Finishing a rebuild must not depend on it.

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "store/base/prefetch.hpp"
+
 namespace cuckood::store {
 namespace {
 
@@ -46,7 +48,7 @@ class PickedItems {
   void prefetch_up_to(std::size_t count) {
     for (; prefetched_ < std::min(count, size_); ++prefetched_) {
       const Hash hash = picks_[prefetched_].hash;
-      for (const Bucket* bucket : shard_.index.likely_buckets(hash)) __builtin_prefetch(bucket);
+      for (const Bucket* bucket : shard_.index.likely_buckets(hash)) prefetch_for_reading(bucket);
       shard_.policy.ghosts.prefetch(hash);
     }
   }

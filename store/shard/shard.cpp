@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "store/base/prefetch.hpp"
+
 namespace cuckood::store {
 namespace {
 
@@ -201,8 +203,8 @@ void Shard::take_turn_at_migration() {
 }
 
 void Shard::prefetch(ItemRef item) const {
-  __builtin_prefetch(pool().address(item));
-  __builtin_prefetch(pool().address(item) + kCacheLineBytes - 1);
+  prefetch_for_reading(pool().address(item));
+  prefetch_for_reading(pool().address(item) + kCacheLineBytes - 1);
 }
 
 void Shard::hide_from_evictors(Queue queue) {

@@ -1,5 +1,6 @@
 #include "store/shard/summaries.hpp"
 
+#include "store/base/prefetch.hpp"
 #include "store/base/random.hpp"
 
 namespace cuckood::store {
@@ -15,7 +16,7 @@ std::array<std::size_t, kShardsSampled> sample_of(const Summaries& summaries,
   std::array<std::size_t, kShardsSampled> sample;
   for (std::size_t& shard : sample) {
     shard = (random.next() >> 32) * summaries.size() >> 32;
-    __builtin_prefetch(&summaries[shard]);
+    prefetch_for_reading(&summaries[shard]);
   }
   return sample;
 }
