@@ -361,7 +361,7 @@ bool Connection::has_stalled(store::Now now) {
   // When memory has run out, others are waiting for what readers hold.
   const bool is_urgent =
       must_be_fast || (reply_holds_pages() && service_.transfers.pauses_uploads(session_.tenant()));
-  return now.tick - marked_at_ > (is_urgent ? 1 : kStallTicks);
+  return now.tick > marked_at_ + (is_urgent ? 1 : kStallTicks);  // The mark may be after `now`.
 }
 
 const char* Connection::harm_of_stalling() const {
