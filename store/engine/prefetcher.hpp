@@ -33,7 +33,7 @@ class Prefetcher {
     const ItemRef end_of_pool = ItemRef{pool_.known_pages()} * kPageBytes;
     for (Wanted& key : keys()) {
       const ItemRef found = look_up(key);
-      const ItemRef item = found < end_of_pool ? found : kNoMatch;
+      const ItemRef item = found + sizeof(Item) <= end_of_pool ? found : kNoMatch;
       key.item = pool_.address(item);
       key.page = pool_.records() + page_of(item);
       key.looks_absent = item == kNoMatch;
@@ -135,8 +135,6 @@ class Prefetcher {
   const std::size_t item_lines_ = kTypicalItemLines * (engine_.config().compresses ? 2 : 1);
   std::size_t size_ = 0;
   std::size_t next_ = 0;
-  std::size_t next_used_ = 0;
-  const Page* end_of_pages_ = nullptr;
   std::array<Wanted, kMaxKeys> keys_;
 };
 
