@@ -102,20 +102,18 @@ class IndexTest : public testing::Test, public Cache {
     return keys;
   }
 
-  void advance_to_migration(Rebuild kind) {
-    begin_rebuild(0, kind);
-    while (!index().is_migrating()) shard().add_page(zeroed_page());
-  }
-
-  PageId zeroed_page() {
+  // Maintenance would take many at a time.
+  void take_one_step() {
+    if (index().is_migrating()) return shard().migrate_step();
     const PageId page = shard().pool().take();
     std::memset(shard().pool().bytes(page), 0, kPageBytes);
-    return page;
+    shard().add_page(page);
   }
 
   void advance_to_mid_migration(Rebuild kind) {
-    advance_to_migration(kind);
-    for (int step = 0; step < 20; ++step) shard().migrate_step();
+    begin_rebuild(0, kind);
+    while (!index().is_migrating()) take_one_step();
+    for (int step = 0; step < 20; ++step) take_one_step();
     ASSERT_TRUE(index().is_migrating());
   }
 };
@@ -183,7 +181,9 @@ TEST_F(IndexTest, ATableGrowsToAnExpectedSizeInAFewStepsThatFollowItsItems) {
 
 TEST_F(IndexTest, EveryKeyIsVisibleAfterEveryStepOfAResize) {
   set_range(0, 2000, 8);
-  for (advance_to_migration(Rebuild::kReseed); index().is_migrating(); shard().migrate_step()) {
+  begin_rebuild(0, Rebuild::kReseed);
+  while (index().is_rebuilding()) {
+    take_one_step();
     // A request would take steps itself.
     for (std::size_t i = 0; i < 2000; ++i) ASSERT_TRUE(shard().find(store.key(key_for(i)))) << i;
   }
